@@ -1,0 +1,120 @@
+# Generated from the option declarations by scripts/maintenance/generate.py.
+name: torchship build-wheel
+description: Build, stamp, repair and audit one wheel against the installed torch.
+inputs:
+  prefix:
+    description: 'The environment''s folder. Default: the one that `name` gives, else the active one.'
+  name:
+    description: The environment's name, in place of a prefix.
+  directory:
+    description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
+      Default: `.`.'
+  output-dir:
+    description: 'Where finished wheels go. Default: `wheelhouse`.'
+  build-command:
+    description: 'A shell command to build with. It must leave one wheel in `dist` or in `$TORCHSHIP_WHEEL_DIR`.
+      Default: the project''s PEP 517 backend.'
+  build-requirements:
+    description: Python packages to install for the build, besides those the project declares.
+  requirements-files:
+    description: Requirements files to install for the build.
+  config-settings:
+    description: Settings for the backend, as `KEY=VALUE`. A key may repeat.
+  environment:
+    description: Variables for the build and its scripts. `${NAME}` stands for a variable's value.
+  secret-file-variable:
+    description: The variable that gives the build the path of the file holding `build-secret`.
+  build-secret:
+    description: Text that the build gets as a private file, which is removed afterwards.
+  pre-script:
+    description: A script in the project, or a shell command, to run first.
+  post-script:
+    description: A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.
+  submodules:
+    description: 'Fetch git submodules that are not checked out. Default: `true`.'
+  include-ignored:
+    description: Globs of files that git ignores and the build needs.
+  in-place:
+    description: 'Build in the checkout itself, not in a copy. Default: `false`.'
+  keep-files:
+    description: Globs of other files the build makes, such as test programs. They are packed, with their
+      modes, into a tar file beside the wheel.
+  jobs:
+    description: 'How many files to compile at once. Default: what cores and memory allow.'
+  compiler-cache:
+    description: 'Reuse earlier compiler output and test results. Default: `true`, but `false` on a tag.'
+  precompiled-header:
+    description: 'Precompile torch''s header. `auto` does it only where no file can tell. Choices: `auto`,
+      `always`, `never`. Default: `auto`.'
+  cuda-architectures:
+    description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. Default: those of torch''s
+      own builds.'
+  cuda-home:
+    description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
+  package-version:
+    description: 'The wheel''s version. Default: the project''s own.'
+  local-label:
+    description: The part of the version after `+`, such as `cu130`.
+  distribution-name:
+    description: 'The wheel''s name. Default: the project''s own.'
+  config:
+    description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
+  cache-dir:
+    description: 'Where downloads, environments and compiler output are kept. Default: `~/.cache/torchship`.'
+  offline:
+    description: 'Use only the cache and local files. Default: `false`.'
+  verbose:
+    description: 'Print the output of every tool, as in GitHub Actions. Default: `false`.'
+  working-directory:
+    description: The folder to run in.
+    default: .
+outputs:
+  wheel:
+    description: The wheel's path.
+    value: ${{ steps.torchship.outputs.wheel }}
+  sha256:
+    description: Its SHA-256.
+    value: ${{ steps.torchship.outputs.sha256 }}
+  version:
+    description: Its version.
+    value: ${{ steps.torchship.outputs.version }}
+  torch-version:
+    description: The torch it was built against.
+    value: ${{ steps.torchship.outputs.torch-version }}
+runs:
+  using: composite
+  steps:
+  - id: torchship
+    shell: sh
+    working-directory: ${{ inputs.working-directory }}
+    env:
+      TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
+      TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
+      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
+      TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+      TORCHSHIP_INPUT_BUILD_COMMAND: ${{ inputs.build-command }}
+      TORCHSHIP_INPUT_BUILD_REQUIREMENTS: ${{ inputs.build-requirements }}
+      TORCHSHIP_INPUT_REQUIREMENTS_FILES: ${{ inputs.requirements-files }}
+      TORCHSHIP_INPUT_CONFIG_SETTINGS: ${{ inputs.config-settings }}
+      TORCHSHIP_INPUT_ENVIRONMENT: ${{ inputs.environment }}
+      TORCHSHIP_INPUT_SECRET_FILE_VARIABLE: ${{ inputs.secret-file-variable }}
+      TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
+      TORCHSHIP_INPUT_PRE_SCRIPT: ${{ inputs.pre-script }}
+      TORCHSHIP_INPUT_POST_SCRIPT: ${{ inputs.post-script }}
+      TORCHSHIP_INPUT_SUBMODULES: ${{ inputs.submodules }}
+      TORCHSHIP_INPUT_INCLUDE_IGNORED: ${{ inputs.include-ignored }}
+      TORCHSHIP_INPUT_IN_PLACE: ${{ inputs.in-place }}
+      TORCHSHIP_INPUT_KEEP_FILES: ${{ inputs.keep-files }}
+      TORCHSHIP_INPUT_JOBS: ${{ inputs.jobs }}
+      TORCHSHIP_INPUT_COMPILER_CACHE: ${{ inputs.compiler-cache }}
+      TORCHSHIP_INPUT_PRECOMPILED_HEADER: ${{ inputs.precompiled-header }}
+      TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
+      TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
+      TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
+      TORCHSHIP_INPUT_LOCAL_LABEL: ${{ inputs.local-label }}
+      TORCHSHIP_INPUT_DISTRIBUTION_NAME: ${{ inputs.distribution-name }}
+      TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
+      TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
+      TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
+      TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
+    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" build-wheel

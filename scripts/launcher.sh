@@ -1,0 +1,33 @@
+# shellcheck shell=sh
+# Shared by scripts/run and scripts/dev. The caller sets `scripts` to this folder.
+
+# Prints the first Python on the machine that is at least 3.$1.
+find_python() {
+    for candidate in "${TORCHSHIP_PYTHON:-}" python3 python python3.15 python3.14 python3.13 \
+        python3.12 python3.11 python3.10 python3.9 /usr/bin/python3 \
+        "${RUNNER_TOOL_CACHE:-/nonexistent}"/Python/3.*/*/bin/python3; do
+        if "$candidate" -I -c "import ssl, sys; sys.exit(sys.version_info < (3, $1))" \
+            </dev/null >/dev/null 2>&1; then
+            printf '%s\n' "$candidate"
+            return 0
+        fi
+    done
+    return 1
+}
+
+# Sets `private` to the environment of lock $1 in cache $2, and makes it if it is missing.
+# $3 is the value of the offline option.
+ensure_environment() {
+    checksum=$(cksum <"${scripts:?}/locks/$1.txt")
+    private=$2/launcher/$1-${checksum%% *}
+    if [ -f "$private/ready" ] && [ -x "$private/bin/python" ]; then
+        return 0
+    fi
+    if ! python=$(find_python 11 || find_python 9); then
+        echo "error: torchship needs Python 3.9 or newer, and found none." >&2
+        echo "fix: Install it (apt-get install python3 python3-venv, or dnf install python3)," \
+            "or set TORCHSHIP_PYTHON to its path." >&2
+        return 2
+    fi
+    "$python" -I "$scripts/bootstrap.py" "$scripts/locks/$1.txt" "$private" "${3:-}" </dev/null >&2
+}

@@ -1,0 +1,146 @@
+"""Writes every file that follows from the option declarations.
+
+`scripts/dev python -m maintenance.generate [COMMAND...]`; with names, only those commands' files.
+"""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from maintenance import ROOT
+from torchship.cli import parser, registry
+from torchship.core import github, values
+from torchship.core.options import Command, CommonOptions, Declared, declared
+
+ROOT_COMMAND = "wheels"
+HEADER = "# Generated from the option declarations by scripts/maintenance/generate.py.\n"
+BEGIN, END = "<!-- generated: begin -->", "<!-- generated: end -->"
+
+
+def _description(each: Declared) -> str:
+    text = each.traits.help
+    if parser.choices(each):
+        text += f" Choices: {', '.join(f'`{choice}`' for choice in parser.choices(each))}."
+    return text
+
+
+def action(command: Command) -> str:
+    inputs: dict[str, dict[str, Any]] = {}
+    for each in parser.all_declared(command):
+        if not each.traits.in_action:
+            continue
+        default = parser.default_text(each)
+        inputs[each.name] = {
+            "description": _description(each) + (f" Default: {default}." if default else "")
+        }
+        # A default here would outrank the config, so only expressions get one.
+        if each.traits.action_default:
+            inputs[each.name]["default"] = each.traits.action_default
+        for alias in each.traits.aliases:
+            inputs[alias] = {"description": f"Another name for `{each.name}`."}
+    at_root = command.name == ROOT_COMMAND
+    step = {
+        "id": "torchship",
+        "shell": "sh",
+        "working-directory": "${{ inputs.working-directory }}",
+        "env": {github.input_variable(name): f"${{{{ inputs.{name} }}}}" for name in inputs},
+        "run": f'sh "$GITHUB_ACTION_PATH/{"" if at_root else "../../"}scripts/run" {command.name}',
+    }
+    inputs["working-directory"] = {"description": "The folder to run in.", "default": "."}
+    document: dict[str, Any] = {
+        "name": "torchship" if at_root else f"torchship {command.name}",
+        "description": command.summary,
+    }
+    if at_root:
+        document |= {"author": "torchship", "branding": {"icon": "package", "color": "orange"}}
+    document["inputs"] = inputs
+    if command.outputs:
+        document["outputs"] = {
+            name: {"description": text, "value": f"${{{{ steps.torchship.outputs.{name} }}}}"}
+            for name, text in command.outputs.items()
+        }
+    document["runs"] = {"using": "composite", "steps": [step]}
+    return HEADER + yaml.safe_dump(document, sort_keys=False, width=100, allow_unicode=True)
+
+
+def _row(*cells: str) -> str:
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _option_table(options: Collection[Declared]) -> list[str]:
+    lines = [_row("Option", "Default", "Config", "Meaning"), "|---|---|---|---|"]
+    for each in options:
+        text = _description(each)
+        if values.is_list(each.type) and each.type != values.Tables:
+            text += " A list."
+        if each.traits.positional:
+            text += " On the command line, an argument."
+        if each.traits.secret:
+            text += " A secret: it has no flag."
+        if each.traits.env:
+            text += f" Variable: `{each.traits.env}`."
+        if each.traits.aliases:
+            text += f" Also named {', '.join(f'`{name}`' for name in each.traits.aliases)}."
+        if not each.traits.in_action:
+            text += " Not an action input."
+        default = "required" if each.required else parser.default_text(each)
+        config = {"shared": "shared", "command": "own table", "none": "no"}[each.traits.config]
+        lines.append(_row(f"`{each.name}`", default, config, text))
+    return lines
+
+
+def reference(command: Command) -> str:
+    lines = ["## Options", "", f"`{parser.usage(command)}`", ""]
+    if declared(command.options):
+        lines += [*_option_table(declared(command.options)), ""]
+    lines.append("[Configuration](../configuration.md) has the options of every command.")
+    if command.outputs:
+        lines += ["", "## Outputs", "", _row("Output", "Meaning"), "|---|---|"]
+        lines += [_row(f"`{name}`", text) for name, text in command.outputs.items()]
+    return "\n".join(lines)
+
+
+def with_block(page: Path, block: str, title: str) -> str:
+    """The page with its generated block replaced. The prose around it stays."""
+    text = page.read_text() if page.exists() else f"# {title}\n"
+    if BEGIN not in text:
+        text += f"\n{BEGIN}\n{END}\n"
+    return re.sub(f"{BEGIN}.*{END}", lambda _: f"{BEGIN}\n{block}\n{END}", text, flags=re.DOTALL)
+
+
+def generated(only: Collection[str] = ()) -> dict[Path, str]:
+    commands = registry.commands().values()
+    locks = "".join(f"{command.name} {command.lock}\n" for command in commands)
+    files = {ROOT / "scripts/locks/commands.txt": locks}
+    for command in commands:
+        if only and command.name not in only:
+            continue
+        page = ROOT / "docs/commands" / f"{command.name}.md"
+        files[page] = with_block(page, reference(command), command.name)
+        if command.has_action:
+            folder = ROOT if command.name == ROOT_COMMAND else ROOT / "actions" / command.name
+            files[folder / "action.yml"] = action(command)
+    if not only:
+        page = ROOT / "docs/configuration.md"
+        common = "\n".join(_option_table(declared(CommonOptions)))
+        files[page] = with_block(page, common, "Configuration")
+        page = ROOT / "docs/commands/README.md"
+        rows = [_row(f"[{each.name}]({each.name}.md)", each.summary) for each in commands]
+        files[page] = with_block(
+            page, "\n".join(["| Command | Job |", "|---|---|", *rows]), "Commands"
+        )
+    return files
+
+
+if __name__ == "__main__":
+    for path, content in generated(sys.argv[1:]).items():
+        if not path.exists() or path.read_text() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(content)
+            print(f"wrote {path.relative_to(ROOT)}")

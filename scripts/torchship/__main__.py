@@ -1,0 +1,5 @@
+import sys
+
+from torchship.cli.main import main
+
+sys.exit(main())

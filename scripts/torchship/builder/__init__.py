@@ -1,0 +1,1 @@
+"""Turns a checkout into one finished wheel, inside an environment that has torch."""

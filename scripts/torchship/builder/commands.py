@@ -1,0 +1,155 @@
+"""The options of build-wheel, most of which `wheels` shares."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchship.core.options import Command, Options, option
+from torchship.core.values import Split
+from torchship.environment.commands import PrefixOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions(Options):
+    directory: Path = option(
+        Path(),
+        help="The project's folder, which may be a subfolder of its repository, or its source "
+        "distribution.",
+        positional=True,
+        config="none",
+        metavar="DIR",
+    )
+    output_dir: Path = option(Path("wheelhouse"), help="Where finished wheels go.", config="shared")
+    build_command: str = option(
+        "",
+        help="A shell command to build with. It must leave one wheel in `dist` or in "
+        "`$TORCHSHIP_WHEEL_DIR`.",
+        default_text="the project's PEP 517 backend",
+        config="shared",
+    )
+    build_requirements: tuple[str, ...] = option(
+        (),
+        help="Python packages to install for the build, besides those the project declares.",
+        config="shared",
+        split=Split.REQUIREMENTS,
+    )
+    requirements_files: tuple[Path, ...] = option(
+        (), help="Requirements files to install for the build.", config="shared", split=Split.COMMAS
+    )
+    config_settings: tuple[str, ...] = option(
+        (),
+        help="Settings for the backend, as `KEY=VALUE`. A key may repeat.",
+        config="shared",
+        split=Split.LINES,
+        metavar="KEY=VALUE",
+    )
+    environment: Mapping[str, str] = option(
+        {},
+        help="Variables for the build and its scripts. `${NAME}` stands for a variable's value.",
+        config="shared",
+    )
+    secret_file_variable: str = option(
+        "",
+        help="The variable that gives the build the path of the file holding `build-secret`.",
+        config="shared",
+        metavar="NAME",
+    )
+    build_secret: str = option(
+        "",
+        help="Text that the build gets as a private file, which is removed afterwards.",
+        secret=True,
+        env="TORCHSHIP_BUILD_SECRET",
+    )
+    pre_script: str = option(
+        "", help="A script in the project, or a shell command, to run first.", config="shared"
+    )
+    post_script: str = option(
+        "",
+        help="A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.",
+        config="shared",
+    )
+    submodules: bool = option(
+        True, help="Fetch git submodules that are not checked out.", config="shared"
+    )
+    include_ignored: tuple[str, ...] = option(
+        (),
+        help="Globs of files that git ignores and the build needs.",
+        config="shared",
+        split=Split.COMMAS,
+        metavar="GLOB",
+    )
+    in_place: bool = option(
+        False, help="Build in the checkout itself, not in a copy.", config="shared"
+    )
+    keep_files: tuple[str, ...] = option(
+        (),
+        help="Globs of other files the build makes, such as test programs. They are packed, with "
+        "their modes, into a tar file beside the wheel.",
+        config="shared",
+        split=Split.COMMAS,
+        metavar="GLOB",
+    )
+    jobs: int | None = option(
+        None,
+        help="How many files to compile at once.",
+        default_text="what cores and memory allow",
+        config="shared",
+        env="MAX_JOBS",
+    )
+    compiler_cache: bool | None = option(
+        None,
+        help="Reuse earlier compiler output and test results.",
+        default_text="`true`, but `false` on a tag",
+        config="shared",
+    )
+    precompiled_header: Literal["auto", "always", "never"] = option(
+        "auto",
+        help="Precompile torch's header. `auto` does it only where no file can tell.",
+        config="shared",
+    )
+    cuda_architectures: tuple[str, ...] = option(
+        (),
+        help="GPU architectures to compile for, such as `8.0, 9.0+PTX`.",
+        default_text="those of torch's own builds",
+        config="shared",
+        env="TORCH_CUDA_ARCH_LIST",
+        metavar="ARCH",
+    )
+    cuda_home: Path | None = option(
+        None,
+        help="An installed CUDA toolkit to use.",
+        default_text="conda-forge's, matched to torch",
+        config="shared",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildWheelOptions(BuildOptions, PrefixOptions):
+    package_version: str = option(
+        "", help="The wheel's version.", default_text="the project's own", config="none"
+    )
+    local_label: str = option(
+        "", help="The part of the version after `+`, such as `cu130`.", config="none"
+    )
+    distribution_name: str = option(
+        "", help="The wheel's name.", default_text="the project's own", config="none"
+    )
+
+
+COMMANDS = (
+    Command(
+        name="build-wheel",
+        summary="Build, stamp, repair and audit one wheel against the installed torch.",
+        options=BuildWheelOptions,
+        function="torchship.builder.build:build_wheel",
+        outputs={
+            "wheel": "The wheel's path.",
+            "sha256": "Its SHA-256.",
+            "version": "Its version.",
+            "torch-version": "The torch it was built against.",
+        },
+    ),
+)

@@ -1,0 +1,122 @@
+"""The entry point, and the only place that catches errors."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchship import __version__
+from torchship.cli import parser, registry
+from torchship.core import binding, config, github, process, redaction, report, settings
+from torchship.core.errors import BadInputError, DiskFullError, TorchshipError, nearest
+from torchship.core.options import Command, CommonOptions, Options, Outputs, declared
+
+INTERRUPTED = 130
+
+
+def _as_text(value: object) -> str:
+    if value is None or isinstance(value, str | Path):
+        return str(value or "")
+    return json.dumps(value, default=str, separators=(",", ":"))
+
+
+def _read_options(command: Command, given: binding.Given, config_file: Path | None) -> Options:
+    found = config.Config()
+    if config.keys(command, "shared", "command"):
+        directory = Path()
+        for each in declared(command.options):
+            if each.attribute == "directory":
+                directory = binding.read_option(each, command.name, given, found)[1] or directory
+        found = config.load(directory, config_file)
+        config.check_keys(found, list(registry.commands().values()))
+    return binding.bind(command.options, command.name, given, found)
+
+
+def _hide_secrets() -> None:
+    """No program that torchship starts, least of all the library's own code, needs these."""
+    for name in [name for name in os.environ if name.startswith("TORCHSHIP_")]:
+        if name.endswith(("_TOKEN", "_KEY", "_SECRET", "_PASSWORD")):
+            redaction.keep_secret(os.environ.pop(name).strip())
+
+
+def _hand_over(command: Command, outputs: Outputs, *, as_json: bool) -> None:
+    for name, value in outputs.items():
+        github.set_output(name, redaction.redact(_as_text(value)))
+    if as_json:
+        report.result(json.dumps(outputs, default=str))
+    elif command.prints in outputs:
+        report.result(_as_text(outputs[command.prints]))
+
+
+def _run(command: Command, arguments: Sequence[str]) -> None:
+    given = binding.Given(parser.parse(command, arguments), github.take_inputs())
+    common = binding.bind(CommonOptions, command.name, given, config.Config())
+    settings.apply(cache_dir=common.cache_dir, offline=common.offline, verbose=common.verbose)
+    report.reserve_stdout(common.json or bool(command.prints))
+    options = _read_options(command, given, common.config)
+    _hide_secrets()
+    try:
+        outputs = command.load()(options)
+    except TorchshipError as error:
+        if error.outputs:
+            _hand_over(command, error.outputs, as_json=common.json)
+        raise
+    _hand_over(command, outputs, as_json=common.json)
+
+
+def _dispatch(arguments: Sequence[str]) -> None:
+    name = arguments[0] if arguments else ""
+    if name in ("--version", "-V"):
+        report.result(f"torchship {__version__}")
+        return
+    commands = registry.commands()
+    if name in ("--help", "-h", "help"):
+        report.result(parser.overview(commands))
+    elif name in commands:
+        _run(commands[name], arguments[1:])
+    elif not name or name.startswith("-"):
+        report.info(parser.overview(commands))
+        raise BadInputError("No command was given.", fix="Name the command first, then options.")
+    else:
+        raise BadInputError(f"There is no command {name!r}.", fix=nearest(name, commands))
+
+
+def _explain(error: OSError) -> TorchshipError:
+    place = f" at {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFullError(f"The disk is full{place}.")
+    return BadInputError(
+        f"{error.strerror or error}{place}.", fix="Check that path, and who may write to it."
+    )
+
+
+def _fail(error: TorchshipError) -> int:
+    place = "".join(f"{part}:" for part in (error.file, error.line) if part)
+    report.error(str(error).removeprefix(place).lstrip(), file=error.file, line=error.line)
+    report.summary("Failed", str(error), preformatted=True)
+    return error.exit_code
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A cancelled job gets SIGTERM, and must clean up as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _dispatch(sys.argv[1:] if arguments is None else arguments)
+    except TorchshipError as error:
+        return _fail(error)
+    except BrokenPipeError:
+        # Python would report the closed pipe again when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + 13
+    except OSError as error:
+        return _fail(_explain(error))
+    except KeyboardInterrupt:
+        process.end_all()
+        report.error("Interrupted.")
+        return INTERRUPTED
+    return 0

@@ -1,0 +1,1 @@
+"""What every job shares: options, errors, output, processes, HTTP and GitHub."""

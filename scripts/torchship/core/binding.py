@@ -1,0 +1,87 @@
+"""Fills a command's options: flag or action input, then variable, then config, then default."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from torchship.core import github, redaction, values
+from torchship.core.config import Config
+from torchship.core.errors import BadInputError
+from torchship.core.options import Declared, Options, declared
+
+Bound = TypeVar("Bound", bound=Options)
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the caller passed. `flags` holds every occurrence, by attribute."""
+
+    flags: Mapping[str, list[Any]]
+    inputs: Mapping[str, str]
+
+
+def _from_caller(each: Declared, given: Given) -> Iterator[tuple[str, list[Any]]]:
+    if occurrences := given.flags.get(each.attribute):
+        # A shell has already split positional arguments.
+        whole = each.traits.positional and values.is_list(each.type)
+        origin = each.name.upper() if each.traits.positional else f"--{each.name}"
+        yield origin, [occurrences] if whole else occurrences
+    # An alias goes first, because the main name may only be holding the action's default.
+    for name in reversed(each.names):
+        if text := given.inputs.get(github.input_variable(name)):
+            yield f"input {name}", [text]
+    if each.traits.env and (text := os.environ.get(each.traits.env, "")).strip():
+        yield each.traits.env, [text]
+
+
+def _from_config(each: Declared, command: str, config: Config) -> Iterator[tuple[str, list[Any]]]:
+    own = config.table.get(command)
+    if each.traits.config != "none" and isinstance(own, dict) and each.name in own:
+        yield f"[tool.torchship.{command}] {each.name}", [own[each.name]]
+    if each.traits.config == "shared" and each.name in config.table:
+        yield f"[tool.torchship] {each.name}", [config.table[each.name]]
+
+
+def _convert(each: Declared, occurrences: list[Any], base: Path) -> Any:
+    parts = [
+        values.convert(one, each.type, how=each.traits.split, base=base) for one in occurrences
+    ]
+    if values.is_list(each.type):
+        return tuple(item for part in parts for item in part)
+    if values.is_mapping(each.type):
+        return {key: item for part in parts for key, item in part.items()}
+    return parts[-1]
+
+
+def read_option(each: Declared, command: str, given: Given, config: Config) -> tuple[str, Any]:
+    """Where the option's value came from ('' for its default), and the value."""
+    from_caller = next(_from_caller(each, given), None)
+    found = from_caller or next(_from_config(each, command, config), None)
+    if found is None:
+        if each.required:
+            how = f"Set {each.traits.env}." if each.traits.secret else each.traits.help
+            raise BadInputError(f"{command} needs {each.name}.", fix=how)
+        return "", each.default
+    origin, occurrences = found
+    if each.traits.secret:
+        redaction.keep_secret(occurrences[-1].strip())
+    base = config.path.parent if config.path and not from_caller else Path()
+    try:
+        return origin, _convert(each, occurrences, base)
+    except BadInputError as error:
+        message = f"{origin}: {error.message}"
+        if from_caller:
+            raise BadInputError(message, fix=error.fix) from error
+        raise config.error(each.name, message, error.fix) from error
+
+
+def bind(options: type[Bound], command: str, given: Given, config: Config) -> Bound:
+    read = {each.attribute: read_option(each, command, given, config) for each in declared(options)}
+    return options(
+        **{attribute: value for attribute, (_, value) in read.items()},
+        origins={attribute: origin for attribute, (origin, _) in read.items() if origin},
+    )

@@ -1,0 +1,145 @@
+"""TOML, YAML and JSON as people write them, within fixed limits.
+
+TOML floats and all YAML scalars stay text, so an unquoted 3.10 is never read as 3.1.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from torchship.core.errors import BadInputError
+
+DEPTH_LIMIT = 50
+YAML_NODE_LIMIT = 200_000
+
+
+def _too_deep(source: Path | str, line: int | None = None) -> BadInputError:
+    return BadInputError(
+        f"This is nested more than {DEPTH_LIMIT} levels deep.",
+        fix="Flatten it.",
+        file=source,
+        line=line,
+    )
+
+
+def _within_depth(document: Any, source: Path | str) -> Any:
+    level = [document]
+    for _ in range(DEPTH_LIMIT + 1):
+        level = [
+            child
+            for node in level
+            if isinstance(node, dict | list)
+            for child in (node.values() if isinstance(node, dict) else node)
+            if isinstance(child, dict | list)
+        ]
+        if not level:
+            return document
+    raise _too_deep(source)
+
+
+def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        document: dict[str, Any] = _within_depth(tomllib.loads(text, parse_float=str), source)
+    except ValueError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise BadInputError(
+            f"This is not valid TOML: {error}.",
+            fix='Correct that place. Text needs plain quotes, as in "2.13.0".',
+            file=source,
+            line=int(line[1]) if line else None,
+        ) from error
+    except RecursionError as error:
+        raise _too_deep(source) from error
+    return document
+
+
+def parse_json(text: str, source: Path | str, **hooks: Any) -> Any:
+    """`hooks` are those of `json.loads`, such as `parse_float=str`."""
+    try:
+        return _within_depth(json.loads(text, **hooks), source)
+    except ValueError as error:
+        raise BadInputError(
+            f"This is not valid JSON: {error}.",
+            fix="Correct that place. JSON needs double quotes, and has no trailing commas.",
+            file=source,
+            line=getattr(error, "lineno", None),
+        ) from error
+    except RecursionError as error:
+        raise _too_deep(source) from error
+
+
+def _check_yaml_events(text: str, source: Path | str) -> None:
+    """Count nodes as aliases would expand them, before anything is built."""
+    import yaml
+
+    sizes: dict[str, int] = {}
+    open_nodes: list[tuple[str | None, int]] = []
+    count = 0
+    for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+        line = event.start_mark.line + 1 if event.start_mark else None
+        if isinstance(event, yaml.AliasEvent):
+            inside_itself = any(anchor == event.anchor for anchor, _ in open_nodes)
+            count += YAML_NODE_LIMIT if inside_itself else sizes.get(event.anchor or "", 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_nodes.append((event.anchor, count))
+            count += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_nodes.pop()
+            sizes[anchor or ""] = count - before
+        else:
+            count += 1
+        if len(open_nodes) > DEPTH_LIMIT:
+            raise _too_deep(source, line)
+        if count > YAML_NODE_LIMIT:
+            raise BadInputError(
+                f"This expands to more than {YAML_NODE_LIMIT:,} values.",
+                fix="Use fewer aliases, and none inside its own anchor.",
+                file=source,
+                line=line,
+            )
+
+
+def parse_yaml(text: str, source: Path | str) -> Any:
+    """Lists, mappings and text; None for an empty document. A repeated key is refused."""
+    import yaml
+
+    def build(node: yaml.Node) -> Any:
+        if isinstance(node, yaml.SequenceNode):
+            return [build(item) for item in node.value]
+        if not isinstance(node, yaml.MappingNode):
+            return node.value
+        mapping: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in mapping:
+                raise BadInputError(
+                    "This key is repeated, or is not plain text.",
+                    fix="Give each key once.",
+                    file=source,
+                    line=key.start_mark.line + 1,
+                )
+            mapping[key.value] = build(value)
+        merged = mapping.pop("<<", [])
+        for defaults in merged if isinstance(merged, list) else [merged]:
+            if isinstance(defaults, dict):
+                mapping = {**defaults, **mapping}
+        return mapping
+
+    try:
+        _check_yaml_events(text, source)
+        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        return _within_depth(build(root), source) if root else None
+    except RecursionError as error:
+        raise _too_deep(source) from error
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise BadInputError(
+            f"This is not valid YAML: {getattr(error, 'problem', None) or error}.",
+            fix="Correct that place. Indent with spaces, and quote text that holds ': '.",
+            file=source,
+            line=mark.line + 1 if mark else None,
+        ) from error

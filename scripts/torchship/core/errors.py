@@ -1,0 +1,89 @@
+"""Every failure a user is expected to meet, with its exit code."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+from pathlib import Path
+
+
+class TorchshipError(Exception):
+    """Says what happened and why (`message`, `details`), and what to do (`fix`)."""
+
+    exit_code = 1
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        fix: str = "",
+        details: Iterable[str] = (),
+        file: Path | str | None = None,
+        line: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.fix = fix
+        self.details = tuple(details)
+        self.file = file
+        self.line = line
+        # A command that fails halfway can still hand these to later steps.
+        self.outputs: dict[str, object] = {}
+
+    def __str__(self) -> str:
+        place = "".join(f"{part}:" for part in (self.file, self.line) if part)
+        lines = [f"{place} {self.message}".lstrip()]
+        lines += [f"  {line}" for detail in self.details for line in detail.splitlines()]
+        if self.fix:
+            lines.append(f"fix: {self.fix}")
+        return "\n".join(lines)
+
+
+class UserCommandError(TorchshipError):
+    """The user's own build, script or test failed."""
+
+    exit_code = 1
+
+
+class BadInputError(TorchshipError):
+    """An option, config or input file is wrong."""
+
+    exit_code = 2
+
+
+class NoMatchError(TorchshipError):
+    """Nothing matches: no rows, no such torch, no wheel."""
+
+    exit_code = 3
+
+
+class RefusedError(TorchshipError):
+    """A check refused: audit, preflight, same name with other bytes."""
+
+    exit_code = 4
+
+
+class RemoteError(TorchshipError):
+    """A remote failed after retries, or refused us."""
+
+    exit_code = 5
+
+
+class DiskFullError(RefusedError):
+    """There is not, or would not be, enough disk space."""
+
+    def __init__(self, message: str, *, details: Iterable[str] = ()) -> None:
+        super().__init__(
+            message,
+            details=details,
+            fix="Free some space, or put --cache-dir and --output-dir on a larger disk.",
+        )
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A 'Did you mean' sentence, or the known names when none is close."""
+    names = sorted(set(known))
+    close = difflib.get_close_matches(name.lower().replace("_", "-"), names, n=1)
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    return f"Use one of: {', '.join(names)}."

@@ -1,0 +1,118 @@
+"""Reading what users saved, and writing files whole or not at all."""
+
+from __future__ import annotations
+
+import codecs
+import hashlib
+import json
+import secrets
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from torchship.core import report, settings
+from torchship.core.errors import BadInputError, DiskFullError
+
+TEXT_LIMIT = 4 * 1024 * 1024
+
+
+def decode(data: bytes, source: Path | str) -> str:
+    """Text with Unix line ends, from UTF-8 or from UTF-16 with a byte order mark."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BadInputError(
+            "This is not UTF-8 text.",
+            fix="Save it as UTF-8.",
+            file=source,
+            line=data.count(b"\n", 0, error.start) + 1,
+        ) from error
+    if "\0" in text:
+        raise BadInputError("This is not text: it holds NUL.", fix="Save it as UTF-8.", file=source)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, *, limit: int = TEXT_LIMIT) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise BadInputError(
+            f"Cannot read {path}: {error.strerror}.", fix="Check the path."
+        ) from error
+    if len(data) > limit:
+        raise BadInputError(
+            f"This file is larger than the limit of {limit // 2**20} MiB.",
+            fix="Check that it is the right file.",
+            file=path,
+        )
+    return decode(data, path)
+
+
+@contextmanager
+def replacing(destination: Path) -> Iterator[Path]:
+    """Yield a path to fill. It becomes `destination` only if the block succeeds."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    partial = destination.with_name(f".torchship-{secrets.token_hex(6)}.partial")
+    try:
+        yield partial
+        partial.replace(destination)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(destination: Path, text: str) -> None:
+    with replacing(destination) as partial:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(*parts: object) -> str:
+    """A short, stable key for a cache entry."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def scratch(purpose: str) -> Iterator[Path]:
+    """A private folder on the cache's disk, removed afterwards."""
+    with tempfile.TemporaryDirectory(
+        prefix=f"{purpose}-", dir=settings.cache_dir("work"), ignore_cleanup_errors=True
+    ) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Hold a lock shared by all processes that use this cache. A crash releases it."""
+    import filelock
+
+    lock = filelock.FileLock(settings.cache_dir("locks") / fingerprint(name))
+    try:
+        lock.acquire(timeout=2)
+    except filelock.Timeout:
+        report.info(f"Waiting for another torchship to finish with {name}")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def free_space(path: Path) -> int:
+    absolute = path.absolute()
+    return shutil.disk_usage(next(p for p in (absolute, *absolute.parents) if p.exists())).free
+
+
+def require_space(path: Path, needed: int, purpose: str) -> None:
+    if (free := free_space(path)) < needed:
+        raise DiskFullError(
+            f"{purpose} needs about {report.size(needed)} at {path}, "
+            f"and only {report.size(free)} is free."
+        )

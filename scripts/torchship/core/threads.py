@@ -1,0 +1,28 @@
+"""Running work side by side."""
+
+from __future__ import annotations
+
+import contextvars
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from torchship.core import process
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def each(
+    work: Callable[[Item], Result], items: Iterable[Item], *, workers: int = 8
+) -> list[Result]:
+    """The results in order. The first failure is raised once the work under way has ended."""
+    with ThreadPoolExecutor(max(1, workers)) as pool:
+        futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
+        try:
+            return [future.result() for future in futures]
+        except BaseException as error:
+            pool.shutdown(wait=False, cancel_futures=True)
+            if isinstance(error, KeyboardInterrupt):
+                process.end_all()
+            raise

@@ -1,0 +1,1 @@
+"""Conda environments with Python and a toolchain, and installing into them."""
