@@ -1,0 +1,1 @@
+"""Installs wheels in a clean environment, and tests them away from their sources."""
