@@ -1,0 +1,1 @@
+"""Finding one exact torch, installing it, and telling which one is installed."""

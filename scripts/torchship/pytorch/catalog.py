@@ -1,0 +1,147 @@
+"""The wheels that each source lists. Nothing is fetched before it is asked for, or twice."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import threading
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from torchship.core import report, settings
+from torchship.core.cell import Channel, Variant
+from torchship.core.errors import BadInputError, RemoteError
+from torchship.core.http import UnreachableError
+from torchship.pytorch import metadata, spec
+from torchship.pytorch.commands import SourceName, TorchSourceOptions
+from torchship.pytorch.remote import Client, Page, checked_url
+from torchship.pytorch.wheels import Wheel, is_wheel_name
+
+
+class Catalog:
+    def __init__(self, options: TorchSourceOptions) -> None:
+        self._options = options
+        self.client = Client()
+        self.metadata = metadata.Reader(self.client)
+        self._base = self.client.learn(checked_url(options.torch_index_url, "torch-index-url"))
+        self._pages: dict[str, Page] = {}
+        self._failures: dict[str, RemoteError] = {}
+        self._locks: dict[str, threading.Lock] = {}
+        self._hasty = True
+
+    @functools.cached_property
+    def sources(self) -> tuple[SourceName, ...]:
+        if self._options.torch_sources:
+            return tuple(dict.fromkeys(self._options.torch_sources))
+        usual: tuple[SourceName, ...] = ("local", "index", "pypi")
+        return usual if settings.in_ci() else (*usual, "conda-forge")
+
+    def channel_url(self, channel: Channel) -> str:
+        return self._base.rstrip("/") + ("" if channel == "release" else f"/{channel}")
+
+    def index_url(self, channel: Channel, variant: Variant) -> str:
+        return f"{self.channel_url(channel)}/{variant}"
+
+    @functools.cached_property
+    def pypi_url(self) -> str:
+        from pypi_simple import PYPI_SIMPLE_ENDPOINT
+
+        names = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+        url = next(filter(None, map(os.environ.get, names)), PYPI_SIMPLE_ENDPOINT)
+        return self.client.learn(url).rstrip("/")
+
+    def wheels(
+        self, source: SourceName, project: str, channel: Channel, variant: Variant
+    ) -> list[Wheel]:
+        if source == "local":
+            return [wheel for wheel in self._local if wheel.project == project]
+        index = self.pypi_url if source == "pypi" else self.index_url(channel, variant)
+        return self.listed(index, project)
+
+    def listed(self, index: str, project: str) -> list[Wheel]:
+        page = self.page(f"{index}/{project}/")
+        return [wheel for wheel in page.wheels if wheel.project == project]
+
+    def page(self, url: str) -> Page:
+        with self._locks.setdefault(url, threading.Lock()):
+            if url not in self._pages:
+                host = urlsplit(url).netloc
+                if failure := self._failures.get(host) or self._failures.get(url):
+                    raise failure
+                try:
+                    self._pages[url] = self.client.page(url, hasty=self._hasty)
+                except RemoteError as error:
+                    whole_host = isinstance(error, UnreachableError) and not settings.offline()
+                    self._failures[host if whole_host else url] = error
+                    raise
+            return self._pages[url]
+
+    def become_patient(self) -> bool:
+        """Give silent hosts a second chance, with retries. False if they have had it."""
+        if not self._hasty or settings.offline():
+            return False
+        self._hasty = False
+        self._failures.clear()
+        return True
+
+    def index_variants(self, channel: Channel) -> set[Variant]:
+        """Every variant that the index has a folder or a torch for, dead ones too."""
+        root = self.channel_url(channel)
+        names = self.page(f"{root}/").folders
+        found = {variant for name in names if (variant := spec.label_variant(name))}
+        labels = () if found else (wheel.version.local for wheel in self.listed(root, "torch"))
+        return found | {variant for label in labels if (variant := spec.label_variant(label))}
+
+    @functools.cached_property
+    def named(self) -> list[Wheel]:
+        """The wheels of the torch-wheels option."""
+        found: list[Wheel] = []
+        for place in self._options.torch_wheels:
+            paths = sorted(place.rglob("*.whl")) if place.is_dir() else [place]
+            wheels = _at(paths, named=True)
+            if not wheels:
+                problem = "does not exist"
+                if place.exists():
+                    problem = "holds no wheel" if place.is_dir() else "is not named as a wheel is"
+                raise BadInputError(
+                    f"torch-wheels: {place} {problem}.",
+                    fix="Name a wheel, or a folder of wheels, under the names they were built with.",
+                )
+            found += wheels
+        return found
+
+    @functools.cached_property
+    def _local(self) -> list[Wheel]:
+        found = list(self.named)
+        for place in _find_links():
+            if re.match(r"https?://", place):
+                try:
+                    found += self.client.page(self.client.learn(place), hasty=True).wheels
+                except RemoteError as error:
+                    report.notice(
+                        f"Looking for torch without this find-links page: {error.message}"
+                    )
+                continue
+            if place.startswith("file:"):
+                place = unquote(urlsplit(place).path)
+            path = Path(os.path.expanduser(place))
+            found += _at(sorted(path.glob("*.whl")) if path.is_dir() else [path], named=False)
+        return found
+
+
+def _at(paths: list[Path], *, named: bool) -> list[Wheel]:
+    return [
+        Wheel(path.name, path=path.absolute(), named=named)
+        for path in paths
+        if is_wheel_name(path.name) and path.is_file()
+    ]
+
+
+def _find_links() -> list[str]:
+    """pip splits its variable at spaces and uv at commas. One folder may hold either."""
+    places: list[str] = []
+    for name, separator in (("PIP_FIND_LINKS", r"\s+"), ("UV_FIND_LINKS", ",")):
+        text = os.environ.get(name, "").strip()
+        places += [text] if os.path.isdir(text) else re.split(separator, text)
+    return list(dict.fromkeys(place.strip() for place in places if place.strip()))

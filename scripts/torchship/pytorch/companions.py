@@ -1,0 +1,152 @@
+"""Choosing versions of torchvision and its like that agree with one torch and with each other."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from torchship.core.errors import BadInputError, NoMatchError, RemoteError
+from torchship.pytorch import spec
+from torchship.pytorch.catalog import Catalog
+from torchship.pytorch.commands import SourceName
+from torchship.pytorch.wanted import Wanted
+from torchship.pytorch.wheels import Wheel, newest_first
+
+
+def parse(texts: Iterable[str]) -> tuple[Requirement, ...]:
+    merged: dict[str, Requirement] = {}
+    for text in texts:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement as error:
+            raise BadInputError(
+                f"companions: {text!r} is not a requirement.",
+                fix="Write a name, with a version if wanted: torchvision>=0.28.",
+            ) from error
+        name = requirement.name = canonicalize_name(requirement.name)
+        if name == "torch" or requirement.url or requirement.marker:
+            raise BadInputError(
+                f"companions: {text!r} cannot be a companion.",
+                fix="Choose torch itself with --torch-version."
+                if name == "torch"
+                else "Give a name and a version, with no address or marker.",
+            )
+        if earlier := merged.get(name):
+            requirement.specifier &= earlier.specifier
+            requirement.extras |= earlier.extras
+        merged[name] = requirement
+    return tuple(merged.values())
+
+
+def pin(companion: Requirement, version: object) -> str:
+    extras = f"[{','.join(sorted(companion.extras))}]" if companion.extras else ""
+    return f"{companion.name}{extras}=={version}"
+
+
+class Chooser:
+    """Chooses companions for a torch from `source`."""
+
+    def __init__(self, catalog: Catalog, source: SourceName, wanted: Wanted) -> None:
+        self._catalog, self._source, self._wanted = catalog, source, wanted
+        self.failure: RemoteError | None = None
+
+    def choose(
+        self, torch: Wheel, companions: Sequence[Requirement], *, held_back: bool
+    ) -> list[Wheel]:
+        """One wheel for each companion, or NoMatchError naming the one in the way."""
+        for companion in companions:
+            if not next(self._agreeing(torch, companion, held_back), None):
+                raise NoMatchError(self._explain(torch, companion))
+
+        def extend(chosen: list[Wheel]) -> list[Wheel] | None:
+            if len(chosen) == len(companions):
+                return chosen
+            for wheel in self._agreeing(torch, companions[len(chosen)], held_back):
+                peaceful = all(self._admits(a, wheel) and self._admits(wheel, a) for a in chosen)
+                if peaceful and (complete := extend([*chosen, wheel])):
+                    return complete
+            return None
+
+        if (complete := extend([])) is None:
+            names = " and ".join(companion.name for companion in companions)
+            raise NoMatchError(f"no versions of {names} agree with each other")
+        return complete
+
+    def offered(self, torch: Wheel, companion: Requirement) -> Iterator[list[Wheel]]:
+        """Each source's wheels, newest first. A source is asked only if the reader goes on."""
+        order = [self._source]
+        if self._source != "pypi":
+            others: list[SourceName] = ["index", "pypi"]
+            order += [s for s in others if s in self._catalog.sources and s != self._source]
+        wanted = self._wanted
+        for source in order:
+            try:
+                listed = self._catalog.wheels(
+                    source, companion.name, wanted.channel, wanted.variant
+                )
+            except RemoteError as error:
+                self.failure = error
+                if wanted.channel != "release":
+                    return
+                continue
+            yield newest_first([w for w in listed if self._usable(w, source, torch, companion)])
+            # What torch's index lists must never give way to a release from PyPI.
+            if source == "index" and listed:
+                return
+
+    def _usable(
+        self, wheel: Wheel, source: SourceName, torch: Wheel, companion: Requirement
+    ) -> bool:
+        wanted = self._wanted
+        variant = spec.label_variant(wheel.version.local)
+        # PyPI's compiled packages load only beside PyPI's own build of torch.
+        foreign = source == "pypi" and torch.version.local and not (variant or wheel.pure)
+        early = wanted.channel != "release" and source != "pypi"
+        return (
+            wheel.fits(wanted.python, wanted.platform)
+            and variant in (None, wanted.variant)
+            and not foreign
+            and (not wheel.yanked or "==" in str(companion.specifier))
+            and companion.specifier.contains(
+                wheel.version, prereleases=early or bool(companion.specifier.prereleases)
+            )
+        )
+
+    def _agreeing(self, torch: Wheel, companion: Requirement, held_back: bool) -> Iterator[Wheel]:
+        day = spec.nightly_date(torch.version)
+        for wheels in self.offered(torch, companion):
+            for wheel in wheels:
+                needs = ",".join(str(each.specifier) for each in self._needs(wheel, "torch"))
+                pinned = re.fullmatch(r"==([^=,*]+)", needs)
+                # Below a version that pins an older torch, none pins a newer one.
+                if pinned and Version(pinned[1]) < Version(torch.version.public):
+                    break
+                # A nightly that pins no torch was built against the torch of its own day.
+                later = day and (spec.nightly_date(wheel.version) or day) > day
+                if self._admits(wheel, torch) and not (held_back and later and not pinned):
+                    yield wheel
+
+    def _needs(self, wheel: Wheel, project: str) -> list[Requirement]:
+        wanted = self._wanted
+        requirements = self._catalog.metadata.requirements(wheel, wanted.python, wanted.platform)
+        return [requirement for requirement in requirements if requirement.name == project]
+
+    def _admits(self, wheel: Wheel, other: Wheel) -> bool:
+        return all(
+            requirement.specifier.contains(other.version, prereleases=True)
+            for requirement in self._needs(wheel, other.project)
+        )
+
+    def _explain(self, torch: Wheel, companion: Requirement) -> str:
+        newest = next((wheels[0] for wheels in self.offered(torch, companion) if wheels), None)
+        if newest is None:
+            return f"no wheel of {companion} goes with torch {torch.version}"
+        needs = ", ".join(map(str, self._needs(newest, "torch"))) or "a later torch"
+        return (
+            f"no {companion} goes with torch {torch.version}: "
+            f"the newest, {newest.version}, needs {needs}"
+        )

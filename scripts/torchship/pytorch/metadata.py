@@ -1,0 +1,126 @@
+"""What a wheel requires and which variant it is, read without downloading it."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable
+from email.parser import HeaderParser
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from torchship.core import files, settings
+from torchship.core.cell import Platform, Python, Variant
+from torchship.core.errors import BadInputError, RemoteError
+from torchship.pytorch import spec
+from torchship.pytorch.remote import Client, RemoteFile
+from torchship.pytorch.wheels import Wheel, full_version
+
+_METADATA = r"[^/]+\.dist-info/METADATA"
+_VERSION_FILE = r"torch/version\.py"
+_CUDA_RUNTIME = re.compile(r"cuda-toolkit|nvidia-cuda-runtime(-cu\d+)?")
+# CPU builds weigh under 200 MB, and CUDA builds over 450 MB.
+_LARGEST_CPU_BUILD = 350_000_000
+
+
+class Reader:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._texts: dict[tuple[Wheel, str], str] = {}
+
+    def requirements(
+        self, wheel: Wheel, python: Python | None, platform: Platform, extras: Iterable[str] = ()
+    ) -> list[Requirement]:
+        """Those that apply on that machine, under their normalised names."""
+        machine = {
+            "os_name": "posix",
+            "sys_platform": "linux",
+            "platform_system": "Linux",
+            "platform_machine": platform.architecture,
+        }
+        if python:
+            machine |= {"python_version": python.short, "python_full_version": full_version(python)}
+        found = []
+        for line in (
+            HeaderParser().parsestr(self._text(wheel, _METADATA)).get_all("Requires-Dist", [])
+        ):
+            try:
+                requirement = Requirement(" ".join(line.split()))
+            except InvalidRequirement as error:
+                raise _damaged(wheel, f"it requires {line!r}") from error
+            requirement.name = canonicalize_name(requirement.name)
+            marker = requirement.marker
+            if not marker or any(marker.evaluate(machine | {"extra": e}) for e in ("", *extras)):
+                found.append(requirement)
+        return found
+
+    def variant(self, torch: Wheel, platform: Platform) -> Variant:
+        """From the label; else from the CUDA runtime it requires; else from its version file."""
+        if labelled := spec.label_variant(torch.version.local):
+            return labelled
+        for requirement in self.requirements(torch, None, platform):
+            pinned = re.match(r"==(\d+)\.(\d+)", str(requirement.specifier))
+            if pinned and _CUDA_RUNTIME.fullmatch(requirement.name):
+                return Variant("cuda", (int(pinned[1]), int(pinned[2])))
+        text = self._text(torch, _VERSION_FILE)
+        values = dict(re.findall(r"^(\w+)\b[^=\n]*= *['\"](.*)['\"]", text, re.MULTILINE))
+        return built_variant(
+            values.get("cuda"), values.get("rocm") or values.get("hip"), values.get("xpu")
+        )
+
+    def is_variant(self, torch: Wheel, platform: Platform, wanted: Variant) -> bool:
+        if wanted.kind == "cpu" and not torch.version.local and torch.size > _LARGEST_CPU_BUILD:
+            return False
+        return self.variant(torch, platform) == wanted
+
+    def _text(self, wheel: Wheel, member: str) -> str:
+        if (wheel, member) not in self._texts:
+            read = self._from_archive if wheel.path else self._from_cache_or_server
+            self._texts[wheel, member] = read(wheel, member)
+        return self._texts[wheel, member]
+
+    def _from_cache_or_server(self, wheel: Wheel, member: str) -> str:
+        key = files.fingerprint(wheel.sha256 or wheel.url, member)
+        stored = settings.cache_dir("torch", "metadata") / key
+        # Without a hash, nothing shows that the file is still the same.
+        if stored.exists() and (wheel.sha256 or settings.offline()):
+            return stored.read_text(encoding="utf-8")
+        text = self._sidecar(wheel) if member == _METADATA else ""
+        text = text or self._from_archive(wheel, member)
+        files.write_text(stored, text)
+        return text
+
+    def _sidecar(self, wheel: Wheel) -> str:
+        """Mirrors serve these without saying so, and the other way round."""
+        response = self._client.get(re.sub(r"\.whl(?=\?|$)", ".whl.metadata", wheel.url))
+        text = response.content.decode(errors="replace")
+        return text if response.ok and re.search(r"(?mi)^Metadata-Version:", text) else ""
+
+    def _from_archive(self, wheel: Wheel, member: str) -> str:
+        try:
+            with zipfile.ZipFile(wheel.path or RemoteFile(self._client, wheel.url)) as archive:
+                name = next((n for n in archive.namelist() if re.fullmatch(member, n)), None)
+                if name is None and member == _METADATA:
+                    raise _damaged(wheel, "it has no METADATA")
+                if name is None:
+                    return ""
+                with archive.open(name) as file:
+                    return file.read(files.TEXT_LIMIT).decode(errors="replace")
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+            raise _damaged(wheel, str(error)) from error
+
+
+def built_variant(cuda: str | None, rocm: str | None, xpu: str | None) -> Variant:
+    """The variant that the values in `torch.version` describe."""
+    if found := re.match(r"(\d+)\.(\d+)", cuda or rocm or ""):
+        return Variant("cuda" if cuda else "rocm", (int(found[1]), int(found[2])))
+    return Variant("xpu" if xpu else "cpu")
+
+
+def _damaged(wheel: Wheel, reason: str) -> BadInputError | RemoteError:
+    message = f"{wheel.path or wheel.url} is damaged: {reason}."
+    if wheel.path:
+        return BadInputError(message, fix="Download it again, or remove it.")
+    return RemoteError(message, fix="Choose another version, or another source.")

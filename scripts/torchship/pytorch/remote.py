@@ -1,0 +1,195 @@
+"""Reading index pages, and parts of wheels, over HTTP."""
+
+from __future__ import annotations
+
+import io
+import json
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
+
+from torchship.core import files, http, redaction, settings
+from torchship.core.errors import BadInputError, RemoteError
+from torchship.pytorch.wheels import Wheel, is_wheel_name
+
+if TYPE_CHECKING:
+    import requests
+
+# S3, which serves the official index, answers 403 for a path that does not exist.
+_MISSING = (403, 404, 410)
+_HASTY_TIMEOUTS = (1, 20)
+_PATIENT_ATTEMPTS = 3
+_SMALLEST_RANGE = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Page:
+    """`folders` holds the last part of each link that is not a wheel."""
+
+    wheels: tuple[Wheel, ...] = ()
+    folders: tuple[str, ...] = ()
+    status: int = 200
+
+
+def _origin(url: str) -> str:
+    parts = urlsplit(redaction.without_credentials(url))
+    return f"{parts.scheme}://{parts.netloc}".lower()
+
+
+def checked_url(url: str, what: str) -> str:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"\s", url):
+        raise BadInputError(
+            f"{what} is not an http or https address: {url.rpartition('@')[2]!r}.",
+            fix="Write it as https://host/path, with special characters in a password "
+            "percent-encoded. For a folder of wheels, use --torch-wheels.",
+        )
+    return url
+
+
+class Client:
+    """Takes addresses without credentials, and adds those it knows for the same host."""
+
+    def __init__(self) -> None:
+        self._credentials: dict[str, tuple[str, str]] = {}
+
+    def learn(self, url: str) -> str:
+        """Remember the address's credentials, and return it without them."""
+        parts = urlsplit(url)
+        if parts.username or parts.password:
+            user, password = unquote(parts.username or ""), unquote(parts.password or "")
+            redaction.keep_secret(password or user)
+            self._credentials[_origin(url)] = (user, password)
+        return redaction.without_credentials(url)
+
+    def credentials(self, url: str) -> tuple[str, str] | None:
+        return self._credentials.get(_origin(url))
+
+    def get(self, url: str, **arguments: Any) -> requests.Response:
+        return http.request("GET", url, auth=self.credentials(url), **arguments)
+
+    def page(self, url: str, *, hasty: bool = False) -> Page:
+        """`hasty` gives up at once on a host that does not answer."""
+        stored = settings.cache_dir("torch", "pages") / f"{files.fingerprint(url)}.json"
+        if settings.offline():
+            with suppress(OSError, ValueError, TypeError, KeyError):
+                data = json.loads(stored.read_bytes())
+                wheels = tuple(Wheel(**fields) for fields in data["wheels"])
+                return Page(wheels, tuple(data["folders"]), data["status"])
+        response = self._fetch_page(url, hasty)
+        if response.status_code in _MISSING:
+            page = Page(status=response.status_code)
+        else:
+            page = _parse(url, require_ok(url, response))
+        files.write_text(stored, json.dumps(asdict(page)))
+        return page
+
+    def _fetch_page(self, url: str, hasty: bool) -> requests.Response:
+        headers = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.5"}
+        if not hasty:
+            return self.get(url, headers=headers, attempts=_PATIENT_ATTEMPTS)
+        try:
+            return self.get(url, headers=headers, attempts=1, timeout=_HASTY_TIMEOUTS)
+        except http.UnreachableError:
+            raise
+        except RemoteError:
+            # A busy server is there, and worth waiting for.
+            return self.get(url, headers=headers, attempts=_PATIENT_ATTEMPTS)
+
+
+def require_ok(url: str, response: requests.Response) -> requests.Response:
+    if not response.ok:
+        raise RemoteError(
+            f"{url} answered HTTP {response.status_code} {response.reason}.",
+            fix="Check the address, and the credentials in it if the index needs any.",
+        )
+    return response
+
+
+def _parse(url: str, response: requests.Response) -> Page:
+    from pypi_simple import ProjectPage, RepositoryPage, UnsupportedRepoVersionError
+
+    folders: Iterable[str] = ()
+    try:
+        if "json" in response.headers.get("Content-Type", ""):
+            packages = ProjectPage.from_json_data(response.json(), response.url).packages
+            wheels = [
+                Wheel(
+                    each.filename,
+                    redaction.without_credentials(each.url),
+                    sha256=each.digests.get("sha256", "").lower(),
+                    size=each.size or 0,
+                    requires_python=each.requires_python or "",
+                    yanked=each.is_yanked,
+                )
+                for each in packages
+            ]
+        else:
+            links = RepositoryPage.from_html(response.content, response.url).links
+            wheels = [_linked(link.url, link.attrs) for link in links]
+            folders = (wheel.filename for wheel in wheels if not wheel.filename.endswith(".whl"))
+    except (ValueError, UnsupportedRepoVersionError) as error:
+        raise RemoteError(
+            f"{url} is not the page of a package index.", fix="Check the address."
+        ) from error
+    return Page(tuple(wheel for wheel in wheels if is_wheel_name(wheel.filename)), tuple(folders))
+
+
+def _linked(link: str, attributes: dict[str, Any]) -> Wheel:
+    parts = urlsplit(redaction.without_credentials(link))
+    digest = re.fullmatch(r"sha256=([0-9a-f]{64})", parts.fragment.lower())
+    # S3 reads a plus in a path as a space.
+    url = parts._replace(path=parts.path.replace("+", "%2B"), fragment="").geturl()
+    return Wheel(
+        filename_of(url),
+        url,
+        sha256=digest[1] if digest else "",
+        requires_python=attributes.get("data-requires-python", ""),
+        yanked="data-yanked" in attributes,
+    )
+
+
+def filename_of(url: str) -> str:
+    return unquote(urlsplit(url).path.rstrip("/").rpartition("/")[2])
+
+
+class RemoteFile(io.RawIOBase):
+    """A file of which only the parts that are read get downloaded."""
+
+    def __init__(self, client: Client, url: str) -> None:
+        self._client, self._url = client, url
+        self._position = self._start = self._size = 0
+        self._held = b""
+        self._fetch(f"-{_SMALLEST_RANGE}")
+
+    def _fetch(self, span: str) -> None:
+        headers = {"Range": f"bytes={span}", "Accept-Encoding": "identity"}
+        response = require_ok(self._url, self._client.get(self._url, headers=headers))
+        self._held = response.content
+        # A server that knows no ranges has sent the whole file.
+        found = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
+        self._start, self._size = map(int, found.groups()) if found else (0, len(self._held))
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
+        return self._position
+
+    def read(self, size: int = -1) -> bytes:
+        start = self._position
+        end = self._size if size < 0 else min(self._size, start + size)
+        if start >= end:
+            return b""
+        if start < self._start or end > self._start + len(self._held):
+            self._fetch(f"{start}-{min(self._size, max(end, start + _SMALLEST_RANGE)) - 1}")
+        self._position = end
+        return self._held[start - self._start : end - self._start]

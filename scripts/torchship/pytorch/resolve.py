@@ -1,0 +1,328 @@
+"""Choosing one exact torch from the ordered sources."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from packaging.version import Version
+
+from torchship.core import report, threads
+from torchship.core.cell import Channel, Platform, Python, Torch, Variant
+from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
+from torchship.pytorch import companions, conda_forge
+from torchship.pytorch.catalog import Catalog
+from torchship.pytorch.commands import SourceName, TorchOptions, TorchSourceOptions
+from torchship.pytorch.spec import (
+    LATEST,
+    VersionSpec,
+    channel_of,
+    is_source_build,
+    label_variant,
+    nightly_date,
+)
+from torchship.pytorch.wanted import Wanted
+from torchship.pytorch.wheels import Wheel, newest_first
+
+Found = TypeVar("Found")
+
+
+class Resolver:
+    """Every method asks the sources in order, and answers from the first that can serve.
+
+    NoMatchError means that there is no such torch, and RemoteError that a source which may have
+    it did not answer. A variant or channel of None means that the user named none.
+    """
+
+    def __init__(self, options: TorchSourceOptions) -> None:
+        self.catalog = Catalog(options)
+        self._choice = options if isinstance(options, TorchOptions) else TorchOptions()
+        self._companions = companions.parse(self._choice.companions)
+        self._conda = conda_forge.Source(getattr(options, "channels", ()))
+        self._said: set[str] = set()
+
+    def resolve(
+        self,
+        python: Python,
+        platform: Platform,
+        variant: Variant | None = None,
+        channel: Channel | None = None,
+        spec: VersionSpec = LATEST,
+    ) -> Torch:
+        """The newest torch that the request and the companions allow."""
+        wanted = self.wanted(python, platform, variant, channel, spec)
+        torch = self._first(wanted, lambda source: self._choose(source, wanted))
+        if torch.source == "conda-forge":
+            self._say(
+                report.notice,
+                f"Taking torch {torch.version} from conda-forge, as no earlier source has it. "
+                "That is conda-forge's own build, not PyTorch's.",
+            )
+        if any(self._named_torches()) and torch.source not in ("local", "source"):
+            self._say(report.warning, f"torch-wheels holds no {wanted}: using {torch.source}.")
+        self._check_age(torch, wanted)
+        return torch
+
+    def versions(
+        self,
+        python: Python | None,
+        platform: Platform,
+        variant: Variant | None = None,
+        channel: Channel | None = None,
+        spec: VersionSpec = LATEST,
+    ) -> list[Version]:
+        """The public versions on offer, newest first."""
+        wanted = self.wanted(python, platform, variant, channel, spec)
+        builds = self._first(wanted, lambda source: list(self._builds(source, wanted)))
+        return list(dict.fromkeys(version for version, _ in builds))
+
+    def pythons(
+        self,
+        platform: Platform,
+        variant: Variant | None = None,
+        channel: Channel | None = None,
+        spec: VersionSpec = LATEST,
+    ) -> list[Python]:
+        """The Pythons that the newest matching torch is built for, oldest first."""
+        wanted = self.wanted(None, platform, variant, channel, spec)
+
+        def of_newest(source: SourceName) -> list[Python]:
+            by_version = itertools.groupby(self._builds(source, wanted), lambda build: build[0])
+            return sorted({python for _, found in next(by_version)[1] for python in found})
+
+        return self._first(wanted, of_newest)
+
+    def variants(
+        self, platform: Platform, channel: Channel | None = None, spec: VersionSpec = LATEST
+    ) -> list[Variant]:
+        """The live variants: those of the newest matching torch, or with a nightly as recent."""
+        wanted = self.wanted(None, platform, None, channel, spec)
+        return self._first(wanted, lambda source: self._live_variants(source, wanted))
+
+    def wanted(
+        self,
+        python: Python | None,
+        platform: Platform,
+        variant: Variant | None,
+        channel: Channel | None,
+        spec: VersionSpec,
+    ) -> Wanted:
+        """Fill in what the user left open from the version, from torch-wheels, or by default."""
+        for given, implied in ((variant, spec.variant), (channel, spec.channel)):
+            if given and implied and given != implied:
+                raise (NoMatchError if given is variant else BadInputError)(
+                    f"torch {spec} is a {implied} build, and {given} is asked for.",
+                    fix="Change one of the two, or leave it out.",
+                )
+        named = [wheel for wheel in self._named_torches() if wheel.fits(python, platform)]
+        variant = variant or spec.variant
+        if variant is None:
+            variants = {self.catalog.metadata.variant(wheel, platform) for wheel in named}
+            variant = variants.pop() if len(variants) == 1 else Variant()
+        channels = {channel_of(wheel.version) for wheel in named}
+        channel = channel or spec.channel or (channels.pop() if len(channels) == 1 else "release")
+        return Wanted(python, platform, variant, channel, spec)
+
+    def _named_torches(self) -> list[Wheel]:
+        named = self.catalog.named if "local" in self.catalog.sources else []
+        return [wheel for wheel in named if wheel.project == "torch"]
+
+    def _first(self, wanted: Wanted, ask: Callable[[SourceName], Found]) -> Found:
+        sources = self.catalog.sources
+        # A job that was handed a torch built from source must never pass on another one.
+        if any(is_source_build(wheel.version) for wheel in self._named_torches()):
+            sources = ("local",)
+        reasons: list[str] = []
+        silent: dict[SourceName, RemoteError] = {}
+        for source in sources:
+            try:
+                if source in ("pypi", "conda-forge") and wanted.channel != "release":
+                    raise NoMatchError("it has releases only")
+                found = ask(source)
+            except (NoMatchError, RemoteError) as error:
+                reasons.append(f"{source}: {error.message.rstrip('.')}")
+                if isinstance(error, RemoteError):
+                    silent[source] = error
+                continue
+            for skipped, failure in silent.items():
+                self._say(report.notice, f"Skipping the torch source {skipped}. {failure.message}")
+            return found
+        if silent and not self._never_released(wanted, sources):
+            if self.catalog.become_patient():
+                return self._first(wanted, ask)
+            raise RemoteError(
+                f"No source that answered has {wanted}.",
+                details=reasons,
+                fix="Check the network, or name a mirror with --torch-index-url or wheels with "
+                f"--torch-wheels.{self._conda_hint(wanted)}",
+            )
+        raise NoMatchError(
+            f"There is no {wanted}.",
+            details=reasons,
+            fix=f"Choose another version, variant, channel or Python.{self._conda_hint(wanted)}",
+        )
+
+    def _conda_hint(self, wanted: Wanted) -> str:
+        could = wanted.variant.kind == "cpu" and wanted.channel == "release"
+        if could and "conda-forge" not in self.catalog.sources:
+            return " conda-forge's build is used if --torch-sources lists conda-forge."
+        return ""
+
+    def _never_released(self, wanted: Wanted, sources: tuple[SourceName, ...]) -> bool:
+        """PyPI has every release in some variant, so it can speak for a silent index."""
+        try:
+            asked = wanted.channel == "release" and "pypi" in sources
+            return asked and not self._matching("pypi", wanted)
+        except RemoteError:
+            return False
+
+    def _matching(self, source: SourceName, wanted: Wanted) -> list[Wheel]:
+        """The source's torches of any variant that meet the rest of the request."""
+        return newest_first(
+            [
+                wheel
+                for wheel in self.catalog.wheels(source, "torch", wanted.channel, wanted.variant)
+                if wheel.fits(wanted.python, wanted.platform)
+                and _in_channel(wheel, source, wanted)
+                and wanted.spec.admits(wheel.version)
+                and (wanted.spec.exact or not wheel.yanked)
+            ]
+        )
+
+    def _torches(self, source: SourceName, wanted: Wanted) -> Iterator[Wheel]:
+        """Newest first, with those of torch-wheels ahead. Raises if there is none."""
+        matching = sorted(self._matching(source, wanted), key=lambda wheel: not wheel.named)
+        found = False
+        for wheel in matching:
+            if self.catalog.metadata.is_variant(wheel, wanted.platform, wanted.variant):
+                found = True
+                yield wheel
+        if not found:
+            raise NoMatchError(self._why_none(source, wanted, matching))
+
+    def _why_none(self, source: SourceName, wanted: Wanted, matching: list[Wheel]) -> str:
+        if matching:
+            variant = self.catalog.metadata.variant(matching[0], wanted.platform)
+            return f"its torch {matching[0].version} is a {variant} build"
+        if others := self._matching(source, replace(wanted, python=None)):
+            same = [wheel for wheel in others if wheel.version == others[0].version]
+            pythons = ", ".join(map(str, sorted({p for wheel in same for p in wheel.pythons})))
+            return f"its torch {others[0].version} is for Python {pythons or 'of other versions'}"
+        if others := self._matching(source, replace(wanted, python=None, spec=LATEST)):
+            versions = list(dict.fromkeys(wheel.version.public for wheel in others))
+            return f"its newest versions are {', '.join(versions[:5])}"
+        if source == "index":
+            url = f"{self.catalog.index_url(wanted.channel, wanted.variant)}/torch/"
+            if (status := self.catalog.page(url).status) != 200:
+                return f"{url} answered HTTP {status}{self._live_text(wanted)}"
+        return f"it has no {wanted.channel} torch for {wanted.platform}"
+
+    def _builds(self, source: SourceName, wanted: Wanted) -> Iterator[tuple[Version, set[Python]]]:
+        if source == "conda-forge":
+            return ((build.version, {build.python}) for build in self._conda.builds(wanted))
+        return ((Version(w.version.public), w.pythons) for w in self._torches(source, wanted))
+
+    def _choose(self, source: SourceName, wanted: Wanted) -> Torch:
+        if source == "conda-forge":
+            return self._conda.choose(wanted, self._companions)
+        chooser = companions.Chooser(self.catalog, source, wanted)
+        obstacle: NoMatchError | None = None
+        for wheel in self._torches(source, wanted):
+            held_back = bool(obstacle or wanted.spec.clauses)
+            try:
+                chosen = chooser.choose(wheel, self._companions, held_back=held_back)
+            except NoMatchError as error:
+                obstacle = obstacle or error
+                continue
+            if obstacle:
+                self._say(report.notice, f"Taking torch {wheel.version}, as {obstacle.message}.")
+            pins = map(companions.pin, self._companions, (each.version for each in chosen))
+            return replace(self._describe(wheel, source, wanted), companions=tuple(pins))
+        assert obstacle
+        if chooser.failure:
+            raise RemoteError(f"{obstacle.message}, and {chooser.failure.message}")
+        raise obstacle
+
+    def _describe(self, wheel: Wheel, source: SourceName, wanted: Wanted) -> Torch:
+        torch = Torch(str(wheel.version), wanted.variant, wanted.channel, source, wheel.url)
+        torch = replace(torch, sha256=wheel.digest())
+        if source == "index":
+            return replace(torch, index_url=self.catalog.index_url(wanted.channel, wanted.variant))
+        if source == "local":
+            torch = replace(torch, url=wheel.filename)
+        if is_source_build(wheel.version):
+            return replace(torch, source="source", channel="nightly")
+        return torch
+
+    def _live_variants(self, source: SourceName, wanted: Wanted) -> list[Variant]:
+        if source == "conda-forge":
+            self._conda.builds(wanted)
+            return [Variant()]
+        if source == "index":
+            known = sorted(self.catalog.index_variants(wanted.channel))
+            pages = threads.each(
+                lambda v: self._matching(source, replace(wanted, variant=v)), known
+            )
+            wheels = newest_first([wheel for page in pages for wheel in page])
+        else:
+            wheels = self._matching(source, wanted)
+        if not wheels:
+            raise NoMatchError("it lists none")
+        newest = wheels[0].version
+        last_day = nightly_date(newest)
+
+        def live(wheel: Wheel) -> bool:
+            if last_day and (day := nightly_date(wheel.version)):
+                return (last_day - day).days <= self._choice.max_nightly_age
+            return wheel.version.public == newest.public
+
+        return sorted(
+            {self.catalog.metadata.variant(w, wanted.platform) for w in filter(live, wheels)}
+        )
+
+    def _live_text(self, wanted: Wanted) -> str:
+        try:
+            live = self._live_variants("index", replace(wanted, python=None, spec=LATEST))
+        except (NoMatchError, RemoteError):
+            return ""
+        return f"; the live {wanted.channel} variants are {', '.join(map(str, live))}"
+
+    def _check_age(self, torch: Torch, wanted: Wanted) -> None:
+        day = nightly_date(Version(torch.version))
+        if day is None:
+            return
+        age = max(0, (datetime.datetime.now(datetime.UTC).date() - day).days)
+        message = f"The nightly torch {torch.version} is {age} day{'s' * (age != 1)} old"
+        pinned = wanted.spec.exact and wanted.spec.channel
+        if pinned or age <= self._choice.max_nightly_age or self._choice.stale_nightly == "allow":
+            self._say(report.info, f"{message}.")
+            return
+        message += f", past the limit of {self._choice.max_nightly_age}"
+        message += f"{self._live_text(wanted)}." if torch.source == "index" else "."
+        if self._choice.stale_nightly == "fail":
+            raise RefusedError(
+                message, fix="Choose a variant and Python still built, or raise max-nightly-age."
+            )
+        self._say(report.warning, message)
+
+    def _say(self, how: Callable[[str], None], message: str) -> None:
+        """A matrix resolves many rows, and one notice is enough."""
+        if message not in self._said:
+            self._said.add(message)
+            how(message)
+
+
+def _in_channel(wheel: Wheel, source: SourceName, wanted: Wanted) -> bool:
+    version = wheel.version
+    if is_source_build(version):
+        return source == "local" and (wheel.named or "a" in wanted.spec.clauses)
+    # The index also keeps special builds, such as +cpu.cxx11.abi, beside the usual ones.
+    special = source != "local" and version.local and not label_variant(version.local)
+    if special and version.local != wanted.spec.label:
+        return False
+    if wanted.channel == "test" and (source == "index" or wheel.named):
+        return not version.is_devrelease
+    return channel_of(version) == wanted.channel
