@@ -106,7 +106,7 @@ class Catalog:
                     problem = "holds no wheel" if place.is_dir() else "is not named as a wheel is"
                 raise BadInputError(
                     f"torch-wheels: {place} {problem}.",
-                    fix="Name a wheel, or a folder of wheels, under the names they were built with.",
+                    fix="Name a wheel, or a folder of wheels, named as they were built.",
                 )
             found += wheels
         return found
