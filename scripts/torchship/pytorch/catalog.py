@@ -14,7 +14,7 @@ from torchship.core.cell import Channel, Variant
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.http import UnreachableError
 from torchship.pytorch import metadata, spec
-from torchship.pytorch.commands import SourceName, TorchSourceOptions
+from torchship.pytorch.commands import OFFICIAL_INDEX, SourceName, TorchSourceOptions
 from torchship.pytorch.remote import Client, Page, checked_url
 from torchship.pytorch.wheels import Wheel, is_wheel_name
 
@@ -25,6 +25,7 @@ class Catalog:
         self.client = Client()
         self.metadata = metadata.Reader(self.client)
         self._base = self.client.learn(checked_url(options.torch_index_url, "torch-index-url"))
+        self.mirrored = self._base.rstrip("/") != OFFICIAL_INDEX
         self._pages: dict[str, Page] = {}
         self._failures: dict[str, RemoteError] = {}
         self._locks: dict[str, threading.Lock] = {}

@@ -48,10 +48,13 @@ def pin(companion: Requirement, version: object) -> str:
 
 
 class Chooser:
-    """Chooses companions for a torch from `source`."""
+    """Chooses companions for a torch from `source`. `index` overrides the catalog's folder."""
 
-    def __init__(self, catalog: Catalog, source: SourceName, wanted: Wanted) -> None:
+    def __init__(
+        self, catalog: Catalog, source: SourceName, wanted: Wanted, *, index: str = ""
+    ) -> None:
         self._catalog, self._source, self._wanted = catalog, source, wanted
+        self._index = index or catalog.index_url(wanted.channel, wanted.variant)
         self.failure: RemoteError | None = None
 
     def choose(
@@ -85,9 +88,7 @@ class Chooser:
         wanted = self._wanted
         for source in order:
             try:
-                listed = self._catalog.wheels(
-                    source, companion.name, wanted.channel, wanted.variant
-                )
+                listed = self._listed(source, companion.name)
             except RemoteError as error:
                 self.failure = error
                 if wanted.channel != "release":
@@ -97,6 +98,11 @@ class Chooser:
             # What torch's index lists must never give way to a release from PyPI.
             if source == "index" and listed:
                 return
+
+    def _listed(self, source: SourceName, project: str) -> list[Wheel]:
+        if source == "index":
+            return self._catalog.listed(self._index, project)
+        return self._catalog.wheels(source, project, self._wanted.channel, self._wanted.variant)
 
     def _usable(
         self, wheel: Wheel, source: SourceName, torch: Wheel, companion: Requirement

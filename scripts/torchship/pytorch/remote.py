@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from torchship.core import files, http, redaction, settings
 from torchship.core.errors import BadInputError, RemoteError
@@ -69,11 +69,14 @@ class Client:
             self._credentials[_origin(url)] = (user, password)
         return redaction.without_credentials(url)
 
-    def credentials(self, url: str) -> tuple[str, str] | None:
-        return self._credentials.get(_origin(url))
+    def with_credentials(self, url: str) -> str:
+        """For a tool's environment, never for its arguments or for a file."""
+        if not (known := self._credentials.get(_origin(url))):
+            return url
+        return url.replace("://", f"://{quote(known[0], safe='')}:{quote(known[1], safe='')}@", 1)
 
     def get(self, url: str, **arguments: Any) -> requests.Response:
-        return http.request("GET", url, auth=self.credentials(url), **arguments)
+        return http.request("GET", url, auth=self._credentials.get(_origin(url)), **arguments)
 
     def page(self, url: str, *, hasty: bool = False) -> Page:
         """`hasty` gives up at once on a host that does not answer."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -37,10 +37,10 @@ class Resolver:
     it did not answer. A variant or channel of None means that the user named none.
     """
 
-    def __init__(self, options: TorchSourceOptions) -> None:
+    def __init__(self, options: TorchSourceOptions, more_companions: Sequence[str] = ()) -> None:
         self.catalog = Catalog(options)
         self._choice = options if isinstance(options, TorchOptions) else TorchOptions()
-        self._companions = companions.parse(self._choice.companions)
+        self._companions = companions.parse((*self._choice.companions, *more_companions))
         self._conda = conda_forge.Source(getattr(options, "channels", ()))
         self._said: set[str] = set()
 
