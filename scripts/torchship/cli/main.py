@@ -102,11 +102,9 @@ def _fail(error: TorchshipError) -> int:
     return error.exit_code
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    # A cancelled job gets SIGTERM, and must clean up as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+def exit_code(arguments: Sequence[str]) -> int:
     try:
-        _dispatch(sys.argv[1:] if arguments is None else arguments)
+        _dispatch(arguments)
     except TorchshipError as error:
         return _fail(error)
     except BrokenPipeError:
@@ -120,3 +118,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         report.error("Interrupted.")
         return INTERRUPTED
     return 0
+
+
+def main() -> int:
+    # A cancelled job gets SIGTERM, and must clean up as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    code = exit_code(sys.argv[1:])
+    if "rattler" in sys.modules:
+        # rattler's threads can crash an interpreter that is shutting down.
+        sys.stdout.flush()
+        os._exit(code)
+    return code

@@ -1,0 +1,269 @@
+"""Solving and installing conda packages in process, with py-rattler."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import rattler
+from rattler import exceptions
+
+from torchship.core import files, redaction, report, settings
+from torchship.core.cell import Platform
+from torchship.core.errors import BadInputError, DiskFullError, NoMatchError, RemoteError
+from torchship.environment import lock
+from torchship.environment.lock import Lock, Package
+from torchship.environment.spec import DEFAULT_CHANNEL
+
+MIRROR_VARIABLE = "TORCHSHIP_CONDA_MIRROR"
+SOLVE_LIFETIME = 24 * 3600
+_ATTEMPTS = 3
+_TRANSFER_ERRORS = (
+    exceptions.GatewayError,
+    exceptions.FetchRepoDataError,
+    exceptions.InstallerError,
+    exceptions.IoError,
+)
+Result = TypeVar("Result")
+
+
+def _address(channel: str) -> str:
+    if channel == DEFAULT_CHANNEL:
+        channel = os.environ.get(MIRROR_VARIABLE) or channel
+    try:
+        return rattler.Channel(channel).base_url.rstrip("/")
+    except exceptions.InvalidChannelError as error:
+        raise BadInputError(
+            f"{channel!r} is not a conda channel: {error}.", fix="Give a name or an address."
+        ) from error
+
+
+def _public(address: str) -> str:
+    return re.sub(r"/t/[^/]+", "", redaction.without_credentials(address)).rstrip("/")
+
+
+def public_address(channel: str) -> str:
+    """The channel's address, without credentials."""
+    return _public(_address(channel))
+
+
+def public_name(channel: str) -> str:
+    return public_address(channel) if ":" in channel else channel
+
+
+def _client() -> rattler.Client:
+    return rattler.Client.default_client(max_retries=3)
+
+
+def _gateway() -> rattler.Gateway:
+    return rattler.Gateway(
+        cache_dir=settings.cache_dir("conda", "repodata"),
+        default_config=rattler.SourceConfig(
+            cache_action="force-cache-only" if settings.offline() else "cache-or-fetch"
+        ),
+        client=_client(),
+    )
+
+
+def _transfer(what: str, start: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
+    """rattler retries each request briefly; this outlasts longer throttling."""
+    attempt = 0
+    while True:
+        attempt += 1
+        try:
+            return asyncio.run(start())
+        except _TRANSFER_ERRORS as error:
+            cause = str(error)
+            if "No space left" in cause:
+                raise DiskFullError(f"The disk filled up while {what}.") from error
+            final = re.search(r"\b40[134]\b|[Nn]ot [Ff]ound|could not find|denied|dns error", cause)
+            if final or attempt == _ATTEMPTS or settings.offline():
+                raise RemoteError(
+                    f"Failed while {what}.",
+                    details=[cause],
+                    fix="Run once without --offline."
+                    if settings.offline()
+                    else f"Check the network and the channel. {MIRROR_VARIABLE} names a mirror.",
+                ) from error
+        from torchship.core import http
+
+        report.info(f"Failed while {what}; trying again")
+        time.sleep(http.backoff(attempt + 2))
+
+
+def match_spec(text: str) -> rattler.MatchSpec:
+    try:
+        return rattler.MatchSpec(text)
+    except (exceptions.InvalidMatchSpecError, exceptions.PackageNameMatcherParseError) as error:
+        raise BadInputError(
+            f"{text!r} is not a conda package: {error}.",
+            fix="Write a name, with a version if wanted: openblas, cmake>=3.30, numpy=2.1.",
+        ) from error
+
+
+def to_record(package: Package, channels: Sequence[str] = ()) -> rattler.RepoDataRecord:
+    """`channels` may hold the credentials that a lock leaves out."""
+    private = {_public(_address(each)): _address(each) for each in channels}
+    base = private.get(package.channel) or _address(package.channel)
+    noarch: Any = package.noarch or None
+    record = rattler.PackageRecord(
+        package.name,
+        package.version,
+        rattler.BuildString(package.build),
+        package.build_number,
+        package.subdir,
+        noarch=noarch,
+        depends=list(package.depends),
+        sha256=bytes.fromhex(package.sha256) or None,
+        size=package.size or None,
+        python_site_packages_path=package.site_packages or None,
+    )
+    url = f"{base}/{package.subdir}/{package.file}"
+    return rattler.RepoDataRecord(record, package.file, url, _public(base) + "/")
+
+
+def _to_package(record: rattler.RepoDataRecord, channels: Sequence[str]) -> Package:
+    names = {
+        _public(_address(name)): name for name in (DEFAULT_CHANNEL, *channels) if ":" not in name
+    }
+    base = _public(record.url.rsplit("/", 2)[0])
+    return Package(
+        name=record.name.normalized,
+        version=str(record.version),
+        build=str(record.build),
+        build_number=record.build_number,
+        channel=names.get(base, base),
+        subdir=record.url.rsplit("/", 2)[1],
+        file=record.file_name,
+        sha256=(record.sha256 or b"").hex(),
+        size=record.size or 0,
+        noarch="python" if record.noarch.python else "generic" if record.noarch.generic else "",
+        site_packages=record.python_site_packages_path or "",
+        depends=tuple(record.depends),
+    )
+
+
+def search(spec: str, platform: Platform, channels: Sequence[str] = ()) -> list[Package]:
+    """Every build that matches `spec`, for any platform, with no solve."""
+    sources = [_address(each) for each in channels or (DEFAULT_CHANNEL,)]
+    wanted = match_spec(spec)
+    found = _transfer(
+        f"looking for {spec}",
+        lambda: _gateway().query(sources, [platform.conda_subdir, "noarch"], [wanted], False),
+    )
+    return [_to_package(record, channels) for records in found for record in records]
+
+
+def satisfies(packages: Iterable[Package], spec: str) -> bool:
+    wanted = match_spec(spec.rpartition("::")[2])
+    return any(wanted.matches(to_record(package)) for package in packages)
+
+
+def _solve(specs: Sequence[str], channels: Sequence[str], keep: Sequence[Package]) -> list[Package]:
+    named = [spec.partition("::")[0] for spec in specs if "::" in spec]
+    channels = list(dict.fromkeys([*(channels or (DEFAULT_CHANNEL,)), *named]))
+    # A named channel must point at the mirror too.
+    wanted = [
+        match_spec(spec.replace(f"{DEFAULT_CHANNEL}::", f"{_address(DEFAULT_CHANNEL)}::"))
+        for spec in specs
+    ]
+
+    def start() -> Coroutine[Any, Any, list[rattler.RepoDataRecord]]:
+        return rattler.solve(
+            [_address(each) for each in channels],
+            wanted,
+            gateway=_gateway(),
+            locked_packages=[to_record(each, channels) for each in keep],
+            virtual_packages=_virtual_packages(),
+        )
+
+    try:
+        return [_to_package(each, channels) for each in _transfer("reading conda channels", start)]
+    except exceptions.SolverError as error:
+        raise NoMatchError(
+            f"{', '.join(channels)} cannot provide these packages together.",
+            details=str(error).splitlines()[:30],
+            fix="Check the names and versions above, or add the channel that has them.",
+        ) from error
+
+
+def _virtual_packages() -> list[rattler.GenericVirtualPackage]:
+    """Without the GPU driver, so that every machine gets the same packages."""
+    detected = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
+    generic = [each.into_generic() for each in detected]
+    asked = "CONDA_OVERRIDE_CUDA" in os.environ
+    return [each for each in generic if asked or not each.name.normalized.startswith("__cuda")]
+
+
+def solve(
+    specs: Sequence[str], channels: Sequence[str] = (), keep: Sequence[Package] = ()
+) -> tuple[Package, ...]:
+    """An answer is remembered for a day, and for longer when the channels cannot be reached."""
+    platform = Platform.host()
+    glibc = os.confstr("CS_GNU_LIBC_VERSION")
+    key = files.fingerprint(specs, channels, [each.stem for each in keep], str(platform), glibc)
+    path = settings.cache_dir("conda", "solves") / f"{key}.json"
+    remembered = None
+    with suppress(BadInputError):
+        remembered = lock.read(path).packages
+    # A channel of the user's own changes whenever they publish to it.
+    settled = set(channels) <= {DEFAULT_CHANNEL}
+    fresh = remembered and settled and time.time() - path.stat().st_mtime < SOLVE_LIFETIME
+    if remembered and (fresh or settings.offline()):
+        return remembered
+    report.progress("solving")
+    try:
+        packages = tuple(sorted(_solve(specs, channels, keep), key=lambda each: each.name))
+    except RemoteError:
+        if not remembered:
+            raise
+        report.warning("The conda channels cannot be reached; using the packages chosen last time.")
+        return remembered
+    Lock(platform, packages).write(path)
+    return packages
+
+
+def installed(prefix: Path, channels: Sequence[str] = ()) -> list[Package]:
+    records = sorted(prefix.glob("conda-meta/*.json"))
+    return [_to_package(rattler.PrefixRecord.from_path(path), channels) for path in records]
+
+
+def install(
+    packages: Sequence[Package], prefix: Path, channels: Sequence[str] = (), *, afresh: bool = False
+) -> None:
+    """Make `prefix` hold exactly these conda packages. `afresh` trusts nothing that is there."""
+    if afresh:
+        for record in prefix.glob("conda-meta/*.json"):
+            record.unlink()
+    cache = settings.cache_dir("conda", "packages")
+    cached = {path.name.partition("@")[0] for path in cache.iterdir() if path.is_dir()}
+    missing = [each for each in packages if each.stem not in cached]
+    remote = [each for each in missing if not _address(each.channel).startswith("file:")]
+    if remote and settings.offline():
+        raise RemoteError(
+            f"{', '.join(each.name for each in remote)} must be downloaded, but --offline is set.",
+            fix="Run once without --offline.",
+        )
+    # Conda packages unpack to about four times their size.
+    files.require_space(cache, 4 * sum(each.size for each in missing), "The conda environment")
+    records = [to_record(each, channels) for each in packages]
+    layer = rattler.PackageCacheLayer(cache).with_validation_mode(rattler.ValidationMode.fast())
+    download = report.size(sum(each.size for each in missing))
+    report.progress(f"{len(packages)} conda packages, {download} to download")
+    _transfer(
+        "installing conda packages",
+        lambda: rattler.install(
+            records,
+            prefix,
+            client=_client(),
+            show_progress=False,
+            execute_link_scripts=True,
+            package_cache=rattler.PackageCache.from_layers([layer]),
+        ),
+    )

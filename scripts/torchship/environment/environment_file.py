@@ -1,0 +1,120 @@
+"""Reads a conda `environment.yml`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torchship.core import documents, files, report
+from torchship.core.errors import BadInputError, nearest
+from torchship.environment.spec import DEFAULT_CHANNEL, PipSection
+
+_KEYS = ("name", "channels", "dependencies", "variables", "prefix", "platforms", "category")
+_INCLUDE = re.compile(r"(-[rc]\s*|--(?:requirement|constraint)[=\s]+)(.+?)(?:\s+#.*)?")
+_SELECTOR = re.compile(r"sel\((\w+)\)")
+# These ask for consent to terms of service, which is not ours to give.
+_ANACONDA_CHANNELS = ("defaults", "anaconda", "main")
+
+
+@dataclass(frozen=True)
+class EnvironmentFile:
+    name: str = ""
+    channels: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+    pip: PipSection = field(default_factory=PipSection)
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+
+def _included(line: str, folder: Path) -> tuple[str, Path] | None:
+    include = _INCLUDE.fullmatch(line.strip())
+    if not include or "://" in include[2]:
+        return None
+    return include[1], (folder / include[2].removeprefix("file:").strip("\"'")).resolve()
+
+
+def anchored(line: str, folder: Path) -> str:
+    """The requirement line, made to mean the same in a file of another folder."""
+    include = _included(line, folder)
+    return f"{include[0]}{include[1].as_uri()}" if include else line
+
+
+def included_files(lines: Iterable[str], folder: Path, found: dict[Path, str]) -> dict[Path, str]:
+    """The text of each local file that these requirement lines include, however indirectly."""
+    for line in lines:
+        if (include := _included(line, folder)) and (path := include[1]) not in found:
+            found[path] = files.read_text(path)
+            included_files(found[path].splitlines(), path.parent, found)
+    return found
+
+
+def _list(document: Mapping[str, Any], key: str, path: Path) -> list[Any]:
+    value = document.get(key) or []
+    if not isinstance(value, list):
+        raise BadInputError(
+            f"{key} is not a list.", fix="Put each item on its own line, after '- '.", file=path
+        )
+    return value
+
+
+def _texts(items: list[Any], key: str, path: Path) -> tuple[str, ...]:
+    for item in items:
+        if not isinstance(item, str):
+            raise BadInputError(
+                f"{item!r} in {key} is not a single value.",
+                fix="Check its indentation, and quote it if it holds ': '.",
+                file=path,
+            )
+    return tuple(item.strip() for item in items if item.strip())
+
+
+def _channels(document: Mapping[str, Any], path: Path) -> tuple[str, ...]:
+    listed = _texts(_list(document, "channels", path), "channels", path)
+    kept = [name for name in listed if name.lower() != "nodefaults"]
+    for name in kept:
+        if name.lower() in _ANACONDA_CHANNELS:
+            report.notice(
+                f"Using {DEFAULT_CHANNEL} in place of {name}, which has terms of service. "
+                "To use it, give its address.",
+                file=path,
+            )
+    replaced = (*_ANACONDA_CHANNELS, DEFAULT_CHANNEL)
+    return tuple(dict.fromkeys(DEFAULT_CHANNEL if n.lower() in replaced else n for n in kept))
+
+
+def read(path: Path) -> EnvironmentFile:
+    document = documents.parse_yaml(files.read_text(path), path)
+    if not isinstance(document, dict):
+        raise BadInputError(
+            "This is not an environment file.",
+            fix="List packages under `dependencies:`.",
+            file=path,
+        )
+    for key in document.keys() - set(_KEYS):
+        raise BadInputError(f"Unknown key {key!r}.", fix=nearest(key, _KEYS), file=path)
+    packages: list[Any] = []
+    pip: list[Any] = []
+    for item in _list(document, "dependencies", path):
+        key = next(iter(item)) if isinstance(item, dict) and len(item) == 1 else ""
+        if key == "pip":
+            pip += _list(item, "pip", path)
+        elif selector := _SELECTOR.fullmatch(key):
+            packages += [item[key]] if selector[1] in ("linux", "unix") else []
+        else:
+            packages.append(item)
+    variables = document.get("variables") or {}
+    if not isinstance(variables, dict):
+        raise BadInputError("variables is not a mapping.", fix="Write NAME: value.", file=path)
+    _texts(list(variables.values()), "variables", path)
+    lines = _texts(pip, "pip", path)
+    folder = path.absolute().parent
+    content = list(included_files(lines, folder, {}).values())
+    return EnvironmentFile(
+        name="".join(_texts([document.get("name", "")], "name", path)),
+        channels=_channels(document, path),
+        packages=_texts(packages, "dependencies", path),
+        pip=PipSection(lines, folder, files.fingerprint(lines, content) if lines else ""),
+        variables=variables,
+    )

@@ -1,0 +1,150 @@
+"""Installing Python packages with uv, from where the user's pip would take them."""
+
+from __future__ import annotations
+
+import configparser
+import functools
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from torchship.core import files as core_files
+from torchship.core import process, settings
+from torchship.core.errors import BadInputError, NoMatchError, RemoteError, TorchshipError
+from torchship.environment.prefix import Environment
+
+_FAILURES: tuple[tuple[str, type[TorchshipError], str], ...] = (
+    (
+        r"network was disabled|[Nn]etwork connectivity is disabled|not found in the cache",
+        RemoteError,
+        "Run once without --offline.",
+    ),
+    (
+        r"No solution found|not compatible with the current|incompatible with the current",
+        NoMatchError,
+        "Correct or loosen the requirement named above.",
+    ),
+    (
+        r"Failed to (fetch|download)(?! and build)|error sending request|Request failed",
+        RemoteError,
+        "Check the network. PIP_INDEX_URL names a mirror of PyPI.",
+    ),
+    (
+        r"Failed to parse|Couldn't parse|File not found|Unexpected|Error parsing|failed to read",
+        BadInputError,
+        "Correct the requirement named above.",
+    ),
+)
+
+
+@functools.cache
+def _pip_config() -> dict[str, str]:
+    home = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
+    given = os.environ.get("PIP_CONFIG_FILE", "")
+    paths = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", os.path.expanduser("~/.pip/pip.conf")]
+    parser = configparser.RawConfigParser()
+    with suppress(configparser.Error, UnicodeDecodeError):
+        parser.read([] if given == os.devnull else [*paths, home / "pip/pip.conf", given])
+    sections = [name for name in ("global", "install") if parser.has_section(name)]
+    return {key.replace("_", "-"): value for name in sections for key, value in parser.items(name)}
+
+
+def default_index() -> str:
+    """The mirror of PyPI that the user set for uv or pip, or '' for PyPI itself."""
+    names = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+    return next(filter(None, map(os.environ.get, names)), _pip_config().get("index-url", ""))
+
+
+def _uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Addresses may hold credentials, so they travel in variables."""
+    links = [
+        *variables.get("UV_FIND_LINKS", "").split(","),
+        *variables.get("PIP_FIND_LINKS", "").split(),
+    ]
+    usable = [
+        os.path.abspath(e) if os.path.exists(e) else e
+        for e in links
+        if "://" in e or os.path.exists(e)
+    ]
+    translated = {
+        "UV_DEFAULT_INDEX": default_index(),
+        "UV_EXTRA_INDEX_URL": variables.get("PIP_EXTRA_INDEX_URL", ""),
+        "UV_INSECURE_HOST": variables.get("PIP_TRUSTED_HOST", ""),
+        "SSL_CERT_FILE": variables.get("PIP_CERT", ""),
+    }
+    return {
+        **{name: value for name, value in translated.items() if value},
+        **variables,
+        "UV_FIND_LINKS": ",".join(dict.fromkeys(usable)),
+        "UV_CACHE_DIR": str(settings.cache_dir("uv")),
+        "UV_PYTHON_DOWNLOADS": "never",
+    }
+
+
+def uv(
+    arguments: Sequence[str | Path],
+    *,
+    what: str,
+    variables: Mapping[str, str] | None = None,
+    changes: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> process.Finished:
+    """Run uv with torchship's cache. `variables` is the whole environment to start from.
+
+    `changes` is applied last, and an empty value there removes a variable.
+    """
+    from uv import find_uv_bin
+
+    merged = {**_uv_variables(os.environ if variables is None else variables), **(changes or {})}
+    dropped = {"UV_TORCH_BACKEND", "UV_NO_CACHE", "UV_PYTHON"}
+    dropped |= {
+        n for n, v in merged.items() if not v and (n.startswith("UV_") or n in (changes or ()))
+    }
+    finished = process.run(
+        [find_uv_bin(), "--no-config", *(["--offline"] * settings.offline()), *arguments],
+        env={name: value for name, value in merged.items() if name not in dropped},
+        cwd=cwd,
+    )
+    output = " ".join(" ".join(finished.tail).split())
+    for pattern, error, fix in _FAILURES:
+        if re.search(pattern, output):
+            return finished.check(what, error=error, fix=fix)
+    return finished.check(what)
+
+
+def install(
+    environment: Environment,
+    requirements: Iterable[str | Path] = (),
+    *,
+    files: Iterable[Path] = (),
+    arguments: Sequence[str | Path] = (),
+    variables: Mapping[str, str] | None = None,
+    what: str = "Installing Python packages",
+    cwd: Path | None = None,
+) -> None:
+    """Install into `environment`, keeping what it holds.
+
+    `requirements` are lines of a requirements file, or paths of wheels. `variables` are added
+    to the environment's, and an empty value removes one.
+    """
+    lines = [e.absolute().as_uri() if isinstance(e, Path) else e for e in requirements]
+    listed: list[str | Path] = []
+    with core_files.scratch("requirements") as scratch:
+        for path in files:
+            # Gives our error for a missing or binary file.
+            core_files.read_text(path)
+            listed += ["-r", path.absolute()]
+        if lines:
+            # A requirement's address may hold credentials, which must stay out of argv.
+            (scratch / "requirements.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+            listed += ["-r", scratch / "requirements.txt"]
+        if listed:
+            uv(
+                ["pip", "install", "--python", environment.python, *listed, *arguments],
+                what=what,
+                variables=environment.variables(),
+                changes=variables,
+                cwd=cwd,
+            )

@@ -1,0 +1,160 @@
+"""An environment on disk: where things are in it, and how it is found."""
+
+from __future__ import annotations
+
+import email.parser
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from torchship.core import files, github, process, settings
+from torchship.core.cell import Python
+from torchship.core.errors import BadInputError
+from torchship.environment import activation, lock
+from torchship.environment.commands import PrefixOptions
+from torchship.environment.lock import Lock
+
+DEFAULT_NAME = "torchship"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A conda environment, or any virtual environment."""
+
+    prefix: Path
+
+    @property
+    def python(self) -> Path:
+        return self.prefix / "bin" / "python"
+
+    @property
+    def state_dir(self) -> Path:
+        return self.prefix / "var" / "torchship"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.state_dir / "lock.json"
+
+    @property
+    def constraints_file(self) -> Path:
+        return self.state_dir / "constraints.txt"
+
+    @property
+    def lock(self) -> Lock | None:
+        """None for an environment that torchship did not make."""
+        return lock.read(self.lock_file) if self.lock_file.is_file() else None
+
+    @property
+    def site_packages(self) -> Path:
+        found = [
+            p for p in self.prefix.glob("lib/python3.*/site-packages") if not p.parent.is_symlink()
+        ]
+        if len(found) == 1:
+            return found[0]
+        script = "import sysconfig; print(sysconfig.get_path('purelib'))"
+        asked = process.capture([self.python, "-I", "-c", script])
+        return Path(asked.check(f"Running {self.python}", error=BadInputError).stdout.strip())
+
+    @property
+    def python_version(self) -> Python:
+        return Python.parse(self.site_packages.parent.name)
+
+    def installed(self, *, by_conda: bool = True) -> dict[str, str]:
+        """The version of each Python distribution, by normalised name."""
+        versions: dict[str, str] = {}
+        for info in self.site_packages.glob("*-info"):
+            installer = info / "INSTALLER"
+            if not by_conda and not (
+                installer.is_file() and installer.read_text().strip() in ("pip", "uv")
+            ):
+                continue
+            for path in filter(Path.is_file, (info / "METADATA", info / "PKG-INFO", info)):
+                with path.open("rb") as file:
+                    headers = email.parser.BytesHeaderParser().parsebytes(file.read(4096))
+                if headers["Name"] and headers["Version"]:
+                    versions[canonicalize_name(headers["Name"])] = headers["Version"].strip()
+        return versions
+
+    def remember_variables(self, variables: Mapping[str, str]) -> None:
+        """Add to what activation sets, here and in the later steps of a job."""
+        merged = {**self._own_variables(), **variables}
+        files.write_text(self.state_dir / "variables.json", json.dumps(merged))
+        activation.write_scripts(self.prefix, self.state_dir, merged)
+        if activation.is_active(self.prefix):
+            for name, value in variables.items():
+                github.export_variable(name, value)
+
+    def _own_variables(self) -> dict[str, str]:
+        path = self.state_dir / "variables.json"
+        return dict(json.loads(path.read_text())) if path.is_file() else {}
+
+    def variables(self) -> dict[str, str]:
+        """This process's whole environment, with this one activated."""
+        return activation.activated(self.prefix, self.state_dir, self._own_variables())
+
+    def held(self) -> list[str]:
+        path = self.constraints_file
+        return path.read_text().splitlines() if path.is_file() else []
+
+    def hold(self, pins: Iterable[str]) -> None:
+        """Make every later pip or uv install keep these versions."""
+
+        def name(pin: str) -> str:
+            return canonicalize_name(re.split(r"[^\w.-]", pin, maxsplit=1)[0])
+
+        held = {name(pin): pin for pin in (*self.held(), *pins)}
+        files.write_text(self.constraints_file, "".join(f"{pin}\n" for pin in held.values()))
+        # Both tools split these at spaces, which a file: address does not have.
+        address = self.constraints_file.as_uri()
+        self.remember_variables({"PIP_CONSTRAINT": address, "UV_CONSTRAINT": address})
+
+    def release(self) -> None:
+        """Hold nothing any more."""
+        if self.constraints_file.exists():
+            files.write_text(self.constraints_file, "")
+
+
+def named(name: str) -> Path:
+    if not re.fullmatch(r"\w[\w.+-]*", name) or name in ("base", "root"):
+        raise BadInputError(
+            f"{name!r} cannot be an environment's name.",
+            fix="Use letters, digits, '-' and '_', and not base or root. A path goes in --prefix.",
+        )
+    return settings.cache_dir("envs") / name
+
+
+def chosen(options: PrefixOptions) -> Path | None:
+    """The folder that the options name, or else the active environment's. It may not exist."""
+    if options.prefix:
+        return Path(os.path.abspath(options.prefix))
+    if options.name:
+        return named(options.name).resolve()
+    active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
+    return Path(active) if active else None
+
+
+def find(options: PrefixOptions) -> Environment:
+    environment = Environment(chosen(options) or named(DEFAULT_NAME).resolve())
+    if not environment.python.exists():
+        raise BadInputError(
+            f"There is no environment at {environment.prefix}.",
+            fix="Make one with `torchship setup-conda`, and name it with --prefix or --name.",
+        )
+    return environment
+
+
+def host_python() -> Python:
+    """The version of `python3` on PATH, which need not be the Python that runs torchship."""
+    script = "import sys; print('%d.%d%s' % (*sys.version_info[:2], 't' * ('t' in sys.abiflags)))"
+    if program := shutil.which("python3") or shutil.which("python"):
+        with suppress(BadInputError):
+            return Python.parse(process.capture([program, "-IS", "-c", script], timeout=60).stdout)
+    return Python(sys.version_info.minor)
