@@ -1,0 +1,48 @@
+"""Started with each Python of a test run, so that the wheel's packages come from the wheel.
+
+Without it, whatever puts the project on `sys.path` (pytest does, for a `conftest.py` or a
+`tests/__init__.py`) would have the sources tested in place of the wheel.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder
+
+
+class InstalledFirst:
+    def __init__(self, names: list[str], site: str, source_roots: list[str]) -> None:
+        self.names = names
+        self.site = site
+        self.source_roots = source_roots
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name in self.names:
+            return self._find(name, [self.site])
+        *parents, last = name.split(".")
+        if not parents or parents[0] not in self.names:
+            return None
+        # Tests kept inside a package are often left out of its wheel.
+        is_test = last in ("test", "tests", "conftest") or "_test_" in f"_{last}_"
+        if is_test and not self._find(name, [os.path.join(self.site, *parents)]):
+            return self._find(name, [os.path.join(root, *parents) for root in self.source_roots])
+        return None
+
+    @staticmethod
+    def _find(name: str, folders: list[str]) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, folders)
+        if spec and spec.submodule_search_locations is not None:
+            # A namespace package would otherwise search `sys.path` again whenever that changes.
+            spec.submodule_search_locations = list(spec.submodule_search_locations)
+        return spec
+
+
+def start() -> None:
+    with open(os.path.join(os.path.dirname(__file__), "guard.json"), encoding="utf-8") as file:
+        sys.meta_path.insert(0, InstalledFirst(**json.load(file)))
+    if os.environ.get("COVERAGE_PROCESS_START"):
+        import coverage
+
+        coverage.process_startup()

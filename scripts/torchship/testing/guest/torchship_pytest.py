@@ -1,0 +1,107 @@
+"""A pytest plugin that writes each result as it comes, and leaves out what already passed.
+
+Unlike a JUnit file, its record survives a crash and names the test that was running.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+RECORD_VARIABLE = "TORCHSHIP_TEST_RECORD"
+SETTLED_VARIABLE = "TORCHSHIP_TEST_SETTLED"
+OUTER_VARIABLE = "TORCHSHIP_TEST_SESSION"
+NO_TESTS_COLLECTED = 5
+
+
+def identify(config: Any, node_id: str) -> str:
+    """The test's name, with its file given from the project's folder whatever pytest's root."""
+    file, separator, rest = node_id.partition("::")
+    path = os.path.realpath(os.path.join(str(config.rootdir), file))
+    project = os.environ["TORCHSHIP_PROJECT"] + os.sep
+    inside = path.startswith(project) and os.path.isfile(path)
+    return path[len(project) :] + separator + rest if inside else node_id
+
+
+class Selector:
+    def __init__(self, path: str) -> None:
+        with open(path, encoding="utf-8") as file:
+            self.settled = set(json.load(file))
+
+    def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:
+        done = {item for item in items if identify(config, item.nodeid) in self.settled}
+        config.hook.pytest_deselected(items=list(done))
+        items[:] = [item for item in items if item not in done]
+
+    def pytest_sessionfinish(self, session: Any) -> None:
+        # A script may run pytest several times, and have nothing left to repeat in some.
+        if session.exitstatus == NO_TESTS_COLLECTED:
+            session.exitstatus = 0
+
+
+class Recorder:
+    def __init__(self, config: Any, path: str) -> None:
+        self.config = config
+        self.path = path
+
+    def emit(self, node_id: str, **event: Any) -> None:
+        with open(self.path, "a", encoding="utf-8") as file:
+            file.write(json.dumps({"name": identify(self.config, node_id), **event}) + "\n")
+
+    def place(self, report: Any) -> dict[str, Any]:
+        """The deepest line of the traceback that lies in the project."""
+        trace = getattr(getattr(report.longrepr, "reprtraceback", None), "reprentries", ())
+        places = [getattr(entry, "reprfileloc", None) for entry in trace]
+        project = os.environ["TORCHSHIP_PROJECT"] + os.sep
+        for place in filter(None, reversed(places)):
+            path = os.path.realpath(str(place.path))
+            if path.startswith(project) and os.path.isfile(path):
+                return {"file": path[len(project) :], "line": place.lineno}
+        return {}
+
+    def record(self, report: Any) -> None:
+        message = ""
+        if report.failed:
+            crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
+            text = report.longreprtext[-4000:]
+            message = f"{crash or text.strip().rpartition(chr(10))[2]}\n\n{text}"
+        elif report.skipped:
+            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+            message = str(reason).replace("Skipped: ", "", 1)
+        self.emit(
+            report.nodeid,
+            event="report",
+            outcome=report.outcome,
+            seconds=getattr(report, "duration", 0),
+            message=message[:8000],
+            **(self.place(report) if report.failed else {}),
+        )
+
+    def pytest_collectreport(self, report: Any) -> None:
+        if not report.passed:
+            self.record(report)
+
+    def pytest_runtest_logstart(self, nodeid: str, location: Any) -> None:
+        self.emit(nodeid, event="start", line=(location[1] or 0) + 1)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        self.record(report)
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.emit(nodeid, event="finish")
+
+    def pytest_unconfigure(self) -> None:
+        os.environ.pop(OUTER_VARIABLE, None)
+
+
+def pytest_configure(config: Any) -> None:
+    is_worker = hasattr(config, "workerinput")
+    # A pytest that a test starts is that test's business.
+    if RECORD_VARIABLE not in os.environ or (OUTER_VARIABLE in os.environ and not is_worker):
+        return
+    os.environ[OUTER_VARIABLE] = "1"
+    if SETTLED_VARIABLE in os.environ:
+        config.pluginmanager.register(Selector(os.environ[SETTLED_VARIABLE]))
+    if not is_worker:
+        config.pluginmanager.register(Recorder(config, os.environ[RECORD_VARIABLE]))

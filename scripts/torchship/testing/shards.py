@@ -1,0 +1,179 @@
+"""Which tests run where: named shards, or shards balanced by recorded durations."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from torchship.core import documents, files, report, values
+from torchship.core.errors import BadInputError, NoMatchError, nearest
+from torchship.testing.commands import ShardOptions
+from torchship.testing.duration import Duration
+
+# GitHub runs no larger matrix.
+SHARD_LIMIT = 256
+DURATIONS_FORMAT = 1
+_KEYS: dict[str, Any] = {
+    "name": str,
+    "environment": Mapping[str, str],
+    "command": str,
+    "files": tuple[str, ...],
+    "timeout": Duration,
+    "runner": tuple[str, ...],
+}
+
+
+@dataclass(frozen=True)
+class Shard:
+    """It is part `number` of `count` of its files. What it leaves empty comes from the options."""
+
+    name: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    command: str = ""
+    files: tuple[str, ...] = ()
+    timeout: Duration | None = None
+    runner: tuple[str, ...] = ()
+    number: int = 1
+    count: int = 1
+
+
+def _named(table: Mapping[str, Any]) -> Shard:
+    fields = {}
+    for key, value in table.items():
+        if key not in _KEYS:
+            raise BadInputError(f"A shard has no key {key!r}.", fix=nearest(key, _KEYS))
+        try:
+            fields[key] = values.convert(value, _KEYS[key], how=values.Split.COMMAS)
+        except BadInputError as error:
+            raise BadInputError(f"A shard's {key}: {error.message}", fix=error.fix) from error
+    if not re.fullmatch(r"\w[\w .+-]{0,79}", fields.get("name", "")):
+        raise BadInputError(
+            f"The shard {dict(table)!r} has no usable name.",
+            fix="Give it a `name` of up to 80 letters, digits, spaces, dots and dashes.",
+        )
+    return Shard(**fields)
+
+
+def _numbered(count: int) -> list[Shard]:
+    if not 1 <= count <= SHARD_LIMIT:
+        raise BadInputError(f"There cannot be {count} shards.", fix=f"Use 1 to {SHARD_LIMIT}.")
+    if count == 1:
+        return [Shard()]
+    return [Shard(f"{n}/{count}", number=n, count=count) for n in range(1, count + 1)]
+
+
+def declared(options: ShardOptions) -> list[Shard]:
+    if not options.test_shards:
+        return _numbered(options.test_shard_count)
+    if options.test_shard_count != 1:
+        raise BadInputError("test-shards and test-shard-count are both set.", fix="Keep one.")
+    if len(options.test_shards) > SHARD_LIMIT:
+        raise BadInputError(f"There are more than {SHARD_LIMIT} shards.", fix="Join some.")
+    shards = [_named(table) for table in options.test_shards]
+    names = [shard.name.lower() for shard in shards]
+    for shard in shards:
+        if names.count(shard.name.lower()) > 1:
+            raise BadInputError(f"Two shards are named {shard.name!r}.", fix="Rename one.")
+    return shards
+
+
+def chosen(options: ShardOptions, wanted: str) -> list[Shard]:
+    shards = declared(options)
+    if not wanted:
+        return shards
+    if named := [shard for shard in shards if shard.name.lower() == wanted.lower()]:
+        return named
+    if place := re.fullmatch(r"(\d{1,9})(?: ?(?:/|of) ?(\d{1,9}))?", wanted):
+        if place[2] and not options.test_shards:
+            shards = _numbered(int(place[2]))
+        if 1 <= int(place[1]) <= len(shards) == int(place[2] or len(shards)):
+            return [shards[int(place[1]) - 1]]
+    known = [shard.name for shard in shards if shard.name]
+    fix = nearest(wanted, known) if known else "Write 2/4, or name shards in test-shards."
+    raise BadInputError(f"There is no shard {wanted!r}.", fix=fix)
+
+
+def with_defaults(shard: Shard, command: str, patterns: tuple[str, ...], limit: Duration) -> Shard:
+    return replace(
+        shard,
+        command=shard.command or command,
+        files=shard.files or patterns,
+        timeout=shard.timeout or limit,
+    )
+
+
+def _matching(project: Path, pattern: str) -> set[str]:
+    pattern = pattern.replace("{project}/", "")
+    literal = (project / pattern).exists()
+    found = set()
+    for match in [pattern] if literal else glob.glob(pattern, root_dir=project, recursive=True):
+        path = project / match
+        inside = [*path.rglob("test_*.py"), *path.rglob("*_test.py")] if path.is_dir() else [path]
+        found |= {os.path.relpath(each, project) for each in inside}
+    return found
+
+
+def find_files(project: Path, patterns: Sequence[str]) -> list[str]:
+    """The test files, sorted, given from the project's folder."""
+    wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
+    found: set[str] = set()
+    for pattern in wanted or ("tests", "test"):
+        matches = _matching(project, pattern)
+        if wanted and not matches:
+            raise NoMatchError(
+                f"No test file in {project} matches {pattern!r}.",
+                fix="Correct test-files, or name the project's folder with --directory.",
+            )
+        found |= matches
+    for pattern in patterns:
+        if pattern.startswith("!"):
+            found -= _matching(project, pattern[1:].strip())
+    if not found:
+        raise NoMatchError(f"No test file is left to run in {project}.", fix="Set test-files.")
+    return sorted(found)
+
+
+def balance(names: Sequence[str], durations: Mapping[str, float], count: int) -> list[list[str]]:
+    """Longest file first, each to the shard with least to do. Any machine gets the same answer."""
+    known = [durations[name] for name in names if name in durations]
+    usual = statistics.median(known) if known else 1.0
+    weights = {name: max(durations.get(name, usual), 0.001) for name in names}
+    parts: list[list[str]] = [[] for _ in range(count)]
+    loads = [0.0] * count
+    for name in sorted(names, key=lambda each: (-weights[each], each)):
+        lightest = loads.index(min(loads))
+        parts[lightest].append(name)
+        loads[lightest] += weights[name]
+    return [sorted(part) for part in parts]
+
+
+def read_durations(path: Path | None) -> dict[str, float]:
+    if path is None:
+        return {}
+    if not path.exists():
+        report.info(f"{path} does not exist yet, so every test file counts the same.")
+        return {}
+    data = documents.parse_json(files.read_text(path), path)
+    current = isinstance(data, dict) and data.get("format") == DURATIONS_FORMAT
+    seconds = data.get("seconds") if current else None
+    if not isinstance(seconds, dict) or not all(
+        isinstance(value, int | float) and 0 <= value < 1e9 for value in seconds.values()
+    ):
+        raise BadInputError(
+            f"These are not test durations of format {DURATIONS_FORMAT}.",
+            fix="Use the durations.json that test-results-dir gets.",
+            file=path,
+        )
+    return seconds
+
+
+def render_durations(durations: Mapping[str, float]) -> str:
+    seconds = {name: round(durations[name], 2) for name in sorted(durations)}
+    return json.dumps({"format": DURATIONS_FORMAT, "seconds": seconds}, indent=1) + "\n"

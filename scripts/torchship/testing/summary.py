@@ -1,0 +1,120 @@
+"""Shows test results in the log, the job summary and annotations, and stores them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from torchship.core import files, github, report
+from torchship.core.errors import UserCommandError
+from torchship.core.options import Outputs
+from torchship.core.redaction import redact
+from torchship.testing import junit, results, shards
+from torchship.testing.results import Case, Coverage, Results
+
+ROW_LIMIT = 50
+# GitHub shows ten errors of a step, and the closing one needs a place too.
+ANNOTATION_LIMIT = 9
+
+
+def _title(case: Case) -> str:
+    return f"{case.name} ({case.suite})" if case.suite else case.name
+
+
+def _table(title: str, columns: list[str], rows: list[list[object]]) -> None:
+    if len(rows) > ROW_LIMIT:
+        rows = [*rows[:ROW_LIMIT], [f"and {len(rows) - ROW_LIMIT} more", *[""] * (len(columns) - 1)]]
+    if rows:
+        report.table(title, columns, rows)
+
+
+def _percent(lines: list[bool]) -> float:
+    return round(100 * sum(lines) / len(lines), 1) if lines else 100.0
+
+
+def total_coverage(coverage: Coverage) -> float:
+    return _percent([ran for lines in coverage.values() for ran in lines.values()])
+
+
+def _show_coverage(coverage: Coverage) -> None:
+    by_file = {file: list(lines.values()) for file, lines in sorted(coverage.items()) if lines}
+    worst_first = sorted(by_file.items(), key=lambda item: -item[1].count(False))
+    _table(
+        f"Coverage: {total_coverage(coverage)}%",
+        ["File", "Lines", "Missed", "Covered"],
+        [[file, len(ran), ran.count(False), f"{_percent(ran)}%"] for file, ran in worst_first],
+    )
+
+
+def show(found: Results) -> None:
+    suites = []
+    for suite in dict.fromkeys(case.suite for case in found.cases):
+        cases = [case for case in found.cases if case.suite == suite]
+        seconds = f"{sum(case.seconds for case in cases):.1f} s"
+        suites.append([suite or "all", *results.count(cases).values(), seconds])
+    _table(f"Tests: {found.headline}", ["Suite", *map(str.title, found.counts), "Time"], suites)
+    _table(
+        "Failed tests",
+        ["Test", "Reason"],
+        [[_title(case), case.reason] for case in found.having("failed")],
+    )
+    _table(
+        "Flaky tests, which passed on a rerun",
+        ["Test", "First failure"],
+        [[_title(case), case.reason] for case in found.having("flaky")],
+    )
+    reasons = Counter(case.reason for case in found.having("skipped"))
+    _table("Not run", ["Reason", "Tests"], [list(item) for item in reasons.most_common()])
+    _show_coverage(found.coverage)
+    for note in found.notes:
+        report.show(note)
+        report.summary("Note", note)
+
+
+def annotate(found: Results, project: Path) -> None:
+    for cases, say, verb in (
+        (found.having("failed") if github.active() else [], report.error, "failed"),
+        (found.having("flaky"), report.warning, "is flaky"),
+    ):
+        for case in cases[:ANNOTATION_LIMIT]:
+            text = case.message if case.outcome == "failed" else case.reason
+            file = project / case.file if case.file else None
+            say(f"{_title(case)} {verb}: {text}"[:3500], file=file, line=case.line or None)
+
+
+def _lcov(coverage: Coverage) -> str:
+    records = []
+    for file, lines in sorted(coverage.items()):
+        records += [f"SF:{file}", *(f"DA:{line},{int(lines[line])}" for line in sorted(lines))]
+        records += [f"LF:{len(lines)}", f"LH:{sum(lines.values())}", "end_of_record"]
+    return "".join(f"{record}\n" for record in records)
+
+
+def store(found: Results, folder: Path) -> None:
+    cases = [replace(c, name=redact(c.name), message=redact(c.message)) for c in found.cases]
+    files.write_text(folder / results.FILE_NAME, replace(found, cases=cases).to_json())
+    files.write_text(folder / "junit.xml", junit.render(cases))
+    if found.durations:
+        files.write_text(folder / "durations.json", shards.render_durations(found.durations))
+    if found.coverage:
+        files.write_text(folder / "coverage.lcov", _lcov(found.coverage))
+
+
+def outputs(found: Results, folder: Path | None) -> Outputs:
+    return {
+        **found.counts,
+        "coverage": total_coverage(found.coverage) if found.coverage else None,
+        "torch-version": ", ".join(found.torch_versions),
+        "results-dir": folder.absolute() if folder else None,
+    }
+
+
+def raise_for_failures(found: Results, folder: Path | None) -> None:
+    if not (failed := found.having("failed")):
+        return
+    details = [f"{_title(case)}: {case.message}" for case in failed[:3]]
+    details += [f"{_title(case)}: {case.reason}" for case in failed[3:ROW_LIMIT]]
+    error = UserCommandError(f"The tests failed: {found.headline}.", details=details)
+    error.outputs = outputs(found, folder)
+    raise error

@@ -1,0 +1,76 @@
+"""The first and the last job of a sharded test run."""
+
+from __future__ import annotations
+
+import re
+
+from torchship.core import github, report
+from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
+from torchship.core.options import Outputs
+from torchship.testing import results, shards, summary
+from torchship.testing.commands import PlanOptions, ReportOptions
+
+
+def _closed_gate(options: PlanOptions) -> str:
+    """Why the tests are not to run, or '' if they are."""
+    event = github.event()
+    if event is None or not (options.run_on_events or options.run_on_label):
+        return ""
+    labels = {label.lower() for label in event.labels}
+    if event.name in map(str.lower, options.run_on_events):
+        return ""
+    if labels & set(map(str.lower, options.run_on_label)):
+        return ""
+    ways = [f"on {name}" for name in options.run_on_events]
+    ways += [f"on a pull request with the label {label}" for label in options.run_on_label]
+    return f"These tests run only {', or '.join(ways)}."
+
+
+def _artifact_pattern(artifacts: tuple[str, ...]) -> str:
+    """One pattern for download-artifact, which takes no list."""
+    return f"{{{','.join(artifacts)}}}" if len(artifacts) > 1 else "".join(artifacts)
+
+
+def plan_tests(options: PlanOptions) -> Outputs:
+    if not re.fullmatch(r"\w[\w .-]*", options.run_name):
+        raise BadInputError(
+            f"{options.run_name!r} cannot be part of an artifact's name.",
+            fix="Use letters, digits, spaces, dots and dashes.",
+        )
+    rows = [
+        {"shard": shard.name, "number": number, "runner": list(shard.runner or options.runner)}
+        for number, shard in enumerate(shards.declared(options), 1)
+    ]
+    if reason := _closed_gate(options):
+        report.notice(reason)
+        rows = []
+    return {
+        "matrix": {"include": rows},
+        "count": len(rows),
+        "balanced": options.test_shard_count > 1,
+        "artifact-pattern": _artifact_pattern(options.artifacts),
+    }
+
+
+def report_tests(options: ReportOptions) -> Outputs:
+    own = options.output_dir and (options.output_dir / results.FILE_NAME).resolve()
+    paths = {path.resolve() for folder in options.results for path in folder.rglob(results.FILE_NAME)}
+    paths.discard(own)
+    if not paths:
+        raise NoMatchError(
+            f"There is no {results.FILE_NAME} in {', '.join(map(str, options.results))}.",
+            fix="Name what test-wheel wrote to test-results-dir. If that failed, see its log.",
+        )
+    merged = results.Results()
+    for path in sorted(paths):
+        merged.add(results.read(path))
+    summary.show(merged)
+    if options.output_dir:
+        summary.store(merged, options.output_dir)
+    summary.raise_for_failures(merged, options.output_dir)
+    if len(paths) < options.expected:
+        raise UserCommandError(
+            f"Only {len(paths)} of {options.expected} shards left results.",
+            fix="See the logs of the others.",
+        )
+    return summary.outputs(merged, options.output_dir)
