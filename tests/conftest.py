@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from support import DEV_DIR, cli, servers
 
-pytest_plugins = ["support.browser", "support.real_torch"]
+pytest_plugins = ["support.browser", "support.real_torch", "support.act_namespace", "support.act"]
 
 settings.register_profile(
     "seeded",

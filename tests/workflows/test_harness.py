@@ -1,0 +1,65 @@
+"""The harness itself: were it lax, every test that uses it would prove less."""
+
+import socket
+
+import pytest
+
+USES = {
+    "checkout": "actions/checkout@v7",
+    "upload": "actions/upload-artifact@v7",
+    "download": "actions/download-artifact@v8",
+    "restore": "actions/cache/restore@v5",
+    "save": "actions/cache/save@v5",
+}
+WORKFLOW = """
+on: [push, pull_request]
+jobs:
+  first:
+    runs-on: ubuntu-latest
+    steps:
+      - run: test ! -e tool && test -z "$HARNESS_LEAK"
+      - uses: {checkout}
+      - uses: {restore}
+        with: {{path: kept, key: "k-${{{{ github.run_id }}}}", restore-keys: k-}}
+      - run: |
+          mkdir -p out kept && cp tool out/ && chmod +x out/tool && touch out/.hidden
+          echo "$GITHUB_RUN_ID" >> kept/runs
+          echo "runs=$(xargs < kept/runs)" >> "$GITHUB_OUTPUT"
+          echo "on $GITHUB_REF" >> "$GITHUB_STEP_SUMMARY"
+      - uses: {save}
+        with: {{path: kept, key: "k-${{{{ github.run_id }}}}"}}
+      - uses: {upload}
+        with: {{name: out, path: out}}
+  second:
+    needs: first
+    runs-on: ubuntu-latest
+    steps:
+      - uses: {download}
+        with: {{name: out}}
+      - run: test -f tool && test ! -x tool && test ! -e .hidden
+      - uses: {upload}
+        with: {{name: out, path: tool}}
+""".format(**USES)
+
+
+def test_the_stand_ins_are_as_strict_as_the_real_actions(act, monkeypatch):
+    monkeypatch.setenv("HARNESS_LEAK", "1")
+    library = act.repository(files={".github/workflows/ci.yml": WORKFLOW, "tool": ""})
+
+    run = act.run(library, "pull_request", succeeds=False)
+
+    assert run.jobs == {"first": ["success"], "second": ["failure"]}
+    assert "(409) Conflict" in run.log
+    assert run.summary("first") == "on refs/pull/7/merge\n"
+    assert [path.name for path in run.artifacts["out"].iterdir()] == ["tool"]
+    # A pull request's cache never reaches main, and main's reaches the pull request.
+    assert act.run(library, succeeds=False).outputs("first")["runs"] == "2"
+    tagged = act.run(library, ref="refs/tags/v1", succeeds=False)
+    assert tagged.outputs("first")["runs"] == "2 3"
+
+
+def test_only_loopback_exists_and_a_skipped_runner_is_noticed(act):
+    assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
+    workflow = "on: push\njobs: {a: {runs-on: elsewhere, steps: [{run: 'true'}]}}"
+    with pytest.raises(pytest.fail.Exception, match="names a runner"):
+        act.run(act.repository(files={".github/workflows/ci.yml": workflow}))
