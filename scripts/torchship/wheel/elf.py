@@ -1,0 +1,271 @@
+"""What the dynamic loader would read from an ELF file.
+
+pyelftools takes seconds over the symbols of one of torch's libraries, and this takes
+milliseconds. It reads only tables, so memory does not grow with the size of the code.
+"""
+
+from __future__ import annotations
+
+import os
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any, NamedTuple
+
+MAGIC = b"\x7fELF"
+TABLE_LIMIT = 128 << 20
+
+DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ = 1, 4, 5, 6, 10
+DT_SONAME, DT_RPATH, DT_RUNPATH = 14, 15, 29
+DT_GNU_HASH, DT_VERSYM, DT_VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFE
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
+_SHT_NOBITS, _SHT_DYNSYM = 8, 11
+_ET_EXEC, _ET_DYN = 2, 3
+_STB_LOCAL, _STB_WEAK = 0, 2
+# By machine, word size and byte order; named as in platform tags.
+_ARCHITECTURES = {
+    (3, 32, "<"): "i686",
+    (21, 64, "<"): "ppc64le",
+    (21, 64, ">"): "ppc64",
+    (22, 64, ">"): "s390x",
+    (40, 32, "<"): "armv7l",
+    (62, 64, "<"): "x86_64",
+    (183, 64, "<"): "aarch64",
+    (243, 64, "<"): "riscv64",
+    (258, 64, "<"): "loongarch64",
+}
+
+
+class CorruptBinaryError(Exception):
+    """The message completes the sentence 'This binary is damaged: ...'."""
+
+
+class Segment(NamedTuple):
+    kind: int
+    offset: int
+    address: int
+    size: int
+
+
+class Section(NamedTuple):
+    name: int
+    kind: int
+    offset: int
+    size: int
+
+
+class Symbol(NamedTuple):
+    name: int
+    binding: int
+    defined: bool
+
+
+class VersionNeed(NamedTuple):
+    """`place` is where the file holds `library`. `versions` are pairs of index and name."""
+
+    place: int
+    library: int
+    versions: list[tuple[int, int]]
+
+
+class Strings:
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        # Names may share bytes, so a small table could otherwise yield gigabytes of text.
+        self._budget = 8 * len(data) + (1 << 16)
+
+    def __getitem__(self, start: int) -> str:
+        end = self.data.find(b"\0", min(start, len(self.data)))
+        self._budget -= end - start
+        if end < 0 or self._budget < 0:
+            raise CorruptBinaryError("a name runs outside its string table")
+        return self.data[start:end].decode(errors="backslashreplace")
+
+
+class ElfFile:
+    """The tables of an open file. Names are offsets into `strings()`."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.file = file
+        self.size = file.seek(0, os.SEEK_END)
+        magic, width, order = struct.unpack("4sBB", self.read(0, 6))
+        if magic != MAGIC or width not in (1, 2) or order not in (1, 2):
+            raise CorruptBinaryError("its header is not that of an ELF file")
+        self.bits, self.order = 32 * width, "<>"[order - 1]
+        kind, machine, *self._header = self.unpack(16, "HH4xWWW4x2xHHHHH")
+        self.architecture = _ARCHITECTURES.get((machine, self.bits, self.order), "")
+        # Object files and GPU code are ELF too, but the loader never sees them.
+        self.loadable = kind in (_ET_EXEC, _ET_DYN) and bool(self.architecture)
+        self.segments = self._segments() if self.loadable else []
+        self.sections = self._sections() if self.loadable else []
+        self.dynamic_offset, self.dynamic = self._dynamic()
+        self.tags = dict(self.dynamic)
+
+    def layout(self, fields: str) -> struct.Struct:
+        """A `struct` format in which W stands for a word."""
+        return struct.Struct(self.order + fields.replace("W", "Q" if self.bits == 64 else "I"))
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset + size > self.size:
+            raise CorruptBinaryError("it is truncated, or a table lies outside the file")
+        if size > TABLE_LIMIT:
+            raise CorruptBinaryError(f"a table is larger than {TABLE_LIMIT >> 20} MiB")
+        self.file.seek(offset)
+        return self.file.read(size)
+
+    def unpack(self, offset: int, fields: str) -> tuple[Any, ...]:
+        return next(self._table(offset, fields, 1))
+
+    def _table(self, offset: int, fields: str, count: int) -> Iterator[tuple[Any, ...]]:
+        layout = self.layout(fields)
+        return layout.iter_unpack(self.read(offset, layout.size * count))
+
+    def _segments(self) -> list[Segment]:
+        _, offset, _, _, count, *_ = self._header
+        fields = "I4xQQ8xQ16x" if self.bits == 64 else "III4xI12x"
+        segments = [Segment(*row) for row in self._table(offset, fields, count)]
+        if any(each.size and each.offset + each.size > self.size for each in segments):
+            raise CorruptBinaryError("it is truncated")
+        return segments
+
+    def _sections(self) -> list[Section]:
+        _, _, offset, _, _, _, count, _ = self._header
+        fields = "II16xQQ24x" if self.bits == 64 else "II8xII16x"
+        return [Section(*row) for row in self._table(offset, fields, count if offset else 0)]
+
+    def _dynamic(self) -> tuple[int, list[tuple[int, int]]]:
+        segment = next((each for each in self.segments if each.kind == _PT_DYNAMIC), None)
+        if segment is None or not segment.size:
+            return 0, []
+        entries = []
+        count = min(segment.size // self.layout("WW").size, 1 << 16)
+        for tag, value in self._table(segment.offset, "WW", count):
+            if not tag:
+                break
+            entries.append((tag, value))
+        return segment.offset, entries
+
+    def offset_of(self, tag: int) -> int:
+        """Where the file holds the table that a dynamic entry points at."""
+        address = self.tags.get(tag, -1)
+        for each in self.segments:
+            if each.kind == _PT_LOAD and each.address <= address < each.address + each.size:
+                return each.offset + address - each.address
+        raise CorruptBinaryError("a dynamic table is missing, or lies outside the file")
+
+    @property
+    def is_program(self) -> bool:
+        return any(each.kind == _PT_INTERP for each in self.segments)
+
+    def named_sections(self) -> Iterator[tuple[str, Section]]:
+        """The sections that have bytes in the file."""
+        if 0 < (index := self._header[-1]) < len(self.sections):
+            names = Strings(self.read(self.sections[index].offset, self.sections[index].size))
+            for each in self.sections:
+                if each.kind != _SHT_NOBITS:
+                    yield names[each.name], each
+
+    def strings(self) -> Strings:
+        if not self.dynamic:
+            return Strings(b"")
+        return Strings(self.read(self.offset_of(DT_STRTAB), self.tags.get(DT_STRSZ, 0)))
+
+    def _symbol_count(self) -> int:
+        for each in self.sections:
+            if each.kind == _SHT_DYNSYM:
+                return each.size // (24 if self.bits == 64 else 16)
+        if DT_GNU_HASH not in self.tags:
+            return int(self.unpack(self.offset_of(DT_HASH), "4xI")[0])
+        # With no section headers, the last symbol is the end of the last hash chain.
+        start = self.offset_of(DT_GNU_HASH)
+        buckets, first, filter_words = self.unpack(start, "III")
+        start += 16 + filter_words * self.bits // 8
+        (last,) = max(self._table(start, "I", buckets), default=(0,))
+        if last < first:
+            return int(first)
+        chain = start + 4 * (buckets + last - first)
+        length = min(1 << 16, max(0, self.size - chain) // 4)
+        for step, (value,) in enumerate(self._table(chain, "I", length)):
+            if value & 1:
+                return int(last + step + 1)
+        raise CorruptBinaryError("its symbol hash table has no end")
+
+    def symbols(self) -> Iterator[Symbol]:
+        if DT_SYMTAB in self.tags:
+            fields = "IBxH16x" if self.bits == 64 else "I8xBxH"
+            rows = self._table(self.offset_of(DT_SYMTAB), fields, self._symbol_count())
+            for name, info, section in rows:
+                yield Symbol(name, info >> 4, section != 0)
+
+    def symbol_versions(self) -> Iterator[int]:
+        if DT_VERSYM in self.tags:
+            for (index,) in self._table(self.offset_of(DT_VERSYM), "H", self._symbol_count()):
+                yield index & 0x7FFF
+
+    def _chain(self, offset: int, fields: str) -> Iterator[tuple[int, list[int]]]:
+        """Records whose last field is the distance to the next."""
+        for _ in range(512):
+            *values, distance = self.unpack(offset, fields)
+            yield offset, values
+            if not distance:
+                return
+            offset += distance
+        raise CorruptBinaryError("its table of symbol versions has no end")
+
+    def version_needs(self) -> Iterator[VersionNeed]:
+        if DT_VERNEED in self.tags:
+            for offset, (library, first) in self._chain(self.offset_of(DT_VERNEED), "4xIII"):
+                versions = [(row[0], row[1]) for _, row in self._chain(offset + first, "6xHII")]
+                yield VersionNeed(offset + 4, library, versions)
+
+
+@dataclass(frozen=True)
+class Linking:
+    """imports: each symbol that must be found, with its version or ''.
+    versions: the symbol versions needed, by library.
+    inherits: whether the libraries it loads use its search path too (RPATH, not RUNPATH).
+    """
+
+    architecture: str
+    is_program: bool
+    soname: str
+    needed: tuple[str, ...]
+    search_path: tuple[str, ...]
+    inherits: bool
+    versions: dict[str, set[str]]
+    imports: dict[str, str]
+    exports: frozenset[str]
+
+
+def linking(elf: ElfFile) -> Linking:
+    strings = elf.strings()
+    versions: dict[str, set[str]] = {}
+    version_names: dict[int, str] = {}
+    for need in elf.version_needs():
+        found = {index: strings[name] for index, name in need.versions}
+        versions.setdefault(strings[need.library], set()).update(found.values())
+        version_names.update(found)
+    imports, exports = {}, []
+    indexes = elf.symbol_versions()
+    for symbol in elf.symbols():
+        index = next(indexes, 0)
+        if not symbol.name or symbol.binding == _STB_LOCAL:
+            continue
+        # A program holds its own copy of a library's variable, and still needs the original.
+        if symbol.defined and index not in version_names:
+            exports.append(strings[symbol.name])
+        elif symbol.binding != _STB_WEAK:
+            imports[strings[symbol.name]] = version_names.get(index, "")
+    path = elf.tags.get(DT_RUNPATH, elf.tags.get(DT_RPATH))
+    search_path = "" if path is None else strings[path]
+    return Linking(
+        architecture=elf.architecture,
+        is_program=elf.is_program,
+        soname=strings[elf.tags[DT_SONAME]] if DT_SONAME in elf.tags else "",
+        needed=tuple(strings[value] for tag, value in elf.dynamic if tag == DT_NEEDED),
+        search_path=tuple(search_path.split(":")) if search_path else (),
+        inherits=DT_RUNPATH not in elf.tags,
+        versions=versions,
+        imports=imports,
+        exports=frozenset(exports),
+    )
