@@ -104,7 +104,7 @@ def tag(version: str, *, own_actions: str = "", root: Path = ROOT) -> list[str]:
         _git(tree, "add", "--all", "--force", **private)
         contents = _git(tree, "write-tree", **private)
     commit = _git(root, "commit-tree", contents, "-p", "HEAD", "-m", f"Release {exact}")
-    # update-ref makes lightweight tags whatever git's settings say; `$/` fails under annotated ones.
+    # update-ref makes lightweight tags, whatever git's settings say.
     _git(root, "update-ref", f"refs/tags/{exact}", commit)
     if any(_numbers(other) > _numbers(exact) for other in released):
         return [f"refs/tags/{exact}"]

@@ -211,6 +211,7 @@ class Act:
             "PIP_INDEX_URL": self.index.pypi_url,
             "STAND_IN_STORE": self.store,
             "TORCHSHIP_CACHE_DIR": self.cache,
+            "TORCHSHIP_CONDA_MIRROR": self.index.conda_url,
             "TORCHSHIP_RETRY_DELAY": "0.01",
             "TORCHSHIP_TORCH_INDEX_URL": self.index.torch_url,
             **(env or {}),

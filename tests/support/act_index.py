@@ -1,4 +1,4 @@
-"""The indexes that steps see under act: torch's, in its official layout, and a mirror of PyPI."""
+"""The indexes that steps see under act: torch's, in its official layout, and two mirrors."""
 
 import base64
 import datetime
@@ -6,6 +6,7 @@ import email
 import functools
 import hashlib
 import html
+import json
 import re
 import shutil
 import struct
@@ -20,10 +21,12 @@ from urllib.parse import quote, unquote, urlsplit
 
 from filelock import FileLock
 
-from support import DEV_DIR, real_torch, wheels
+from support import DEV_DIR, ROOT, cli, real_torch, wheels
+from torchship.environment import lock
 
 FOLDER = DEV_DIR / "act"
 MIRROR = FOLDER / "mirror"
+CONDA_LOCKS = DEV_DIR / "cache/conda/mirrored"
 # The namespace is the test's own, and uv's cache knows a file by its address.
 PORT = 18080
 
@@ -58,6 +61,29 @@ def mirror(requirements):
             if not (MIRROR / wheel.name).exists():
                 wheel.rename(MIRROR / wheel.name)
         done.touch()
+
+
+def mirror_conda(arguments):
+    """Fill the package cache with what `setup-conda ARGUMENTS` installs. This needs the network."""
+    arguments = ["--python-version", real_torch.PYTHON_VERSION, *arguments]
+    toolchain = (ROOT / "scripts/torchship/environment/spec.py").read_text()
+    made = CONDA_LOCKS / hashlib.sha256(repr([arguments, toolchain]).encode()).hexdigest()[:16]
+    if not made.exists():
+        with _locked(), tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
+            cli.run("setup-conda", "--prefix=env", f"--lock-file={made}", *arguments, cwd=scratch)
+
+
+def _repodata(subdir):
+    """Only packages that are in the cache are listed, so none is ever downloaded."""
+    found = {"packages": {}, "packages.conda": {}}
+    for path in CONDA_LOCKS.glob("[!.]*"):
+        for package in lock.read(path).packages:
+            if package.subdir == subdir:
+                record = {name: value for name, value in vars(package).items() if value != ""}
+                record["python_site_packages_path"] = record.pop("site_packages", None)
+                kind = "packages.conda" if package.file.endswith(".conda") else "packages"
+                found[kind][package.file] = record
+    return json.dumps({"info": {"subdir": subdir}, **found}).encode()
 
 
 def _copy_compressed(source, entry, target):
@@ -117,10 +143,11 @@ def _project(wheel):
 
 
 class Indexes:
-    """Both start with real wheels only: CPU torch on all three channels, and the mirror's."""
+    """torch's starts with the real CPU wheel alone, on all three channels."""
 
     torch_url = f"http://127.0.0.1:{PORT}/whl"
     pypi_url = f"http://127.0.0.1:{PORT}/simple"
+    conda_url = f"http://127.0.0.1:{PORT}/conda"
 
     def __init__(self, scratch):
         self.scratch = scratch
@@ -189,6 +216,8 @@ class Indexes:
                     return self.send_wheel(indexes.files[path])
                 wheel = indexes.files.get(path.removesuffix(".metadata"))
                 body = _metadata(wheel) if wheel else indexes.page(path.rstrip("/") + "/")
+                if found := re.fullmatch(r"/conda/([\w-]+)/repodata\.json", path):
+                    body = _repodata(found[1])
                 # torch's index is a bucket, which forbids what it does not hold.
                 status = 200 if body else 403 if path.startswith("/whl/") else 404
                 if self.start(status, len(body), Content_Type="text/html"):

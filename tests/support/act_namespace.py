@@ -2,7 +2,9 @@
 
 act fetches any action that is not mapped, so it must have no way out. Such a test is collected as
 usual and then run by a second pytest inside the namespace, where all its fixtures start too. What
-needs the network is done first, outside: `@pytest.mark.act(packages=[...], prepare=function)`.
+needs the network is done first, outside:
+
+    @pytest.mark.act(packages=["sphinx"], conda=["--compiler clang"], prepare=function)
 """
 
 import fcntl
@@ -35,8 +37,8 @@ def _bring_loopback_up():
 def pytest_configure(config):
     config.addinivalue_line(
         "markers",
-        "act(packages, prepare): Python packages to mirror, and a function to call, "
-        "before the test loses the network",
+        "act(packages, conda, prepare): Python packages and setup-conda's arguments to mirror, "
+        "and a function to call, before the test loses the network",
     )
     if os.environ.get(INSIDE):
         _bring_loopback_up()
@@ -48,6 +50,7 @@ def _fill_caches():
     for command in {lock: command for command, lock in map(str.split, lines)}.values():
         subprocess.run([ROOT / "scripts/run", command, "--help"], check=True, capture_output=True)
     act_index.mirror([*act_index.torch_requirements(), *BUILD_TOOLS])
+    act_index.mirror_conda([])
     act_index.nightly_torch()
 
 
@@ -56,6 +59,8 @@ class InNamespace(pytest.Item):
         _fill_caches()
         for marker in self.iter_markers("act"):
             act_index.mirror(marker.kwargs.get("packages", []))
+            for arguments in marker.kwargs.get("conda", []):
+                act_index.mirror_conda(arguments.split())
             marker.kwargs.get("prepare", lambda: None)()
         command = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
         command += [sys.executable, "-m", "pytest", "-q", "-m", "", "--no-header"]

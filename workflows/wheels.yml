@@ -1,0 +1,11 @@
+name: Wheels
+on:
+  pull_request:
+  push:
+    branches: [main]
+    tags: ["v*"]
+permissions:
+  contents: read
+jobs:
+  wheels:
+    uses: torchship/actions/.github/workflows/wheels.yml@v1
