@@ -45,11 +45,15 @@ def action(command: Command) -> str:
         for alias in each.traits.aliases:
             inputs[alias] = {"description": f"Another name for `{each.name}`."}
     at_root = command.name == ROOT_COMMAND
+    # Names that differ only by - and _ share a variable.
+    variables: dict[str, list[str]] = {}
+    for name in inputs:
+        variables.setdefault(github.input_variable(name), []).append(f"inputs.{name}")
     step = {
         "id": "torchship",
         "shell": "sh",
         "working-directory": "${{ inputs.working-directory }}",
-        "env": {github.input_variable(name): f"${{{{ inputs.{name} }}}}" for name in inputs},
+        "env": {name: f"${{{{ {' || '.join(each)} }}}}" for name, each in variables.items()},
         "run": f'sh "$GITHUB_ACTION_PATH/{"" if at_root else "../../"}scripts/run" {command.name}',
     }
     inputs["working-directory"] = {"description": "The folder to run in.", "default": "."}

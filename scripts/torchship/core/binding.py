@@ -47,6 +47,8 @@ def _from_config(each: Declared, command: str, config: Config) -> Iterator[tuple
 
 
 def _convert(each: Declared, occurrences: list[Any], base: Path) -> Any:
+    if each.traits.positional and each.type == tuple[str, ...] and isinstance(occurrences[0], list):
+        return tuple(occurrences[0])
     parts = [
         values.convert(one, each.type, how=each.traits.split, base=base) for one in occurrences
     ]
