@@ -13,6 +13,7 @@ from torchship.core import report, settings
 from torchship.core.cell import Channel, Variant
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.http import UnreachableError
+from torchship.environment import installer
 from torchship.pytorch import metadata, spec
 from torchship.pytorch.commands import OFFICIAL_INDEX, SourceName, TorchSourceOptions
 from torchship.pytorch.remote import Client, Page, checked_url
@@ -48,15 +49,18 @@ class Catalog:
     def pypi_url(self) -> str:
         from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-        names = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-        url = next(filter(None, map(os.environ.get, names)), PYPI_SIMPLE_ENDPOINT)
-        return self.client.learn(url).rstrip("/")
+        # uv lets an index have a name, as in 'mirror=https://...'.
+        mirror = re.sub(r"^[\w.-]+=", "", installer.default_index())
+        return self.client.learn(mirror or PYPI_SIMPLE_ENDPOINT).rstrip("/")
 
     def wheels(
         self, source: SourceName, project: str, channel: Channel, variant: Variant
     ) -> list[Wheel]:
         if source == "local":
             return [wheel for wheel in self._local if wheel.project == project]
+        if source == "pypi" and not re.match(r"https?://", self.pypi_url):
+            folder = _as_path(self.pypi_url) / project
+            return _at(sorted(folder.glob("*.whl")), named=False)
         index = self.pypi_url if source == "pypi" else self.index_url(channel, variant)
         return self.listed(index, project)
 
@@ -124,11 +128,15 @@ class Catalog:
                         f"Looking for torch without this find-links page: {error.message}"
                     )
                 continue
-            if place.startswith("file:"):
-                place = unquote(urlsplit(place).path)
-            path = Path(os.path.expanduser(place))
+            path = _as_path(place)
             found += _at(sorted(path.glob("*.whl")) if path.is_dir() else [path], named=False)
         return found
+
+
+def _as_path(place: str) -> Path:
+    if place.startswith("file:"):
+        return Path(unquote(urlsplit(place).path))
+    return Path(os.path.expanduser(place))
 
 
 def _at(paths: list[Path], *, named: bool) -> list[Wheel]:

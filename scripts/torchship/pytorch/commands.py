@@ -100,4 +100,22 @@ class InstallOptions(TorchOptions, ChannelOptions, PythonOptions, PrefixOptions)
     )
 
 
-COMMANDS: tuple[Command, ...] = ()
+COMMANDS = (
+    Command(
+        name="install-pytorch",
+        summary="Install one exact torch, verify it, and hold it against later installs.",
+        options=InstallOptions,
+        function="torchship.pytorch.command:install_pytorch",
+        outputs={
+            "torch-version": "The version, as its source spells it: `2.13.0+cpu`.",
+            "variant": "Its variant.",
+            "channel": "Its channel.",
+            "source": "Where it is from: `local`, `index`, `pypi`, `conda-forge` or `source`.",
+            "companions": "The companions' exact versions, as a JSON list.",
+            "torch": "JSON that names this very build, for the `torch` option of a later run.",
+            "torch-folder": "The installed package's folder. Empty after a dry run.",
+            "torch-commit": "The commit that it was built from. Empty after a dry run.",
+            "cxx11-abi": "Whether it uses the C++11 ABI. Empty after a dry run.",
+        },
+    ),
+)

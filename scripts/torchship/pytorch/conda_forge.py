@@ -6,18 +6,15 @@ import re
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
 from torchship.core.cell import Platform, Python, Torch
 from torchship.core.errors import NoMatchError
+from torchship.environment.lock import Package
 from torchship.pytorch import companions
 from torchship.pytorch.wanted import Wanted
-
-if TYPE_CHECKING:
-    from rattler import RepoDataRecord
 
 _FILE_NAME = re.compile(r"pytorch-(?P<version>[^-]+)-(?P<build>[^-]+?)\.(?:conda|tar\.bz2)")
 
@@ -26,13 +23,13 @@ _FILE_NAME = re.compile(r"pytorch-(?P<version>[^-]+)-(?P<build>[^-]+?)\.(?:conda
 class Build:
     version: Version
     python: Python
-    record: RepoDataRecord
+    record: Package
 
 
 class Source:
     def __init__(self, channels: Sequence[str]) -> None:
-        self._channels = tuple(channels) or ("conda-forge",)
-        self._records: dict[tuple[str, Platform], list[RepoDataRecord]] = {}
+        self._channels = tuple(channels)
+        self._records: dict[tuple[str, Platform], list[Package]] = {}
         self._searching = threading.Lock()
 
     def builds(self, wanted: Wanted) -> list[Build]:
@@ -42,7 +39,7 @@ class Source:
         every = [
             Build(version, python, record)
             for record in self._search("pytorch", wanted.platform)
-            if str(record.build).startswith("cpu")
+            if record.build.startswith("cpu")
             and (version := _version(record))
             and (python := _python(record))
         ]
@@ -55,7 +52,7 @@ class Source:
         # The generic build does without MKL, which is larger than torch itself.
         return sorted(
             found,
-            key=lambda b: (b.version, "mkl" not in str(b.record.build), b.record.build_number),
+            key=lambda b: (b.version, "mkl" not in b.record.build, b.record.build_number),
             reverse=True,
         )
 
@@ -69,20 +66,20 @@ class Source:
                 obstacle = obstacle or f"no {missing[0]} goes with torch {build.version}"
                 continue
             return Torch(
-                str(build.record.version),
+                build.record.version,
                 source="conda-forge",
-                url=build.record.file_name,
-                sha256=(build.record.sha256 or b"").hex(),
+                url=build.record.file,
+                sha256=build.record.sha256,
                 companions=tuple(companions.pin(wish, version) for wish, version in found),
             )
         raise NoMatchError(obstacle or "it lacks the libtorch that its pytorch needs")
 
-    def _search(self, name: str, platform: Platform) -> list[RepoDataRecord]:
+    def _search(self, name: str, platform: Platform) -> list[Package]:
         from torchship.environment import conda
 
         with self._searching:
             if (name, platform) not in self._records:
-                self._records[name, platform] = list(conda.search(name, platform, self._channels))
+                self._records[name, platform] = conda.search(name, platform, self._channels)
         return self._records[name, platform]
 
     def _has_its_library(self, build: Build, platform: Platform) -> bool:
@@ -113,14 +110,14 @@ def packages(torch: Torch) -> tuple[str, ...]:
     return (pytorch, *(f"{pin.name} {pin.specifier}" for pin in pins))
 
 
-def _version(record: RepoDataRecord) -> Version | None:
+def _version(record: Package) -> Version | None:
     try:
-        return Version(str(record.version))
+        return Version(record.version)
     except InvalidVersion:
         return None
 
 
-def _python(record: RepoDataRecord) -> Python | None:
+def _python(record: Package) -> Python | None:
     found = re.search(r"\b3\.(\d+)\.\* \*_cp\d+(t?)", " ".join(_needs(record, "python_abi")))
     return Python(int(found[1]), bool(found[2])) if found else None
 
@@ -129,11 +126,11 @@ def _same(one: Python, other: Python) -> bool:
     return one.abi_tag == other.abi_tag
 
 
-def _needs(record: RepoDataRecord, name: str) -> list[str]:
+def _needs(record: Package, name: str) -> list[str]:
     return [need for need in record.depends if re.split(r"[\s\[=<>]", need)[0] == name]
 
 
-def _admits(record: RepoDataRecord, other: RepoDataRecord) -> bool:
-    from rattler import MatchSpec
+def _admits(record: Package, other: Package) -> bool:
+    from torchship.environment import conda
 
-    return all(MatchSpec(need).matches(other) for need in _needs(record, other.name.normalized))
+    return all(conda.satisfies([other], need) for need in _needs(record, other.name))

@@ -93,7 +93,8 @@ def _torch_wheel(torch: Torch, catalog: Catalog) -> tuple[Wheel, str]:
     filename = filename_of(checked_url(torch.url, "The torch's url")) if remote else torch.url
     if not is_wheel_name(filename) or Wheel(filename).project != "torch":
         raise BadInputError(
-            f"{torch.url!r} is not a wheel of torch.", fix="Pass on what torchship wrote, unchanged."
+            f"{torch.url!r} is not a wheel of torch.",
+            fix="Pass on what torchship wrote, unchanged.",
         )
     other_bytes = []
     for wheel, index in _namesakes(torch, filename, catalog, remote=remote):

@@ -64,11 +64,13 @@ class Reader:
             pinned = re.match(r"==(\d+)\.(\d+)", str(requirement.specifier))
             if pinned and _CUDA_RUNTIME.fullmatch(requirement.name):
                 return Variant("cuda", (int(pinned[1]), int(pinned[2])))
-        text = self._text(torch, _VERSION_FILE)
-        values = dict(re.findall(r"^(\w+)\b[^=\n]*= *['\"](.*)['\"]", text, re.MULTILINE))
+        values = self.version_values(torch)
         return built_variant(
             values.get("cuda"), values.get("rocm") or values.get("hip"), values.get("xpu")
         )
+
+    def version_values(self, torch: Wheel) -> dict[str, str]:
+        return version_values(self._text(torch, _VERSION_FILE))
 
     def is_variant(self, torch: Wheel, platform: Platform, wanted: Variant) -> bool:
         if wanted.kind == "cpu" and not torch.version.local and torch.size > _LARGEST_CPU_BUILD:
@@ -110,6 +112,11 @@ class Reader:
                     return file.read(files.TEXT_LIMIT).decode(errors="replace")
         except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
             raise _damaged(wheel, str(error)) from error
+
+
+def version_values(source: str) -> dict[str, str]:
+    """The texts that torch/version.py assigns, read without running it."""
+    return dict(re.findall(r"^(\w+)\b[^=\n]*= *['\"](.*)['\"]", source, re.MULTILINE))
 
 
 def built_variant(cuda: str | None, rocm: str | None, xpu: str | None) -> Variant:

@@ -251,8 +251,8 @@ class Resolver:
         torch = replace(torch, sha256=wheel.digest())
         if source == "index":
             return replace(torch, index_url=self.catalog.index_url(wanted.channel, wanted.variant))
-        if source == "local":
-            torch = replace(torch, url=wheel.filename)
+        if source == "local" or wheel.path:
+            torch = replace(torch, source="local", url=wheel.filename)
         if is_source_build(wheel.version):
             return replace(torch, source="source", channel="nightly")
         return torch

@@ -11,7 +11,6 @@ def main() -> None:
     version = getattr(torch, "version", None)
     facts = {name: getattr(version, name, None) for name in ("cuda", "hip", "xpu", "git_version")}
     facts["version"] = str(torch.__version__)
-    facts["folder"] = os.path.dirname(torch.__file__)
     facts["cxx11_abi"] = bool(getattr(getattr(torch, "_C", None), "_GLIBCXX_USE_CXX11_ABI", True))
     with open(sys.argv[1], "w", encoding="utf-8") as file:
         json.dump(facts, file)

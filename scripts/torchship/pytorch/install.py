@@ -1,0 +1,245 @@
+"""Installing a chosen torch and its companions, and holding them against later installs."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.core import files, report, settings
+from torchship.core.cell import Platform, Python, Torch
+from torchship.core.errors import NoMatchError, RefusedError, RemoteError, TorchshipError
+from torchship.environment import create, installer
+from torchship.environment.prefix import Environment
+from torchship.environment.spec import package_name
+from torchship.pytorch import bytecode, companions, conda_forge, installed, locate
+from torchship.pytorch.catalog import Catalog
+from torchship.pytorch.commands import TorchSourceOptions
+from torchship.pytorch.installed import InstalledTorch
+from torchship.pytorch.wheels import Wheel
+
+# Unpacked, with the GPU libraries that each brings.
+NEEDED_SPACE = {"cpu": 10**9, "cuda": 7 * 10**9, "xpu": 9 * 10**9, "rocm": 16 * 10**9}
+_CACHED_FOR = 24 * 3600
+
+
+@dataclass(frozen=True)
+class _Order:
+    """What uv is asked for. `receipt` shows that uv's cache got all of it lately."""
+
+    lines: tuple[str, ...]
+    arguments: tuple[str, ...]
+    variables: dict[str, str]
+    receipt: Path | None
+
+    @property
+    def cached(self) -> bool:
+        return bool(self.receipt and self.receipt.exists())
+
+    @property
+    def fresh(self) -> bool:
+        return bool(
+            self.receipt
+            and self.cached
+            and time.time() - self.receipt.stat().st_mtime < _CACHED_FOR
+        )
+
+    def confirm(self) -> None:
+        if self.receipt:
+            files.write_text(self.receipt, "")
+
+
+def conda_packages(torch: Torch) -> tuple[str, ...]:
+    """What the environment's one solve must include for this torch."""
+    return conda_forge.packages(torch) if torch.source == "conda-forge" else ()
+
+
+def prefetch(torch: Torch, python: Python, options: TorchSourceOptions) -> None:
+    """Fill uv's cache before the environment exists. What fails here, `install` reports."""
+    # uv cannot be told to choose for a free-threaded Python that it does not have.
+    if torch.source == "conda-forge" or python.free_threaded:
+        return
+    with suppress(TorchshipError):
+        order = _order(locate.pinned(torch, python, Platform.host(), options), python, options)
+        if order.cached:
+            return
+        files.require_space(settings.cache_root(), NEEDED_SPACE[torch.variant.kind], "torch")
+        with files.scratch("prefetch") as scratch:
+            listing = scratch / "requirements.txt"
+            listing.write_text("\n".join(order.lines), encoding="utf-8")
+            target = ["--python-version", python.number, "--target", str(scratch / "target")]
+            installer.uv(
+                [
+                    "pip",
+                    "install",
+                    "--python",
+                    sys.executable,
+                    *target,
+                    "-r",
+                    listing,
+                    *order.arguments,
+                ],
+                what=f"Fetching torch {torch.version}",
+                changes={**order.variables, "UV_CONSTRAINT": ""},
+            )
+        order.confirm()
+
+
+def install(
+    environment: Environment, torch: Torch, options: TorchSourceOptions, *, verify: bool = True
+) -> InstalledTorch:
+    """With `verify=False` torch is not imported, for a caller that is about to import it."""
+    torch = locate.pinned(torch, environment.python_version, Platform.host(), options)
+    with files.locked(f"torch in {environment.prefix}"):
+        pins = [f"{pin.name}{pin.specifier}" for pin in companions.parse(torch.companions)]
+        if installed.holds(environment, torch) and _has_companions(environment, torch):
+            report.info(f"torch {torch.version} is already installed")
+        elif torch.source == "conda-forge":
+            _install_from_conda(environment, torch)
+        else:
+            with _holding(environment, [f"torch=={torch.version}", *pins]):
+                _install_wheels(environment, torch, options)
+        return installed.inspect(environment, verify=verify)
+
+
+def _has_companions(environment: Environment, torch: Torch) -> bool:
+    versions = environment.installed() if torch.companions else {}
+    return all(
+        pin.name in versions and pin.specifier.contains(versions[pin.name], prereleases=True)
+        for pin in companions.parse(torch.companions)
+    )
+
+
+@contextmanager
+def _holding(environment: Environment, pins: Sequence[str]) -> Iterator[None]:
+    """Swap the earlier torch's pins for these, and back if the block fails."""
+    before, earlier = environment.held(), installed.recorded(environment)
+    outdated = {pin.name for pin in companions.parse(earlier.companions if earlier else ())}
+    environment.release()
+    environment.hold([*(pin for pin in before if package_name(pin) not in outdated), *pins])
+    try:
+        yield
+    except BaseException:
+        environment.release()
+        environment.hold(before)
+        raise
+
+
+def _install_from_conda(environment: Environment, torch: Torch) -> None:
+    if "torch" in environment.installed(by_conda=False) and not _has_conda_torch(environment):
+        installer.uv(
+            ["pip", "uninstall", "--python", environment.python, "torch"], what="Removing torch"
+        )
+    create.add_packages(environment, conda_packages(torch))
+    present = installed.distribution(environment)
+    if present is None:
+        raise RefusedError(
+            f"conda-forge's pytorch is recorded in {environment.prefix}, and its files are gone.",
+            fix="Remove that environment, and make it again.",
+        )
+    versions = environment.installed()
+    names = [pin.name for pin in companions.parse(torch.companions) if pin.name in versions]
+    with _holding(environment, [f"{name}=={versions[name]}" for name in ("torch", *names)]):
+        installed.record(environment, torch, present)
+    bytecode.restore(environment, present.stamp)
+
+
+def _has_conda_torch(environment: Environment) -> bool:
+    return any(environment.prefix.glob("conda-meta/pytorch-[0-9]*.json"))
+
+
+def _install_wheels(environment: Environment, torch: Torch, options: TorchSourceOptions) -> None:
+    if _has_conda_torch(environment):
+        raise RefusedError(
+            f"{environment.prefix} holds conda's pytorch, whose libraries and headers would "
+            f"shadow those of torch {torch.version}.",
+            fix="Use an environment without it, or ask for it with --torch-sources conda-forge.",
+        )
+    order = _order(torch, environment.python_version, options)
+    _make_room(environment, torch, order, options)
+    before = installed.distribution(environment)
+    # uv takes a torch from the same address for the same file.
+    anew = ["--reinstall-package=torch"] if before and before.version == torch.version else []
+
+    def run(*more: str) -> None:
+        installer.install(
+            environment,
+            order.lines,
+            arguments=[*order.arguments, *anew, *more],
+            variables=order.variables,
+            what=f"Installing torch {torch.version}",
+        )
+
+    try:
+        _from_cache_first(order, run)
+    except NoMatchError as error:
+        raise NoMatchError(
+            f"The dependencies of torch {torch.version} cannot be installed.",
+            details=error.details,
+            fix="No older torch is tried. Make the package named above available, or name "
+            "another torch with --torch-version.",
+        ) from error
+    present = installed.distribution(environment)
+    if present is None or present.version != torch.version:
+        raise RefusedError(
+            f"uv installed torch {present and present.version} in place of {torch.version}.",
+            fix="Unset the UV_ variable that overrides it, such as UV_OVERRIDE.",
+        )
+    installed.record(environment, torch, present)
+    bytecode.restore(environment, present.stamp)
+
+
+def _from_cache_first(order: _Order, run: Callable[..., None]) -> None:
+    """Online, uv asks about every file again, and fetches it again from a careless mirror."""
+    if order.fresh and not settings.offline():
+        with suppress(RemoteError, NoMatchError):
+            return run("--offline")
+    run()
+    if not settings.offline():
+        order.confirm()
+
+
+def _make_room(
+    environment: Environment, torch: Torch, order: _Order, options: TorchSourceOptions
+) -> None:
+    cache, needed = settings.cache_dir("uv"), NEEDED_SPACE[torch.variant.kind]
+    purpose = f"torch {torch.version} ({torch.variant})"
+    if not order.cached:
+        if options.clean_cache and files.free_space(cache) < needed:
+            report.notice(f"Emptying {cache} to make room for torch.")
+            installer.uv(["cache", "clean"], what="Emptying the cache")
+        files.require_space(cache, needed, purpose)
+    if environment.prefix.stat().st_dev != settings.cache_dir("uv").stat().st_dev:
+        report.info("The cache is on another disk, so torch is copied instead of linked")
+        files.require_space(environment.prefix, needed, purpose)
+
+
+def _order(torch: Torch, python: Python, options: TorchSourceOptions) -> _Order:
+    """Torch and its companions go by address, so that no index can put another in their place."""
+    catalog = Catalog(options)
+    found = locate.locate(torch, python, Platform.host(), catalog)
+    lines = [f"torch @ {_address(found.torch)}"]
+    for pin, wheel in found.companions:
+        lines.append(f"{companions.pin(pin, '').removesuffix('==')} @ {_address(wheel)}")
+    folders = {wheel.path.parent for wheel in catalog.named if wheel.path}
+    lines += [f"--find-links {folder.as_uri()}" for folder in sorted(folders)]
+    arguments: tuple[str, ...] = ()
+    variables: dict[str, str] = {}
+    if found.index:
+        # Torch's index goes first, and PyPI serves only what it lacks.
+        arguments = ("--index-strategy=unsafe-first-match",)
+        variables = {"UV_INDEX": catalog.client.with_credentials(found.index)}
+    receipt = None
+    if torch.sha256 or torch.channel == "nightly":
+        key = files.fingerprint(lines, torch.sha256, found.index, python.abi_tag)
+        receipt = settings.cache_dir("uv", "torchship") / key
+    return _Order(tuple(lines), arguments, variables, receipt)
+
+
+def _address(wheel: Wheel) -> str:
+    if wheel.path:
+        return wheel.path.as_uri()
+    return f"{wheel.url}#sha256={wheel.sha256}" if wheel.sha256 else wheel.url
