@@ -9,7 +9,8 @@ from urllib.parse import quote
 from support.servers import Reply
 from support.wheels import make_wheel
 
-TAG = "cp311-cp311-manylinux_2_28_x86_64"
+# Any Python and CPU can install a wheel with this tag.
+TAG = "py3-none-any"
 
 _PACKAGE = """\
 import os

@@ -32,13 +32,15 @@ class VersionSpec:
         compact = re.sub(r"^(?:py)?torch-?", "", "".join(text.lower().split()))
         if compact in ("", "latest", "*"):
             return cls()
-        clauses, _, label = compact.partition("+")
+        clauses, plus, label = compact.partition("+")
         if found := re.fullmatch(r"v?(\d+(?:\.\d+)?)(?:\.[x*])?", clauses):
             clauses = f"=={found[1]}.*"
         elif re.match(r"v?\d", clauses):
             clauses = f"=={clauses.removeprefix('v')}"
         with suppress(InvalidSpecifier):
-            well_formed = re.fullmatch(r"([a-z0-9]+(\.[a-z0-9]+)*)?", label) and clauses.strip(",")
+            well_formed = re.fullmatch(
+                r"(\+[a-z0-9]+(\.[a-z0-9]+)*)?", plus + label
+            ) and clauses.strip(",")
             if len(compact) <= _LONGEST and well_formed and "===" not in clauses:
                 return cls(str(SpecifierSet(clauses)), label)
         channel = {"stable": "release", "rc": "test"}.get(compact, compact)
