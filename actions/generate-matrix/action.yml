@@ -1,0 +1,246 @@
+# Generated from the option declarations by scripts/maintenance/generate.py.
+name: torchship generate-matrix
+description: Plan the cells to build, from the config, the event and torch's index.
+inputs:
+  python-version:
+    description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: for `wheels`,
+      the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python` allow, except
+      free-threaded ones.'
+  compiler:
+    description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
+      `none`. Default: `gcc`.'
+  torch-sources:
+    description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
+      Default: `local, index, pypi`, and outside CI then `conda-forge`.'
+  torch-index-url:
+    description: 'The official index or a mirror, laid out as `URL/[nightly/|test/]<variant>/`. Default:
+      `https://download.pytorch.org/whl`.'
+  torch-wheels:
+    description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
+      and `UV_FIND_LINKS`.
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
+  torch-version:
+    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
+      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
+  torch-channel:
+    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
+      unless the version or `torch-wheels` is a nightly.'
+  variant:
+    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
+  companions:
+    description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
+  max-nightly-age:
+    description: 'The age in days past which the newest nightly is stale. Default: `7`.'
+  stale-nightly:
+    description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
+  distribution-name:
+    description: 'The wheels'' name. `{variant}` stands for the cell''s variant. Default: the project''s
+      own.'
+  nightly-name:
+    description: 'Their name on the nightly channel, such as `library-nightly-{variant}`. Default: `distribution-name`.'
+  local-label:
+    description: 'The part of the version after `+`: none, as PyPI demands; `cu130`; or with torch, `cu130.torch2.13`.
+      Choices: `none`, `variant`, `torch`. Default: `variant` if `variant` or `live-variants` is set,
+      else `none`.'
+  runner:
+    description: 'The labels of the runner that builds. Default: GitHub''s public runner for the platform.'
+  container:
+    description: The image to build in.
+  container-options:
+    description: Docker's options for it.
+  timeout:
+    description: 'The minutes that a build job may take. Default: `120`.'
+  test-runner:
+    description: 'The labels of the runner that tests, such as one with a GPU. Default: `runner`.'
+  test-container:
+    description: 'The image to test in. Default: `container`.'
+  test-container-options:
+    description: 'Docker''s options for it, such as `--gpus all`. Default: `container-options`.'
+  test-job-timeout:
+    description: 'The minutes that a test job may take. Default: `60`.'
+  package-version:
+    description: 'The version of every wheel, whatever the event. Default: from the project and the event.'
+  version-file:
+    description: 'The file that holds the project''s version. Default: found from the project''s metadata.'
+  tag-prefix:
+    description: 'What a release tag has before its version, such as `plugin-v`. Default: `v`, or nothing.'
+  nightly-version:
+    description: 'A nightly''s version: the project''s with `.dev` and the date, or the date alone. Choices:
+      `dev`, `date`. Default: `dev`.'
+  build-kind:
+    description: 'Which version to give, in place of the event''s. `project` is the project''s own. Choices:
+      `auto`, `project`, `development`, `nightly`. Default: `auto`.'
+  publish:
+    description: 'Mark this run for publishing, as a nightly, though its event would not be. Default:
+      `false`.'
+  event:
+    description: 'Plan for this GitHub event, such as `pull_request` or `schedule`. Default: the running
+      workflow''s.'
+  ref:
+    description: 'Plan for this ref, such as `refs/tags/v1.2.0`. Default: the running workflow''s.'
+  platform:
+    description: '`linux-x86_64` and `linux-aarch64`. Default: for `wheels`, the machine''s; for `generate-matrix`,
+      `linux-x86_64`.'
+  live-variants:
+    description: 'Add every variant of these kinds that torch has now. Choices: `cpu`, `cuda`, `rocm`,
+      `xpu`.'
+  build-once:
+    description: 'What lets one wheel serve many cells, each of which still tests it. Choices: `pure`,
+      `abi3`, `stable-abi`, `any-variant`.'
+  include:
+    description: Keep only the cells that match one of these rules.
+  exclude:
+    description: Drop the cells that match one of these rules.
+  overrides:
+    description: Tables of settings for the cells that match their `select` rule; YAML or JSON in a flag
+      or an input.
+  pull-request-cells:
+    description: 'Rules for the cells that a pull request builds. Default: those of the oldest Python.'
+  full-matrix-label:
+    description: 'Labels that give a pull request every cell. Default: `full-matrix`, `ciflow/binaries/all`.'
+  package-type:
+    description: 'test-infra''s input; only `wheel`. Default: `wheel`.'
+  os:
+    description: 'test-infra''s input: `linux` or `linux-aarch64`.'
+  channel:
+    description: 'test-infra''s input: torch''s channel. Choices: `release`, `test`, `nightly`. Default:
+      the event''s.'
+  with-cpu:
+    description: 'test-infra''s input: CPU rows. Default: `true`.'
+  with-cuda:
+    description: 'test-infra''s input: CUDA rows. Default: `true`.'
+  with-rocm:
+    description: 'test-infra''s input: ROCm rows. Default: `true`.'
+  with-xpu:
+    description: 'test-infra''s input: XPU rows. Default: `false`.'
+  build-python-only:
+    description: 'test-infra''s input: only the oldest Python. Default: `false`.'
+  python-versions:
+    description: 'test-infra''s input: in place of all of torch''s Pythons.'
+  use-only-dl-pytorch-org:
+    description: 'test-infra''s input: take torch from its own index alone. Default: `false`.'
+  getting-started:
+    description: 'test-infra''s input for its website; refused. Default: `false`.'
+  test-infra-repository:
+    description: test-infra's input; has no effect, and says so.
+  test-infra-ref:
+    description: test-infra's input; has no effect, and says so.
+  directory:
+    description: 'The project''s folder, or its source distribution. Default: `.`.'
+  test-infra:
+    description: 'Plan as pytorch/test-infra does: every live variant and Python, with torch from the
+      event''s channel. Any of its inputs turns this on. Default: `false`.'
+  complete:
+    description: Plan nothing new, but add torch and the version to the rows of this matrix that lack
+      them. A file, `-` or JSON text.
+  config:
+    description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
+  cache-dir:
+    description: 'Where downloads, environments and compiler output are kept. Default: `~/.cache/torchship`.'
+  offline:
+    description: 'Use only the cache and local files. Default: `false`.'
+  verbose:
+    description: 'Print the output of every tool, as in GitHub Actions. Default: `false`.'
+  working-directory:
+    description: The folder to run in.
+    default: .
+outputs:
+  matrix:
+    description: 'The rows, as `{"include": [...]}`.'
+    value: ${{ steps.torchship.outputs.matrix }}
+  count:
+    description: How many rows there are.
+    value: ${{ steps.torchship.outputs.count }}
+  test-matrix:
+    description: The test rows of those rows, in the same form.
+    value: ${{ steps.torchship.outputs.test-matrix }}
+  test-count:
+    description: How many test rows there are.
+    value: ${{ steps.torchship.outputs.test-count }}
+  name:
+    description: The project's name.
+    value: ${{ steps.torchship.outputs.name }}
+  version:
+    description: The wheels' version, without a local label.
+    value: ${{ steps.torchship.outputs.version }}
+  kind:
+    description: '`project`, `development`, `nightly`, `candidate` or `release`.'
+    value: ${{ steps.torchship.outputs.kind }}
+  channel:
+    description: 'Where the wheels belong: `nightly`, `test` or `release`.'
+    value: ${{ steps.torchship.outputs.channel }}
+  publish:
+    description: Whether this run's wheels are to be published.
+    value: ${{ steps.torchship.outputs.publish }}
+  publish-artifacts:
+    description: The artifact names of the rows marked for publishing, as JSON.
+    value: ${{ steps.torchship.outputs.publish-artifacts }}
+runs:
+  using: composite
+  steps:
+  - id: torchship
+    shell: sh
+    working-directory: ${{ inputs.working-directory }}
+    env:
+      TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
+      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
+      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
+      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
+      TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
+      TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
+      TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
+      TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
+      TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
+      TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
+      TORCHSHIP_INPUT_DISTRIBUTION_NAME: ${{ inputs.distribution-name }}
+      TORCHSHIP_INPUT_NIGHTLY_NAME: ${{ inputs.nightly-name }}
+      TORCHSHIP_INPUT_LOCAL_LABEL: ${{ inputs.local-label }}
+      TORCHSHIP_INPUT_RUNNER: ${{ inputs.runner }}
+      TORCHSHIP_INPUT_CONTAINER: ${{ inputs.container }}
+      TORCHSHIP_INPUT_CONTAINER_OPTIONS: ${{ inputs.container-options }}
+      TORCHSHIP_INPUT_TIMEOUT: ${{ inputs.timeout }}
+      TORCHSHIP_INPUT_TEST_RUNNER: ${{ inputs.test-runner }}
+      TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
+      TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
+      TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}
+      TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
+      TORCHSHIP_INPUT_VERSION_FILE: ${{ inputs.version-file }}
+      TORCHSHIP_INPUT_TAG_PREFIX: ${{ inputs.tag-prefix }}
+      TORCHSHIP_INPUT_NIGHTLY_VERSION: ${{ inputs.nightly-version }}
+      TORCHSHIP_INPUT_BUILD_KIND: ${{ inputs.build-kind }}
+      TORCHSHIP_INPUT_PUBLISH: ${{ inputs.publish }}
+      TORCHSHIP_INPUT_EVENT: ${{ inputs.event }}
+      TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
+      TORCHSHIP_INPUT_PLATFORM: ${{ inputs.platform }}
+      TORCHSHIP_INPUT_LIVE_VARIANTS: ${{ inputs.live-variants }}
+      TORCHSHIP_INPUT_BUILD_ONCE: ${{ inputs.build-once }}
+      TORCHSHIP_INPUT_INCLUDE: ${{ inputs.include }}
+      TORCHSHIP_INPUT_EXCLUDE: ${{ inputs.exclude }}
+      TORCHSHIP_INPUT_OVERRIDES: ${{ inputs.overrides }}
+      TORCHSHIP_INPUT_PULL_REQUEST_CELLS: ${{ inputs.pull-request-cells }}
+      TORCHSHIP_INPUT_FULL_MATRIX_LABEL: ${{ inputs.full-matrix-label }}
+      TORCHSHIP_INPUT_PACKAGE_TYPE: ${{ inputs.package-type }}
+      TORCHSHIP_INPUT_OS: ${{ inputs.os }}
+      TORCHSHIP_INPUT_CHANNEL: ${{ inputs.channel }}
+      TORCHSHIP_INPUT_WITH_CPU: ${{ inputs.with-cpu }}
+      TORCHSHIP_INPUT_WITH_CUDA: ${{ inputs.with-cuda }}
+      TORCHSHIP_INPUT_WITH_ROCM: ${{ inputs.with-rocm }}
+      TORCHSHIP_INPUT_WITH_XPU: ${{ inputs.with-xpu }}
+      TORCHSHIP_INPUT_BUILD_PYTHON_ONLY: ${{ inputs.build-python-only }}
+      TORCHSHIP_INPUT_PYTHON_VERSIONS: ${{ inputs.python-versions }}
+      TORCHSHIP_INPUT_USE_ONLY_DL_PYTORCH_ORG: ${{ inputs.use-only-dl-pytorch-org }}
+      TORCHSHIP_INPUT_GETTING_STARTED: ${{ inputs.getting-started }}
+      TORCHSHIP_INPUT_TEST_INFRA_REPOSITORY: ${{ inputs.test-infra-repository }}
+      TORCHSHIP_INPUT_TEST_INFRA_REF: ${{ inputs.test-infra-ref }}
+      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
+      TORCHSHIP_INPUT_TEST_INFRA: ${{ inputs.test-infra }}
+      TORCHSHIP_INPUT_COMPLETE: ${{ inputs.complete }}
+      TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
+      TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
+      TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
+      TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
+    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" generate-matrix

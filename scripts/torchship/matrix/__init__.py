@@ -1,0 +1,1 @@
+"""The build matrix: planning its rows, and filtering any matrix."""

@@ -1,0 +1,39 @@
+"""Asks the project's build backend for its name and version, in an environment with torch."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from packaging.version import Version
+
+from torchship.builder.backend import query_metadata
+from torchship.core import files, report
+from torchship.core.cell import Cell, Platform, Variant
+from torchship.core.errors import NoMatchError
+from torchship.environment import create
+from torchship.environment.spec import Spec
+from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.project import Declared, Project
+from torchship.pytorch import install
+from torchship.pytorch.resolve import Resolver
+from torchship.pytorch.spec import VersionSpec
+
+
+def ask_backend(project: Project, options: MatrixOptions, cell: Cell) -> tuple[str, Declared]:
+    report.notice(
+        "The project's name or version is in no static file, so its backend is asked. Setting "
+        "version-file and distribution-name spares this environment."
+    )
+    # The CPU build is far smaller, and as good for reading metadata.
+    spec = VersionSpec(f"=={cell.torch.public_version}")
+    resolver = Resolver(replace(options, companions=()))
+    try:
+        torch = resolver.resolve(cell.python, Platform.host(), Variant(), cell.torch.channel, spec)
+    except NoMatchError:
+        torch = cell.torch
+    with report.stage("Ask the backend"), files.scratch("metadata") as scratch:
+        wanted = Spec(python=cell.python, packages=install.conda_packages(torch))
+        environment = create.ensure(wanted, scratch / "env")
+        install.install(environment, torch, options, verify=False)
+        name, version = query_metadata(project.directory, environment)
+    return name, Declared(Version(version), project.directory)

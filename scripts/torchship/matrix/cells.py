@@ -1,0 +1,238 @@
+"""Finds the cells that the config asks for and that torch and the project can serve."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from packaging.version import Version
+
+from torchship.core import report, threads
+from torchship.core.cell import Cell, Compiler, Platform, Python, Torch, Variant
+from torchship.core.errors import BadInputError, NoMatchError
+from torchship.matrix import rules
+from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.overrides import RULE_KEYS
+from torchship.matrix.project import Project
+from torchship.matrix.row import axis_fields, cell_fields
+from torchship.matrix.rules import Rule
+from torchship.pytorch.resolve import Resolver
+from torchship.pytorch.spec import LATEST, VersionSpec, nightly_date
+
+
+@dataclass(frozen=True)
+class Dropped:
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a torch is resolved for."""
+
+    python: Python
+    variant: Variant
+    platform: Platform
+
+
+def _reason(error: NoMatchError) -> str:
+    return " ".join([error.message, "; ".join(error.details)]).strip()
+
+
+class Finder:
+    """`dropped` collects what was left out on the way, with the reason."""
+
+    def __init__(self, options: MatrixOptions, project: Project) -> None:
+        self._options = options
+        self._project = project
+        self._include = [Rule.parse(text, RULE_KEYS) for text in options.include]
+        self._exclude = [Rule.parse(text, RULE_KEYS) for text in options.exclude]
+        self._used: set[str] = set()
+        self._failures: list[NoMatchError] = []
+        self.resolver = Resolver(options)
+        self.dropped: list[Dropped] = []
+
+    def cells(
+        self,
+        pythons: Sequence[Python],
+        compilers: Sequence[Compiler],
+        platforms: Sequence[Platform],
+        *,
+        free_threaded: bool = False,
+    ) -> list[Cell]:
+        """With no `pythons`, all of torch's are taken; the free-threaded ones only if asked."""
+        found = []
+        for spec in self.specs():
+            pairs = [
+                (v, platform) for platform in platforms for v in self._variants(platform, spec)
+            ]
+            listed = pythons or self._pythons(pairs, spec, free_threaded)
+            wanted = {
+                target: kept
+                for python, (variant, platform) in itertools.product(listed, pairs)
+                if (kept := self._admitted(target := Target(python, variant, platform), compilers))
+            }
+            for target, torch in self.resolve(list(wanted), spec).items():
+                found += [Cell(target.python, torch, c, target.platform) for c in wanted[target]]
+        kept_cells = [
+            cell
+            for cell in {cell.name: cell for cell in found}.values()
+            if self._passes(cell.name, cell_fields(cell))
+        ]
+        return sorted(
+            kept_cells,
+            key=lambda cell: (
+                cell.python,
+                Version(cell.torch.public_version),
+                cell.variant,
+                compilers.index(cell.compiler),
+                platforms.index(cell.platform),
+            ),
+        )
+
+    def specs(self) -> list[VersionSpec]:
+        """The newest release means the newest that the project's own requirement allows."""
+        latest = LATEST
+        if self._options.torch_channel in (None, "release") and not self._options.torch_wheels:
+            with suppress(BadInputError):
+                latest = VersionSpec.parse(str(self._project.torch_requirement))
+        asked = self._options.torch_version or (LATEST,)
+        return list(dict.fromkeys(latest if spec == LATEST else spec for spec in asked))
+
+    def _variants(self, platform: Platform, spec: VersionSpec) -> list[Variant]:
+        options = self._options
+        variants = set(options.variant)
+        if options.live_variants:
+            try:
+                live = self.resolver.variants(platform, options.torch_channel, spec)
+            except NoMatchError as error:
+                self._fail(f"torch {spec} on {platform}", error)
+                return sorted(variants)
+            for kind in sorted(set(options.live_variants) - {each.kind for each in live}):
+                self.dropped.append(Dropped(f"{kind} on {platform}", f"torch {spec} has none."))
+            return sorted(variants | {each for each in live if each.kind in options.live_variants})
+        implied = self.resolver.wanted(None, platform, None, options.torch_channel, spec)
+        return sorted(variants or {implied.variant})
+
+    def _pythons(
+        self, pairs: Sequence[tuple[Variant, Platform]], spec: VersionSpec, free_threaded: bool
+    ) -> list[Python]:
+        def of_pair(pair: tuple[Variant, Platform]) -> list[Python] | NoMatchError:
+            try:
+                return self.resolver.pythons(pair[1], pair[0], self._options.torch_channel, spec)
+            except NoMatchError as error:
+                return error
+
+        answers = threads.each(of_pair, pairs)
+        found = {python for answer in answers if isinstance(answer, list) for python in answer}
+        for (variant, platform), answer in zip(pairs, answers, strict=True):
+            if isinstance(answer, NoMatchError) and not found:
+                self._fail(f"{variant} on {platform}", answer)
+        return sorted(python for python in found if free_threaded or not python.free_threaded)
+
+    def supported(self, target: Target) -> bool:
+        if not (supported := self._project.supports(target.python)):
+            reason = f"The project requires Python {self._project.requires_python}."
+            self.dropped.append(Dropped(_label(target), reason))
+        return supported
+
+    def _admitted(self, target: Target, compilers: Sequence[Compiler]) -> list[Compiler]:
+        """The compilers left by what can be judged before torch is looked up."""
+        if not self.supported(target):
+            return []
+        return [
+            compiler
+            for compiler in compilers
+            if self._passes(
+                f"{_label(target)}-{compiler}",
+                axis_fields(target.python, target.variant, compiler, target.platform),
+            )
+        ]
+
+    def _passes(self, name: str, fields: rules.Fields) -> bool:
+        """A term on a field that is not known yet gets the benefit of the doubt."""
+
+        def known(rule: Rule) -> Rule:
+            return replace(rule, terms=tuple(term for term in rule.terms if term.key in fields))
+
+        including = [rule for rule in self._include if known(rule).matches(fields)]
+        excluding = [rule for rule in self._exclude if known(rule) == rule and rule.matches(fields)]
+        self._used |= {rule.text for rule in (*including, *excluding) if known(rule) == rule}
+        if excluding:
+            self.dropped.append(Dropped(name, f"It matches the exclude rule {excluding[0].text}"))
+        elif self._include and not including:
+            self.dropped.append(Dropped(name, "It matches no include rule."))
+        return not excluding and bool(including or not self._include)
+
+    def _attempt(self, target: Target, spec: VersionSpec) -> Torch | NoMatchError:
+        channel = self._options.torch_channel
+        try:
+            return self.resolver.resolve(
+                target.python, target.platform, target.variant, channel, spec
+            )
+        except NoMatchError as error:
+            return error
+
+    def resolve(self, targets: Sequence[Target], spec: VersionSpec) -> dict[Target, Torch]:
+        """One version of torch for all targets. Those that lack it are dropped."""
+        newest = threads.each(lambda target: self._attempt(target, spec), targets)
+
+        def at(version: Version) -> list[Torch | NoMatchError]:
+            return [
+                self._attempt(target, VersionSpec(f"=={version}", spec.label))
+                if isinstance(answer, Torch) and Version(answer.public_version) != version
+                else answer
+                for target, answer in zip(targets, newest, strict=True)
+            ]
+
+        candidates = self._candidates([torch for torch in newest if isinstance(torch, Torch)])
+        answers = max(
+            map(at, candidates),
+            key=lambda each: sum(isinstance(answer, Torch) for answer in each),
+            default=newest,
+        )
+        resolved = {}
+        for target, answer in zip(targets, answers, strict=True):
+            if isinstance(answer, Torch):
+                resolved[target] = answer
+            else:
+                self._fail(_label(target), answer)
+        return resolved
+
+    def _candidates(self, offered: Sequence[Torch]) -> list[Version]:
+        """The first source's newest; and as nightlies arrive one by one, the recent ones too."""
+        order = ["source", *self.resolver.catalog.sources]
+        first = min((torch.source for torch in offered), key=order.index, default=None)
+        versions = sorted(
+            {Version(torch.public_version) for torch in offered if torch.source == first},
+            reverse=True,
+        )
+        if versions and (last_day := nightly_date(versions[0])):
+            oldest = last_day - datetime.timedelta(min(self._options.max_nightly_age, 365))
+            return [each for each in versions if (nightly_date(each) or last_day) >= oldest]
+        return versions[:1]
+
+    def _fail(self, name: str, error: NoMatchError) -> None:
+        self._failures.append(error)
+        self.dropped.append(Dropped(name, _reason(error)))
+
+    def warn_of_unused(self) -> None:
+        for rule in (*self._include, *self._exclude):
+            if rule.text not in self._used:
+                report.warning(f"The rule {rule.text!r} matches no cell.")
+
+    def nothing_left(self) -> NoMatchError:
+        if len(self._failures) == len(self.dropped) == 1:
+            return self._failures[0]
+        return NoMatchError(
+            "No cell is left to build.",
+            details=[f"{each.name}: {each.reason}" for each in self.dropped[:20]],
+            fix="Choose other values for python-version, torch-version, variant or platform.",
+        )
+
+
+def _label(target: Target) -> str:
+    return f"py{target.python}-{target.variant}-{target.platform.architecture}"

@@ -1,0 +1,357 @@
+"""The options of generate-matrix, most of which `wheels` shares, and of filter-matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchship.core.cell import Channel, Platform, Python
+from torchship.core.options import Command, Options, option
+from torchship.core.values import Split, Tables
+from torchship.environment.commands import CompilerOptions, PythonOptions
+from torchship.pytorch.commands import TorchOptions
+
+Claim = Literal["pure", "abi3", "stable-abi", "any-variant"]
+LabelStyle = Literal["none", "variant", "torch"]
+VariantKind = Literal["cpu", "cuda", "rocm", "xpu"]
+FULL_MATRIX_LABELS = ("full-matrix", "ciflow/binaries/all")
+
+
+@dataclass(frozen=True, kw_only=True)
+class VersionOptions(Options):
+    package_version: str = option(
+        "",
+        help="The version of every wheel, whatever the event.",
+        default_text="from the project and the event",
+        config="none",
+    )
+    version_file: Path | None = option(
+        None,
+        help="The file that holds the project's version.",
+        default_text="found from the project's metadata",
+        config="shared",
+    )
+    tag_prefix: str = option(
+        "",
+        help="What a release tag has before its version, such as `plugin-v`.",
+        default_text="`v`, or nothing",
+        config="shared",
+    )
+    nightly_version: Literal["dev", "date"] = option(
+        "dev",
+        help="A nightly's version: the project's with `.dev` and the date, or the date alone.",
+        config="shared",
+    )
+    build_kind: Literal["auto", "project", "development", "nightly"] = option(
+        "auto",
+        help="Which version to give, in place of the event's. `project` is the project's own.",
+        config="none",
+    )
+    publish: bool = option(
+        False,
+        help="Mark this run for publishing, as a nightly, though its event would not be.",
+        config="none",
+    )
+    event: str = option(
+        "",
+        help="Plan for this GitHub event, such as `pull_request` or `schedule`.",
+        default_text="the running workflow's",
+        config="none",
+    )
+    ref: str = option(
+        "",
+        help="Plan for this ref, such as `refs/tags/v1.2.0`.",
+        default_text="the running workflow's",
+        config="none",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellOptions(Options):
+    """What an entry of `overrides` may change too."""
+
+    distribution_name: str = option(
+        "",
+        help="The wheels' name. `{variant}` stands for the cell's variant.",
+        default_text="the project's own",
+        config="shared",
+    )
+    nightly_name: str = option(
+        "",
+        help="Their name on the nightly channel, such as `library-nightly-{variant}`.",
+        default_text="`distribution-name`",
+        config="shared",
+    )
+    local_label: LabelStyle | None = option(
+        None,
+        help="The part of the version after `+`: none, as PyPI demands; `cu130`; or with torch, "
+        "`cu130.torch2.13`.",
+        default_text="`variant` if `variant` or `live-variants` is set, else `none`",
+        config="shared",
+    )
+    runner: tuple[str, ...] = option(
+        (),
+        help="The labels of the runner that builds.",
+        default_text="GitHub's public runner for the platform",
+        config="shared",
+        split=Split.COMMAS,
+        metavar="LABEL",
+    )
+    container: str = option("", help="The image to build in.", config="shared", metavar="IMAGE")
+    container_options: str = option("", help="Docker's options for it.", config="shared")
+    timeout: int = option(120, help="The minutes that a build job may take.", config="shared")
+    test_runner: tuple[str, ...] = option(
+        (),
+        help="The labels of the runner that tests, such as one with a GPU.",
+        default_text="`runner`",
+        config="shared",
+        split=Split.COMMAS,
+        metavar="LABEL",
+    )
+    test_container: str | None = option(
+        None,
+        help="The image to test in.",
+        default_text="`container`",
+        config="shared",
+        metavar="IMAGE",
+    )
+    test_container_options: str | None = option(
+        None,
+        help="Docker's options for it, such as `--gpus all`.",
+        default_text="`container-options`",
+        config="shared",
+    )
+    test_job_timeout: int = option(
+        60, help="The minutes that a test job may take.", config="shared"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixOptions(VersionOptions, CellOptions, TorchOptions, CompilerOptions, PythonOptions):
+    python_version: tuple[Python, ...] = option(
+        (),
+        help="Python versions, such as `3.12` or the free-threaded `3.14t`.",
+        default_text="for `wheels`, the machine's `python3`; for `generate-matrix`, all that "
+        "torch and `requires-python` allow, except free-threaded ones",
+        config="shared",
+    )
+    platform: tuple[Platform, ...] = option(
+        (),
+        help="`linux-x86_64` and `linux-aarch64`.",
+        default_text="for `wheels`, the machine's; for `generate-matrix`, `linux-x86_64`",
+        config="shared",
+    )
+    live_variants: tuple[VariantKind, ...] = option(
+        (), help="Add every variant of these kinds that torch has now.", config="shared"
+    )
+    build_once: tuple[Claim, ...] = option(
+        (),
+        help="What lets one wheel serve many cells, each of which still tests it.",
+        config="shared",
+    )
+    include: tuple[str, ...] = option(
+        (),
+        help="Keep only the cells that match one of these rules.",
+        config="shared",
+        split=Split.LINES,
+        metavar="RULE",
+    )
+    exclude: tuple[str, ...] = option(
+        (),
+        help="Drop the cells that match one of these rules.",
+        config="shared",
+        split=Split.LINES,
+        metavar="RULE",
+    )
+    overrides: Tables = option(
+        (),
+        help="Tables of settings for the cells that match their `select` rule; YAML or JSON in a "
+        "flag or an input.",
+        config="shared",
+        metavar="TABLES",
+    )
+    pull_request_cells: tuple[str, ...] = option(
+        (),
+        help="Rules for the cells that a pull request builds.",
+        default_text="those of the oldest Python",
+        config="shared",
+        split=Split.LINES,
+        metavar="RULE",
+    )
+    full_matrix_label: tuple[str, ...] = option(
+        FULL_MATRIX_LABELS,
+        help="Labels that give a pull request every cell.",
+        config="shared",
+        split=Split.COMMAS,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestInfraOptions(Options):
+    """The inputs of pytorch/test-infra's generate_binary_build_matrix.yml."""
+
+    package_type: str = option("wheel", help="test-infra's input; only `wheel`.", config="none")
+    os: Platform | None = option(
+        None, help="test-infra's input: `linux` or `linux-aarch64`.", config="none"
+    )
+    channel: Channel | None = option(
+        None, help="test-infra's input: torch's channel.", default_text="the event's", config="none"
+    )
+    with_cpu: bool = option(True, help="test-infra's input: CPU rows.", config="none")
+    with_cuda: bool = option(True, help="test-infra's input: CUDA rows.", config="none")
+    with_rocm: bool = option(True, help="test-infra's input: ROCm rows.", config="none")
+    with_xpu: bool = option(False, help="test-infra's input: XPU rows.", config="none")
+    build_python_only: bool = option(
+        False, help="test-infra's input: only the oldest Python.", config="none"
+    )
+    python_versions: tuple[Python, ...] = option(
+        (), help="test-infra's input: in place of all of torch's Pythons.", config="none"
+    )
+    use_only_dl_pytorch_org: bool = option(
+        False, help="test-infra's input: take torch from its own index alone.", config="none"
+    )
+    getting_started: bool = option(
+        False, help="test-infra's input for its website; refused.", config="none"
+    )
+    test_infra_repository: str = option(
+        "", help="test-infra's input; has no effect, and says so.", config="none"
+    )
+    test_infra_ref: str = option(
+        "", help="test-infra's input; has no effect, and says so.", config="none"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class GenerateOptions(TestInfraOptions, MatrixOptions):
+    directory: Path = option(
+        Path(),
+        help="The project's folder, or its source distribution.",
+        positional=True,
+        config="none",
+        metavar="DIR",
+    )
+    test_infra: bool = option(
+        False,
+        help="Plan as pytorch/test-infra does: every live variant and Python, with torch from "
+        "the event's channel. Any of its inputs turns this on.",
+        config="none",
+    )
+    complete: str = option(
+        "",
+        help="Plan nothing new, but add torch and the version to the rows of this matrix that "
+        "lack them. A file, `-` or JSON text.",
+        config="none",
+        metavar="MATRIX",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterOptions(Options):
+    matrix: str = option(
+        "",
+        help="A file, `-` for stdin, or JSON text.",
+        default_text="stdin",
+        config="none",
+        env="MAT",
+        metavar="FILE|-|JSON",
+    )
+    include: tuple[str, ...] = option(
+        (),
+        help="Keep only the rows that match one of these rules.",
+        config="none",
+        split=Split.LINES,
+        metavar="RULE",
+    )
+    exclude: tuple[str, ...] = option(
+        (),
+        help="Drop the rows that match one of these rules.",
+        config="none",
+        split=Split.LINES,
+        aliases=("filter",),
+        metavar="RULE",
+    )
+    set_: tuple[str, ...] = option(
+        (),
+        help="Set a field: `FIELD=VALUE`, or `RULE => FIELD=VALUE` for the rows that match.",
+        config="none",
+        split=Split.LINES,
+        metavar="EDIT",
+    )
+    require: tuple[str, ...] = option(
+        (),
+        help="Fail unless the result has a row for every combination that each rule lists.",
+        config="none",
+        split=Split.LINES,
+        metavar="RULE",
+    )
+    prefer: tuple[str, ...] = option(
+        (),
+        help="On a pull request, keep one row: the first that matches, or else the nearest.",
+        config="none",
+        split=Split.LINES,
+        metavar="RULE",
+    )
+    limit_pr_builds: bool | None = option(
+        None,
+        help="Whether to keep that one row only.",
+        default_text="`true` on a pull request without a `full-matrix-label`, if `prefer` is set",
+        config="none",
+        env="LIMIT_PR_BUILDS",
+    )
+    full_matrix_label: tuple[str, ...] = option(
+        FULL_MATRIX_LABELS,
+        help="Labels that give a pull request every row.",
+        config="none",
+        split=Split.COMMAS,
+    )
+    rules: Path | None = option(None, help="A YAML file of more rules.", config="none")
+    script: str = option(
+        "",
+        help="A Python file or a shell command that reads the matrix from `MAT` or stdin, and "
+        "prints the rows to keep. It runs before the rules.",
+        config="none",
+    )
+    name_field: str = option(
+        "",
+        help="Add this field to each row, with a unique name that is legal for an artifact.",
+        config="none",
+        metavar="FIELD",
+    )
+    allow_empty: bool = option(False, help="Succeed when no row is left.", config="none")
+
+
+_MATRIX_OUTPUTS = {
+    "matrix": 'The rows, as `{"include": [...]}`.',
+    "count": "How many rows there are.",
+    "test-matrix": "The test rows of those rows, in the same form.",
+    "test-count": "How many test rows there are.",
+}
+
+COMMANDS = (
+    Command(
+        name="generate-matrix",
+        summary="Plan the cells to build, from the config, the event and torch's index.",
+        options=GenerateOptions,
+        function="torchship.matrix.generate:generate_matrix",
+        outputs={
+            **_MATRIX_OUTPUTS,
+            "name": "The project's name.",
+            "version": "The wheels' version, without a local label.",
+            "kind": "`project`, `development`, `nightly`, `candidate` or `release`.",
+            "channel": "Where the wheels belong: `nightly`, `test` or `release`.",
+            "publish": "Whether this run's wheels are to be published.",
+            "publish-artifacts": "The artifact names of the rows marked for publishing, as JSON.",
+        },
+        prints="matrix",
+    ),
+    Command(
+        name="filter-matrix",
+        summary="Keep, drop and edit the rows of a matrix.",
+        options=FilterOptions,
+        function="torchship.matrix.filter:filter_matrix",
+        outputs=_MATRIX_OUTPUTS,
+        lock="light",
+        prints="matrix",
+    ),
+)

@@ -1,0 +1,114 @@
+"""Reading and writing a GitHub matrix, `{"include": [row, ...]}`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torchship.core import documents, files
+from torchship.core.errors import BadInputError
+from torchship.core.options import Outputs
+
+ROW_LIMIT = 256
+SIZE_LIMIT = 256 * 1024 * 1024
+
+_TEST_FIELDS = (
+    *("name", "artifact_name", "python_version", "variant", "compiler", "platform"),
+    *("torch_version", "torch", "environment"),
+    *("validation_runner", "container_image", "container_options", "timeout"),
+)
+_MASKED = (
+    "GitHub drops a job's output if it holds the text of a secret, and a secret in JSON makes "
+    "every brace one. Keep secrets out of the job that makes the matrix, and check that this job "
+    "`needs` it."
+)
+_FORM = 'Give {"include": [{...}, ...]}, or the list alone.'
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """`rest` holds the keys beside `include`."""
+
+    rows: list[dict[str, Any]]
+    rest: Mapping[str, Any] = field(default_factory=dict)
+
+
+def _number(text: str) -> float | str:
+    """A number whose digits would change, such as 3.10, is kept as text."""
+    return float(text) if repr(float(text)) == text else text
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON value")
+
+
+def parse(text: str, source: Path | str) -> Matrix:
+    text = text.lstrip("\ufeff").strip()
+    if not text:
+        raise BadInputError(f"The matrix from {source} is empty.", fix=_MASKED)
+    if text.startswith("***"):
+        raise BadInputError(f"The matrix from {source} is masked.", fix=_MASKED)
+    document = documents.parse_json(text, source, parse_float=_number, parse_constant=_no_constant)
+    rest = dict(document) if isinstance(document, dict) else {"include": document}
+    rows = rest.pop("include", None)
+    if not isinstance(rows, list):
+        raise BadInputError("This matrix has no list of rows.", fix=_FORM, file=source)
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict):
+            raise BadInputError(f"Row {number} is not a JSON object.", fix=_FORM, file=source)
+    if axes := [key for key, value in rest.items() if isinstance(value, list)]:
+        raise BadInputError(
+            f"GitHub would make more rows from {axes[0]!r}, and no rule would see them.",
+            fix="List every row under include.",
+            file=source,
+        )
+    return Matrix(rows, rest)
+
+
+def read(given: str) -> Matrix:
+    """`given` is JSON text, a file, or '-' or nothing for stdin."""
+    if given.lstrip("\ufeff").startswith(("{", "[", "***")) and not os.path.isfile(given):
+        return parse(given, "the matrix option")
+    if given not in ("", "-"):
+        return parse(files.read_text(Path(given), limit=SIZE_LIMIT), Path(given))
+    if not sys.stdin or (not given and sys.stdin.isatty()):
+        raise BadInputError("No matrix was given.", fix="Pass --matrix, set MAT, or pipe it in.")
+    data = sys.stdin.buffer.read(SIZE_LIMIT + 1)
+    if len(data) > SIZE_LIMIT:
+        raise BadInputError(
+            f"The matrix is larger than the limit of {SIZE_LIMIT // 2**20} MiB.",
+            fix="Check what is piped in.",
+        )
+    return parse(files.decode(data, "stdin"), "stdin" if given else "--matrix, MAT and stdin")
+
+
+def test_rows(row: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The tests of a row of generate-matrix, each filled in from that row."""
+    if "torch" not in row or not isinstance(row.get("tests"), list):
+        return []
+    inherited = {key: row[key] for key in _TEST_FIELDS if key in row}
+    return [inherited | test for test in row["tests"] if isinstance(test, dict)]
+
+
+def outputs(matrix: Matrix, fix: str) -> Outputs:
+    """The outputs for the rows and their tests. `fix` says how to get fewer."""
+    tests = [test for row in matrix.rows for test in test_rows(row)]
+    _check_size(matrix.rows, "rows", fix)
+    _check_size(tests, "test rows", fix)
+    return {
+        "matrix": {"include": matrix.rows, **matrix.rest},
+        "count": len(matrix.rows),
+        "test-matrix": {"include": tests},
+        "test-count": len(tests),
+    }
+
+
+def _check_size(rows: Sequence[object], what: str, fix: str) -> None:
+    if len(rows) > ROW_LIMIT:
+        raise BadInputError(
+            f"There are {len(rows):,} {what}, and GitHub runs at most {ROW_LIMIT}.", fix=fix
+        )

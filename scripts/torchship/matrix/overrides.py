@@ -1,0 +1,109 @@
+"""Each cell's settings: the general ones, changed by every override that selects the cell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from torchship.core import report, values
+from torchship.core.cell import Cell, Compiler, Platform, Python, Torch
+from torchship.core.errors import BadInputError, nearest
+from torchship.core.options import declared
+from torchship.matrix.commands import CellOptions, MatrixOptions
+from torchship.matrix.row import PUBLIC_RUNNERS, Check, Host, cell_fields
+from torchship.matrix.rules import Rule
+
+RULE_KEYS = frozenset(cell_fields(Cell(Python(12), Torch("2.0"), Compiler(), Platform())))
+# What an override takes besides CellOptions. The tables add to those of the same name.
+EXTRA_KEYS: dict[str, Any] = {
+    "environment": Mapping[str, str],
+    "test-environment": Mapping[str, str],
+    "publish": bool,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(CellOptions):
+    environment: Mapping[str, str] = field(default_factory=dict)
+    test_environment: Mapping[str, str] = field(default_factory=dict)
+    publish: bool | None = None
+
+    def host(self, cell: Cell) -> Host:
+        runner = self.runner or (PUBLIC_RUNNERS[cell.platform.architecture],)
+        return Host(runner, self.container, self.container_options, self.timeout)
+
+    def check(self, cell: Cell) -> Check:
+        image, flags = self.test_container, self.test_container_options
+        host = Host(
+            self.test_runner or self.host(cell).runner,
+            self.container if image is None else image,
+            self.container_options if flags is None else flags,
+            self.test_job_timeout,
+        )
+        return Check(cell, host, self.test_environment)
+
+    def name(self, cell: Cell, *, nightly: bool) -> str:
+        pattern = (nightly and self.nightly_name) or self.distribution_name
+        name = pattern.replace("{variant}", str(cell.variant).replace(".", "-"))
+        if name and not re.fullmatch(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?", name, re.I | re.A):
+            raise BadInputError(
+                f"{pattern!r} cannot be a distribution's name.",
+                fix="Use letters, digits, '-', '_' and '.', and {variant} for the variant.",
+            )
+        return name
+
+
+@dataclass(frozen=True)
+class _Override:
+    rule: Rule
+    changes: Mapping[str, Any]
+
+
+def _parse(table: Mapping[str, Any], number: int) -> _Override:
+    kinds = {each.name: (each.type, each.traits.split) for each in declared(CellOptions)}
+    kinds |= {name: (kind, values.Split.LINES) for name, kind in EXTRA_KEYS.items()}
+    try:
+        if "select" not in table:
+            raise BadInputError(
+                "It has no select.", fix='Add a rule, such as select = "variant:cu*".'
+            )
+        changes = {}
+        for key, value in table.items():
+            if key in kinds:
+                kind, how = kinds[key]
+                changes[key.replace("-", "_")] = values.convert(value, kind, how=how)
+            elif key != "select":
+                raise BadInputError(f"Unknown key {key!r}.", fix=nearest(key, kinds))
+        return _Override(Rule.parse(table["select"], RULE_KEYS), changes)
+    except BadInputError as error:
+        raise BadInputError(f"overrides, entry {number}: {error.message}", fix=error.fix) from error
+
+
+class Overrides:
+    def __init__(self, options: MatrixOptions) -> None:
+        general = {
+            each.attribute: getattr(options, each.attribute) for each in declared(CellOptions)
+        }
+        self._general = Settings(**general)
+        self._entries = [_parse(table, n) for n, table in enumerate(options.overrides, 1)]
+
+    def settings(self, cell: Cell) -> Settings:
+        settings, fields = self._general, cell_fields(cell)
+        for entry in self._entries:
+            if entry.rule.matches(fields):
+                changes = {
+                    key: {**getattr(settings, key), **value} if isinstance(value, dict) else value
+                    for key, value in entry.changes.items()
+                }
+                settings = replace(settings, **changes)
+        if not (settings.timeout and settings.test_job_timeout):
+            raise BadInputError("A job's timeout is 0.", fix="Give a number of minutes.")
+        return settings
+
+    def warn_of_unused(self, cells: Sequence[Cell]) -> None:
+        fields = list(map(cell_fields, cells))
+        for entry in self._entries:
+            if not any(map(entry.rule.matches, fields)):
+                report.warning(f"The override for {entry.rule.text!r} selects no cell.")

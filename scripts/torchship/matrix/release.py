@@ -1,0 +1,179 @@
+"""What an event makes of a project: the kind of build, its version and whether it publishes."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from packaging.version import InvalidVersion, Version
+
+from torchship.core import git, github, report
+from torchship.core.cell import Channel
+from torchship.core.errors import BadInputError, RefusedError, nearest
+from torchship.core.github import Event
+from torchship.matrix.commands import VersionOptions
+from torchship.matrix.project import Declared
+
+Kind = Literal["project", "development", "nightly", "candidate", "release"]
+
+NIGHTLY_BRANCH = "nightly"
+_EVENTS = ("push", "pull_request", "schedule", "workflow_dispatch", "release", "merge_group")
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """`tagged` is the version that the event's tag names."""
+
+    kind: Kind = "project"
+    channel: Channel = "release"
+    publishes: bool = False
+    tagged: Version | None = None
+    event: Event | None = None
+
+
+def _parsed(text: str) -> Version | None:
+    try:
+        return Version(text)
+    except (InvalidVersion, ValueError):
+        return None
+
+
+def tag_version(tag: str, prefix: str) -> Version | None:
+    """The version that a tag such as v1.2.0-rc1 names, if it is one of this project's."""
+    version = _parsed(tag.removeprefix(prefix)) if tag.startswith(prefix) else None
+    # A bare number is more often a date or a ticket than a release.
+    return version if version and not version.local and not tag.isdigit() else None
+
+
+def _event(options: VersionOptions) -> Event | None:
+    running = github.event()
+    if not (options.event or options.ref):
+        return running
+    name = options.event.lower().replace("-", "_")
+    if name and name not in _EVENTS:
+        raise BadInputError(f"{options.event!r} is not an event.", fix=nearest(name, _EVENTS))
+    event = running or Event(name="push", ref="refs/heads/main")
+    ref = options.ref or event.ref
+    if not ref.startswith("refs/"):
+        ref = f"refs/{'tags' if tag_version(ref, options.tag_prefix) else 'heads'}/{ref}"
+    return replace(event, name=name or event.name, ref=ref)
+
+
+def occasion(options: VersionOptions) -> Occasion:
+    event = _event(options)
+    found = _of_event(event, options) if event else Occasion(publishes=options.publish)
+    if options.build_kind == "auto":
+        return found
+    channel = found.channel if options.build_kind == "project" else "nightly"
+    return replace(found, kind=options.build_kind, channel=channel, tagged=None)
+
+
+def _of_event(event: Event, options: VersionOptions) -> Occasion:
+    branch = event.base_branch if event.is_pull_request else event.branch or ""
+    channel: Channel = "test" if re.match(r"release\b", branch) else "nightly"
+    if event.is_pull_request:
+        return Occasion("development", channel, event=event)
+    if event.tag and (tagged := tag_version(event.tag, options.tag_prefix)):
+        publishes = options.publish or event.name in ("push", "release")
+        if tagged.is_prerelease:
+            return Occasion("candidate", "test", publishes, tagged, event)
+        return Occasion("release", "release", publishes, tagged, event)
+    if event.tag:
+        report.notice(f"The tag {event.tag!r} names no version, so this is a development build.")
+    if event.name == "schedule" or (event.name == "push" and branch == NIGHTLY_BRANCH):
+        return Occasion("nightly", "nightly", True, event=event)
+    if options.publish and branch not in (event.default_branch, NIGHTLY_BRANCH):
+        raise RefusedError(
+            f"Publishing was asked for from {event.ref}.",
+            fix=f"Publish from {event.default_branch}, {NIGHTLY_BRANCH} or a version tag.",
+        )
+    if options.publish or branch == NIGHTLY_BRANCH:
+        return Occasion("nightly", "nightly", options.publish, event=event)
+    return Occasion("development", channel, event=event)
+
+
+def version_from_tags(directory: Path, prefix: str) -> Version | None:
+    """The newest tag's version on that very commit, and after it the next one's `.devN`."""
+    if not git.checkout_root(directory):
+        return None
+    names = (git.ask(directory, "tag", "--merged", "HEAD") or "").splitlines()
+    tags = {version: name for name in names if (version := tag_version(name, prefix))}
+    if not tags:
+        return None
+    newest = max(tags)
+    distance = int(
+        git.ask(directory, "rev-list", "--count", f"refs/tags/{tags[newest]}..HEAD") or 0
+    )
+    if not distance:
+        return newest
+    return Version(f"{_following(newest)}.dev{distance}")
+
+
+def _following(released: Version) -> str:
+    if released.is_prerelease:
+        return released.base_version
+    *head, last = (*released.release, 0, 0)[: max(3, len(released.release))]
+    return f"{released.epoch}!{'.'.join(map(str, (*head, last + 1)))}"
+
+
+def upcoming(tagged: Version) -> Version:
+    """The release that builds after a version from tags lead up to."""
+    return Version(_following(tagged))
+
+
+def check_tag(when: Occasion, declared: Declared) -> None:
+    """A tag may finish a placeholder (1.2.0a0, 1.2.0.dev0), or be a candidate for the version."""
+    assert when.tagged and when.event
+    own = Version(declared.version.public)
+    open_ended = own.is_devrelease or own.pre == ("a", 0) or own == Version(own.base_version)
+    same_release = Version(own.base_version) == Version(when.tagged.base_version)
+    if own != when.tagged and not (open_ended and same_release):
+        raise BadInputError(
+            f"The tag {when.event.tag} contradicts the project's version, {own}.",
+            fix=f"Change the version to {when.tagged} and tag that commit, or correct the tag.",
+            file=declared.file,
+        )
+
+
+def _serial(event: Event | None, now: datetime.datetime) -> int:
+    """Six digits that tell a day's nightlies apart, and that rise."""
+    if event and event.run_number.isdecimal():
+        attempt = int(event.run_attempt) if event.run_attempt.isdecimal() else 1
+        return int(event.run_number) % 100_000 * 10 + min(attempt - 1, 9)
+    return int(f"{now:%H%M%S}")
+
+
+def needs_own_version(when: Occasion, options: VersionOptions) -> bool:
+    dated = options.nightly_version == "date" and when.kind == "nightly"
+    return not (options.package_version or when.tagged or dated)
+
+
+def wheel_version(
+    when: Occasion, options: VersionOptions, own: Version | None, directory: Path
+) -> str:
+    """The version without a label. `own` may be None unless `needs_own_version`."""
+    if options.package_version:
+        given = _parsed(options.package_version)
+        if given is None or given.local:
+            raise BadInputError(
+                f"package-version: {options.package_version!r} is not a public version.",
+                fix="Write one such as 1.2.0. local-label adds the part after +.",
+            )
+        return str(given)
+    if when.tagged:
+        return str(when.tagged)
+    now = datetime.datetime.now(datetime.UTC)
+    if when.kind == "nightly" and options.nightly_version == "date":
+        return f"{now.year}.{now.month}.{now.day}.{_serial(when.event, now)}"
+    if own is None or when.kind == "project":
+        return own.public if own else ""
+    base = _following(own) if own.is_postrelease else own.base_version
+    if when.kind == "nightly":
+        return str(Version(f"{base}.dev{now:%Y%m%d}{_serial(when.event, now):06}"))
+    # The commit's time, so that one commit gives the same wheel twice.
+    seconds = git.checkout_root(directory) and git.ask(directory, "log", "-1", "--format=%ct")
+    committed = seconds and datetime.datetime.fromtimestamp(int(seconds), datetime.UTC)
+    return str(Version(f"{base}.dev{committed:%Y%m%d%H%M%S}" if committed else f"{base}.dev0"))
