@@ -1,0 +1,172 @@
+"""Runs the project's PEP 517 backend in the environment as it is, never in an isolated one."""
+
+from __future__ import annotations
+
+import email.message
+import email.parser
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from torchship.builder import source as sources
+from torchship.builder.diagnostics import Log
+from torchship.builder.source import Source
+from torchship.core import documents, files, process, report
+from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
+from torchship.environment import installer
+from torchship.environment.prefix import Environment
+
+if TYPE_CHECKING:
+    import build
+
+# A setup.py meant for `--no-build-isolation` imports these without declaring them.
+_UNDECLARED = {
+    "Cython": "cython",
+    "numpy": "numpy",
+    "packaging": "packaging",
+    "pkg_resources": "setuptools<81",
+    "psutil": "psutil",
+    "pybind11": "pybind11",
+    "skbuild": "scikit-build",
+    "wheel": "wheel",
+    "yaml": "pyyaml",
+}
+
+
+def _text(path: Path) -> str:
+    return path.read_text(errors="replace") if path.is_file() else ""
+
+
+def _headers(path: Path) -> email.message.Message:
+    return email.parser.HeaderParser().parsestr(_text(path))
+
+
+def config_settings(entries: Iterable[str]) -> dict[str, str | list[str]]:
+    grouped: dict[str, list[str]] = {}
+    for entry in entries:
+        key, _, value = entry.partition("=")
+        grouped.setdefault(key.strip(), []).append(value.strip())
+    return {key: values[0] if len(values) == 1 else values for key, values in grouped.items()}
+
+
+def without_torch(requirements: Iterable[str], torch_version: str) -> list[str]:
+    """The build is against the installed torch, whatever the project asks for."""
+    kept = []
+    for text in requirements:
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement as error:
+            raise BadInputError(
+                f"The build requirement {text!r} is not valid.",
+                details=str(error).splitlines(),
+                fix="Correct it in build-system.requires.",
+            ) from error
+        if canonicalize_name(requirement.name) != "torch":
+            kept.append(text)
+        elif not requirement.marker and not requirement.specifier.contains(torch_version, True):
+            report.warning(f"The project asks to be built with {text}; using torch {torch_version}.")
+    return kept
+
+
+class Backend:
+    def __init__(self, source: Source, environment: Environment, settings: Sequence[str] = ()) -> None:
+        self.variables: Mapping[str, str] = environment.variables()
+        self._source = source
+        self._environment = environment
+        self._settings = config_settings(settings)
+        self._pyproject = source.project / "pyproject.toml"
+        if self._pyproject.is_file():
+            text = files.read_text(self._pyproject)
+            original = source.original / self._pyproject.relative_to(source.root)
+            self._table = documents.parse_toml(text, original)
+            # No backend reads a byte order mark, and this is only a copy.
+            if source.root != source.original and not self._pyproject.is_symlink():
+                self._pyproject.write_text(text, encoding="utf-8")
+        else:
+            self._table = {}
+
+    def _run(
+        self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+    ) -> None:
+        log = Log(self._source)
+        variables = {**self.variables, **(extra_environ or {})}
+        finished = process.run(cmd, cwd=self._source.project, env=variables, on_line=log.read)
+        log.check(finished, "The build")
+
+    @contextmanager
+    def _builder(self) -> Iterator[build.ProjectBuilder]:
+        import build
+
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                yield build.ProjectBuilder(self._source.project, str(self._environment.python), self._run)
+        except build.BuildBackendException as error:
+            if isinstance(error.exception, TorchshipError):
+                raise error.exception from None
+            raise UserCommandError(
+                f"The build backend failed: {error}",
+                details=str(getattr(error.exception, "traceback", "")).splitlines()[-5:],
+                fix="Check build-backend and requires in [build-system].",
+            ) from error
+        except build.BuildException as error:
+            raise BadInputError(str(error), fix="Correct [build-system] in pyproject.toml.") from error
+
+    def _install(self, requirements: Iterable[str], requirement_files: Iterable[Path] = ()) -> None:
+        torch = self._environment.installed().get("torch", "0")
+        installer.install(
+            self._environment,
+            without_torch(requirements, torch),
+            files=requirement_files,
+            what="Installing the build requirements",
+            cwd=self._source.project,
+        )
+
+    def install_declared(self, extra: Sequence[str] = (), extra_files: Sequence[Path] = ()) -> None:
+        setup_py = _text(self._source.project / "setup.py")
+        imported = re.findall(r"^(?:from|import)\s+(\w+)", setup_py, re.MULTILINE)
+        declared: list[str] = []
+        if setup_py or self._table:
+            with self._builder() as builder:
+                declared = sorted(builder.build_system_requires)
+        undeclared = [_UNDECLARED[name] for name in imported if name in _UNDECLARED]
+        self._install([*declared, *undeclared], extra_files)
+        installer.install(self._environment, extra, what="Installing build-requirements")
+
+    def _install_dynamic(self, builder: build.ProjectBuilder) -> None:
+        backend = str(self._table.get("build-system", {}).get("build-backend", "setuptools"))
+        setup = "".join(_text(self._source.project / name) for name in ("setup.py", "setup.cfg"))
+        # Asking setuptools runs setup.py, and so imports torch, one more time.
+        if backend.partition(".")[0] != "setuptools" or "setup_requires" in setup:
+            self._install(sorted(builder.get_requires_for_build("wheel", self._settings)))
+
+    def build(self, output: Path) -> None:
+        with self._builder() as builder:
+            self._install_dynamic(builder)
+            builder.build("wheel", output, self._settings)
+
+    def metadata(self) -> tuple[str, str]:
+        """The project's name and version. The backend is asked only if no file says them."""
+        project = self._table.get("project", {})
+        if isinstance(project, dict) and project.get("name") and project.get("version"):
+            return str(project["name"]), str(project["version"])
+        headers = _headers(self._source.project / "PKG-INFO")
+        if not headers["Version"]:
+            with files.scratch("metadata") as folder, self._builder() as builder:
+                self._install_dynamic(builder)
+                headers = _headers(Path(builder.metadata_path(folder), "METADATA"))
+        return headers["Name"], headers["Version"]
+
+
+def query_metadata(directory: Path, environment: Environment) -> tuple[str, str]:
+    """The name and version that the project's backend gives, in an environment with torch."""
+    with files.scratch("source") as folder:
+        backend = Backend(sources.prepare(directory, folder / "source"), environment)
+        backend.install_declared()
+        return backend.metadata()

@@ -1,0 +1,123 @@
+"""Reads a build's log for the compiler's messages, and for what most likely went wrong."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.builder.source import Source
+from torchship.core import github, process, report
+from torchship.core.errors import DiskFullError, UserCommandError
+
+# GitHub shows no more than this of each level.
+_MOST_ANNOTATIONS = 10
+_COMPILER = re.compile(
+    r"(?P<file>[^\s:(][^:(]*)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc_line>\d+)\)): "
+    r"(?:fatal |catastrophic )?(?P<level>error|warning)(?: #[\w-]+)?: (?P<text>.*)"
+)
+_CMAKE = re.compile(r"CMake (?P<level>Error) at (?P<file>[^:]+):(?P<line>\d+) (?P<text>.*)")
+_CAUSES = (
+    (
+        r"Killed signal terminated|exit (code|status) (137|-9)\b|code=137|Error 137|: Killed\b",
+        "A compiler was killed (exit code 137), which nearly always means that memory ran out. "
+        "Lower --jobs, or use a machine with more memory.",
+    ),
+    (
+        r"ModuleNotFoundError: No module named '([\w.]+)'",
+        "The build imports {0}. Add its package to build-system.requires, or to build-requirements.",
+    ),
+    (
+        r"C\+\+(\d+) or later compatible compiler is required",
+        "This torch needs C++{0}. Remove the project's own -std flag, or pass an older "
+        "--torch-version.",
+    ),
+    (
+        r"fatal error: '?([\w./+-]+\.h\w*)'?(?:: No such file| file not found)",
+        "If {0} belongs to a library, add that library with --packages. If git ignores it, "
+        "name it in include-ignored.",
+    ),
+    (r"cannot find -l(\S+?):?(?:\s|$)", "Add the conda package that has lib{0} with --packages."),
+)
+
+
+@dataclass(frozen=True)
+class Message:
+    level: str
+    file: str
+    line: int
+    text: str
+
+
+def parse(line: str) -> Message | None:
+    found = _COMPILER.fullmatch(line) or _CMAKE.fullmatch(line)
+    if not found:
+        return None
+    number = found["line"] or found["nvcc_line"]
+    return Message(found["level"].lower(), found["file"], int(number[:9]), found["text"])
+
+
+def locate(name: str, source: Source) -> Path | None:
+    """The user's own file for a path that is relative to some folder of the build."""
+    path = Path(name)
+    if path.is_absolute():
+        candidates = [path]
+    else:
+        parts = path.parts[next((i for i, p in enumerate(path.parts) if p != ".."), 0) :]
+        bases = (source.project, source.root, source.root.parent)
+        candidates = [base.joinpath(*parts) for base in bases]
+    for candidate in (each.resolve() for each in candidates if each.is_file()):
+        if candidate.is_relative_to(source.root.resolve()):
+            return source.original / candidate.relative_to(source.root.resolve())
+    return None
+
+
+class Log:
+    """Give `read` each line of the build; `check` then reports on it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._messages: dict[Message, None] = {}
+        self._first_error: list[str] = []
+        self._cause = ""
+        self._disk_full = False
+
+    def read(self, raw: str) -> None:
+        report.detail(raw)
+        line = report.plain(raw)
+        message = parse(line) if len(line) < 4096 else None
+        if message and len(self._messages) < 1000:
+            self._messages[message] = None
+        starts = (message and message.level == "error") or "undefined reference to" in line
+        if (starts or self._first_error) and len(self._first_error) < 15:
+            self._first_error.append(line[:300])
+        self._disk_full = self._disk_full or "No space left on device" in line
+        for pattern, advice in () if self._cause else _CAUSES:
+            if found := re.search(pattern, line):
+                self._cause = advice.format(*found.groups())
+                break
+
+    def _located(self, level: str) -> list[tuple[Message, Path]]:
+        chosen = (message for message in self._messages if message.level == level)
+        found = [(m, path) for m in chosen if (path := locate(m.file, self._source))]
+        return found[:_MOST_ANNOTATIONS]
+
+    def check(self, finished: process.Finished, what: str) -> None:
+        if github.active():
+            for message, path in self._located("warning"):
+                report.warning(message.text, file=path, line=message.line)
+        if finished.ok:
+            return
+        if self._disk_full:
+            raise DiskFullError(f"{what} ran out of disk space.")
+        errors = self._located("error")
+        for message, path in errors:
+            report.error(message.text, file=path, line=message.line)
+        if finished.returncode == 137:
+            self._cause = _CAUSES[0][1]
+        usual = "Correct the error above." if errors else "--verbose shows the whole log."
+        raise UserCommandError(
+            f"{what} failed with exit code {finished.returncode}.",
+            details=self._first_error or [line[:300] for line in finished.tail[-25:]],
+            fix=self._cause or usual,
+        )

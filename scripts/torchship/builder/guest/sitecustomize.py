@@ -1,0 +1,34 @@
+"""Loaded by every Python of a build. It waits for setuptools, and costs nothing until then."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class AfterImport:
+    """Calls `torchship_side_by_side.enable` once setuptools' build_ext is loaded."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "setuptools.command.build_ext":
+            return None
+        from importlib import import_module
+        from importlib.machinery import PathFinder
+
+        spec: Any = PathFinder.find_spec(name, path)
+        if spec is None:
+            return None
+        load = spec.loader.exec_module
+
+        def load_and_enable(module: Any) -> None:
+            load(module)
+            import_module("torchship_side_by_side").enable(module.build_ext)
+
+        spec.loader.exec_module = load_and_enable
+        return spec
+
+
+sys.meta_path.insert(0, AfterImport())

@@ -1,0 +1,173 @@
+"""Compiles the files of all of a setup.py's extensions side by side.
+
+setuptools and torch still work out every command, in their usual order and in one thread, since
+both change the compiler object as they go. Only running the commands is put off.
+"""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+
+class Job:
+    def __init__(self, argv: list[str], cwd: str, env: Any, words: list[str]) -> None:
+        self.argv, self.cwd, self.env, self.words = argv, cwd, env, words
+        paths = [os.path.normpath(os.path.join(cwd, word)) for word in words]
+        self.output = paths[words.index("-o") + 1]
+        self.mentions = set(paths)
+        self.compiles = "-c" in words
+        self.after: list[Job] = []
+
+    def must_follow(self, earlier: Job) -> bool:
+        # A link may name an earlier extension as -lname, so links keep their order.
+        both_link = not self.compiles and not earlier.compiles
+        return both_link or earlier.output in self.mentions or self.output in earlier.mentions
+
+    def weight(self) -> tuple[bool, bool, int]:
+        """Links free the files that others wait for, and long compiles should not come last."""
+        sources = [p for p in self.mentions if p.endswith((".cpp", ".cc", ".cu", ".c", ".hip"))]
+        size = sum(os.path.getsize(path) for path in sources if os.path.isfile(path))
+        return not self.compiles, any(path.endswith((".cu", ".hip")) for path in sources), size
+
+
+class Queue:
+    def __init__(self) -> None:
+        self.waiting: list[Job] = []
+        self.done: set[Job] = set()
+        self.failure = ""
+        self.total = 0
+        self.changed = threading.Condition()
+
+    def add(self, job: Job) -> None:
+        job.after = [earlier for earlier in self.waiting if job.must_follow(earlier)]
+        self.waiting.append(job)
+
+    def _take(self) -> Job | None:
+        with self.changed:
+            while self.waiting and not self.failure:
+                for job in self.waiting:
+                    if self.done.issuperset(job.after):
+                        self.waiting.remove(job)
+                        return job
+                self.changed.wait()
+        return None
+
+    def _work(self) -> None:
+        for job in iter(self._take, None):
+            try:
+                os.makedirs(os.path.dirname(job.output), exist_ok=True)
+                ran = subprocess.run(
+                    job.argv, cwd=job.cwd, env=job.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                )
+                code, output = ran.returncode, ran.stdout.decode(errors="replace")
+            except OSError as error:
+                code, output = 127, f"{error}\n"
+            with self.changed:
+                self.done.add(job)
+                count = f"[{len(self.done)}/{self.total}]"
+                print(f"{count} {os.path.basename(job.output)}: {shlex.join(job.words)}")
+                print(output, end="", flush=True)
+                if code and not self.failure:
+                    code = 128 - code if code < 0 else code
+                    self.failure = f"{job.words[0]} failed with exit code {code}"
+                self.changed.notify_all()
+
+    def run(self) -> None:
+        self.total = len(self.done) + len(self.waiting)
+        self.waiting.sort(key=Job.weight, reverse=True)
+        count = int(os.environ.get("MAX_JOBS") or 1) if self.waiting else 0
+        workers = [threading.Thread(target=self._work) for _ in range(count)]
+        for worker in workers:
+            worker.start()
+        for worker in workers:
+            worker.join()
+        if self.failure:
+            from distutils.errors import CompileError
+
+            self.waiting, failure, self.failure = [], self.failure, ""
+            raise CompileError(failure)
+
+
+@contextmanager
+def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+def queued_call(queue: Queue, call_now: Callable[..., Any]) -> Callable[..., Any]:
+    def call(command: list[Any], **options: Any) -> Any:
+        words = [os.fsdecode(word) for word in command]
+        if "-o" in words[:-1] and set(options) <= {"env"}:
+            return queue.add(Job(words, os.getcwd(), options.get("env") or dict(os.environ), words))
+        queue.run()
+        return call_now(command, **options)
+
+    return call
+
+
+def queued_ninja(queue: Queue, run_now: Callable[..., Any]) -> Callable[..., Any]:
+    def run(build_directory: str, *arguments: Any, **options: Any) -> Any:
+        listed = subprocess.run(
+            ["ninja", "-t", "commands"], cwd=build_directory, capture_output=True, text=True
+        )
+        commands = [(line, shlex.split(line)) for line in listed.stdout.splitlines()]
+        if listed.returncode or not all("-o" in words[:-1] for _, words in commands):
+            queue.run()
+            return run_now(build_directory, *arguments, **options)
+        for line, words in commands:
+            folder = os.path.abspath(build_directory)
+            queue.add(Job(["/bin/sh", "-c", line], folder, dict(os.environ), words))
+        return None
+
+    return run
+
+
+def enable(build_ext: Any) -> None:
+    build_all, build_one = build_ext.build_extensions, build_ext.build_extension
+    queue = Queue()
+    gathering: list[Any] = []
+
+    def build_extension(self: Any, extension: Any) -> None:
+        compiler = self.compiler
+        # A failed optional extension is skipped, so its failure must be seen at once.
+        if extension.optional or getattr(compiler, "compiler_type", "") != "unix":
+            queue.run()
+            build_one(self, extension)
+            return
+        with ExitStack() as stack:
+            method = "call" if hasattr(compiler, "call") else "spawn"
+            stack.enter_context(replaced(compiler, method, queued_call(queue, getattr(compiler, method))))
+            # The objects do not exist yet, so there is nothing to compare dates with.
+            stack.enter_context(replaced(compiler, "force", True))
+            torch: Any = sys.modules.get("torch.utils.cpp_extension")
+            if hasattr(torch, "_run_ninja_build"):
+                ninja = queued_ninja(queue, torch._run_ninja_build)
+                stack.enter_context(replaced(torch, "_run_ninja_build", ninja))
+            build_one(self, extension)
+        if not gathering:
+            queue.run()
+
+    def build_extensions(self: Any) -> None:
+        # A project's own build_extension may use each file as soon as it is built.
+        if getattr(self.build_extension, "__func__", None) is build_extension:
+            gathering.append(self)
+        try:
+            with replaced(self, "parallel", None):
+                build_all(self)
+        finally:
+            gathering.clear()
+        queue.run()
+
+    build_ext.build_extension = build_extension
+    build_ext.build_extensions = build_extensions

@@ -1,0 +1,44 @@
+"""Decides which files compile with a precompiled torch header."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from pathlib import Path
+
+WHOLE_API = "torch/torch.h"
+_LARGE_HEADERS = (WHOLE_API, "torch/extension.h", "torch/script.h", "torch/all.h", "ATen/ATen.h")
+# Making a header costs about one compile, and saves gcc far less per file than clang.
+_WORTH_IT_FROM = {"clang": 3, "gcc": 12}
+_FIRST_INCLUDE = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s|//[^\n\\]*+(?=\n)|/\*.*?\*/)*+#[ \t]*include[ \t]*[<\"]([^>\"\n]+)",
+    re.DOTALL,
+)
+
+
+def first_include(source: bytes) -> str:
+    """The header that a file includes before it does anything else, or ''."""
+    found = _FIRST_INCLUDE.match(source)
+    return found[1].decode(errors="replace") if found else ""
+
+
+def plan(root: Path, family: str, mode: str) -> dict[str, str]:
+    """The header to precompile for each source file, by real path.
+
+    It follows from the sources alone, so a build takes the same path whatever is cached.
+    """
+    if mode == "never" or (mode == "auto" and family not in _WORTH_IT_FROM):
+        return {}
+    first: dict[str, str] = {}
+    for path in root.rglob("*.c[cpx]*"):
+        if path.suffix in (".cpp", ".cc", ".cxx") and path.is_file():
+            with path.open("rb") as file:
+                first[str(path.resolve())] = first_include(file.read(16384))
+    if mode == "always":
+        return dict.fromkeys(first, WHOLE_API)
+    uses = Counter(first.values())
+    return {
+        path: header
+        for path, header in first.items()
+        if header in _LARGE_HEADERS and uses[header] >= _WORTH_IT_FROM[family]
+    }
