@@ -132,7 +132,8 @@ def test_metadata_is_read_from_the_wheel_when_there_is_no_sidecar(index, pypi, r
     files |= {f"torch/{'long' * 20}{number}.h": "" for number in range(2500)}
     make_wheel(pypi.root, "torch", "2.0.0", files=files)
     assert resolve(variant="cu118").source == "pypi"
-    assert all(r.headers["Range"] for r in pypi.server.requests if r.path.endswith(".whl"))
+    asked = [r.headers["Range"] for r in pypi.server.requests if r.path.endswith(".whl")]
+    assert all(asked) == ranges
 
 
 def test_an_unreachable_index_falls_through_with_one_notice(index_down, pypi, resolver, capsys):
@@ -167,6 +168,12 @@ def test_a_passing_fault_is_outlasted(index, serve, resolve, faults):
     pending = list(faults)
     shaky = serve(lambda request: pending.pop() if pending else index(request))
     assert resolve(channel="nightly", torch_index_url=shaky.url).version == f"{nightly()}+cpu"
+
+
+def test_an_index_that_refuses_everything_is_skipped_with_a_notice(index, pypi, resolve, capsys):
+    make_torch(pypi.root, "2.14.0", requires=CUDA_13)
+    assert resolve(variant="cu130").source == "pypi"
+    assert "/cu130/torch/ answered HTTP 403" in capsys.readouterr().err
 
 
 def test_a_missing_variant_names_the_live_ones(index, resolve):

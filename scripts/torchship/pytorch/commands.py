@@ -47,7 +47,7 @@ class TorchSourceOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TorchOptions(TorchSourceOptions):
+class VersionOptions(TorchSourceOptions):
     torch_version: tuple[VersionSpec, ...] = option(
         (),
         help="Torch versions: exact (`2.13.0`), a minor's newest (`2.13`), the newest in a range "
@@ -63,6 +63,10 @@ class TorchOptions(TorchSourceOptions):
         default_text="`release`, unless the version or `torch-wheels` is a nightly",
         config="shared",
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChoiceOptions(TorchSourceOptions):
     variant: tuple[Variant, ...] = option(
         (),
         help="`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`.",
@@ -87,6 +91,11 @@ class TorchOptions(TorchSourceOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TorchOptions(ChoiceOptions, VersionOptions):
+    """All that chooses a torch."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class InstallOptions(TorchOptions, ChannelOptions, PythonOptions, PrefixOptions):
     torch: str = option(
         "",
@@ -100,7 +109,42 @@ class InstallOptions(TorchOptions, ChannelOptions, PythonOptions, PrefixOptions)
     )
 
 
+@dataclass(frozen=True, kw_only=True)
+class CommitOptions(PythonOptions, ChoiceOptions):
+    ref: str = option(
+        "nightly",
+        help="`nightly` or a nightly's version, which have a ready wheel; or a branch, a tag, a "
+        "full commit hash, or a pull request as `pull/123`.",
+    )
+    pin_file: Path | None = option(
+        None, help="A file that holds a ref. If it exists, it outranks `ref`."
+    )
+    repository: str = option(
+        "pytorch/pytorch", help="Torch's source: `owner/name` on GitHub, or any git URL."
+    )
+    repository_token: str = option(
+        "",
+        help="A token that may read the repository, if that is private.",
+        secret=True,
+        env="TORCHSHIP_REPOSITORY_TOKEN",
+    )
+
+
 COMMANDS = (
+    Command(
+        name="resolve-pytorch",
+        summary="Resolve a torch ref, pull request or pin file to one commit.",
+        options=CommitOptions,
+        function="torchship.pipeline.torch_source.commit:resolve_pytorch",
+        prints="commit",
+        outputs={
+            "commit": "The commit's full hash.",
+            "ref": "The `ref` that names this result for good: the commit, or a nightly's version.",
+            "ready": "Whether the commit has a ready wheel.",
+            "torch-version": "The ready wheel's version, or empty.",
+            "torch": "The ready wheel, as JSON for install-pytorch's `torch`, or empty.",
+        },
+    ),
     Command(
         name="install-pytorch",
         summary="Install one exact torch, verify it, and hold it against later installs.",

@@ -33,7 +33,7 @@ class Located:
 
 
 def locate(torch: Torch, python: Python, platform: Platform, catalog: Catalog) -> Located:
-    wheel, index = _torch_wheel(torch, catalog)
+    wheel, index = torch_wheel(torch, catalog)
     if not wheel.fits(python, platform):
         raise BadInputError(
             f"{wheel.filename} does not fit Python {python} on {platform}.",
@@ -47,7 +47,8 @@ def locate(torch: Torch, python: Python, platform: Platform, catalog: Catalog) -
     found = tuple(
         (pin, _companion(pin, wheel, chooser)) for pin in companions.parse(torch.companions)
     )
-    if not index and torch.variant.kind != "cpu" and wheel.version.local:
+    needs_index = torch.variant.kind != "cpu" or any(each.url for _, each in found)
+    if not index and needs_index and wheel.version.local:
         index = _answering_index(torch, catalog)
     return Located(wheel, found, index)
 
@@ -75,7 +76,7 @@ def fetch(torch: Torch, python: Python, platform: Platform, options: TorchSource
             fix="Name the folder of an installed torch, or a wheel.",
         )
     catalog = Catalog(options)
-    wheel, _ = _torch_wheel(torch, catalog)
+    wheel, _ = torch_wheel(torch, catalog)
     if wheel.path:
         return wheel.path
     key = files.fingerprint(wheel.sha256 or wheel.url)
@@ -87,7 +88,7 @@ def fetch(torch: Torch, python: Python, platform: Platform, options: TorchSource
     return path
 
 
-def _torch_wheel(torch: Torch, catalog: Catalog) -> tuple[Wheel, str]:
+def torch_wheel(torch: Torch, catalog: Catalog) -> tuple[Wheel, str]:
     """The wheel, and the index folder that it comes from, if any."""
     remote = bool(re.match(r"https?://", torch.url))
     filename = filename_of(checked_url(torch.url, "The torch's url")) if remote else torch.url

@@ -6,6 +6,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterable
+from contextlib import nullcontext
 from email.parser import HeaderParser
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -14,8 +15,8 @@ from packaging.utils import canonicalize_name
 from torchship.core import files, settings
 from torchship.core.cell import Platform, Python, Variant
 from torchship.core.errors import BadInputError, RemoteError
-from torchship.pytorch import spec
-from torchship.pytorch.remote import Client, RemoteFile
+from torchship.pytorch import remote, spec
+from torchship.pytorch.remote import Client
 from torchship.pytorch.wheels import Wheel, full_version
 
 _METADATA = r"[^/]+\.dist-info/METADATA"
@@ -101,8 +102,9 @@ class Reader:
         return text if response.ok and re.search(r"(?mi)^Metadata-Version:", text) else ""
 
     def _from_archive(self, wheel: Wheel, member: str) -> str:
+        place = nullcontext(wheel.path) if wheel.path else remote.opened(self._client, wheel.url)
         try:
-            with zipfile.ZipFile(wheel.path or RemoteFile(self._client, wheel.url)) as archive:
+            with place as source, zipfile.ZipFile(source) as archive:
                 name = next((n for n in archive.namelist() if re.fullmatch(member, n)), None)
                 if name is None and member == _METADATA:
                     raise _damaged(wheel, "it has no METADATA")

@@ -5,9 +5,10 @@ from __future__ import annotations
 import io
 import json
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlsplit
 
@@ -163,22 +164,35 @@ def filename_of(url: str) -> str:
     return unquote(urlsplit(url).path.rstrip("/").rpartition("/")[2])
 
 
+@contextmanager
+def opened(client: Client, url: str) -> Iterator[RemoteFile | Path]:
+    """A remote file to read parts of. It is downloaded only if its server knows no ranges."""
+    # PyPI's file host refuses ranges counted from the end, so the size comes first.
+    with client.get(url, headers=_range(0, 1), stream=True) as response:
+        size = require_ok(url, response).headers.get("Content-Range", "").rpartition("/")[2]
+    if size.isdecimal():
+        yield RemoteFile(client, url, int(size))
+        return
+    with files.scratch("wheel") as scratch:
+        http.download(client.with_credentials(url), scratch / "download.whl")
+        yield scratch / "download.whl"
+
+
+def _range(start: int, end: int) -> dict[str, str]:
+    return {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+
+
 class RemoteFile(io.RawIOBase):
-    """A file of which only the parts that are read get downloaded."""
+    def __init__(self, client: Client, url: str, size: int) -> None:
+        self._client, self._url, self._size = client, url, size
+        self._position = 0
+        # A zip file is read from its end.
+        self._fetch(max(0, size - _SMALLEST_RANGE), size)
 
-    def __init__(self, client: Client, url: str) -> None:
-        self._client, self._url = client, url
-        self._position = self._start = self._size = 0
-        self._held = b""
-        self._fetch(f"-{_SMALLEST_RANGE}")
-
-    def _fetch(self, span: str) -> None:
-        headers = {"Range": f"bytes={span}", "Accept-Encoding": "identity"}
-        response = require_ok(self._url, self._client.get(self._url, headers=headers))
-        self._held = response.content
-        # A server that knows no ranges has sent the whole file.
-        found = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers.get("Content-Range", ""))
-        self._start, self._size = map(int, found.groups()) if found else (0, len(self._held))
+    def _fetch(self, start: int, end: int) -> None:
+        response = self._client.get(self._url, headers=_range(start, end))
+        self._held = require_ok(self._url, response).content
+        self._start = start if response.status_code == 206 else 0
 
     def seekable(self) -> bool:
         return True
@@ -193,6 +207,6 @@ class RemoteFile(io.RawIOBase):
         if start >= end:
             return b""
         if start < self._start or end > self._start + len(self._held):
-            self._fetch(f"{start}-{min(self._size, max(end, start + _SMALLEST_RANGE)) - 1}")
+            self._fetch(start, min(self._size, max(end, start + _SMALLEST_RANGE)))
         self._position = end
         return self._held[start - self._start : end - self._start]

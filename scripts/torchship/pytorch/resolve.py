@@ -15,7 +15,7 @@ from torchship.core.cell import Channel, Platform, Python, Torch, Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
 from torchship.pytorch import companions, conda_forge
 from torchship.pytorch.catalog import Catalog
-from torchship.pytorch.commands import SourceName, TorchOptions, TorchSourceOptions
+from torchship.pytorch.commands import ChoiceOptions, SourceName, TorchSourceOptions
 from torchship.pytorch.spec import (
     LATEST,
     VersionSpec,
@@ -39,7 +39,7 @@ class Resolver:
 
     def __init__(self, options: TorchSourceOptions, more_companions: Sequence[str] = ()) -> None:
         self.catalog = Catalog(options)
-        self._choice = options if isinstance(options, TorchOptions) else TorchOptions()
+        self._choice = options if isinstance(options, ChoiceOptions) else ChoiceOptions()
         self._companions = companions.parse((*self._choice.companions, *more_companions))
         self._conda = conda_forge.Source(getattr(options, "channels", ()))
         self._said: set[str] = set()
@@ -135,33 +135,32 @@ class Resolver:
         # A job that was handed a torch built from source must never pass on another one.
         if any(is_source_build(wheel.version) for wheel in self._named_torches()):
             sources = ("local",)
-        reasons: list[str] = []
-        silent: dict[SourceName, RemoteError] = {}
+        reasons: dict[SourceName, str] = {}
+        silent = False
         for source in sources:
             try:
                 if source in ("pypi", "conda-forge") and wanted.channel != "release":
                     raise NoMatchError("it has releases only")
                 found = ask(source)
             except (NoMatchError, RemoteError) as error:
-                reasons.append(f"{source}: {error.message.rstrip('.')}")
-                if isinstance(error, RemoteError):
-                    silent[source] = error
+                reasons[source] = f"{source}: {error.message.rstrip('.')}"
+                silent |= isinstance(error, RemoteError)
                 continue
-            for skipped, failure in silent.items():
-                self._say(report.notice, f"Skipping the torch source {skipped}. {failure.message}")
+            if "index" in reasons:
+                self._say(report.notice, f"Skipping the torch source {reasons['index']}.")
             return found
         if silent and not self._never_released(wanted, sources):
             if self.catalog.become_patient():
                 return self._first(wanted, ask)
             raise RemoteError(
                 f"No source that answered has {wanted}.",
-                details=reasons,
+                details=reasons.values(),
                 fix="Check the network, or name a mirror with --torch-index-url or wheels with "
                 f"--torch-wheels.{self._conda_hint(wanted)}",
             )
         raise NoMatchError(
             f"There is no {wanted}.",
-            details=reasons,
+            details=reasons.values(),
             fix=f"Choose another version, variant, channel or Python.{self._conda_hint(wanted)}",
         )
 

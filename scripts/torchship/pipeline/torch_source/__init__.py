@@ -1,0 +1,1 @@
+"""Naming one commit of torch, and building torch at that commit."""
