@@ -1,0 +1,1 @@
+"""The steps that join the other commands into the reusable workflows."""
