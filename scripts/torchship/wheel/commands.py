@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
+from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split
+from torchship.environment.commands import ChannelOptions
+from torchship.pytorch.commands import TorchSourceOptions
 
 
 @dataclass(frozen=True, order=True)
@@ -68,4 +72,51 @@ class FinishOptions(CheckOptions):
     )
 
 
-COMMANDS: tuple[Command, ...] = ()
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(ChannelOptions, TorchSourceOptions, CheckOptions):
+    wheels: tuple[Path, ...] = option(
+        help="Wheels, folders of wheels, or globs.",
+        positional=True,
+        config="none",
+        split=Split.LINES,
+        metavar="WHEEL",
+    )
+    variant: Variant | None = option(
+        None,
+        help="The variant that the wheels must be for, such as `cpu` or `cu130`.",
+        default_text="the build record's, else the one in the version's label",
+    )
+    cuda_architectures: tuple[str, ...] = option(
+        (),
+        help="GPU architectures that the wheels must have code for, such as `8.0, 9.0+PTX`.",
+        default_text="the build record's",
+        metavar="ARCH",
+    )
+    against_torch: tuple[str, ...] = option(
+        (),
+        help="Torches that must have every symbol the wheels need: an installed torch's folder, "
+        "a wheel or a version.",
+        split=Split.COMMAS,
+        metavar="TORCH",
+    )
+    claim: tuple[Literal["pure", "abi3", "stable-abi"], ...] = option(
+        (), help="What the wheels must prove to be, whatever their tags say."
+    )
+    strict: bool = option(False, help="Fail on warnings too.")
+
+
+COMMANDS = (
+    Command(
+        name="audit-wheel",
+        summary="Check any wheel without running it, and prove which torches it loads with.",
+        options=AuditOptions,
+        function="torchship.wheel.audit_command:audit_wheels",
+        outputs={
+            "passed": "Whether every wheel passed.",
+            "errors": "The number of errors.",
+            "warnings": "The number of warnings.",
+            "architectures": "The GPU architectures in the wheels, as a JSON list.",
+            "reports": "Each wheel's facts, findings and verdicts, as a JSON list.",
+        },
+    ),
+)

@@ -1,0 +1,109 @@
+"""Checks anyone's wheel, and lists every finding at once."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from torchship.core import report
+from torchship.core.cell import Variant
+from torchship.core.errors import BadInputError, RefusedError
+from torchship.wheel import contents, record, requirement
+from torchship.wheel.archive import FileName, Wheel
+from torchship.wheel.checks import gpu, linking, python_abi, structure, torch_requirement
+from torchship.wheel.findings import Expectations, Finding, Subject
+
+__all__ = ["Expectations", "Facts", "Report", "audit"]
+
+_CHECKS = (structure, linking, python_abi, torch_requirement, gpu)
+
+
+@dataclass(frozen=True)
+class Facts:
+    """abi3: it is tagged so, and its symbols agree.
+    minimum_torch: for a stable-ABI wheel, the oldest torch that has all its symbols.
+    torch_requirement: such as '==2.13.*'; empty if any torch will do.
+    architectures: such as sm_80 (machine code), compute_90 (PTX) and gfx90a.
+    """
+
+    pure: bool
+    abi3: bool
+    stable_abi: bool
+    torch_api: str
+    minimum_torch: str
+    torch_requirement: str
+    architectures: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    path: Path
+    file_name: FileName
+    findings: tuple[Finding, ...]
+    facts: Facts
+    record: record.BuildRecord | None
+    variant: Variant | None
+    contents: contents.Contents
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [each for each in self.findings if each.level == "error"]
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [each for each in self.findings if each.level == "warning"]
+
+    def log(self) -> None:
+        """Print all but the errors, which `raise_for_errors` carries."""
+        if self.facts.architectures:
+            report.info(f"{self.path.name} has code for {', '.join(self.facts.architectures)}")
+        for each in self.findings:
+            if each.level != "error":
+                say = report.warning if each.level == "warning" else report.notice
+                say(f"{self.path.name}: {each}")
+
+    def raise_for_errors(self) -> None:
+        if self.errors:
+            raise RefusedError(f"{self.path.name} failed its audit.", details=map(str, self.errors))
+
+    def to_json(self) -> dict[str, Any]:
+        facts = {name.replace("_", "-"): value for name, value in asdict(self.facts).items()}
+        return {
+            "wheel": str(self.path),
+            **facts,
+            "record": self.record and self.record.to_json(),
+            "findings": [asdict(each) for each in self.findings],
+        }
+
+
+def _facts(subject: Subject, findings: list[Finding]) -> Facts:
+    use = subject.torch
+    refuted = {each.check for each in findings if each.level == "error"}
+    return Facts(
+        pure=subject.contents.pure,
+        abi3="abi3" in subject.wheel.file_name.abi.split(".") and "abi3" not in refuted,
+        stable_abi=use.stable_only,
+        torch_api="c++" if use.cpp else "stable" if use.stable else "none",
+        minimum_torch=str(use.newest_known[0]) if use.stable_only else "",
+        torch_requirement=str(requirement.combined(subject.torch_requirements)),
+        architectures=tuple(subject.gpu_architectures),
+    )
+
+
+def audit(path: Path, expected: Expectations | None = None) -> Report:
+    """Raises BadInputError only for a file that cannot be read as a wheel at all."""
+    findings: list[Finding] = []
+    with Wheel(path) as wheel:
+        try:
+            built = record.of(wheel)
+        except BadInputError as error:
+            built = None
+            findings.append(Finding("error", "build-record", error.message, error.fix))
+        subject = Subject(wheel, contents.scan(wheel), built, expected or Expectations())
+        for each in _CHECKS:
+            findings += each.check(subject)
+        facts = _facts(subject, findings)
+    return Report(
+        path, wheel.file_name, tuple(findings), facts, built, subject.variant, subject.contents
+    )

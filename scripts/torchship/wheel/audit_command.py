@@ -1,0 +1,168 @@
+"""The audit-wheel command."""
+
+from __future__ import annotations
+
+import glob
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from torchship.core import report
+from torchship.core.errors import BadInputError, NoMatchError, RefusedError, TorchshipError
+from torchship.core.options import Outputs
+from torchship.wheel import compatibility, device_code
+from torchship.wheel.audit import Expectations, Report, audit
+from torchship.wheel.commands import AuditOptions
+from torchship.wheel.compatibility import Verdict
+from torchship.wheel.findings import Finding, printable
+
+_SYMBOLS_SHOWN = 20
+
+
+def _expand(given: Sequence[Path]) -> list[Path]:
+    found: list[Path] = []
+    for path in given:
+        if path.is_dir():
+            matches = sorted(path.rglob("*.whl"))
+        elif not path.exists() and glob.escape(str(path)) != str(path):
+            matches = sorted(map(Path, glob.glob(str(path), recursive=True)))
+        else:
+            matches = [path]
+        if not matches:
+            raise NoMatchError(f"There is no wheel in {path}.", fix="Check that the build ran.")
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _expectations(options: AuditOptions) -> Expectations:
+    claims = options.claim
+    expected = Expectations.of(
+        options, pure="pure" in claims, abi3="abi3" in claims, stable_abi="stable-abi" in claims
+    )
+    device_code.requested(options.cuda_architectures)
+    return replace(expected, variant=options.variant, cuda_architectures=options.cuda_architectures)
+
+
+def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[Verdict]]:
+    if not options.against_torch:
+        return {}
+    from torchship.wheel import torch_finder
+
+    named, finder = torch_finder.parse(options.against_torch), torch_finder.Finder(options)
+    return {
+        each.path: [compatibility.compare(each, finder.exports(torch, each)) for torch in named]
+        for each in reports
+        if each.contents.binaries
+    }
+
+
+def _with_verdicts(audited: Report, verdicts: list[Verdict], options: AuditOptions) -> Report:
+    findings = list(audited.findings)
+    for each in verdicts:
+        if not each.compatible:
+            message = f"It cannot load with torch {each.torch}. Likely cause: "
+            fix = "Build it against that torch, or use the torch it was built for."
+            findings.append(
+                Finding("error", "against-torch", f"{message}{'; '.join(each.causes)}.", fix)
+            )
+    if options.against_torch and audited.contents.foreign and not verdicts:
+        message = "Its binaries are not for Linux, so their symbols cannot be compared."
+        findings.append(Finding("error", "against-torch", message, "Name a Linux wheel."))
+    if options.strict:
+        findings = [replace(f, level="error") if f.level == "warning" else f for f in findings]
+    return replace(audited, findings=tuple(findings))
+
+
+def _missing_lines(verdict: Verdict) -> list[str]:
+    names = [*verdict.missing_libraries, *verdict.missing.values()]
+    lines = [f"    torch {verdict.torch} lacks {printable(n)}" for n in names[:_SYMBOLS_SHOWN]]
+    if len(names) > _SYMBOLS_SHOWN:
+        lines.append(f"    and {len(names) - _SYMBOLS_SHOWN} more, which --json lists")
+    return lines
+
+
+def _summary_row(audited: Report) -> list[str]:
+    facts = audited.facts
+    python = "pure" if facts.pure else "abi3" if facts.abi3 else audited.file_name.abi
+    uses = {"c++": "C++ API", "stable": f"stable ABI, {facts.minimum_torch} or newer"}
+    result = "failed" if audited.errors else "passed"
+    return [
+        audited.path.name,
+        python,
+        "not read"
+        if audited.contents.foreign and not audited.contents.binaries
+        else uses.get(facts.torch_api, "none"),
+        " ".join(facts.architectures) or "none",
+        f"{result}, with warnings" if audited.warnings else result,
+    ]
+
+
+def _show(reports: list[Report], verdicts: dict[Path, list[Verdict]]) -> None:
+    if reports:
+        columns = ["Wheel", "Python", "Use of torch", "GPU code", "Result"]
+        report.table("Audit", columns, [_summary_row(each) for each in reports])
+    rows = [
+        [
+            path.name,
+            each.torch,
+            "yes" if each.compatible else "no",
+            "yes" if each.allowed else "no",
+            f"{len(each.missing)} of {each.needed}",
+            printable("; ".join(each.causes)),
+        ]
+        for path, found in verdicts.items()
+        for each in found
+    ]
+    if rows:
+        columns = ["Wheel", "torch", "Loads", "Allowed", "Missing symbols", "Likely cause"]
+        report.table("Compatibility with torch", columns, rows)
+
+
+def _failure(
+    reports: list[Report], verdicts: dict[Path, list[Verdict]], unreadable: list[BadInputError]
+) -> TorchshipError | None:
+    failed = [each for each in reports if each.errors]
+    if len(unreadable) == 1 and not failed:
+        return unreadable[0]
+    details = [each.message for each in unreadable]
+    for each in failed:
+        details += [f"{each.path.name}:", *(f"  {finding}" for finding in each.errors)]
+        details += [line for one in verdicts.get(each.path, []) for line in _missing_lines(one)]
+    if not details:
+        return None
+    count, total = len(failed) + len(unreadable), len(reports) + len(unreadable)
+    message = f"{count} of {total} wheels" if total > 1 else "The wheel"
+    kind = BadInputError if unreadable else RefusedError
+    fix = unreadable[0].fix if unreadable else ""
+    return kind(f"{message} failed the audit.", details=details, fix=fix)
+
+
+def audit_wheels(options: AuditOptions) -> Outputs:
+    expected = _expectations(options)
+    reports, unreadable = [], []
+    for path in _expand(options.wheels):
+        with report.stage(f"Auditing {printable(path.name)}"):
+            try:
+                reports.append(audit(path, expected))
+            except BadInputError as error:
+                unreadable.append(error)
+    verdicts = _verdicts(reports, options)
+    reports = [_with_verdicts(each, verdicts.get(each.path, []), options) for each in reports]
+    for each in reports:
+        each.log()
+    _show(reports, verdicts)
+    failure = _failure(reports, verdicts, unreadable)
+    outputs: Outputs = {
+        "passed": failure is None,
+        "errors": len(unreadable) + sum(len(each.errors) for each in reports),
+        "warnings": sum(len(each.warnings) for each in reports),
+        "architectures": device_code.ordered(n for r in reports for n in r.facts.architectures),
+        "reports": [
+            {**each.to_json(), "against-torch": [v.to_json() for v in verdicts.get(each.path, [])]}
+            for each in reports
+        ],
+    }
+    if failure:
+        failure.outputs = outputs
+        raise failure
+    return outputs

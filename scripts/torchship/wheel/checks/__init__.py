@@ -1,0 +1,1 @@
+"""The audit's checks. Each module has a `check` that yields findings."""

@@ -1,0 +1,71 @@
+"""A GPU wheel must hold the kernels that were asked for, and a CPU wheel must need no GPU."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from torchship.core.cell import Variant
+from torchship.wheel import device_code, libraries
+from torchship.wheel.findings import Finding, Subject, some
+
+_PREFIXES = {"cuda": ("sm_", "compute_"), "rocm": ("gfx", "amdgcn")}
+_NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
+_ARCHITECTURE_VARIABLES = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
+
+
+def _libraries(subject: Subject, variant: Variant) -> Iterator[Finding]:
+    def is_foreign(name: str) -> bool:
+        if runtime := re.match(r"libcudart(?:[-.][0-9a-f]{8})?\.so\.(\d+)", name):
+            return variant.kind != "cuda" or runtime[1] != str(variant.version[0])
+        return libraries.is_torch(name) and libraries.gpu_kind(name) not in ("", variant.kind)
+
+    for binary in subject.contents.binaries:
+        if foreign := list(filter(is_foreign, binary.linking.needed)):
+            yield Finding(
+                "error",
+                "variant",
+                f"{binary.member} needs {some(foreign)}, which is not for {variant}.",
+                "Build against the torch and toolkit of that variant, or correct --variant.",
+            )
+
+
+def _device_code(subject: Subject, variant: Variant | None) -> Iterator[Finding]:
+    record, found = subject.record, subject.gpu_architectures
+    kind = variant.kind if variant else ""
+    if kind in _PREFIXES and not any(name.startswith(_PREFIXES[kind]) for name in found):
+        required = subject.expected.require_device_code and (
+            not record or record.require_device_code
+        )
+        # A pure-Python library may still have one wheel for each variant.
+        if required and (subject.contents.binaries or subject.expected.cuda_architectures):
+            yield Finding(
+                "error",
+                "device-code",
+                f"This is a {variant} wheel, but it holds no {_NAMES[kind]} device code.",
+                "Its build probably saw no GPU or toolkit and fell back to the CPU: have it obey "
+                "FORCE_CUDA. If it has no kernels on purpose, set require-device-code to false.",
+            )
+        return
+    asked = subject.expected.cuda_architectures
+    if not asked and record and kind in _PREFIXES:
+        asked = record.cuda_architectures
+    wanted = device_code.requested(asked)
+    if kind in _PREFIXES and not subject.expected.cuda_architectures:
+        wanted = [name for name in wanted if name.startswith(_PREFIXES[kind])]
+    if missing := [name for name in wanted if name not in found]:
+        variable = _ARCHITECTURE_VARIABLES.get(kind, _ARCHITECTURE_VARIABLES["cuda"])
+        yield Finding(
+            "error",
+            "device-code",
+            f"It has no code for {', '.join(missing)}; it has {', '.join(found) or 'none'}.",
+            f"Have the build obey {variable}, or set cuda-architectures to what it builds.",
+        )
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    if variant := subject.variant:
+        yield from _libraries(subject, variant)
+    # A damaged binary may be the one with the kernels.
+    if not subject.contents.damaged:
+        yield from _device_code(subject, variant)

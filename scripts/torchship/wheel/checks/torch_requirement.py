@@ -1,0 +1,67 @@
+"""An installer must not be able to put the wheel beside a torch that it cannot load with."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from packaging.specifiers import SpecifierSet
+
+from torchship.wheel import requirement
+from torchship.wheel.demangle import demangle
+from torchship.wheel.findings import Finding, Level, Subject, some
+
+
+def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[Finding]:
+    use, record = subject.torch, subject.record
+    chosen = record and record.torch_pin != "auto"
+    level: Level = "warning" if chosen else "error"
+    minors = requirement.admitted_minors(specifier)
+    if not minors:
+        yield Finding(
+            "error", "torch", f"No torch can be installed, as {stated}.", "Correct the requirement."
+        )
+    elif use.cpp and len(minors) > 1:
+        yield Finding(
+            level,
+            "torch",
+            f"The binaries use torch's C++ API, which changes with every minor, but {stated}.",
+            f"Require the minor it was built against, as in "
+            f"torch=={record.torch.minor if record else '2.13'}.*.",
+        )
+    elif use.stable_only and minors[0] < use.newest_known[0]:
+        floor, symbol = use.newest_known
+        yield Finding(
+            level,
+            "torch",
+            f"The binaries use {symbol}, which needs torch {floor}, but {stated}.",
+            f"Require torch>={floor}.",
+        )
+    elif use.stable_only and len(minors) == 1 and not chosen:
+        message = (
+            "The binaries use only torch's stable ABI, so a lower bound could replace the pin."
+        )
+        yield Finding("suggestion", "torch", message)
+
+
+def check(subject: Subject) -> Iterator[Finding]:
+    use, record = subject.torch, subject.record
+    if subject.expected.stable_abi and use.cpp:
+        names = demangle(sorted(use.cpp)).values()
+        yield Finding(
+            "error",
+            "stable-abi",
+            f"The wheel is to use only torch's stable ABI, but needs {some(names, 3)}.",
+            "Define TORCH_TARGET_VERSION, and the compiler will point at each unstable header.",
+        )
+    if not (use.cpp or use.stable):
+        return
+    own = subject.torch_requirements
+    if any(each.url for each in own):
+        return
+    specifier = requirement.combined(own)
+    stated = f"the wheel requires torch{specifier}" if own else "the wheel does not require torch"
+    if record and not requirement.admits(specifier, record.torch.version):
+        message = f"It was built against torch {record.torch.version}, but {stated}."
+        yield Finding("error", "torch", message, "Correct the requirement.")
+    else:
+        yield from _bounds(subject, specifier, stated)

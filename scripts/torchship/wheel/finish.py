@@ -1,0 +1,106 @@
+"""Turns what a backend built into the wheel that ships."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.version import InvalidVersion, Version
+
+from torchship.core import files, report
+from torchship.core.errors import RefusedError
+from torchship.wheel import contents, elf, manylinux, requirement, torch_api, writer
+from torchship.wheel.archive import Wheel, installed_path
+from torchship.wheel.commands import FinishOptions
+from torchship.wheel.record import FILE_NAME, BuildRecord
+from torchship.wheel.repair import Repair, Surroundings
+from torchship.wheel.stamp import Draft
+
+_VERSION_FILE = re.compile(r"[^/]+/(__init__|_?version|__about__|__version__)\.py")
+_VERSION_LINE = re.compile(
+    rb"^(?:\w+ *= *)*__version__(?: *: *str)? *= *(?:\w+ *= *)*"
+    rb"""["']([^"'\n]+)["'] *(?:#.*)?\r?$""",
+    re.MULTILINE,
+)
+
+
+def _warn_of_other_versions(wheel: Wheel, stamped: Version) -> None:
+    for member in sorted(wheel.members):
+        if _VERSION_FILE.fullmatch(installed_path(member) or ""):
+            for text in _VERSION_LINE.findall(wheel.read(member)):
+                with suppress(InvalidVersion):
+                    stated = Version(text.decode(errors="replace"))
+                    if stated not in (stamped, Version(stamped.public)):
+                        report.warning(
+                            f"{member} sets __version__ to {stated}, but the wheel is {stamped}. "
+                            "Have the build read BUILD_VERSION, or use importlib.metadata."
+                        )
+
+
+def _damaged(details: Sequence[str]) -> RefusedError:
+    return RefusedError(
+        "The build made a damaged binary.",
+        details=details,
+        fix="Check the build's log and the free disk space, then build again.",
+    )
+
+
+def finish(
+    raw_wheel: Path,
+    destination_dir: Path,
+    options: FinishOptions,
+    *,
+    record: BuildRecord,
+    name: str = "",
+    version: str = "",
+    local_label: str | None = None,
+    torch_folder: Path | None = None,
+    library_dirs: Sequence[Path] = (),
+    timestamp: int = writer.EARLIEST,
+) -> Path:
+    """Stamp, pin, repair and record. The same input gives the same bytes.
+
+    An empty `name` or `version` keeps the project's. A `local_label` of None keeps the
+    version's own, and '' removes it. `torch_folder` is site-packages/torch. Libraries to bundle
+    are looked for on each binary's RPATH, then in `library_dirs`, then on the system.
+    """
+    with Wheel(raw_wheel) as wheel, files.scratch("repair") as work:
+        found = contents.scan(wheel)
+        if found.damaged:
+            raise _damaged([f"{member}: {reason}" for member, reason in found.damaged.items()])
+        draft = Draft(wheel, found.hashes)
+        draft.rename(name, version, local_label)
+        _warn_of_other_versions(wheel, Version(draft.file_name.version))
+
+        specifier = requirement.pin(options.torch_pin, record.torch, torch_api.use(found))
+        if specifier is not None:
+            lines = requirement.pinned(draft.metadata.all("Requires-Dist"), specifier, record)
+            draft.metadata = draft.metadata.replaced("Requires-Dist", lines)
+
+        left_out: set[str] = set()
+        if any(manylinux.parse_tag(each)[1] for each in wheel.file_name.platforms):
+            around = Surroundings(
+                record.platform.architecture,
+                torch_folder,
+                library_dirs,
+                options.repair_exclude,
+                options.manylinux,
+            )
+            repair = Repair(draft, found, around, work)
+            try:
+                draft.retag(repair.run())
+            except elf.CorruptBinaryError as error:
+                raise _damaged([str(error)]) from error
+            left_out = repair.left_out
+
+        record = replace(
+            record,
+            torch_pin=options.torch_pin,
+            require_device_code=options.require_device_code,
+            external_libraries=tuple(sorted(left_out)),
+        )
+        draft.entries[f"{wheel.dist_info}/{FILE_NAME}"] = writer.New(bytes(record))
+        return draft.write(destination_dir, timestamp)

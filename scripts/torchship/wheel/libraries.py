@@ -1,0 +1,70 @@
+"""Who provides a shared library, going by its name."""
+
+from __future__ import annotations
+
+import fnmatch
+import posixpath
+import re
+from collections.abc import Iterable
+
+_TORCH = re.compile(
+    r"lib(c10|torch|caffe2|shm)"
+    r"(_(cpu|cuda|hip|xpu|python|global_deps|nvshmem|nvrtc|rocshmem|ops)\w*)?\.so"
+)
+# A second copy of torch's OpenMP runtime would start a second pool of threads.
+_OPENMP = re.compile(r"libgomp([-.][0-9a-f]{8})*\.so")
+_GPU = {
+    "cuda": re.compile(
+        r"lib(cuda|cudart|cu(blas|dnn|fft|rand|solver|sparse|tensor|file|pti|dss|inj|obj)\w*"
+        r"|nccl|npp\w+|nv(rtc|JitLink|jpeg|ToolsExt|tx|shmem|fatbin|vm|blas|perf|cuvid|idia)[\w-]*)"
+        r"\.so"
+    ),
+    "rocm": re.compile(
+        r"lib(amd(hip|_comgr|_smi)\w*|hsa[\w-]+|hip(blas|fft|rand|solver|sparse|rtc|tensor)[\w-]*"
+        r"|roc(blas|fft|rand|solver|sparse|tracer|tx|profiler|m|roller|decode|jpeg)[\w-]*"
+        r"|MIOpen|rccl|aotriton\w*)\.so"
+    ),
+    "xpu": re.compile(
+        r"lib(sycl[\w-]*|ur_\w+|ze_\w+|mkl_sycl\w*|pti\w*|ccl|umf|OpenCL|svml|imf|intlc|irng)\.so"
+    ),
+}
+_PYTHON = re.compile(r"libpython3(\.\d+[a-z]*)?\.so")
+_ORIGIN = re.compile(r"\$(ORIGIN|\{ORIGIN\})(?=/|$)")
+
+
+def is_torch(name: str) -> bool:
+    return bool(_TORCH.match(name))
+
+
+def is_python(name: str) -> bool:
+    return bool(_PYTHON.match(name))
+
+
+def gpu_kind(name: str) -> str:
+    """'cuda', 'rocm' or 'xpu' for a library of that toolkit, or of torch's build for it."""
+    if is_torch(name):
+        kinds = {"cuda": "cuda", "nvrtc": "cuda", "nvshmem": "cuda", "hip": "rocm", "xpu": "xpu"}
+        return next((kind for word, kind in kinds.items() if f"_{word}" in name), "")
+    return next((kind for kind, pattern in _GPU.items() if pattern.match(name)), "")
+
+
+def comes_with_torch(name: str) -> bool:
+    return is_torch(name) or bool(_OPENMP.match(name) or gpu_kind(name))
+
+
+def matches(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+
+def is_relocatable(entry: str) -> bool:
+    return bool(_ORIGIN.match(entry))
+
+
+def expanded(entry: str, folder: str) -> str:
+    """The folder that an RPATH entry means, for a binary in `folder`."""
+    return posixpath.normpath(_ORIGIN.sub(lambda _: folder, entry))
+
+
+def entry_for(target: str, folder: str) -> str:
+    """The RPATH entry that leads from `folder` to `target`, both below site-packages."""
+    return f"$ORIGIN/{posixpath.relpath(f'/{target}', f'/{folder}')}".removesuffix("/.")
