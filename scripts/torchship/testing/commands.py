@@ -6,8 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchship.core.cell import Python, Variant
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split, Tables
+from torchship.environment.commands import ChannelOptions, PrefixOptions, PythonOptions
+from torchship.pytorch.commands import TorchOptions
+from torchship.pytorch.spec import VersionSpec
 from torchship.testing.duration import Duration
 
 
@@ -136,4 +140,136 @@ class TestOptions(ShardOptions):
     )
 
 
-COMMANDS: tuple[Command, ...] = ()
+@dataclass(frozen=True, kw_only=True)
+class ProjectOptions(Options):
+    directory: Path = option(
+        Path(),
+        help="The project's folder, which holds its config and its tests.",
+        config="none",
+        aliases=("project",),
+        metavar="DIR",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestWheelOptions(
+    TorchOptions, ChannelOptions, PythonOptions, PrefixOptions, TestOptions, ProjectOptions
+):
+    wheels: tuple[str, ...] = option(
+        help="Wheels, folders of them, or globs. A torch wheel among them is the torch to use.",
+        positional=True,
+        config="none",
+        split=Split.LINES,
+        metavar="WHEEL",
+    )
+    prefix: Path | None = option(
+        None,
+        help="The environment to test in. It is made if it is missing.",
+        default_text="a clean, temporary one",
+        config="none",
+    )
+    # The config lists these for the whole matrix, and a wheel belongs to one cell of it.
+    python_version: tuple[Python, ...] = option(
+        (), help="The Python to test on.", default_text="the wheel's", config="none"
+    )
+    torch_version: tuple[VersionSpec, ...] = option(
+        (),
+        help="Torch versions to test on, each in turn: exact, a minor, a range or `latest`.",
+        default_text="the one the wheel was built against",
+        config="none",
+        split=Split.VERSIONS,
+        metavar="VERSION",
+    )
+    variant: tuple[Variant, ...] = option(
+        (), help="Torch's variant, such as `cu130`.", default_text="the wheel's", config="none"
+    )
+    cell: str = option(
+        "",
+        help="An object whose `python` and `torch` say exactly what to test on.",
+        config="none",
+        metavar="JSON",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions(ShardOptions, ProjectOptions):
+    run_name: str = option(
+        "tests", help="What tells this test run from others of the workflow.", config="none"
+    )
+    artifacts: tuple[str, ...] = option(
+        (), help="Names or patterns of artifacts.", config="none", split=Split.COMMAS
+    )
+    runner: tuple[str, ...] = option(
+        ("ubuntu-latest",),
+        help="The labels of the runner, for shards that name none.",
+        config="none",
+        split=Split.COMMAS,
+    )
+    run_on_events: tuple[str, ...] = option(
+        (),
+        help="Events that start the tests, such as `push`.",
+        default_text="every event, unless `run-on-label` is set",
+        config="none",
+    )
+    run_on_label: tuple[str, ...] = option(
+        (),
+        help="Labels of a pull request, any of which starts the tests.",
+        config="none",
+        split=Split.COMMAS,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(Options):
+    results: tuple[Path, ...] = option(
+        help="Folders with what test-wheel wrote to `test-results-dir`, at any depth.",
+        positional=True,
+        config="none",
+        split=Split.LINES,
+        metavar="DIR",
+    )
+    output_dir: Path | None = option(None, help="Where to write the merged results.", config="none")
+    expected: int = option(0, help="How many shards must have left results.", config="none")
+
+
+_RESULT_OUTPUTS = {
+    "passed": "How many tests passed at once. Each library and import counts as one.",
+    "failed": "How many failed.",
+    "flaky": "How many passed only on a rerun.",
+    "skipped": "How many could not run.",
+    "coverage": "The percentage of lines that ran, if it was measured.",
+    "torch-version": "The torch that they ran on.",
+    "results-dir": "The folder of results, if one was named.",
+}
+
+COMMANDS = (
+    Command(
+        name="test-wheel",
+        summary="Install wheels and test them outside the source tree.",
+        options=TestWheelOptions,
+        function="torchship.testing.run:test_wheel",
+        outputs=_RESULT_OUTPUTS,
+    ),
+    Command(
+        name="plan-tests",
+        summary="List the test shards that this event is to run.",
+        options=PlanOptions,
+        function="torchship.testing.workflow:plan_tests",
+        lock="light",
+        prints="matrix",
+        outputs={
+            "matrix": "One row for each shard, with `shard`, `number` and `runner`.",
+            "count": "How many rows there are; 0 if the event and the labels start none.",
+            "balanced": "Whether the shards are split by recorded durations.",
+            "artifact-pattern": "The artifacts as one pattern, for `actions/download-artifact`.",
+        },
+    ),
+    Command(
+        name="report-tests",
+        summary="Merge the results and the coverage of test shards.",
+        options=ReportOptions,
+        function="torchship.testing.workflow:report_tests",
+        lock="light",
+        outputs=_RESULT_OUTPUTS,
+    ),
+)

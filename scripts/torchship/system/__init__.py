@@ -1,0 +1,1 @@
+"""Reports on the machine, for reading a failed job's log."""

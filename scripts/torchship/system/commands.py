@@ -1,0 +1,42 @@
+"""The options of system-info."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from torchship.core.options import Command, option
+from torchship.environment.commands import PrefixOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class SystemOptions(PrefixOptions):
+    torch: bool = option(
+        True, help="Add torch's environment report, if torch is installed.", config="none"
+    )
+    ec2: bool = option(False, help="Ask EC2 which instance this is.", config="none")
+    ec2_endpoint: str = option(
+        "",
+        help="The address of the instance metadata service.",
+        default_text="EC2's own",
+        config="none",
+        env="AWS_EC2_METADATA_SERVICE_ENDPOINT",
+        metavar="URL",
+    )
+
+
+COMMANDS = (
+    Command(
+        name="system-info",
+        summary="Report the host, its GPUs, its cloud instance and torch.",
+        options=SystemOptions,
+        function="torchship.system.info:system_info",
+        lock="light",
+        outputs={
+            "cpus": "How many cores this process may use.",
+            "memory": "How many bytes of memory it may use.",
+            "glibc": "The version of glibc.",
+            "gpus": "A JSON list of the GPUs.",
+            "report": "A JSON object with every section of the report.",
+        },
+    ),
+)
