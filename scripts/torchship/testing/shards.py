@@ -8,7 +8,7 @@ import os
 import re
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -98,15 +98,6 @@ def chosen(options: ShardOptions, wanted: str) -> list[Shard]:
     known = [shard.name for shard in shards if shard.name]
     fix = nearest(wanted, known) if known else "Write 2/4, or name shards in test-shards."
     raise BadInputError(f"There is no shard {wanted!r}.", fix=fix)
-
-
-def with_defaults(shard: Shard, command: str, patterns: tuple[str, ...], limit: Duration) -> Shard:
-    return replace(
-        shard,
-        command=shard.command or command,
-        files=shard.files or patterns,
-        timeout=shard.timeout or limit,
-    )
 
 
 def _matching(project: Path, pattern: str) -> set[str]:

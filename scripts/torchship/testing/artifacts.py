@@ -1,0 +1,53 @@
+"""Files that tests need besides wheels, such as test programs."""
+
+from __future__ import annotations
+
+import shutil
+import tarfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from torchship.core import files
+from torchship.core.errors import BadInputError
+
+MEMBER_LIMIT = 250_000
+_TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
+
+
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(_TAR_SUFFIXES)
+
+
+def _unpack(archive: Path, destination: Path) -> None:
+    fix = "Pack it again with relative paths, and links that stay inside it."
+    try:
+        with tarfile.open(archive) as tar:
+            for number, member in enumerate(tar):
+                if number >= MEMBER_LIMIT:
+                    raise BadInputError(f"{archive} has over {MEMBER_LIMIT:,} members.", fix=fix)
+                files.require_space(destination, member.size, f"Unpacking {archive.name}")
+                tar.extract(member, destination, filter="data")
+    except (tarfile.TarError, EOFError, KeyError, zlib.error) as error:
+        reason = str(error).partition("\n")[0].rstrip(":")
+        raise BadInputError(f"{archive} cannot be unpacked: {reason}.", fix=fix) from error
+
+
+def _copy(source: Path, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, destination)
+    # GitHub's artifacts keep no modes, so a program has to be known by its first bytes.
+    with source.open("rb") as file:
+        if file.read(4).startswith((b"\x7fELF", b"#!")):
+            destination.chmod(0o755)
+
+
+def gather(sources: Iterable[Path], destination: Path) -> None:
+    """Unpack tar files into `destination`, also those in folders, and copy the rest."""
+    for source in sources:
+        root = source if source.is_dir() else source.parent
+        for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
+            if path.is_file() and is_archive(path):
+                _unpack(path, destination)
+            elif path.is_file() and path.suffix != ".whl":
+                _copy(path, destination / path.relative_to(root))

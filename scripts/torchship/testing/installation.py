@@ -1,0 +1,99 @@
+"""The environment of a test: Python, one exact torch, the wheels and what their tests need."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.version import Version
+
+from torchship.core import report, threads
+from torchship.core.cell import Torch
+from torchship.core.errors import RefusedError
+from torchship.environment import create, installer
+from torchship.environment.prefix import Environment
+from torchship.environment.spec import Spec
+from torchship.pytorch import install as torch_installer
+from torchship.pytorch.commands import TorchSourceOptions
+from torchship.testing.commands import TestOptions
+from torchship.testing.targets import Target
+
+
+def make(
+    prefix: Path,
+    target: Target,
+    torch: Torch | None,
+    sources: TorchSourceOptions,
+    packages: Sequence[str],
+    channels: Sequence[str],
+) -> Environment:
+    """Bring `prefix` to `torch`, making it first if it is missing."""
+    environment = Environment(prefix)
+    from_conda = torch_installer.conda_packages(torch) if torch else ()
+    if not environment.python.exists():
+        # libstdcxx stands in where the machine's own is too old for a wheel.
+        everything = ("libstdcxx", *from_conda, *packages)
+        spec = Spec(python=target.python, packages=everything, channels=tuple(channels))
+        steps = [lambda: create.ensure(spec, prefix)]
+        if torch:
+            steps.append(lambda: torch_installer.prefetch(torch, target.python, sources))
+        threads.each(lambda step: step(), steps)
+    elif packages:
+        create.add_packages(environment, packages)
+    if torch:
+        # The probe imports torch and checks it, and one import is slow enough.
+        torch_installer.install(environment, torch, sources, verify=False)
+    return environment
+
+
+def hold_torch(environment: Environment, target: Target) -> str:
+    """Keep the installed torch against every later install, and return its version."""
+    version = environment.installed().get("torch", "")
+    if not version:
+        return ""
+    for wheel in target.wheels:
+        allowed = wheel.torch_range(target.python)
+        if not allowed.contains(version, prereleases=True):
+            raise RefusedError(
+                f"{wheel.path.name} requires torch{allowed}, and the environment has {version}.",
+                fix="Leave out --prefix and --torch-version, to test on the wheel's own torch.",
+            )
+    if not any(re.match(r"torch\b(?![-_.])", pin) for pin in environment.held()):
+        environment.hold([f"torch=={version}"])
+    return version
+
+
+def note_other_torch(version: str, target: Target) -> None:
+    built = target.recorded_torch
+    if built and Version(built.public_version) != Version(Version(version).public):
+        report.warning(f"Testing on torch {version}; the wheel was built against {built.version}.")
+
+
+def install_wheels(
+    environment: Environment, target: Target, options: TestOptions, tools: Sequence[str], project: Path
+) -> None:
+    extras = f"[{','.join(options.test_extras)}]" if options.test_extras else ""
+    present = environment.installed()
+    installer.install(
+        environment,
+        [
+            *(f"{wheel.name}{extras} @ {wheel.path.as_uri()}" for wheel in target.wheels),
+            *options.test_requirements,
+            *(tool for tool in tools if tool not in present),
+        ],
+        files=options.test_requirements_files,
+        # An earlier build may be there under the same version.
+        arguments=[f"--reinstall-package={wheel.name}" for wheel in target.wheels],
+        what="Installing the wheel and its test requirements",
+        cwd=project,
+    )
+
+
+def check_torch_kept(environment: Environment, version: str) -> None:
+    found = environment.installed().get("torch", "")
+    if version and found != version:
+        raise RefusedError(
+            f"torch {version} was replaced by {found or 'nothing'} while the tests were set up.",
+            fix="Do not install or remove torch in before-test.",
+        )

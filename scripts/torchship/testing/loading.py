@@ -1,0 +1,171 @@
+"""Loads a wheel's shared objects, imports its packages, and explains what goes wrong."""
+
+from __future__ import annotations
+
+import fnmatch
+import json
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from packaging.version import InvalidVersion, Version
+
+from torchship.core import process, report
+from torchship.core.errors import RefusedError, UserCommandError
+from torchship.testing import results
+from torchship.testing.commands import TestOptions
+from torchship.testing.results import Case, Results
+from torchship.testing.targets import Target
+from torchship.testing.workspace import GUEST, Workspace
+
+Event = dict[str, Any]
+
+_DRIVER = re.compile(
+    r"(lib(?:cuda|nvidia-[\w-]+|nvcuvid|ze_loader)\.so[.\d]*): cannot open shared object file"
+)
+_RUNTIME_VERSION = re.compile(r"version [`']((?:GLIBCXX|CXXABI)_[\d.]+)' not found")
+NEEDS_DRIVER = "Needs a GPU driver"
+
+
+def _imports(target: Target, options: TestOptions) -> list[str]:
+    if [name.lower() for name in options.test_imports] == ["none"]:
+        return []
+    return list(options.test_imports) or [name for each in target.wheels for name in each.imports]
+
+
+def _is_left_out(library: str, patterns: Sequence[str]) -> bool:
+    names = (library, library.rpartition("/")[2])
+    return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in patterns)
+
+
+def _probe(workspace: Workspace, request: dict[str, object], timeout: float) -> list[Event]:
+    folder = workspace.new_folder()
+    (folder / "request.json").write_text(json.dumps(request))
+    finished = process.run(
+        [workspace.environment.python, GUEST / "probe.py", folder / "request.json", folder / "log"],
+        cwd=folder,
+        env=workspace.variables,
+        timeout=timeout or None,
+        end_children=True,
+    )
+    events = list(results.events(folder / "log"))
+    started = [event for event in events if event["event"] == "start"]
+    doing = f"{started[-1]['kind'].title()}ing {started[-1]['name']}" if started else "Python"
+    finished.check(doing, fix="Raise test-timeout if it is only slow." * finished.timed_out)
+    return events
+
+
+def _own_runtime(workspace: Workspace, events: Sequence[Event]) -> Path | None:
+    """The environment's libstdc++, if it has a version that the loader's choice lacked."""
+    needed = {v for event in events for v in _RUNTIME_VERSION.findall(event.get("error", ""))}
+    runtime = workspace.environment.prefix / "lib" / "libstdc++.so.6"
+    content = runtime.read_bytes() if needed and runtime.is_file() else b""
+    if supplied := sorted(version for version in needed if f"{version}\0".encode() in content):
+        report.warning(
+            f"This needs {', '.join(supplied)}, which the libstdc++ that the loader took does not "
+            "have. The tests go on with the environment's, and users need one as new."
+        )
+        return runtime
+    return None
+
+
+def _preload(workspace: Workspace, runtime: Path) -> None:
+    # LD_PRELOAD splits at spaces. Such a path is found by name, in a folder that holds only it.
+    folder = workspace.new_folder()
+    (folder / runtime.name).symlink_to(runtime)
+    entries = {"LD_PRELOAD": runtime.name if " " in str(runtime) else runtime}
+    for name, entry in {**entries, "LD_LIBRARY_PATH": folder}.items():
+        workspace.variables[name] = f"{entry}:{workspace.variables.get(name, '')}".rstrip(":")
+
+
+def _check_torch(found: Event, target: Target) -> None:
+    if found["error"]:
+        raise UserCommandError(
+            "torch cannot be imported in the test environment.",
+            details=[found["trace"], found["error"]],
+        )
+    abi, version = found["value"]["cxx11_abi"], found["value"]["version"]
+    for wheel in target.wheels:
+        if not wheel.record or abi in (None, wheel.record.cxx11_abi) or not wheel.libraries:
+            continue
+        raise RefusedError(
+            f"{wheel.path.name} was built with the C++11 ABI {'off' if abi else 'on'}, and this "
+            f"torch {version} has it {'on' if abi else 'off'}.",
+            fix="Test on the very torch it was built against, or build against this one.",
+        )
+
+
+def _explanation(error: str, target: Target, torch_version: str) -> str:
+    if needed := _RUNTIME_VERSION.search(error):
+        return f"It needs a libstdc++ with {needed[1]}. Build it with an older compiler."
+    if needed := re.search(r"version [`']GLIBC_([\d.]+)' not found", error):
+        return f"It needs glibc {needed[1]}. Build it for an older sysroot."
+    if re.search(r"undefined symbol: (_Z\w*?(3c10|2at|5torch)|(aoti_)?torch_)", error):
+        built = target.recorded_torch
+        return (
+            f"torch {torch_version} lacks this symbol"
+            f"{f', and the wheel was built against {built.version}' if built else ''}. "
+            "`torchship audit-wheel --against-torch` lists all that are missing."
+        )
+    if "No module named" in error:
+        return "Add it to the wheel, or to the wheel's requirements."
+    return ""
+
+
+def _case(event: Event, site: Path, target: Target, torch_version: str) -> Case:
+    name = os.path.relpath(event["name"], site) if event["kind"] == "load" else event["name"]
+    title, seconds = f"{event['kind']} {name}", event.get("seconds", 0)
+    if after := event.get("after"):
+        siblings = ", ".join(os.path.relpath(sibling, site) for sibling in after)
+        report.warning(f"{name} loads only after {siblings}. Importing does not see to that.")
+    if not (error := event["error"].replace(f"{site}/", "")):
+        return Case(title, "passed", seconds=seconds)
+    if driver := _DRIVER.search(error):
+        return Case(title, "skipped", f"{NEEDS_DRIVER} ({driver[1]}): {title}", seconds)
+    parts = (error, _explanation(error, target, torch_version), event.get("trace"), event["output"])
+    return Case(title, "failed", "\n".join(filter(None, parts)), seconds)
+
+
+def _compare_versions(event: Event, target: Target) -> None:
+    for wheel in target.wheels:
+        if event["name"] in wheel.imports and (stated := event.get("value")):
+            with suppress(InvalidVersion):
+                if Version(stated) in (wheel.version, Version(wheel.version.public)):
+                    continue
+            report.warning(
+                f"{event['name']}.__version__ is {stated}, and the wheel's version is "
+                f"{wheel.version}. Read it from importlib.metadata, or from BUILD_VERSION."
+            )
+
+
+def check(workspace: Workspace, target: Target, options: TestOptions, torch_version: str) -> Results:
+    """Where the wheel needs the environment's libstdc++, the workspace's variables gain it."""
+    site = workspace.environment.site_packages
+    libraries = [library for wheel in target.wheels for library in wheel.libraries]
+    left_out = [each for each in libraries if _is_left_out(each, options.test_skip_libraries)]
+    request = {
+        "torch": bool(torch_version),
+        "site": str(site),
+        "libraries": [str(site / each) for each in libraries if each not in left_out],
+        "imports": _imports(target, options),
+    }
+    events = _probe(workspace, request, options.test_timeout.seconds)
+    if runtime := _own_runtime(workspace, events):
+        _preload(workspace, runtime)
+        events = _probe(workspace, request, options.test_timeout.seconds)
+    found = Results([Case(f"load {each}", "skipped", "In test-skip-libraries") for each in left_out])
+    for event in events:
+        if event["event"] == "torch":
+            _check_torch(event, target)
+            if target.variant and target.variant.kind != "cpu" and not event["value"]["devices"]:
+                found.notes.append(
+                    f"No GPU: the libraries of this {target.variant} wheel were loaded where they "
+                    "need no driver, and none of its kernels ran. Test on a GPU runner for that."
+                )
+        elif event["event"] == "result":
+            found.cases.append(_case(event, site, target, torch_version))
+            _compare_versions(event, target)
+    return found

@@ -1,0 +1,93 @@
+"""Where tests run: a folder outside the project, and the variables that they get."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.environment.prefix import Environment
+
+GUEST = Path(__file__).parent / "guest"
+_RUN_VARIABLE = "TORCHSHIP_TEST_RUN"
+_NOT_LINKED = {".git", "setup.py", "build", "__pycache__", ".pytest_cache", ".hypothesis"}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`scratch` holds torchship's files, and `cwd` is where commands start."""
+
+    environment: Environment
+    project: Path
+    scratch: Path
+    variables: dict[str, str]
+
+    @property
+    def cwd(self) -> Path:
+        return self.scratch / "run"
+
+    def new_folder(self) -> Path:
+        folder = self.scratch / secrets.token_hex(6)
+        folder.mkdir()
+        return folder
+
+
+def create(environment: Environment, project: Path, scratch: Path) -> Workspace:
+    variables = environment.variables()
+    # The caller's path would let in packages that the wheel never asked for.
+    for name in ("PYTHONPATH", *(name for name in variables if name.startswith("TORCHSHIP_TEST_"))):
+        variables.pop(name, None)
+    variables |= {
+        "TORCHSHIP_PROJECT": str(project),
+        "TORCHSHIP_SITE_PACKAGES": str(environment.site_packages),
+        "PYTHONFAULTHANDLER": "1",
+        "PYTHONUNBUFFERED": "1",
+    }
+    workspace = Workspace(environment, project, scratch, variables)
+    workspace.cwd.mkdir()
+    return workspace
+
+
+def keep_project_clean(workspace: Workspace) -> None:
+    """Send bytecode and pytest's cache elsewhere. pytest puts the latter where tox says."""
+    workspace.variables["PYTHONPYCACHEPREFIX"] = str(workspace.environment.state_dir / "bytecode")
+    workspace.variables["TOX_ENV_DIR"] = str(workspace.scratch)
+
+
+def link_project(workspace: Workspace, packages: Sequence[str]) -> None:
+    """Let commands name the project's tests and data as they would in the project."""
+    for entry in workspace.project.iterdir():
+        is_package = entry.name.partition(".")[0] in packages and entry.suffix in ("", ".py", ".so")
+        if not (is_package or entry.name in _NOT_LINKED or entry.suffix == ".egg-info"):
+            (workspace.cwd / entry.name).symlink_to(entry)
+
+
+@contextmanager
+def guarded(workspace: Workspace, packages: Sequence[str]) -> Iterator[None]:
+    """Have each Python of this run take `packages` from the wheel, and pytest keep a record."""
+    hooks, site = workspace.new_folder(), workspace.environment.site_packages
+    for name in ("torchship_guard.py", "torchship_pytest.py"):
+        shutil.copy(GUEST / name, hooks)
+    roots = [str(workspace.project / folder) for folder in ("", "src", "python")]
+    settings = {"names": list(packages), "site": str(site), "source_roots": roots}
+    (hooks / "guard.json").write_text(json.dumps(settings))
+    plugin = hooks / "torchship_pytest-1.dist-info"
+    plugin.mkdir()
+    (plugin / "METADATA").write_text("Metadata-Version: 2.1\nName: torchship-pytest\nVersion: 1\n")
+    (plugin / "entry_points.txt").write_text("[pytest11]\ntorchship = torchship_pytest\n")
+    # A .pth file works whatever a command does to PYTHONPATH, and is inert outside this run.
+    workspace.variables[_RUN_VARIABLE] = hooks.name
+    starter = site / f"torchship-test-{hooks.name}.pth"
+    starter.write_text(
+        f"import os, sys; os.environ.get({_RUN_VARIABLE!r}) == {hooks.name!r} and "
+        f"(sys.path.append({os.fspath(hooks)!a}), __import__('torchship_guard').start())\n"
+    )
+    try:
+        yield
+    finally:
+        starter.unlink(missing_ok=True)
