@@ -44,7 +44,9 @@ def cpus() -> int:
 
 def memory() -> int:
     """A container's limit counts, as the kernel ends a build that passes it."""
-    limits = map(_read, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+    limits = map(
+        _read, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+    )
     return min([psutil.virtual_memory().total, *(int(n) for n in limits if n.isdecimal())])
 
 
@@ -62,19 +64,26 @@ def machine() -> dict[str, str]:
         "System": release[1] if release else platform.platform(),
         "Kernel": f"{platform.system()} {platform.release()} {platform.machine()}",
         "glibc": glibc() or "none",
-        "CPU": f"{cpus()} cores, " + ", ".join([model[1] if model else platform.machine(), *vectors]),
+        "CPU": f"{cpus()} cores, "
+        + ", ".join([model[1] if model else platform.machine(), *vectors]),
         "Memory": f"{report.size(memory())}, "
         f"{report.size(min(memory(), psutil.virtual_memory().available))} available",
     }
 
 
 def disks() -> dict[str, str]:
-    folders = {"Disk": Path.cwd(), "Cache disk": settings.cache_root(), "Shared memory": Path("/dev/shm")}
+    folders = {
+        "Disk": Path.cwd(),
+        "Cache disk": settings.cache_root(),
+        "Shared memory": Path("/dev/shm"),
+    }
     found = {}
     for name, folder in folders.items():
         with suppress(OSError):
             usage = shutil.disk_usage(folder)
-            found[name] = f"{report.size(usage.free)} free of {report.size(usage.total)} at {folder}"
+            found[name] = (
+                f"{report.size(usage.free)} free of {report.size(usage.total)} at {folder}"
+            )
     return found
 
 

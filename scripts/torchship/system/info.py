@@ -58,7 +58,9 @@ def _ec2(endpoint: str) -> dict[str, str]:
 
 
 def system_info(options: SystemOptions) -> Outputs:
-    variables: Mapping[str, str] = _or_else(os.environ, "the environment", lambda: _variables(options))
+    variables: Mapping[str, str] = _or_else(
+        os.environ, "the environment", lambda: _variables(options)
+    )
     gpus, gpu_rows = _or_else(([], {}), "the GPUs", lambda: host.gpus(variables))
     sections = {
         "Host": _or_else({}, "the host", host.machine) | _or_else({}, "the disks", host.disks),

@@ -19,6 +19,11 @@ def is_archive(path: Path) -> bool:
     return path.name.lower().endswith(_TAR_SUFFIXES)
 
 
+def is_kept_files(path: Path) -> bool:
+    """Whether this is what a build's keep-files packed, and not a source distribution."""
+    return path.suffix == ".tar"
+
+
 def _unpack(archive: Path, destination: Path) -> None:
     fix = "Pack it again with relative paths, and links that stay inside it."
     try:

@@ -52,7 +52,9 @@ def _recorded(path: Path, finished: process.Finished, project: Path) -> dict[str
     cases: dict[str, Case] = {}
     running: dict[str, int] = {}
 
-    def add(name: str, outcome: results.Outcome, message: str, seconds: float = 0, **at: str) -> None:
+    def add(
+        name: str, outcome: results.Outcome, message: str, seconds: float = 0, **at: str
+    ) -> None:
         own = name.partition("::")[0]
         file = at.get("file") or (own if (project / own).is_file() else "")
         line = int(at.get("line") or running.get(name, 0))
@@ -66,7 +68,12 @@ def _recorded(path: Path, finished: process.Finished, project: Path) -> dict[str
             running.pop(name, None)
         else:
             # Any other outcome is pytest-rerunfailures', for a try that is repeated.
-            add(**{**event, "outcome": event["outcome"] if event["outcome"] in _SEVERITY else "flaky"})
+            add(
+                **{
+                    **event,
+                    "outcome": event["outcome"] if event["outcome"] in _SEVERITY else "flaky",
+                }
+            )
     for name in running:
         add(name, "failed", "\n".join([f"The process {ending(finished)}.", *finished.tail]))
     return cases

@@ -79,8 +79,14 @@ class Candidate:
         return bool(self.tags & _supported(python)) and self.requires_python.contains(number)
 
     def torch_range(self, python: Python) -> SpecifierSet:
-        markers = {"python_version": python.short, "python_full_version": python.number, "extra": ""}
-        applying = (e for e in self.torch_requirements if not e.marker or e.marker.evaluate(markers))
+        markers = {
+            "python_version": python.short,
+            "python_full_version": python.number,
+            "extra": "",
+        }
+        applying = (
+            e for e in self.torch_requirements if not e.marker or e.marker.evaluate(markers)
+        )
         return SpecifierSet(",".join(str(each.specifier) for each in applying))
 
     def uses_torch(self) -> bool:
@@ -94,7 +100,9 @@ class Candidate:
     def replaces(self, other: Candidate) -> bool:
         """Whether the two cannot be installed side by side."""
         shared = set(self.files) & set(other.files)
-        return self.name == other.name or any(f"{top}/__init__.py" in shared for top in self.packages)
+        return self.name == other.name or any(
+            f"{top}/__init__.py" in shared for top in self.packages
+        )
 
 
 @functools.cache
@@ -147,7 +155,9 @@ def find(words: Sequence[str]) -> tuple[list[Path], list[Path]]:
     for word in words:
         paths = _paths(word)
         folders += filter(Path.is_dir, paths)
-        found = [w for path in paths for w in (sorted(path.rglob("*.whl")) if path.is_dir() else [path])]
+        found = [
+            w for path in paths for w in (sorted(path.rglob("*.whl")) if path.is_dir() else [path])
+        ]
         if not found:
             raise NoMatchError(f"There is no wheel in {word}.", fix="Build or download it first.")
         wheels += found

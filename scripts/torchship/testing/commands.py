@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core.cell import Python, Variant
+from torchship.core.cell import Channel, Python, Variant
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split, Tables
 from torchship.environment.commands import ChannelOptions, PrefixOptions, PythonOptions
@@ -180,12 +180,15 @@ class TestWheelOptions(
         split=Split.VERSIONS,
         metavar="VERSION",
     )
+    torch_channel: Channel | None = option(
+        None, help="Which of torch's builds to take.", default_text="the wheel's", config="none"
+    )
     variant: tuple[Variant, ...] = option(
         (), help="Torch's variant, such as `cu130`.", default_text="the wheel's", config="none"
     )
     cell: str = option(
         "",
-        help="An object whose `python` and `torch` say exactly what to test on.",
+        help="A row of the matrix, which says exactly what Python and torch to test on.",
         config="none",
         metavar="JSON",
     )

@@ -71,7 +71,11 @@ def note_other_torch(version: str, target: Target) -> None:
 
 
 def install_wheels(
-    environment: Environment, target: Target, options: TestOptions, tools: Sequence[str], project: Path
+    environment: Environment,
+    target: Target,
+    options: TestOptions,
+    tools: Sequence[str],
+    project: Path,
 ) -> None:
     extras = f"[{','.join(options.test_extras)}]" if options.test_extras else ""
     present = environment.installed()

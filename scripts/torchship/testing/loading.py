@@ -30,6 +30,10 @@ _RUNTIME_VERSION = re.compile(r"version [`']((?:GLIBCXX|CXXABI)_[\d.]+)' not fou
 NEEDS_DRIVER = "Needs a GPU driver"
 
 
+def is_import_without_driver(case: Case) -> bool:
+    return case.name.startswith("import ") and case.message.startswith(NEEDS_DRIVER)
+
+
 def _imports(target: Target, options: TestOptions) -> list[str]:
     if [name.lower() for name in options.test_imports] == ["none"]:
         return []
@@ -81,7 +85,13 @@ def _preload(workspace: Workspace, runtime: Path) -> None:
         workspace.variables[name] = f"{entry}:{workspace.variables.get(name, '')}".rstrip(":")
 
 
-def _check_torch(found: Event, target: Target) -> None:
+def _uses_torch_classes(library: Path) -> bool:
+    """c10 is in the mangled name of nearly all that torch's C++ API exports."""
+    with library.open("rb") as file:
+        return any(b"3c10" in chunk for chunk in iter(lambda: file.read(1 << 24), b""))
+
+
+def _check_torch(found: Event, target: Target, site: Path) -> None:
     if found["error"]:
         raise UserCommandError(
             "torch cannot be imported in the test environment.",
@@ -89,7 +99,9 @@ def _check_torch(found: Event, target: Target) -> None:
         )
     abi, version = found["value"]["cxx11_abi"], found["value"]["version"]
     for wheel in target.wheels:
-        if not wheel.record or abi in (None, wheel.record.cxx11_abi) or not wheel.libraries:
+        if not wheel.record or abi in (None, wheel.record.cxx11_abi):
+            continue
+        if not any(_uses_torch_classes(site / library) for library in wheel.libraries):
             continue
         raise RefusedError(
             f"{wheel.path.name} was built with the C++11 ABI {'off' if abi else 'on'}, and this "
@@ -141,7 +153,9 @@ def _compare_versions(event: Event, target: Target) -> None:
             )
 
 
-def check(workspace: Workspace, target: Target, options: TestOptions, torch_version: str) -> Results:
+def check(
+    workspace: Workspace, target: Target, options: TestOptions, torch_version: str
+) -> Results:
     """Where the wheel needs the environment's libstdc++, the workspace's variables gain it."""
     site = workspace.environment.site_packages
     libraries = [library for wheel in target.wheels for library in wheel.libraries]
@@ -153,13 +167,18 @@ def check(workspace: Workspace, target: Target, options: TestOptions, torch_vers
         "imports": _imports(target, options),
     }
     events = _probe(workspace, request, options.test_timeout.seconds)
+    notes = []
     if runtime := _own_runtime(workspace, events):
         _preload(workspace, runtime)
+        notes = [f"The tests ran with the environment's {runtime.name} preloaded."]
         events = _probe(workspace, request, options.test_timeout.seconds)
-    found = Results([Case(f"load {each}", "skipped", "In test-skip-libraries") for each in left_out])
+    found = Results(
+        [Case(f"load {each}", "skipped", "In test-skip-libraries") for each in left_out],
+        notes=notes,
+    )
     for event in events:
         if event["event"] == "torch":
-            _check_torch(event, target)
+            _check_torch(event, target, site)
             if target.variant and target.variant.kind != "cpu" and not event["value"]["devices"]:
                 found.notes.append(
                     f"No GPU: the libraries of this {target.variant} wheel were loaded where they "

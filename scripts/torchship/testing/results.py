@@ -83,7 +83,10 @@ def _case(fields: dict[str, Any]) -> Case:
         raise ValueError(fields["outcome"])
     texts = {name: str(fields[name]) for name in ("name", "message", "file", "suite")}
     return Case(
-        **texts, outcome=fields["outcome"], seconds=float(fields["seconds"]), line=int(fields["line"])
+        **texts,
+        outcome=fields["outcome"],
+        seconds=float(fields["seconds"]),
+        line=int(fields["line"]),
     )
 
 

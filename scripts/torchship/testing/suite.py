@@ -33,7 +33,6 @@ class Suite:
 
 
 def plan(options: TestOptions, project: Path) -> list[Suite]:
-    """Every mistake in the options shows here, before an environment is made."""
     durations = shards.read_durations(options.test_durations)
     suites = []
     for shard in shards.chosen(options, options.shard):
@@ -85,11 +84,18 @@ def _run_with_reruns(
         finished, first_seconds = latest.finished, first_seconds or latest.seconds
         cases |= {key: _merge(cases.get(key), case) for key, case in latest.cases.items()}
         if finished.returncode == NO_TESTS_COLLECTED and may_be_empty and not number:
-            return list(cases.values()) or [Case(name, "skipped", "It holds no tests")], first_seconds
+            return list(cases.values()) or [
+                Case(name, "skipped", "It holds no tests")
+            ], first_seconds
         if finished.ok and not latest.has_failed_case:
             # What failed earlier and did not come up again was a crash, or a failed collection.
-            cases = {key: _merge(case, Case(key, "passed")) if case.outcome == "failed" else case for key, case in cases.items()}
-            return list(cases.values()) or [Case(name, "passed", seconds=first_seconds)], first_seconds
+            cases = {
+                key: _merge(case, Case(key, "passed")) if case.outcome == "failed" else case
+                for key, case in cases.items()
+            }
+            return list(cases.values()) or [
+                Case(name, "passed", seconds=first_seconds)
+            ], first_seconds
         if latest.has_failed_case:
             settled = [key for key, case in cases.items() if case.outcome != "failed"]
         else:
@@ -120,7 +126,7 @@ def run(workspace: Workspace, suite: Suite, options: TestOptions) -> Results:
     variables["TORCHSHIP_SHARD"] = shard.name
     limit = shard.timeout or options.test_timeout
     deadline = time.monotonic() + (limit.seconds or math.inf)
-    argv = scripts.argv(_FILES.sub('"$@"', suite.command), project, workspace.environment)
+    argv = scripts.argv(_FILES.sub('"$@"', suite.command), project)
     files = suite.files or []
     separately = bool(files) and options.test_per_file
     batches = {file: [file] for file in files} if separately else {"test command": files}

@@ -24,7 +24,10 @@ def _title(case: Case) -> str:
 
 def _table(title: str, columns: list[str], rows: list[list[object]]) -> None:
     if len(rows) > ROW_LIMIT:
-        rows = [*rows[:ROW_LIMIT], [f"and {len(rows) - ROW_LIMIT} more", *[""] * (len(columns) - 1)]]
+        rows = [
+            *rows[:ROW_LIMIT],
+            [f"and {len(rows) - ROW_LIMIT} more", *[""] * (len(columns) - 1)],
+        ]
     if rows:
         report.table(title, columns, rows)
 

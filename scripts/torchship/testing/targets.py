@@ -109,14 +109,17 @@ def choose_torch(
     channel, pins = asked.torch_channel, tuple[str, ...]()
     if version is None and (built := target.recorded_torch):
         covered = set(map(_project, asked.companions)) <= set(map(_project, built.companions))
-        if variant in (None, built.variant):
-            if covered:
-                return built
-            pins = built.companions
-        version, channel = VersionSpec.parse(built.public_version), built.channel
+        if channel in (None, built.channel):
+            if variant in (None, built.variant):
+                if covered:
+                    return built
+                pins = built.companions
+            version, channel = VersionSpec.parse(built.public_version), built.channel
     wanted = version or variant or channel or asked.companions or sources.torch_wheels
     if not wanted and not any(wheel.uses_torch() for wheel in target.wheels):
         return None
     version = version or _required(target)
     variant = variant or version.variant or target.variant
-    return Resolver(sources, pins).resolve(target.python, Platform.host(), variant, channel, version)
+    return Resolver(sources, pins).resolve(
+        target.python, Platform.host(), variant, channel, version
+    )

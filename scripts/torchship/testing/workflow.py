@@ -54,7 +54,9 @@ def plan_tests(options: PlanOptions) -> Outputs:
 
 def report_tests(options: ReportOptions) -> Outputs:
     own = options.output_dir and (options.output_dir / results.FILE_NAME).resolve()
-    paths = {path.resolve() for folder in options.results for path in folder.rglob(results.FILE_NAME)}
+    paths = {
+        path.resolve() for folder in options.results for path in folder.rglob(results.FILE_NAME)
+    }
     paths.discard(own)
     if not paths:
         raise NoMatchError(

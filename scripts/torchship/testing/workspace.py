@@ -47,16 +47,12 @@ def create(environment: Environment, project: Path, scratch: Path) -> Workspace:
         "TORCHSHIP_SITE_PACKAGES": str(environment.site_packages),
         "PYTHONFAULTHANDLER": "1",
         "PYTHONUNBUFFERED": "1",
+        # pytest keeps its cache there, and so not in the project.
+        "TOX_ENV_DIR": str(scratch),
     }
     workspace = Workspace(environment, project, scratch, variables)
     workspace.cwd.mkdir()
     return workspace
-
-
-def keep_project_clean(workspace: Workspace) -> None:
-    """Send bytecode and pytest's cache elsewhere. pytest puts the latter where tox says."""
-    workspace.variables["PYTHONPYCACHEPREFIX"] = str(workspace.environment.state_dir / "bytecode")
-    workspace.variables["TOX_ENV_DIR"] = str(workspace.scratch)
 
 
 def link_project(workspace: Workspace, packages: Sequence[str]) -> None:
@@ -75,6 +71,7 @@ def guarded(workspace: Workspace, packages: Sequence[str]) -> Iterator[None]:
         shutil.copy(GUEST / name, hooks)
     roots = [str(workspace.project / folder) for folder in ("", "src", "python")]
     settings = {"names": list(packages), "site": str(site), "source_roots": roots}
+    settings["read_only"] = [str(workspace.project), str(workspace.cwd)]
     (hooks / "guard.json").write_text(json.dumps(settings))
     plugin = hooks / "torchship_pytest-1.dist-info"
     plugin.mkdir()

@@ -200,7 +200,12 @@ def main() -> None:
     for path, result in load_all(request["libraries"], site, imports).items():
         emit(event="result", kind="load", name=path, **result)
     for name in imports:
-        emit(event="result", kind="import", name=name, **timed("import", name, imported_version, name))
+        emit(
+            event="result",
+            kind="import",
+            name=name,
+            **timed("import", name, imported_version, name),
+        )
     emit(event="end")
     # Tearing torch down takes long, and says nothing about the wheel.
     os._exit(0)

@@ -9,7 +9,8 @@ from __future__ import annotations
 import json
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from typing import Any
 
 
 class InstalledFirst:
@@ -39,9 +40,23 @@ class InstalledFirst:
         return spec
 
 
+def write_no_bytecode_in(folders: list[str]) -> None:
+    """The project is left as it was, even if the environment lies inside it."""
+    inside = tuple(folder + os.sep for folder in folders)
+    write = SourceFileLoader.set_data
+
+    def set_data(self: SourceFileLoader, path: str, data: Any, **options: Any) -> None:
+        if path.startswith(sys.prefix) or not os.path.abspath(path).startswith(inside):
+            write(self, path, data, **options)
+
+    SourceFileLoader.set_data = set_data  # type: ignore[method-assign]
+
+
 def start() -> None:
     with open(os.path.join(os.path.dirname(__file__), "guard.json"), encoding="utf-8") as file:
-        sys.meta_path.insert(0, InstalledFirst(**json.load(file)))
+        settings = json.load(file)
+    write_no_bytecode_in(settings.pop("read_only"))
+    sys.meta_path.insert(0, InstalledFirst(**settings))
     if os.environ.get("COVERAGE_PROCESS_START"):
         import coverage
 

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from typing import Any
 
 RECORD_VARIABLE = "TORCHSHIP_TEST_RECORD"
@@ -67,7 +68,9 @@ class Recorder:
             text = report.longreprtext[-4000:]
             message = f"{crash or text.strip().rpartition(chr(10))[2]}\n\n{text}"
         elif report.skipped:
-            reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+            reason = (
+                report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+            )
             message = str(reason).replace("Skipped: ", "", 1)
         self.emit(
             report.nodeid,
@@ -93,6 +96,11 @@ class Recorder:
 
     def pytest_unconfigure(self) -> None:
         os.environ.pop(OUTER_VARIABLE, None)
+
+
+def pytest_load_initial_conftests() -> None:
+    # pytest would keep its rewritten tests in the project, and has no option for them alone.
+    vars(sys.modules["_pytest.assertion.rewrite"])["try_makedirs"] = lambda folder: False
 
 
 def pytest_configure(config: Any) -> None:
