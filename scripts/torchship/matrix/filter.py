@@ -72,7 +72,7 @@ def _preferred(rows: Rows, prefer: Sequence[Rule]) -> Rows:
     return rows[:1]
 
 
-def _name_rows(rows: Rows, field: str) -> None:
+def name_rows(rows: Rows, field: str) -> None:
     """A row's own name, with the fields that set it apart from its namesakes."""
     groups: dict[str, Rows] = {}
     for row in rows:
@@ -133,6 +133,6 @@ def filter_matrix(options: FilterOptions) -> Outputs:
         rows = _preferred(rows, told.prefer)
     outputs = document.outputs(Matrix(rows, matrix.rest), "Add rules that drop more rows.")
     if options.name_field:
-        _name_rows(rows, options.name_field)
+        name_rows(rows, options.name_field)
     report.info(f"Kept {len(rows):,} of {total:,} rows")
     return outputs

@@ -150,6 +150,11 @@ class Rule:
         if isinstance(written, Mapping):
             pairs = [(str(key), _listed(value)) for key, value in written.items()]
             text = ";".join(f"{key}:{','.join(listed)}" for key, listed in pairs)
+            if empty := next((key for key, listed in pairs if listed == [""]), None):
+                raise BadInputError(
+                    f"The rule {text!r} gives no value for {empty}.",
+                    fix='Give one. Write "==" for a field that is empty.',
+                )
         elif isinstance(written, str):
             text = written.strip()
             parts = [part.partition(":") for part in text.split(";") if part.strip()]

@@ -1,0 +1,70 @@
+import pytest
+
+BOTH = ("x86_64", "aarch64")
+
+
+@pytest.fixture(autouse=True)
+def torches(index):
+    index.offer("2.12.0", ["3.11", "3.12"], ["cpu", "cu130"])
+    index.offer("2.13.0", ["3.11", "3.12", "3.14t"], ["cpu", "cu130"], BOTH)
+
+
+def test_a_pure_library_is_built_once_for_each_label(generate, project):
+    project('build-once = "pure"\nvariant = ["cpu", "cu130"]\nplatform = "x86_64, aarch64"')
+    found = generate()
+    assert found.column("package_version", "python_version", "compiler", "claim") == [
+        ("1.2.0+cpu", "3.11", "none", ["pure"]),
+        ("1.2.0+cu130", "3.11", "none", ["pure"]),
+    ]
+    assert len(set(found.column("name", of="test-matrix"))) == 8
+    for test in found.tests:
+        assert test["variant"] in test["artifact_name"]
+        assert ("arm" in test["validation_runner"]) == (test["platform"] == "linux-aarch64")
+
+
+def test_it_is_built_once_in_all_where_the_variant_changes_nothing(generate, project):
+    project('build-once = "pure"\nvariant = ["cu130", "cpu"]\nlocal-label = "none"')
+    found = generate("--torch-version=2.12,2.13", "--compiler=gcc,clang")
+    assert found.column("name") == ["py3.11-torch2.12.0-cpu-gcc-x86_64"]
+    assert found["test-count"] == 8
+
+
+def test_abi3_is_built_on_the_oldest_python_and_again_for_free_threading(generate, project):
+    project('build-once = "ABI3"\npython-version = ["3.12", "3.14t", "3.11"]')
+    found = generate()
+    assert found.column("python_version", "claim") == [("3.11", ["abi3"]), ("3.14t", [])]
+    assert found.column("python_version", of="test-matrix") == ["3.11", "3.12", "3.14t"]
+    assert found.tests[1]["artifact_name"] == found.rows[0]["artifact_name"]
+
+
+def test_a_stable_abi_wheel_is_built_on_the_oldest_torch_and_tested_on_each(generate, project):
+    project('build-once = ["stable-abi"]\ntorch-version = ["2.13", "2.12"]\nlocal-label = "torch"')
+    found = generate()
+    assert found.column("python_version", "torch_version", "package_version") == [
+        ("3.11", "2.12.0+cpu", "1.2.0+cpu"),
+        ("3.12", "2.12.0+cpu", "1.2.0+cpu"),
+    ]
+    assert [test["torch"]["version"] for test in found.tests] == ["2.12.0+cpu", "2.13.0+cpu"] * 2
+
+
+def test_all_claims_together_leave_one_build_for_each_platform(generate, project):
+    project('build-once = "abi3, stable-abi, any-variant"\nvariant = "cpu, cu130"')
+    found = generate("--torch-version=2.12,2.13", "--platform=x86_64,aarch64")
+    assert found.column("torch_version", "architecture", "package_version") == [
+        ("2.12.0+cpu", "x86_64", "1.2.0"),
+        ("2.13.0+cpu", "aarch64", "1.2.0"),
+    ]
+    assert found["test-count"] == 12
+
+
+def test_a_pull_request_tests_the_shared_wheel_on_fewer_cells(generate, project):
+    project('build-once = "abi3"')
+    found = generate("--event=pull_request", "--pull-request-cells=python_version:3.12")
+    assert found.column("python_version") == ["3.11"]
+    assert found.column("python_version", of="test-matrix") == ["3.12"]
+
+
+def test_one_wheel_cannot_come_from_two_environments(generate, project):
+    project('build-once = "abi3"')
+    overrides = "--overrides={select: 'python_version:3.12', environment: {A: b}}"
+    assert "one environment" in generate(overrides, expect=2).log
