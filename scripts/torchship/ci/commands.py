@@ -143,7 +143,7 @@ COMMANDS = (
     ),
     Command(
         name="test-infra-plan",
-        summary="Check the inputs of build_wheels_linux.yml, and name artifacts as test-infra does.",
+        summary="Check the inputs of build_wheels_linux.yml, and name its artifacts.",
         options=TestInfraPlanOptions,
         function="torchship.ci.test_infra_plan:plan",
         outputs={

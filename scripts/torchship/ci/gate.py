@@ -80,5 +80,5 @@ def gate(options: GateOptions) -> Outputs:
         )
     return {
         "wheels": sorted({name for record in found for name in record.wheels}),
-        "artifact-pattern": os.path.commonprefix(options.expected) + "*",
+        "artifact-pattern": os.path.commonprefix(options.expected) + "*",  # noqa: RUF071
     }

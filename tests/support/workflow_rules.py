@@ -1,0 +1,198 @@
+"""What GitHub enforces and act ignores, and this project's own rules, checked on the YAML."""
+
+import functools
+import re
+
+import yaml
+
+from support import ROOT, act_stand_ins
+
+OWN = "torchship/actions"
+RUNS_LIBRARY_CODE = {
+    "wheels",
+    "build-wheel",
+    "test-wheel",
+    "build-docs",
+    "build-pytorch",
+    "generate-matrix",
+    "filter-matrix",
+}
+PUBLISHES = {"publish-pypi", "publish-index", "deploy-docs"}
+SECRETS_FOR_LIBRARY_CODE = {"build-secret", "test-secret", "repository-token"}
+LEVELS = ("none", "read", "write")
+
+
+def parse(text):
+    """Every scalar stays text, as `on` and `3.10` must."""
+    return yaml.load(text, Loader=yaml.BaseLoader)
+
+
+@functools.cache
+def _read(path):
+    return parse(path.read_text())
+
+
+def interface(workflow):
+    """A reusable workflow's inputs, secrets and outputs; None for any other."""
+    triggers = workflow.get("on")
+    if isinstance(triggers, dict) and "workflow_call" in triggers:
+        return triggers["workflow_call"] or {}
+    return None
+
+
+def own_target(uses):
+    """The file that a `uses:` leads to in the release tree, or None for somebody else's."""
+    if uses.startswith("$/"):
+        path = uses[2:]
+    elif found := re.fullmatch(rf"{OWN}(?:/([^@]+))?@.+", uses):
+        path = found[1] or "."
+        path = path if "/" in path or path == "." else f"actions/{path}"
+    else:
+        return None
+    return ROOT / path if path.endswith(".yml") else ROOT / path / "action.yml"
+
+
+def _own_actions(steps):
+    targets = filter(None, (own_target(step.get("uses", "")) for step in steps))
+    return {"wheels" if target.parent == ROOT else target.parent.name for target in targets}
+
+
+def _check_given(given, declared, what):
+    for name in given.keys() - declared.keys():
+        yield f"there is no {what} {name}"
+    for name, entry in declared.items():
+        entry = entry or {}
+        if entry.get("required") == "true" and "default" not in entry and name not in given:
+            yield f"the {what} {name} is required"
+
+
+def _declared(uses):
+    """The inputs and outputs of an action, or None if it is unknown."""
+    if target := own_target(uses):
+        action = _read(target) if target.is_file() else None
+        return action and (action.get("inputs", {}), action.get("outputs", {}))
+    inputs, outputs = act_stand_ins.ACTIONS.get(uses.partition("@")[0], (None, None))
+    required = {True: {"required": "true"}, False: {}}
+    return inputs and ({name: required[it is None] for name, it in inputs.items()}, outputs)
+
+
+def _check_reference(uses, inside):
+    if uses.startswith("./"):
+        yield f"{uses} would be looked for in the caller's workspace"
+    elif uses.startswith("$/"):
+        if not inside or uses == "$/" or "@" in uses:
+            yield f"{uses} cannot be resolved here"
+    elif own_target(uses):
+        if inside or not re.search(r"@v1(\.\d+\.\d+)?$", uses):
+            yield f"{uses} is not the right version: use $/ inside the project and @v1 outside"
+    elif not re.search(r"@[0-9a-f]{40}$", uses):
+        yield f"{uses} is not pinned to a commit"
+
+
+def _check_steps(steps, surroundings, inside):
+    for step in steps:
+        if "${{" in step.get("run", ""):
+            yield "an expression is pasted into a script; pass it through env"
+        if "github.action_path" in str(step):
+            yield "github.action_path is wrong in a container; use $GITHUB_ACTION_PATH"
+        if not (uses := step.get("uses")):
+            continue
+        yield from _check_reference(uses, inside)
+        if not (declared := _declared(uses)):
+            yield f"{uses} does not exist, or has no stand-in that lists its inputs"
+            continue
+        given = step.get("with", {})
+        yield from (f"{uses}: {each}" for each in _check_given(given, declared[0], "input"))
+        read = re.findall(rf"steps\.{step.get('id')}\.outputs\.([\w-]+)", str(surroundings))
+        yield from (f"{uses} has no output {name}" for name in set(read) - set(declared[1]))
+        keeps_token = given.get("persist-credentials") != "false"
+        if uses.startswith("actions/checkout@") and keeps_token:
+            yield "checkout leaves its token on disk"
+
+
+def _grant(workflow, job):
+    """None where the job takes whatever its caller, or the repository's settings, give."""
+    grant = job.get("permissions", workflow.get("permissions"))
+    return {"all": grant.removesuffix("-all")} if isinstance(grant, str) else grant
+
+
+def _check_call(workflow, job, inside):
+    uses = job["uses"]
+    yield from _check_reference(uses, inside)
+    target = own_target(uses)
+    if not (target and target.is_file() and (offered := interface(_read(target))) is not None):
+        yield f"{uses} is not a reusable workflow of this project"
+        return
+    given, secrets = job.get("with", {}), job.get("secrets", {})
+    if secrets == "inherit":
+        yield "every secret is handed over"
+        secrets = {}
+    yield from _check_given(given, offered.get("inputs", {}), "input")
+    yield from _check_given(secrets, offered.get("secrets", {}), "secret")
+    grant = _grant(workflow, job)
+    if grant is None:
+        return
+    asked = [_grant(_read(target), called) or {} for called in _read(target)["jobs"].values()]
+    asked += [{"id-token": "write"}] * ("aws-role" in given)
+    for scope, level in {pair for each in asked for pair in each.items()}:
+        if LEVELS.index(grant.get(scope, grant.get("all", "none"))) < LEVELS.index(level):
+            yield f"{uses} needs {scope}: {level}, which is not granted"
+
+
+def _check_privilege(workflow, job, whole):
+    actions = _own_actions(job["steps"])
+    reusable = interface(workflow) is not None
+    if not actions & RUNS_LIBRARY_CODE:
+        return
+    grant = _grant(workflow, job)
+    if (grant is None and whole) or "write" in (grant or {}).values():
+        yield "it runs the library's code, and is not read-only"
+    if actions & PUBLISHES:
+        yield "it both runs the library's code and publishes"
+    secrets = set(re.findall(r"secrets\.([\w-]+)", str([job, workflow.get("env")])))
+    if reusable and (others := secrets - SECRETS_FOR_LIBRARY_CODE):
+        yield f"it runs the library's code, and sees {', '.join(sorted(others))}"
+
+
+def _check_job(workflow, job, inside, whole):
+    strategy = job.get("strategy", {})
+    if "continue-on-error" in job:
+        yield "continue-on-error makes a failed run look green"
+    if inside and "matrix" in strategy and strategy.get("fail-fast") != "false":
+        yield "one failure would stop the other cells"
+    if inside and "fromJSON" in str(strategy.get("matrix")) and "count" not in job.get("if", ""):
+        yield "an empty matrix would fail the run; guard it with a count"
+    if "uses" in job:
+        yield from _check_call(workflow, job, inside)
+        return
+    yield from _check_steps(job["steps"], job, inside)
+    yield from _check_privilege(workflow, job, whole)
+    if inside and "container" in job and job["steps"][0].get("uses") != "$/actions/prepare-host":
+        yield "it may run in a bare container, so it must start with prepare-host"
+
+
+def _check_declarations(declared, body):
+    for kind in ("inputs", "secrets", "outputs"):
+        for name, entry in declared.get(kind, {}).items():
+            if not (entry or {}).get("description"):
+                yield f"{kind}.{name} has no description"
+            if kind != "outputs" and not re.search(rf"\b{kind}\.{name}(?![\w-])", body):
+                yield f"{kind}.{name} is ignored"
+    for name in set(re.findall(r"\binputs\.([\w-]+)", body)) - set(declared.get("inputs", {})):
+        yield f"inputs.{name} is not declared"
+
+
+def problems(text, *, inside=False, whole=True):
+    """`inside` is for this project's own files. A snippet that is not `whole` may omit grants."""
+    document = parse(text)
+    if "runs" in document:
+        found = list(_check_declarations(document, str(document["runs"])))
+        return [*found, *_check_steps(document["runs"]["steps"], document, inside)]
+    found = []
+    if (offered := interface(document)) is not None:
+        found += _check_declarations(offered, str({**document, "on": offered.get("outputs")}))
+    for name, job in document["jobs"].items():
+        found += [f"{name}: {each}" for each in _check_job(document, job, inside, whole)]
+        if whole and offered is None and _grant(document, job) is None:
+            found.append(f"{name}: its permissions are left to the repository's settings")
+    return found
