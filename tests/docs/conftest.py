@@ -9,7 +9,7 @@ import pytest
 from support import cli
 from support.git_host import BareRepository, CommentsApi, GitHttpServer, write_site
 from support.s3 import bucket, s3_server  # noqa: F401
-from torchship.cli.main import main
+from torchship.cli.main import exit_code
 
 
 @pytest.fixture(autouse=True)
@@ -32,7 +32,6 @@ def site(tmp_path):
 @pytest.fixture
 def deploy_docs(tmp_path, monkeypatch):
     """Runs the command line in this process, which saves a start of Python for each small case."""
-    monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("torchship.core.redaction._secrets", [])
 
     def run(*arguments, env=None, expect=0, cwd=tmp_path):
@@ -45,7 +44,7 @@ def deploy_docs(tmp_path, monkeypatch):
         ):
             for name, value in (env or {}).items():
                 patch.setenv(name, str(value))
-            code = main(["deploy-docs", "--json", *map(str, arguments)])
+            code = exit_code(["deploy-docs", "--json", *map(str, arguments)])
         result = cli.Result(code, stdout.getvalue(), stderr.getvalue())
         assert code == expect, result.output
         return result

@@ -182,7 +182,7 @@ def test_sixteen_deploys_at_once_all_land(torchship, site, remote, host):
     ],
 )
 def test_a_kill_leaves_the_branch_whole(over_http, site, remote, host, tmp_path, moment, step):
-    old, new = ({name: text for name in ("index.html", "a/b.html")} for text in ("old", "new"))
+    old, new = (dict.fromkeys(("index.html", "a/b.html"), text) for text in ("old", "new"))
     over_http(old, "--version", "v1.0")
     started = threading.Event()
 
