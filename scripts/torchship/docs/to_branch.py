@@ -107,7 +107,7 @@ def _apply(
     site_url = _site_url(branch, request, where)
     outcome.url = outcome.base_url = address(site_url, outcome.folder) if files else ""
     if versions:
-        versions.follow_order([alias for alias in request.aliases if alias != request.version])
+        versions.follow_order(request.aliases)
         versions.save(site_url, redirect=options.redirect)
         outcome.notices += versions.notices
     if branch.kept:
