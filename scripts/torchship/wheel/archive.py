@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import itertools
 import re
 import struct
@@ -23,6 +24,7 @@ from torchship.wheel.headers import Headers
 CHUNK = 1 << 20
 MEMBER_LIMIT = 250_000
 TEXT_LIMIT = 32 << 20
+METADATA_LIMIT = 4 << 20
 # A wheel may unpack to FREE_EXPANSION bytes, or to EXPANSION_LIMIT times its own size.
 FREE_EXPANSION = 256 << 20
 EXPANSION_LIMIT = 100
@@ -188,11 +190,16 @@ class Wheel:
             for done in range(0, info.compress_size, CHUNK):
                 yield file.read(min(CHUNK, info.compress_size - done))
 
-    def read(self, member: str) -> bytes:
-        """A whole member, which must be of a size that suits text."""
-        if self.members[member].file_size > TEXT_LIMIT:
-            raise _refuse(self.path, f"{member!r} is larger than {TEXT_LIMIT >> 20} MiB")
+    def read(self, member: str, limit: int = TEXT_LIMIT) -> bytes:
+        if self.members[member].file_size > limit:
+            raise _refuse(self.path, f"{member!r} is larger than {limit >> 20} MiB")
         return b"".join(self.chunks(member))
+
+    def digest(self, member: str, algorithm: str = "sha256") -> bytes:
+        hasher = hashlib.new(algorithm)
+        for chunk in self.chunks(member):
+            hasher.update(chunk)
+        return hasher.digest()
 
     def extract(self, member: str, destination: Path) -> Path:
         destination.parent.mkdir(parents=True, exist_ok=True)
@@ -205,7 +212,7 @@ class Wheel:
 
     @functools.cached_property
     def metadata_bytes(self) -> bytes:
-        return self.read(f"{self.dist_info}/METADATA")
+        return self.read(f"{self.dist_info}/METADATA", METADATA_LIMIT)
 
     @functools.cached_property
     def metadata(self) -> Headers:
@@ -213,7 +220,7 @@ class Wheel:
 
     @functools.cached_property
     def wheel_file(self) -> Headers:
-        return Headers.parse(self.read(f"{self.dist_info}/WHEEL"))
+        return Headers.parse(self.read(f"{self.dist_info}/WHEEL", METADATA_LIMIT))
 
 
 def installed_path(member: str) -> str | None:

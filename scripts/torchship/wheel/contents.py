@@ -66,12 +66,14 @@ class Contents:
         by_soname = {each.linking.soname: each for each in self.binaries if each.linking.soname}
         return by_soname | {each.name: each for each in self.binaries}
 
+    @functools.cached_property
+    def _found_inside(self) -> set[str]:
+        wanted = {name for each in self.binaries for name in each.linking.imports}
+        return {name for each in self.binaries for name in wanted & each.linking.exports}
+
     def outside_imports(self, binary: Binary) -> set[str]:
         """The symbols that `binary` needs and no binary of the wheel has."""
-        names = set(binary.linking.imports)
-        for each in self.binaries:
-            names -= names & each.linking.exports
-        return names
+        return set(binary.linking.imports) - self._found_inside
 
 
 @contextmanager

@@ -20,7 +20,11 @@ _BUNDLE_MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 _BUNDLE_ENTRY = struct.Struct("<QQQ")
 _COMPRESSED_MAGIC = b"CCOB"
 # By version: the method and the size of the whole, then what comes before the stream.
-_COMPRESSED_HEADERS = {2: struct.Struct("<6xHI12x"), 3: struct.Struct("<6xHQ16x")}
+_COMPRESSED_HEADERS = {
+    1: struct.Struct("<6xH12x"),
+    2: struct.Struct("<6xHI12x"),
+    3: struct.Struct("<6xHQ16x"),
+}
 _BUNDLE_HEAD = 1 << 16
 
 # The names that TORCH_CUDA_ARCH_LIST takes in place of numbers.
@@ -98,7 +102,8 @@ def _rocm(elf: ElfFile, offset: int, end: int) -> Iterator[str]:
             layout = _COMPRESSED_HEADERS.get(int.from_bytes(head[4:6], "little"))
             if layout is None or len(head) < layout.size:
                 raise CorruptBinaryError("its compressed ROCm bundle is of an unknown version")
-            method, size = layout.unpack_from(head)
+            # Version 1 has no size, so only the first such bundle can be found.
+            method, size, *_ = *layout.unpack_from(head), end - offset
             # zstd yields nothing until it has a whole block, which may take 128 KiB.
             stream = elf.read(offset, min(size, end - offset, 4 * _BUNDLE_HEAD))[layout.size :]
             targets, _ = _bundle_targets(_decompressed_head(method, stream))

@@ -103,9 +103,11 @@ def parse_tag(platform: str) -> tuple[Manylinux | None, str]:
 
 
 def describe(binary: Binary, versions: Iterable[str]) -> str:
-    """Such as 'GLIBC_2.32 (for __libc_single_threaded)'."""
+    """The newest of each family, such as 'GLIBC_2.32 (for __libc_single_threaded)'."""
+    in_order = sorted(versions, key=lambda name: [n.zfill(4) for n in re.findall(r"\d+", name)])
+    newest = {version.partition("_")[0]: version for version in in_order}
     examples = {version: name for name, version in sorted(binary.linking.imports.items())[::-1]}
     return ", ".join(
         f"{version} (for {examples[version]})" if version in examples else version
-        for version in versions
+        for version in sorted(newest.values())
     )

@@ -140,6 +140,7 @@ class Repair:
             if not (linking := self._linking(path)):
                 continue
             if (folder := self._installed_folder(path)) is not None:
+                report.detail(f"Not bundling {path.name}, which {folder} provides")
                 self.left_out.add(path.name)
                 plan.folders.append(folder)
             else:

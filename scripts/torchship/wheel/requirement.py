@@ -17,10 +17,12 @@ from torchship.pytorch.spec import is_source_build
 from torchship.wheel.record import BuildRecord
 from torchship.wheel.torch_api import TorchUse
 
+LINE_LIMIT = 4000
+
 
 def parse(line: str) -> Requirement | None:
     try:
-        return Requirement(line)
+        return Requirement(line) if len(line) <= LINE_LIMIT else None
     except (InvalidRequirement, RecursionError):
         return None
 
@@ -58,7 +60,7 @@ def admitted_minors(specifier: SpecifierSet) -> list[Version]:
     def probes() -> Iterator[Version]:
         for major in range(1, 4):
             yield from (Version(f"{major}.{m}.{p}") for m in range(40) for p in (0, 1, 99))
-        for clause in specifier:
+        for clause in sorted(specifier, key=str)[:50]:
             with suppress(InvalidVersion):
                 yield Version(clause.version.removesuffix(".*"))
 

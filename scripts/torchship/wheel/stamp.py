@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import calendar
-import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -100,13 +99,6 @@ class Draft:
         return destination
 
 
-def _sha256(wheel: Wheel, member: str) -> bytes:
-    digest = hashlib.sha256()
-    for chunk in wheel.chunks(member):
-        digest.update(chunk)
-    return digest.digest()
-
-
 def stamp(
     path: Path,
     destination_dir: Path,
@@ -117,7 +109,7 @@ def stamp(
 ) -> Path:
     """Write a copy with what is given changed. The same wheel always gives the same copy."""
     with Wheel(path) as wheel:
-        draft = Draft(wheel, {member: _sha256(wheel, member) for member in wheel.members})
+        draft = Draft(wheel, {member: wheel.digest(member) for member in wheel.members})
         draft.rename(name, version, local_label)
         year, month, *rest = wheel.members[f"{wheel.dist_info}/METADATA"].date_time
         return draft.write(destination_dir, calendar.timegm((year, min(month or 1, 12), *rest)))

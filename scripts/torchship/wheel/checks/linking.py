@@ -39,27 +39,42 @@ def _outside_libraries(
 ) -> Iterator[Finding]:
     allowed = [*subject.expected.allowed_libraries]
     allowed += subject.record.external_libraries if subject.record else ()
-    users: dict[str, list[Binary]] = {}
-    for binary in binaries:
-        for name in binary.linking.needed:
-            own = name.rpartition("/")[2] if libraries.is_relocatable(name) else name
-            provided = policy.provides(name) or libraries.comes_with_torch(name)
-            if not (own in subject.contents.libraries or provided):
-                users.setdefault(name, []).append(binary)
-    for name, found in users.items():
-        if libraries.matches(name, allowed):
-            continue
-        # Other libraries may be plugins that are loaded only where they can work.
-        loaded = any(
-            each.is_extension or any(map(libraries.is_torch, each.linking.needed)) for each in found
+
+    def is_outside(name: str) -> bool:
+        own = name.rpartition("/")[2] if libraries.is_relocatable(name) else name
+        provided = policy.provides(name) or libraries.comes_with_torch(name)
+        return not (
+            own in subject.contents.libraries or provided or libraries.matches(own, allowed)
         )
-        certain = subject.record or (loaded and not _may_come_from_a_dependency(subject))
+
+    users = [each for each in binaries if any(map(is_outside, each.linking.needed))]
+    if not users:
+        return
+    names = sorted({name for each in users for name in filter(is_outside, each.linking.needed)})
+    # Other libraries may be plugins that are loaded only where they can work.
+    loaded = any(b.is_extension or any(map(libraries.is_torch, b.linking.needed)) for b in users)
+    certain = subject.record or (loaded and not _may_come_from_a_dependency(subject))
+    yield Finding(
+        "error" if certain else "warning",
+        "libraries",
+        f"Neither the wheel, torch nor {policy.level} has {some(names, 10)}, needed by "
+        f"{some((each.member for each in users), 2)}.",
+        "Bundle each, or name it in `repair-exclude` if something else installs it.",
+    )
+
+
+def _copies_of_torch(subject: Subject) -> Iterator[Finding]:
+    copies = [
+        each.member
+        for each in subject.contents.binaries
+        if libraries.is_torch(re.sub(r"[-.][0-9a-f]{8}(?=\.so)", "", each.name))
+    ]
+    if copies and subject.wheel.file_name.name.lower() != "torch":
         yield Finding(
-            "error" if certain else "warning",
+            "error" if subject.record else "warning",
             "libraries",
-            f"{name} is needed by {some((each.member for each in found), 2)}, and neither the "
-            f"wheel, torch nor {policy.level} has it.",
-            "Bundle it, or name it in `repair-exclude` if something else installs it.",
+            f"The wheel holds its own {some(copies)}, which clashes with an installed torch's.",
+            "Leave torch's libraries out of the wheel.",
         )
 
 
@@ -146,5 +161,6 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield Finding("warning", "platform", message, _REPAIR)
     if subject.contents.binaries:
         yield from _platforms(subject)
+        yield from _copies_of_torch(subject)
         yield from _search_paths(subject)
     yield from _required_symbols(subject)

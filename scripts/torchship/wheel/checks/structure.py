@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import base64
 import csv
-import hashlib
 import io
 from collections.abc import Iterator
 
@@ -15,6 +13,7 @@ from torchship.wheel import requirement
 from torchship.wheel.archive import Wheel
 from torchship.wheel.findings import Finding, Subject, some
 from torchship.wheel.stamp import RECORD_FILES
+from torchship.wheel.writer import record_digest
 
 _REBUILD = "Build the wheel again; do not rename or edit it by hand."
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")
@@ -77,11 +76,8 @@ def _matches(subject: Subject, member: str, stated: str, size: str) -> bool:
         return False
     digest = subject.contents.hashes[member]
     if algorithm != "sha256":
-        hasher = hashlib.new(algorithm)
-        for chunk in subject.wheel.chunks(member):
-            hasher.update(chunk)
-        digest = hasher.digest()
-    same = base64.urlsafe_b64encode(digest).decode().rstrip("=") == encoded.rstrip("=")
+        digest = subject.wheel.digest(member, algorithm)
+    same = record_digest(digest) == encoded.rstrip("=")
     return same and size in ("", str(subject.wheel.members[member].file_size))
 
 
@@ -98,13 +94,13 @@ def _record(subject: Subject) -> Iterator[Finding]:
         yield Finding("error", "record", "RECORD is not three columns of UTF-8 CSV.", _REBUILD)
         return
     rows = [row for row in rows if row[0] not in exempt and not row[0].endswith("/")]
-    listed = {name for name, _, _ in rows}
+    listed = {row[0]: row for row in rows}
+    wrong = {row[0] for row in rows if row != listed[row[0]]}
+    wrong |= {n for n, row in listed.items() if n in wheel.members and not _matches(subject, *row)}
     faults = {
-        "has the wrong hash or size for": {
-            row[0] for row in rows if row[0] in wheel.members and not _matches(subject, *row)
-        },
-        "does not list": wheel.members.keys() - listed - set(exempt),
-        "lists what the wheel lacks:": listed - wheel.members.keys(),
+        "has the wrong hash or size for": wrong,
+        "does not list": wheel.members.keys() - listed.keys() - set(exempt),
+        "lists what the wheel lacks:": listed.keys() - wheel.members.keys(),
     }
     for fault, names in faults.items():
         if names:
