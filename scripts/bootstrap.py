@@ -139,6 +139,7 @@ def ensure_python(home: Path, install: list[str | Path], index: dict[str, str]) 
 def make(lock: Path, environment: Path, *, offline: bool) -> None:
     home = environment.parent
     home.mkdir(parents=True, exist_ok=True)
+    (home / ".made-by-torchship").touch()
     with (home / "lock").open("w") as guard:
         fcntl.flock(guard, fcntl.LOCK_EX)
         if (environment / "ready").exists() and (environment / "bin" / "python").exists():

@@ -30,7 +30,7 @@ def _description(each: Declared) -> str:
     return text
 
 
-def action(command: Command) -> str:
+def action(command: Command, *, at_root: bool = False) -> str:
     inputs: dict[str, dict[str, Any]] = {}
     for each in parser.all_declared(command):
         if not each.traits.in_action:
@@ -44,7 +44,6 @@ def action(command: Command) -> str:
             inputs[each.name]["default"] = each.traits.action_default
         for alias in each.traits.aliases:
             inputs[alias] = {"description": f"Another name for `{each.name}`."}
-    at_root = command.name == ROOT_COMMAND
     # Names that differ only by - and _ share a variable.
     variables: dict[str, list[str]] = {}
     for name in inputs:
@@ -128,8 +127,10 @@ def generated(only: Collection[str] = ()) -> dict[Path, str]:
         page = ROOT / "docs/commands" / f"{command.name}.md"
         files[page] = with_block(page, reference(command), command.name)
         if command.has_action:
-            folder = ROOT if command.name == ROOT_COMMAND else ROOT / "actions" / command.name
-            files[folder / "action.yml"] = action(command)
+            files[ROOT / "actions" / command.name / "action.yml"] = action(command)
+        # The reusable workflows use the one in actions/, since `uses: $/` cannot name the root.
+        if command.name == ROOT_COMMAND:
+            files[ROOT / "action.yml"] = action(command, at_root=True)
     if not only:
         page = ROOT / "docs/configuration.md"
         common = "\n".join(_option_table(declared(CommonOptions)))

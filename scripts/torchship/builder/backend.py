@@ -5,9 +5,10 @@ from __future__ import annotations
 import email.message
 import email.parser
 import re
+import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +18,8 @@ from packaging.utils import canonicalize_name
 from torchship.builder import source as sources
 from torchship.builder.diagnostics import Log
 from torchship.builder.source import Source
-from torchship.core import documents, files, process, report
+from torchship.core import documents, files, process, report, settings
+from torchship.core.cell import Python
 from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
 from torchship.environment import installer
 from torchship.environment.prefix import Environment
@@ -70,16 +72,20 @@ def without_torch(requirements: Iterable[str], torch_version: str) -> list[str]:
         if canonicalize_name(requirement.name) != "torch":
             kept.append(text)
         elif not requirement.marker and not requirement.specifier.contains(torch_version, True):
-            report.warning(f"The project asks to be built with {text}; using torch {torch_version}.")
+            report.warning(
+                f"The project asks to be built with {text}; using torch {torch_version}."
+            )
     return kept
 
 
 class Backend:
-    def __init__(self, source: Source, environment: Environment, settings: Sequence[str] = ()) -> None:
+    def __init__(
+        self, source: Source, environment: Environment, entries: Sequence[str] = ()
+    ) -> None:
         self.variables: Mapping[str, str] = environment.variables()
         self._source = source
         self._environment = environment
-        self._settings = config_settings(settings)
+        self._settings = config_settings(entries)
         self._pyproject = source.project / "pyproject.toml"
         if self._pyproject.is_file():
             text = files.read_text(self._pyproject)
@@ -92,7 +98,10 @@ class Backend:
             self._table = {}
 
     def _run(
-        self, cmd: Sequence[str], cwd: str | None = None, extra_environ: Mapping[str, str] | None = None
+        self,
+        cmd: Sequence[str],
+        cwd: str | None = None,
+        extra_environ: Mapping[str, str] | None = None,
     ) -> None:
         log = Log(self._source)
         variables = {**self.variables, **(extra_environ or {})}
@@ -106,7 +115,9 @@ class Backend:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                yield build.ProjectBuilder(self._source.project, str(self._environment.python), self._run)
+                yield build.ProjectBuilder(
+                    self._source.project, str(self._environment.python), self._run
+                )
         except build.BuildBackendException as error:
             if isinstance(error.exception, TorchshipError):
                 raise error.exception from None
@@ -116,7 +127,9 @@ class Backend:
                 fix="Check build-backend and requires in [build-system].",
             ) from error
         except build.BuildException as error:
-            raise BadInputError(str(error), fix="Correct [build-system] in pyproject.toml.") from error
+            raise BadInputError(
+                str(error), fix="Correct [build-system] in pyproject.toml."
+            ) from error
 
     def _install(self, requirements: Iterable[str], requirement_files: Iterable[Path] = ()) -> None:
         torch = self._environment.installed().get("torch", "0")
@@ -162,6 +175,25 @@ class Backend:
                 self._install_dynamic(builder)
                 headers = _headers(Path(builder.metadata_path(folder), "METADATA"))
         return headers["Name"], headers["Version"]
+
+
+def prefetch(project: Path, python: Python, extra: Sequence[str]) -> None:
+    """Fill uv's cache while the environment is being made. What fails here, the build reports."""
+    with suppress(TorchshipError, AttributeError, TypeError):
+        table = documents.parse_toml(_text(project / "pyproject.toml"), "pyproject.toml")
+        declared = table.get("build-system", {}).get("requires", [])
+        # Their dependencies are left for later, since one of them may be another torch.
+        wanted = [each for each in (*declared, *extra) if not re.match(r"(?i)torch\b", each)]
+        receipt = settings.cache_dir("uv", "torchship") / files.fingerprint(wanted, str(python))
+        if not wanted or python.free_threaded or receipt.exists():
+            return
+        with files.scratch("prefetch") as folder:
+            files.write_text(folder / "wanted.txt", "\n".join(wanted))
+            target = [f"--python-version={python.number}", f"--target={folder / 'target'}"]
+            only = ["--no-deps", "--no-build", "-r", str(folder / "wanted.txt")]
+            arguments = ["pip", "install", "--python", sys.executable, *target, *only]
+            installer.uv(arguments, what="Fetching the build requirements")
+        receipt.touch()
 
 
 def query_metadata(directory: Path, environment: Environment) -> tuple[str, str]:

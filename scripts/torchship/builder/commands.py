@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, option
 from torchship.core.values import Split
 from torchship.environment.commands import PrefixOptions
+from torchship.wheel.commands import FinishOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildOptions(Options):
+class BuildOptions(FinishOptions):
     directory: Path = option(
         Path(),
         help="The project's folder, which may be a subfolder of its repository, or its source "

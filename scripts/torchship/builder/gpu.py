@@ -59,7 +59,9 @@ def host_compiler(compiler: Compiler, variant: Variant) -> Compiler:
         return compiler
     newest = int(_facts(variant)[compiler.family])
     if not compiler.version:
-        return Compiler(compiler.family, str(min(newest, int(DEFAULT_COMPILER_VERSIONS[compiler.family]))))
+        return Compiler(
+            compiler.family, str(min(newest, int(DEFAULT_COMPILER_VERSIONS[compiler.family])))
+        )
     if _numbers(compiler.version)[0] > newest:
         raise BadInputError(
             f"CUDA {variant.number} does not accept {compiler}.",
@@ -86,7 +88,9 @@ def architectures(asked: Sequence[str], variant: Variant, platform: Platform) ->
     for text in (part for each in asked for part in each.split(";") if part):
         found = re.fullmatch(r"(?:sm_?)?(\d{1,2})\.?(\d)([af]?)(\+ptx)?", text.lower())
         if not found:
-            raise BadInputError(f"{text!r} is not a GPU architecture.", fix="Write 8.0, 9.0a or 12.0+PTX.")
+            raise BadInputError(
+                f"{text!r} is not a GPU architecture.", fix="Write 8.0, 9.0a or 12.0+PTX."
+            )
         number = (int(found[1]), int(found[2]))
         if not _numbers(facts["oldest"]) <= number <= _numbers(facts.get("newest", "99.9")):
             raise BadInputError(
@@ -163,19 +167,25 @@ def _cuda(
         "CUDACXX": str(wrapper),
         "FORCE_CUDA": "1",
         "TORCH_CUDA_ARCH_LIST": ";".join(chosen),
-        "CUDAARCHS": ";".join(re.sub(r"\.|\+PTX", "", a) + "-real" * ("+" not in a) for a in chosen),
+        "CUDAARCHS": ";".join(
+            re.sub(r"\.|\+PTX", "", a) + "-real" * ("+" not in a) for a in chosen
+        ),
         # ccache does not know nvcc's flags for dependency files, and every build is a clean one.
         "TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES": "1",
     }
     return Toolkit(variables, chosen, (home / "lib64",), version)
 
 
-def _container_toolkit(variant: Variant, variables: Mapping[str, str], asked: Sequence[str]) -> Toolkit:
+def _container_toolkit(
+    variant: Variant, variables: Mapping[str, str], asked: Sequence[str]
+) -> Toolkit:
     rocm = variant.kind == "rocm"
-    program, usual = ("hipcc", "/opt/rocm") if rocm else ("icpx", "/opt/intel/oneapi/compiler/latest")
+    program, usual = (
+        ("hipcc", "/opt/rocm") if rocm else ("icpx", "/opt/intel/oneapi/compiler/latest")
+    )
     names = ("ROCM_HOME", "ROCM_PATH") if rocm else ("CMPLR_ROOT",)
     homes = [*filter(None, map(variables.get, names)), usual]
-    search = os.pathsep.join([*(f"{home}/bin" for home in homes), variables["PATH"]])
+    search = os.pathsep.join([*(f"{home}/bin" for home in homes), variables.get("PATH", "")])
     if not (found := shutil.which(program, path=search)):
         raise RefusedError(
             f"A {variant} build needs {program}, and this machine has none.",
@@ -185,8 +195,23 @@ def _container_toolkit(variant: Variant, variables: Mapping[str, str], asked: Se
     added = dict.fromkeys(names, str(home))
     targets = tuple(name for each in asked for name in each.split(";") if name.startswith("gfx"))
     if rocm:
-        added |= {"FORCE_CUDA": "1", **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {})}
+        added |= {
+            "FORCE_CUDA": "1",
+            **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {}),
+        }
     return Toolkit(added, targets if rocm else (), (home / "lib",))
+
+
+def check_early(variant: Variant, asked: Sequence[str]) -> None:
+    """Refuse what cannot work before gigabytes are downloaded."""
+    if variant.kind == "cuda":
+        architectures(_for_cuda(asked), variant, Platform.host())
+    elif variant.kind != "cpu":
+        _container_toolkit(variant, os.environ, asked)
+
+
+def _for_cuda(asked: Sequence[str]) -> list[str]:
+    return [each for each in asked if not each.startswith("gfx")]
 
 
 def toolkit(
@@ -201,6 +226,5 @@ def toolkit(
     if variant.kind == "cpu" or toolchain.compiler.family == "none":
         return Toolkit({})
     if variant.kind == "cuda":
-        for_cuda = [each for each in asked if not each.startswith("gfx")]
-        return _cuda(variant, environment, toolchain, folder / "cuda", cuda_home, for_cuda)
+        return _cuda(variant, environment, toolchain, folder / "cuda", cuda_home, _for_cuda(asked))
     return _container_toolkit(variant, environment.variables(), asked)

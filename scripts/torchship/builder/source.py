@@ -233,7 +233,9 @@ def prepare(
 def matching(folder: Path, glob: str) -> list[Path]:
     """The files that `glob` names in `folder`, with everything in the folders that it names."""
     if Path(glob).is_absolute() or ".." in Path(glob).parts or not Path(glob).parts:
-        raise BadInputError(f"{glob!r} is not inside the project.", fix="Write a glob such as data/*.")
+        raise BadInputError(
+            f"{glob!r} is not inside the project.", fix="Write a glob such as data/*."
+        )
     found = [
         path
         for match in sorted(folder.glob(glob))

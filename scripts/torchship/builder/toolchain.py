@@ -29,7 +29,16 @@ _STATIC_MEMBERS = (
     "floating_to_chars.o",
 )
 _COMPAT_PARTS = 3
-_TOOLCHAIN_PACKAGES = ("gcc", "gxx", "clang", "libclang", "libllvm", "binutils", "cuda-nv", "conda-gcc")
+_TOOLCHAIN_PACKAGES = (
+    "gcc",
+    "gxx",
+    "clang",
+    "libclang",
+    "libllvm",
+    "binutils",
+    "cuda-nv",
+    "conda-gcc",
+)
 
 
 @dataclass(frozen=True)
@@ -119,10 +128,17 @@ class Toolchain:
     def _precompiling(self, headers: Mapping[str, str]) -> dict[str, str]:
         folder = self._folder / "headers"
         files.write_text(folder / "plan.json", json.dumps({"files": headers}))
-        guest = [self._environment.python, "-IS", HERE / "guest/precompile.py", folder / "plan.json"]
+        guest = [
+            self._environment.python,
+            "-IS",
+            HERE / "guest/precompile.py",
+            folder / "plan.json",
+        ]
         return {"CCACHE_PREFIX": str(write_script(folder / "run", f'exec {_quoted(*guest)} "$@"'))}
 
-    def variables(self, *, cached: bool, headers: Mapping[str, str], salt: object) -> dict[str, str]:
+    def variables(
+        self, *, cached: bool, headers: Mapping[str, str], salt: object
+    ) -> dict[str, str]:
         """What the build's environment gains. `salt` is whatever else shapes an object file."""
         if not (self._cc and self._cxx) or self.compiler.family == "none":
             return {}
@@ -136,7 +152,9 @@ class Toolchain:
         if self._from_conda:
             real = self._environment.prefix / "bin" / "ld"
             settings_line = f"real_ld={_quoted(real)} compat={_quoted(self._compat)}"
-            write_script(self._folder / "linker/ld", settings_line, (HERE / "data/ld.sh").read_text())
+            write_script(
+                self._folder / "linker/ld", settings_line, (HERE / "data/ld.sh").read_text()
+            )
         bases = dict.fromkeys([self._environment.prefix, self._source.root])
         return {
             "CC": str(cc),
@@ -170,7 +188,9 @@ class Toolchain:
 
         flags = ["-std=c++2a", "-O2", "-fPIC", "-w", f"-D_GLIBCXX_USE_CXX11_ABI={int(cxx11_abi)}"]
         threads.each(
-            lambda n: run(self._bin / "c++", *flags, f"-DPART={n}", "-c", "compat.cpp", "-o", f"{n}.o"),
+            lambda n: run(
+                self._bin / "c++", *flags, f"-DPART={n}", "-c", "compat.cpp", "-o", f"{n}.o"
+            ),
             range(_COMPAT_PARTS),
         )
         archiver = self._environment.prefix / "bin" / "ar"

@@ -58,6 +58,11 @@ def shell(command: str) -> list[str]:
     return ["sh", "-ec", command]
 
 
+def script(path: Path) -> list[str]:
+    """The arguments that run a user's shell script, which need not be executable."""
+    return [*shell("")[:-2], str(path)] if shutil.which("bash") else ["sh", "-e", str(path)]
+
+
 def _end_tree(process: subprocess.Popen[bytes]) -> None:
     import psutil
 

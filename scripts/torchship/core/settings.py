@@ -11,6 +11,7 @@ from pathlib import Path
 CACHE_DIR_VARIABLE = "TORCHSHIP_CACHE_DIR"
 OFFLINE_VARIABLE = "TORCHSHIP_OFFLINE"
 VERBOSE_VARIABLE = "TORCHSHIP_VERBOSE"
+_MARKER = ".made-by-torchship"
 
 
 def apply(*, cache_dir: Path | None, offline: bool, verbose: bool) -> None:
@@ -29,9 +30,18 @@ def cache_root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torchship"
 
 
-def cache_dir(*parts: str) -> Path:
+def is_ours(part: Path) -> bool:
+    """A cache folder may be shared, say with another tool's `ccache`, which is not ours to prune."""
+    return (part / _MARKER).exists()
+
+
+def cache_dir(part: str, *inner: str) -> Path:
     """A folder of the cache, created on first use."""
-    folder = cache_root().joinpath(*parts)
+    top = cache_root() / part
+    if not top.exists():
+        top.mkdir(parents=True, exist_ok=True)
+        (top / _MARKER).touch()
+    folder = top.joinpath(*inner)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

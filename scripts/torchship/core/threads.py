@@ -26,3 +26,7 @@ def each(
             if isinstance(error, KeyboardInterrupt):
                 process.end_all()
             raise
+
+
+def together(*tasks: Callable[[], object]) -> None:
+    each(lambda task: task(), tasks, workers=len(tasks))

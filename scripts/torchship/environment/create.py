@@ -101,11 +101,7 @@ def _variables(environment: Environment, spec: Spec) -> dict[str, str]:
 
         variables |= real_conda.provide(environment, spec.channels)
     for name in spec.variables:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            raise BadInputError(
-                f"{name!r} cannot be the name of a variable.",
-                fix="Use letters, digits and underscores.",
-            )
+        files.require_variable_name(name)
     return {**variables, **spec.variables}
 
 

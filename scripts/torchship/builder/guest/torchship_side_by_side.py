@@ -64,7 +64,11 @@ class Queue:
             try:
                 os.makedirs(os.path.dirname(job.output), exist_ok=True)
                 ran = subprocess.run(
-                    job.argv, cwd=job.cwd, env=job.env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+                    job.argv,
+                    cwd=job.cwd,
+                    env=job.env,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
                 )
                 code, output = ran.returncode, ran.stdout.decode(errors="replace")
             except OSError as error:
@@ -147,7 +151,9 @@ def enable(build_ext: Any) -> None:
             return
         with ExitStack() as stack:
             method = "call" if hasattr(compiler, "call") else "spawn"
-            stack.enter_context(replaced(compiler, method, queued_call(queue, getattr(compiler, method))))
+            stack.enter_context(
+                replaced(compiler, method, queued_call(queue, getattr(compiler, method)))
+            )
             # The objects do not exist yet, so there is nothing to compare dates with.
             stack.enter_context(replaced(compiler, "force", True))
             torch: Any = sys.modules.get("torch.utils.cpp_extension")

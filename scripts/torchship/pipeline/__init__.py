@@ -1,0 +1,1 @@
+"""The whole job: for each cell, environment, torch, build, audit and test."""
