@@ -6,6 +6,18 @@ inputs:
     description: 'The environment''s folder. Default: the one that `name` gives, else the active one.'
   name:
     description: The environment's name, in place of a prefix.
+  required-symbols:
+    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
+  repair-exclude:
+    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
+  require-device-code:
+    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
+  torch-pin:
+    description: 'How the wheel requires torch. `auto` decides by what its binaries use. Choices: `auto`,
+      `minor`, `exact`, `lower-bound`, `none`. Default: `auto`.'
+  manylinux:
+    description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
+      a warning if libstdc++ needs a newer one.'
   directory:
     description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
       Default: `.`.'
@@ -23,7 +35,8 @@ inputs:
   environment:
     description: Variables for the build and its scripts. `${NAME}` stands for a variable's value.
   secret-file-variable:
-    description: The variable that gives the build the path of the file holding `build-secret`.
+    description: 'The variable that gives the build the path of the file holding `build-secret`. Default:
+      `TORCHSHIP_SECRET_FILE`.'
   build-secret:
     description: Text that the build gets as a private file, which is removed afterwards.
   pre-script:
@@ -90,6 +103,11 @@ runs:
     env:
       TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
       TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
+      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
+      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
+      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
+      TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
+      TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
       TORCHSHIP_INPUT_BUILD_COMMAND: ${{ inputs.build-command }}

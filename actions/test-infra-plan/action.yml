@@ -1,6 +1,6 @@
 # Generated from the option declarations by scripts/maintenance/generate.py.
 name: torchship test-infra-plan
-description: Check the inputs of build_wheels_linux.yml, and name artifacts as test-infra does.
+description: Check the inputs of build_wheels_linux.yml, and name its artifacts.
 inputs:
   matrix:
     description: The rows, from `generate-matrix`.

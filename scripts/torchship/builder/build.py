@@ -17,7 +17,7 @@ from torchship.builder import source as sources
 from torchship.builder.commands import BuildOptions, BuildWheelOptions
 from torchship.builder.session import Session
 from torchship.builder.toolchain import CacheUse
-from torchship.core import files, report
+from torchship.core import files, report, variables
 from torchship.core.cell import Platform, Torch
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
@@ -166,7 +166,7 @@ def build(
             torch = installed.inspect(environment)
             session = stack.enter_context(sessions.opened(environment, options, project))
             secret = stack.enter_context(
-                files.secret_file(options.secret_file_variable, options.build_secret)
+                variables.secret_file(options.build_secret, options.secret_file_variable)
             )
             raw = _compile(session, torch, request, secret)
         with report.stage("Repair and audit") as auditing:

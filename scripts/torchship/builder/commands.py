@@ -55,6 +55,7 @@ class BuildOptions(FinishOptions):
     secret_file_variable: str = option(
         "",
         help="The variable that gives the build the path of the file holding `build-secret`.",
+        default_text="`TORCHSHIP_SECRET_FILE`",
         config="shared",
         metavar="NAME",
     )

@@ -20,7 +20,7 @@ _CMAKE = re.compile(r"CMake (?P<level>Error) at (?P<file>[^:]+):(?P<line>\d+) (?
 _CAUSES = (
     (
         r"Killed signal terminated|exit (code|status) (137|-9)\b|code=137|Error 137|: Killed\b",
-        "A compiler was killed (exit code 137), which nearly always means that memory ran out. "
+        "A compiler was killed (exit code 137), which nearly always means memory ran out. "
         "Lower --jobs, or use a machine with more memory.",
     ),
     (

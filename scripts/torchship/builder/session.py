@@ -20,6 +20,7 @@ from torchship.builder.toolchain import HERE, Toolchain
 from torchship.core import files, github, process, report, threads
 from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError, NoMatchError
+from torchship.core.variables import expanded
 from torchship.environment.prefix import Environment
 
 _GUESTS = ("sitecustomize.py", "torchship_side_by_side.py")
@@ -30,14 +31,6 @@ def uses_caches(options: BuildOptions) -> bool:
     event = github.event()
     on_tag = bool(event and event.tag)
     return not on_tag if options.compiler_cache is None else options.compiler_cache
-
-
-def _expanded(given: Mapping[str, str], variables: Mapping[str, str]) -> dict[str, str]:
-    result = dict(variables)
-    for name, value in given.items():
-        files.require_variable_name(name)
-        result[name] = re.sub(r"\$\{(\w+)\}", lambda found: result.get(found[1], ""), value)
-    return result
 
 
 def _wheels_in(*folders: Path) -> dict[Path, tuple[int, int]]:
@@ -107,7 +100,7 @@ class Session:
         }
         if home := self.toolkit.variables.get("CUDA_HOME"):
             variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
-        self.variables = _expanded(options.environment, variables)
+        self.variables = expanded(variables, options.environment)
         paths = filter(None, (str(site), self.variables.get("PYTHONPATH")))
         self.variables["PYTHONPATH"] = os.pathsep.join(paths)
         self.backend.variables = self.variables

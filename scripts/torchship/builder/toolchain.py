@@ -105,12 +105,13 @@ class Toolchain:
     def _wrap(self, names: tuple[str, ...], compiler: list[str]) -> Path:
         maps = [f"-ffile-prefix-map={self._environment.prefix}=/environment"]
         maps.append(f"-ffile-prefix-map={self._source.root}=/source")
+        flags = f'{_quoted(*maps)} "-fdebug-prefix-map=$PWD=."'
         linker = ["-B", f"{self._folder}/linker/"] if self._from_conda else []
         for name in names:
             script = write_script(
                 self._bin / name,
                 'case " $* " in',
-                f'*" -c "*) {self.launch(*compiler)} {_quoted(*maps)} "-fdebug-prefix-map=$PWD=." ;;',
+                f'*" -c "*) {self.launch(*compiler)} {flags} ;;',
                 f'*" -shared "*) exec {_quoted(*compiler, *linker)} "$@" ;;',
                 f'*) exec {_quoted(*compiler)} "$@" ;;',
                 "esac",
@@ -155,6 +156,7 @@ class Toolchain:
             write_script(
                 self._folder / "linker/ld", settings_line, (HERE / "data/ld.sh").read_text()
             )
+        identity = self._identity([salt, sorted(set(headers.values()))])
         bases = dict.fromkeys([self._environment.prefix, self._source.root])
         return {
             "CC": str(cc),
@@ -165,9 +167,11 @@ class Toolchain:
             "CCACHE_BASEDIR": os.pathsep.join(map(str, bases))
             if self._from_conda
             else str(self._environment.prefix),
-            "CCACHE_COMPILERCHECK": f"string:{self._identity([salt, sorted(set(headers.values()))])}",
+            "CCACHE_COMPILERCHECK": f"string:{identity}",
             "CCACHE_STATSLOG": str(self._folder / "ccache.log"),
             "CCACHE_TEMPDIR": str(self._folder / "tmp"),
+            # torch would put a second ccache in front.
+            "TORCH_NO_COMPILER_WRAPPER": "1",
             "CCACHE_CONFIGPATH": os.devnull,
             **(self._precompiling(headers) if headers else {}),
         }

@@ -6,7 +6,6 @@ import codecs
 import hashlib
 import json
 import os
-import re
 import secrets
 import shutil
 import tempfile
@@ -14,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from torchship.core import github, report, settings
+from torchship.core import report, settings
 from torchship.core.errors import BadInputError, DiskFullError
 
 TEXT_LIMIT = 4 * 1024 * 1024
@@ -88,36 +87,6 @@ def scratch(purpose: str) -> Iterator[Path]:
         prefix=f"{purpose}-", dir=settings.cache_dir("work"), ignore_cleanup_errors=True
     ) as folder:
         yield Path(folder)
-
-
-def require_variable_name(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise BadInputError(
-            f"{name!r} cannot be the name of a variable.",
-            fix="Use letters, digits and underscores.",
-        )
-
-
-@contextmanager
-def secret_file(variable: str, secret: str) -> Iterator[dict[str, str]]:
-    """Yield `variable` with the path of a private file that holds `secret` while the block runs.
-
-    A fork's pull request gets no secrets, and then there is no file and no variable.
-    """
-    if secret and not variable:
-        raise BadInputError(
-            "A secret was given, but no variable for the path of its file.",
-            fix="Name one, such as GOOGLE_APPLICATION_CREDENTIALS.",
-        )
-    if not secret:
-        yield {}
-        return
-    require_variable_name(variable)
-    # Never in the cache, which may be saved.
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=github.runner_temp()) as file:
-        file.write(secret + "\n")
-        file.flush()
-        yield {variable: file.name}
 
 
 def require_writable_folder(path: Path) -> None:

@@ -31,7 +31,7 @@ def cache_root() -> Path:
 
 
 def is_ours(part: Path) -> bool:
-    """A cache folder may be shared, say with another tool's `ccache`, which is not ours to prune."""
+    """The cache's folder may also hold another tool's `ccache`, which is not ours to prune."""
     return (part / _MARKER).exists()
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from torchship.core import files, report
 from torchship.core.cell import Platform
 from torchship.core.errors import BadInputError
+from torchship.core.variables import require_name
 from torchship.environment import environment_file, installer
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
@@ -101,7 +102,7 @@ def _variables(environment: Environment, spec: Spec) -> dict[str, str]:
 
         variables |= real_conda.provide(environment, spec.channels)
     for name in spec.variables:
-        files.require_variable_name(name)
+        require_name(name)
     return {**variables, **spec.variables}
 
 

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.version import Version
+
 from torchship.builder import backend, build, gpu, session
 from torchship.builder.toolchain import CacheUse
 from torchship.core import files, report, settings, threads
@@ -48,7 +50,7 @@ def with_locked_torch(row: Row, options: WheelsOptions, replay: Lock | None) -> 
     locked, planned = replay.torch, row.cell.torch
     asked = bool(options.cell) or (
         bool(options.torch_version)
-        and not any(spec.admits(locked) for spec in options.torch_version)
+        and not any(spec.admits(Version(locked.version)) for spec in options.torch_version)
     )
     if locked.variant != planned.variant or (
         asked and locked.public_version != planned.public_version
@@ -81,7 +83,7 @@ def build_spec(cell: Cell, options: WheelsOptions) -> Spec:
 
 @contextmanager
 def workspace() -> Iterator[Path]:
-    """On the cache's disk, where packages are linked and not copied, if compilers can work there."""
+    """On the cache's disk, where packages link. Compilers cannot work under a space, though."""
     if any(character.isspace() for character in str(settings.cache_root())):
         with tempfile.TemporaryDirectory(prefix="torchship-", ignore_cleanup_errors=True) as folder:
             yield Path(folder)

@@ -21,9 +21,11 @@ if $cxx && [ -f "$compat" ]; then
     first=true
     for argument; do
         shift
-        case $first:$argument in
-        *:-lstdc++ | true:-l* | true:/*.so) first=false && set -- "$@" "$compat" ;;
+        case $first:$previous:$argument in
+        *:-plugin:* | *:-soname:* | *:-o:*) ;;
+        *:-lstdc++ | true:*:-l* | true:*.so) first=false && set -- "$@" "$compat" ;;
         esac
+        previous=$argument
         set -- "$@" "$argument"
     done
     set -- "$@" --exclude-libs "${compat##*/}"

@@ -1,0 +1,50 @@
+"""The variables and secrets that a user's own commands get."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from torchship.core import github
+from torchship.core.errors import BadInputError
+
+DEFAULT_SECRET_VARIABLE = "TORCHSHIP_SECRET_FILE"
+
+
+def require_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+        raise BadInputError(
+            f"{name!r} cannot be the name of a variable.", fix="Use letters, digits and underscores."
+        )
+
+
+def expanded(base: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
+    """`base` with `added`, in whose values `${NAME}` stands for a variable. No shell reads them."""
+    result = dict(base)
+    for name, value in added.items():
+        require_name(name)
+        result[name] = re.sub(r"\$\{(\w+)\}", lambda found: result.get(found[1], ""), value)
+    return result
+
+
+@contextmanager
+def secret_file(secret: str, variable: str) -> Iterator[dict[str, str]]:
+    """Yield the variable that names a private file, which holds `secret` while the block runs.
+
+    A fork's pull request gets no secrets, and then there is no file and no variable.
+    """
+    variable = variable or DEFAULT_SECRET_VARIABLE
+    require_name(variable)
+    if not secret:
+        yield {}
+        return
+    # Never in the cache, which may be saved.
+    with tempfile.TemporaryDirectory(prefix="torchship-", dir=github.runner_temp()) as folder:
+        path = Path(folder, "secret")
+        path.touch(0o600)
+        # A key file needs its last line end, and a one-line token must not get one.
+        path.write_text(secret + "\n" * ("\n" in secret), encoding="utf-8")
+        yield {variable: str(path)}
