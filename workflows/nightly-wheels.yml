@@ -50,7 +50,7 @@ jobs:
       overrides: |
         - select: platform:linux-aarch64
           test-job-timeout: 30
-      publish: ${{ github.event_name == 'schedule' || inputs.publish_to_pypi == true }}
+      publish: ${{ inputs.publish_to_pypi == true }}
 
   publish:
     needs: wheels

@@ -49,7 +49,7 @@ on:
         description: How long the wheels' artifacts are kept. 0 is the repository's setting.
         type: number
         default: 0
-      # Each of these is an option of generate-matrix. An empty one leaves it to the config.
+      # Each of these is an option of generate-matrix. Empty or false leaves it to the config.
       python-version:
         description: Python versions, such as `"3.11, 3.12"`.
         type: string
@@ -123,8 +123,9 @@ on:
         description: "`none`, `variant` or `torch`."
         type: string
       publish:
-        description: Whether this run's wheels are meant to be published, as by a manual run's switch.
-        type: string
+        description: Mark a manual run's wheels for publishing. Nightlies and release tags always are.
+        type: boolean
+        default: false
       # Options of wheels, likewise.
       packages:
         description: More conda packages for the build.
@@ -152,7 +153,8 @@ on:
         type: string
       in-place:
         description: Build in the checkout itself, not in a copy.
-        type: string
+        type: boolean
+        default: false
       keep-files:
         description: Globs of other files to put in the artifact, with their modes.
         type: string
@@ -195,7 +197,8 @@ on:
         type: string
       test-per-file:
         description: Run each test file in a process of its own.
-        type: string
+        type: boolean
+        default: false
       test-reruns:
         description: How often to run failed tests again.
         type: string
@@ -298,7 +301,7 @@ jobs:
           nightly-name: ${{ inputs.nightly-name }}
           nightly-version: ${{ inputs.nightly-version }}
           local-label: ${{ inputs.local-label }}
-          publish: ${{ inputs.publish }}
+          publish: ${{ inputs.publish || '' }}
 
   build:
     name: build ${{ matrix.name }}
@@ -360,7 +363,7 @@ jobs:
           environment: ${{ inputs.environment }}
           pre-script: ${{ inputs.pre-script }}
           post-script: ${{ inputs.post-script }}
-          in-place: ${{ inputs.in-place }}
+          in-place: ${{ inputs.in-place || '' }}
           keep-files: ${{ inputs.keep-files }}
           required-symbols: ${{ inputs.required-symbols }}
           cuda-architectures: ${{ inputs.cuda-architectures }}
@@ -467,7 +470,7 @@ jobs:
           before-test: ${{ inputs.before-test }}
           test-environment: ${{ inputs.test-environment }}
           test-files: ${{ inputs.test-files }}
-          test-per-file: ${{ inputs.test-per-file }}
+          test-per-file: ${{ inputs.test-per-file || '' }}
           test-reruns: ${{ inputs.test-reruns }}
           test-timeout: ${{ inputs.test-timeout }}
           test-secret-file-variable: ${{ inputs.test-secret-file-variable }}

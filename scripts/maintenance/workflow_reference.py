@@ -19,7 +19,9 @@ def _table(kind: str, entries: dict[str, Any]) -> list[str]:
         value = entry.get("default", "")
         default = value if isinstance(value, str) else json.dumps(value)
         default = "required" if entry.get("required") else default and f"`{default}`"
-        rows.append([f"`{name}`", *[default] * has_defaults, " ".join(entry["description"].split())])
+        rows.append(
+            [f"`{name}`", *[default] * has_defaults, " ".join(entry["description"].split())]
+        )
     return ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
 
 

@@ -1,0 +1,74 @@
+name: CI
+on:
+  pull_request:
+  push:
+    branches: [main]
+  schedule:
+    # New torch and conda-forge releases can break a commit that passed.
+    - cron: "17 5 * * 1"
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number || github.run_id }}
+  cancel-in-progress: true
+
+permissions:
+  contents: read
+
+jobs:
+  checks:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - name: Allow the network namespace that act runs in
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: scripts/test
+
+  workflow:
+    strategy:
+      fail-fast: false
+      matrix:
+        example: [axpy, cmake, pure]
+    uses: $/.github/workflows/wheels.yml
+    with:
+      directory: examples/${{ matrix.example }}
+      python-version: "3.12"
+      platform: linux-x86_64, linux-aarch64
+      container: ${{ matrix.example == 'axpy' && 'amazonlinux:2023' || '' }}
+      # The repository's tags are torchship's versions, not the examples'.
+      package-version: 0.0.${{ github.run_number }}
+
+  actions:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: $/actions/setup-conda
+        with:
+          python-version: "3.12"
+          compiler: clang
+      - uses: $/actions/install-pytorch
+        with:
+          torch-channel: nightly
+      - id: build
+        uses: $/actions/build-wheel
+        with:
+          directory: examples/axpy
+      - uses: $/actions/test-wheel
+        with:
+          directory: examples/axpy
+          wheels: ${{ steps.build.outputs.wheel }}
+
+  gate:
+    needs: [checks, workflow, actions]
+    if: always()
+    runs-on: ubuntu-latest
+    permissions: {}
+    steps:
+      - uses: $/actions/gate
+        with:
+          needs: ${{ toJSON(needs) }}

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+from support.wheels import make_wheel
+
+
+@pytest.fixture
+def record(torchship, tmp_path):
+    def write(cell, stage, status, *more, artifact=None):
+        row = json.dumps({"name": cell, "artifact_name": artifact or f"wheel-demo-{cell}"})
+        arguments = [f"--cell={row}", f"--stage={stage}", f"--status={status}", *more]
+        return torchship("record-cell", "--json", "--output-dir=records", *arguments).json
+
+    return write
+
+
+@pytest.mark.parametrize("result", ["failure", "cancelled", "skipped"])
+def test_only_success_passes(torchship, result):
+    needs = {"plan": {"result": "success", "outputs": {}}, "build": {"result": result}}
+    assert (
+        f"job build: {result}" in torchship("gate", "--needs", json.dumps(needs), expect=1).stderr
+    )
+
+
+def test_a_skip_passes_only_where_it_is_allowed(torchship):
+    torchship("gate", "--needs=build=success\ntest=skipped", "--allow-skipped=test")
+    torchship("gate", "--needs=test=failure", "--allow-skipped=test", expect=1)
+    mistyped = torchship("gate", "--needs=test=skipped", "--allow-skipped=tests", expect=2)
+    assert "Did you mean 'test'" in mistyped.stderr
+
+
+@pytest.mark.parametrize("needs", ["{}", "build=", '{"build": {}}', "{", "[1]"])
+def test_a_gate_that_waits_for_nothing_is_an_error(torchship, needs):
+    torchship("gate", "--needs", needs, expect=2)
+
+
+def test_the_summary_has_every_cell_and_a_lost_one_fails(torchship, actions, record, tmp_path):
+    make_wheel(tmp_path / "built")
+    names = [
+        record("py310", "build", "success", "--wheels-dir=built")["artifact"],
+        record("py310", "test", "success", "--note=2 flaky")["artifact"],
+        record("<b>|x", "test", "failure", artifact="wheel-demo-py310")["artifact"],
+        record("py310", "build", "failure", artifact="wheel-other-py310")["artifact"],
+    ]
+    assert len(set(names)) == 4
+    expected = '--expected=["wheel-demo-py310", "wheel-demo-py311"]'
+
+    result = torchship(
+        "gate", "--needs=a=success", "--records=records", expected, env=actions.env(), expect=1
+    )
+
+    assert "| py310 | passed | passed &#40;2 flaky&#41; | demo-1.0-py3-none-any" in actions.summary
+    assert "| &#60;b&#62;&#124;x | - | FAILED | that of py310 |" in actions.summary
+    assert "| wheel-demo-py311 | NO RESULT |" in actions.summary
+    assert "build of wheel-demo-py311: no result" in result.stderr
+    assert "build of py310" not in result.stderr
+
+
+@pytest.mark.parametrize("text", ["[]", '{"format": 2}', '{"format": 1, "wheels": 3}', "{"])
+def test_a_damaged_record_is_refused(torchship, tmp_path, text):
+    (tmp_path / "a.json").write_text(text)
+    assert "a.json" in torchship("gate", "--needs=a=success", "--records=.", expect=2).stderr
