@@ -11,6 +11,8 @@ inputs:
       `timeout` and `runner`.
   test-shard-count:
     description: 'Split the test files into this many shards of equal duration. Default: `1`.'
+  test-durations:
+    description: The `durations.json` of an earlier run, to balance shards by.
   run-name:
     description: 'What tells this test run from others of the workflow. Default: `tests`.'
   artifacts:
@@ -40,9 +42,9 @@ outputs:
   count:
     description: How many rows there are; 0 if the event and the labels start none.
     value: ${{ steps.torchship.outputs.count }}
-  balanced:
-    description: Whether the shards are split by recorded durations.
-    value: ${{ steps.torchship.outputs.balanced }}
+  needs-durations:
+    description: Whether shards are balanced, and `test-durations` names no file.
+    value: ${{ steps.torchship.outputs.needs-durations }}
   artifact-pattern:
     description: The artifacts as one pattern, for `actions/download-artifact`.
     value: ${{ steps.torchship.outputs.artifact-pattern }}
@@ -57,6 +59,7 @@ runs:
       TORCHSHIP_INPUT_PROJECT: ${{ inputs.project }}
       TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
       TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
+      TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
       TORCHSHIP_INPUT_RUN_NAME: ${{ inputs.run-name }}
       TORCHSHIP_INPUT_ARTIFACTS: ${{ inputs.artifacts }}
       TORCHSHIP_INPUT_RUNNER: ${{ inputs.runner }}

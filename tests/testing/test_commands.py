@@ -160,7 +160,8 @@ def test_named_shards_get_their_variables_artifacts_and_secret(library):
         tar.addfile(member, io.BytesIO(program))
     library.write(
         {
-            "run.sh": 'echo "$TORCHSHIP_SHARD runs $PART"; stat -c "%a %n" "$KEY"; cat "$KEY"; exit 3',
+            "run.sh": 'echo "$TORCHSHIP_SHARD runs $PART"\n'
+            'stat -c "%a %n" "$KEY"; cat "$KEY"; exit 3',
             "prepare.sh": "test -e prepare.sh && echo prepared > ../prepared",
             "pyproject.toml": """
                 [tool.torchship]

@@ -27,6 +27,11 @@ class ShardOptions(Options):
     test_shard_count: int = option(
         1, help="Split the test files into this many shards of equal duration.", config="shared"
     )
+    test_durations: Path | None = option(
+        None,
+        help="The `durations.json` of an earlier run, to balance shards by.",
+        config="shared",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,11 +105,6 @@ class TestOptions(ShardOptions):
     test_reruns: int = option(
         0,
         help="How often to run failed tests again. One that then passes is reported as flaky.",
-        config="shared",
-    )
-    test_durations: Path | None = option(
-        None,
-        help="The `durations.json` of an earlier run, to balance shards by.",
         config="shared",
     )
     test_coverage: bool = option(
@@ -263,7 +263,7 @@ COMMANDS = (
         outputs={
             "matrix": "One row for each shard, with `shard`, `number` and `runner`.",
             "count": "How many rows there are; 0 if the event and the labels start none.",
-            "balanced": "Whether the shards are split by recorded durations.",
+            "needs-durations": "Whether shards are balanced, and `test-durations` names no file.",
             "artifact-pattern": "The artifacts as one pattern, for `actions/download-artifact`.",
         },
     ),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from torchship.core.errors import BadInputError
 
 _UNITS = {"h": 3600, "m": 60, "s": 1}
-_PART = r"(\d{1,6}(?:\.\d{1,6})?) ?(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?|$) ?"
+_PART = r"(\d{1,6}(?:\.\d{1,6})?) ?(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?) ?"
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,14 @@ class Duration:
     @classmethod
     def parse(cls, text: str) -> Duration:
         spelt = text.strip().lower()
+        # A bare number is seconds, as for timeout(1).
+        spelt += "s" * bool(re.fullmatch(r"[\d.]+", spelt))
         if not re.fullmatch(f"(?:{_PART}){{1,3}}", spelt):
             raise BadInputError(
                 f"{text!r} is not a length of time.", fix="Write 90s, 20m or 1h30m; 0 for no limit."
             )
         parts = re.findall(_PART, spelt)
-        return cls(sum(float(number) * _UNITS[unit[:1] or "s"] for number, unit in parts))
+        return cls(sum(float(number) * _UNITS[unit[0]] for number, unit in parts))
 
     def __str__(self) -> str:
         for unit, length in _UNITS.items():

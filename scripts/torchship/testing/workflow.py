@@ -47,7 +47,7 @@ def plan_tests(options: PlanOptions) -> Outputs:
     return {
         "matrix": {"include": rows},
         "count": len(rows),
-        "balanced": options.test_shard_count > 1,
+        "needs-durations": options.test_shard_count > 1 and not options.test_durations,
         "artifact-pattern": _artifact_pattern(options.artifacts),
     }
 

@@ -1,0 +1,326 @@
+name: Test wheels from artifacts
+on:
+  workflow_call:
+    inputs:
+      artifacts:
+        description: >-
+          Names or patterns of this run's artifacts, with commas or one a line. They hold the
+          wheels, a torch built from source, and whatever else the tests need.
+        type: string
+        default: wheel-*
+      name:
+        description: Tells this call from others in one workflow. It is part of the results' name.
+        type: string
+        default: tests
+      directory:
+        description: The project's folder in the repository.
+        type: string
+        default: .
+      config:
+        description: The config file, if it is not in the project's folder.
+        type: string
+      submodules:
+        description: "`recursive`, `true` or `false`."
+        type: string
+        default: "false"
+      lfs:
+        description: Fetch Git LFS files.
+        type: boolean
+        default: false
+      runner:
+        description: The labels of the runner that tests, with commas. A shard can name its own.
+        type: string
+        default: ubuntu-latest
+      container:
+        description: The image to test in.
+        type: string
+      container-options:
+        description: Docker's options for it, such as `--gpus all --shm-size 16g`.
+        type: string
+      timeout-minutes:
+        description: The minutes that a shard's whole job may take. Keep it above `test-timeout`.
+        type: number
+        default: 360
+      plan-runner:
+        description: The runner of the short jobs that plan and report.
+        type: string
+        default: ubuntu-latest
+      run-on-events:
+        description: Events that start the tests, such as `push`. With no label either, all do.
+        type: string
+      run-on-label:
+        description: Labels of a pull request, any of which starts the tests.
+        type: string
+      ec2-report:
+        description: Add the EC2 instance to each shard's report.
+        type: boolean
+        default: false
+      retention-days:
+        description: How long the results are kept. 0 is the repository's setting.
+        type: number
+        default: 0
+      # Each of these is an option of test-wheel. An empty one leaves it to the config.
+      python-version:
+        description: The Python to test on, if not the wheel's.
+        type: string
+      torch-version:
+        description: Torch versions to test on, if not the wheel's.
+        type: string
+      variant:
+        description: Torch's variant, if not the wheel's.
+        type: string
+      companions:
+        description: More packages that must match torch.
+        type: string
+      test-command:
+        description: A shell command to test with.
+        type: string
+      smoke-test-script:
+        description: A Python script to run before it.
+        type: string
+      test-imports:
+        description: Modules to import.
+        type: string
+      test-skip-libraries:
+        description: Globs of shared objects that are not meant to load.
+        type: string
+      test-requirements:
+        description: Python packages that the tests need.
+        type: string
+      test-requirements-files:
+        description: Requirements files to install for the tests.
+        type: string
+      test-extras:
+        description: The wheel's extras to install.
+        type: string
+      test-packages:
+        description: Conda packages that the tests need.
+        type: string
+      before-test:
+        description: A script or command to run before the wheel is installed.
+        type: string
+      test-environment:
+        description: Variables for the tests, one `NAME=VALUE` a line.
+        type: string
+      test-files:
+        description: Globs or folders of test files.
+        type: string
+      test-per-file:
+        description: Run each test file in a process of its own.
+        type: string
+      test-reruns:
+        description: How often to run failed tests again.
+        type: string
+      test-timeout:
+        description: How long a shard's tests may take, such as `20m`.
+        type: string
+      test-coverage:
+        description: Measure which of the wheel's Python lines run.
+        type: string
+      test-secret-file-variable:
+        description: The variable that names the file holding `test-secret`.
+        type: string
+      test-shards:
+        description: Named shards, as YAML.
+        type: string
+      test-shard-count:
+        description: How many shards to split the test files into.
+        type: string
+    secrets:
+      test-secret:
+        description: Text that the tests get as a private file.
+    outputs:
+      ran:
+        description: "`false` if neither the event nor a label started the tests."
+        value: ${{ jobs.plan-tests.outputs.ran }}
+      passed:
+        description: How many tests passed at once.
+        value: ${{ jobs.report-tests.outputs.passed }}
+      flaky:
+        description: How many passed only on a rerun.
+        value: ${{ jobs.report-tests.outputs.flaky }}
+      coverage:
+        description: The percentage of lines that ran in any shard, if it was measured.
+        value: ${{ jobs.report-tests.outputs.coverage }}
+
+permissions: {}
+
+jobs:
+  plan-tests:
+    name: plan
+    runs-on: ${{ inputs.plan-runner }}
+    timeout-minutes: 10
+    permissions:
+      contents: read
+    outputs:
+      matrix: ${{ steps.plan.outputs.matrix }}
+      count: ${{ steps.plan.outputs.count }}
+      ran: ${{ steps.plan.outputs.count != '0' }}
+      artifact-pattern: ${{ steps.plan.outputs.artifact-pattern }}
+      needs-durations: ${{ steps.plan.outputs.needs-durations }}
+      has-durations: ${{ steps.durations.outputs.cache-matched-key != '' }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - id: plan
+        name: Plan the shards
+        uses: $/actions/plan-tests
+        with:
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          run-name: ${{ inputs.name }}
+          artifacts: ${{ inputs.artifacts }}
+          runner: ${{ inputs.runner }}
+          run-on-events: ${{ inputs.run-on-events }}
+          run-on-label: ${{ inputs.run-on-label }}
+          test-shards: ${{ inputs.test-shards }}
+          test-shard-count: ${{ inputs.test-shard-count }}
+      - id: durations
+        name: Restore the durations of the last run
+        if: steps.plan.outputs.needs-durations == 'true'
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/results/durations.json
+          key: torchship-durations:${{ inputs.name }}:${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: "torchship-durations:${{ inputs.name }}:"
+      # If each shard asked the cache, they could get different durations, and miss a file.
+      - name: Hand the same durations to every shard
+        if: steps.durations.outputs.cache-matched-key != ''
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: test-durations-${{ inputs.name }}
+          path: ${{ runner.temp }}/results/durations.json
+          if-no-files-found: error
+          retention-days: 30
+          overwrite: true
+
+  shard:
+    name: test ${{ matrix.shard }}
+    needs: plan-tests
+    if: needs.plan-tests.outputs.count > 0
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan-tests.outputs.matrix) }}
+    runs-on: ${{ matrix.runner }}
+    container:
+      image: ${{ inputs.container }} # zizmor: ignore[unpinned-images] the caller's choice
+      options: ${{ inputs.container-options }}
+    timeout-minutes: ${{ inputs.timeout-minutes }}
+    permissions:
+      contents: read
+    steps:
+      - uses: $/actions/prepare-host
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          submodules: ${{ inputs.submodules }}
+          lfs: ${{ inputs.lfs }}
+          persist-credentials: false
+      - name: Download the wheels
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ needs.plan-tests.outputs.artifact-pattern }}
+          path: ${{ runner.temp }}/artifacts
+      - name: Download the durations
+        if: needs.plan-tests.outputs.has-durations == 'true'
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: test-durations-${{ inputs.name }}
+          path: ${{ runner.temp }}
+      - name: Report on the machine
+        uses: $/actions/system-info
+        with:
+          torch: false
+          ec2: ${{ inputs.ec2-report }}
+      - id: test
+        name: Install and test
+        uses: $/actions/test-wheel
+        with:
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          wheels: ${{ runner.temp }}/artifacts
+          test-artifacts: ${{ runner.temp }}/artifacts
+          prefix: ${{ runner.temp }}/environment
+          shard: ${{ matrix.shard }}
+          test-durations: ${{ needs.plan-tests.outputs.has-durations == 'true' && format('{0}/durations.json', runner.temp) || '' }}
+          test-results-dir: ${{ runner.temp }}/results
+          test-secret: ${{ secrets.test-secret }}
+          python-version: ${{ inputs.python-version }}
+          torch-version: ${{ inputs.torch-version }}
+          variant: ${{ inputs.variant }}
+          companions: ${{ inputs.companions }}
+          test-command: ${{ inputs.test-command }}
+          smoke-test-script: ${{ inputs.smoke-test-script }}
+          test-imports: ${{ inputs.test-imports }}
+          test-skip-libraries: ${{ inputs.test-skip-libraries }}
+          test-requirements: ${{ inputs.test-requirements }}
+          test-requirements-files: ${{ inputs.test-requirements-files }}
+          test-extras: ${{ inputs.test-extras }}
+          test-packages: ${{ inputs.test-packages }}
+          before-test: ${{ inputs.before-test }}
+          test-environment: ${{ inputs.test-environment }}
+          test-files: ${{ inputs.test-files }}
+          test-per-file: ${{ inputs.test-per-file }}
+          test-reruns: ${{ inputs.test-reruns }}
+          test-timeout: ${{ inputs.test-timeout }}
+          test-coverage: ${{ inputs.test-coverage }}
+          test-secret-file-variable: ${{ inputs.test-secret-file-variable }}
+          test-shards: ${{ inputs.test-shards }}
+          test-shard-count: ${{ inputs.test-shard-count }}
+      - name: Report on the environment
+        if: failure() && steps.test.outcome == 'failure'
+        uses: $/actions/system-info
+        with:
+          prefix: ${{ runner.temp }}/environment
+      - name: Upload the results
+        if: ${{ !cancelled() && steps.test.outcome != 'skipped' }}
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: test-results-${{ inputs.name }}.shard-${{ matrix.number }}
+          path: ${{ runner.temp }}/results
+          retention-days: ${{ inputs.retention-days }}
+          overwrite: ${{ github.run_attempt != '1' }}
+
+  report-tests:
+    name: report
+    needs: [plan-tests, shard]
+    # A required check that is skipped counts as passed.
+    if: always() && needs.plan-tests.outputs.count != '0'
+    runs-on: ${{ inputs.plan-runner }}
+    timeout-minutes: 10
+    permissions: {}
+    outputs:
+      passed: ${{ steps.report.outputs.passed }}
+      flaky: ${{ steps.report.outputs.flaky }}
+      coverage: ${{ steps.report.outputs.coverage }}
+    steps:
+      - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: test-results-${{ inputs.name }}.shard-*
+          path: ${{ runner.temp }}/shards
+      - id: report
+        name: Merge the results
+        uses: $/actions/report-tests
+        with:
+          results: ${{ runner.temp }}/shards
+          output-dir: ${{ runner.temp }}/results
+          expected: ${{ needs.plan-tests.outputs.count }}
+      - name: Fail if a shard's job did
+        if: needs.shard.result != 'success'
+        run: |
+          echo "::error::A shard's job failed or was cancelled outside its tests. See that job."
+          exit 1
+      - name: Keep the durations for the next run
+        if: needs.plan-tests.outputs.needs-durations == 'true'
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ runner.temp }}/results/durations.json
+          key: torchship-durations:${{ inputs.name }}:${{ github.run_id }}-${{ github.run_attempt }}
+      - name: Upload the merged results
+        if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: test-results-${{ inputs.name }}
+          path: ${{ runner.temp }}/results
+          retention-days: ${{ inputs.retention-days }}
+          overwrite: true
