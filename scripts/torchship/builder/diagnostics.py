@@ -25,7 +25,7 @@ _CAUSES = (
     ),
     (
         r"ModuleNotFoundError: No module named '([\w.]+)'",
-        "The build imports {0}. Add its package to build-system.requires, or to build-requirements.",
+        "The build imports {0}. Add its package to build-system.requires or build-requirements.",
     ),
     (
         r"C\+\+(\d+) or later compatible compiler is required",

@@ -17,7 +17,8 @@ DEFAULT_SECRET_VARIABLE = "TORCHSHIP_SECRET_FILE"
 def require_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
         raise BadInputError(
-            f"{name!r} cannot be the name of a variable.", fix="Use letters, digits and underscores."
+            f"{name!r} cannot be the name of a variable.",
+            fix="Use letters, digits and underscores.",
         )
 
 
