@@ -268,6 +268,7 @@ jobs:
           pre-script: ${{ steps.job.outputs.pre-script }}
           build-command: ${{ steps.job.outputs.build-command }}
           output-dir: ${{ runner.temp }}/wheels
+          lock-file: ${{ runner.temp }}/reports/lock.json
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
       - name: Save what the pre-script made
         if: steps.job.outputs.cache-key != '' && steps.pre-script.outputs.cache-hit != 'true'
@@ -289,6 +290,14 @@ jobs:
         uses: $/actions/system-info
         with:
           prefix: ${{ steps.job.outputs.prefix }}
+      - name: Upload the reports
+        if: failure()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: reports-${{ matrix.artifact_name }}
+          path: ${{ runner.temp }}/reports
+          if-no-files-found: ignore
+          overwrite: true
       - name: Upload the wheel
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:

@@ -352,6 +352,7 @@ jobs:
           test: false
           prefix: ${{ runner.temp }}/environment
           output-dir: ${{ runner.temp }}/wheels
+          lock-file: ${{ runner.temp }}/reports/lock.json
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
           build-secret: ${{ secrets.build-secret }}
@@ -373,6 +374,14 @@ jobs:
         uses: $/actions/system-info
         with:
           prefix: ${{ runner.temp }}/environment
+      - name: Upload the reports
+        if: failure()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: reports-${{ matrix.artifact_name }}
+          path: ${{ runner.temp }}/reports
+          if-no-files-found: ignore
+          overwrite: true
       - name: Upload the wheel
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
@@ -460,6 +469,7 @@ jobs:
           cell: ${{ toJSON(matrix) }}
           prefix: ${{ runner.temp }}/environment
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          test-results-dir: ${{ runner.temp }}/reports
           test-secret: ${{ secrets.test-secret }}
           test-command: ${{ inputs.test-command }}
           smoke-test-script: ${{ inputs.smoke-test-script }}
@@ -479,6 +489,14 @@ jobs:
         uses: $/actions/system-info
         with:
           prefix: ${{ runner.temp }}/environment
+      - name: Upload the reports
+        if: failure()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: reports-${{ matrix.artifact_name }}-test-${{ strategy.job-index }}
+          path: ${{ runner.temp }}/reports
+          if-no-files-found: ignore
+          overwrite: true
       - id: record
         name: Record the result
         if: always()

@@ -24,7 +24,7 @@ from support import DEV_DIR, ROOT, act_index, act_namespace, act_stand_ins
 
 OWN = "torchship/actions@v1"
 RUNNERS = ("ubuntu-latest", "ubuntu-24.04", "ubuntu-22.04")
-SHARED_CACHES = ("launcher", "conda", "uv", "verified", "locks", "ccache")
+SHARED_CACHES = ("launcher", "conda/packages", "conda/solves", "uv", "verified", "locks", "ccache")
 _GIT_CONFIG = """
 [user]
 name = Tests
@@ -124,6 +124,7 @@ class Act:
         (folder / "bin/python3").symlink_to(Path(sys.executable).resolve())
         for name in SHARED_CACHES:
             (DEV_DIR / "cache" / name).mkdir(parents=True, exist_ok=True)
+            (self.cache / name).parent.mkdir(exist_ok=True)
             (self.cache / name).symlink_to(DEV_DIR / "cache" / name)
         self.tree = release_tree.write(folder / "tree", own_actions=OWN)
         for action in act_stand_ins.ACTIONS:
@@ -146,6 +147,18 @@ class Act:
         copied = {f".github/workflows/{n}": (ROOT / "workflows" / n).read_text() for n in callers}
         made.commit({**copied, **(files or {})})
         return made
+
+    def forget_compiler_output(self):
+        """Give later runs an empty ccache of their own, as a new runner has."""
+        ccache = self.cache / "ccache"
+        ccache.unlink() if ccache.is_symlink() else shutil.rmtree(ccache, ignore_errors=True)
+
+    def plan_only(self, workflow="wheels.yml"):
+        """Keep a reusable workflow from building, to see a matrix too large to run."""
+        path = self.tree / ".github/workflows" / workflow
+        text, changes = re.subn(r"if: .*count > 0.*", "if: false", path.read_text())
+        assert changes
+        path.write_text(text)
 
     def _mappings(self, repository):
         found = {OWN: self.tree}

@@ -8,7 +8,7 @@ from maintenance.release_tree import ReleaseError
 from support import ROOT
 from torchship import __version__
 
-STEP = 'runs:\n  steps:\n    - uses: $/actions/b\n    - run: sh "$GITHUB_ACTION_PATH/../../scripts/run"\n'
+STEP = "runs:\n  steps:\n    - uses: $/actions/b\n"
 
 
 def git(folder, *arguments):

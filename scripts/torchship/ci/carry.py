@@ -24,7 +24,7 @@ COMPILED = "ccache"
 REMEMBERED = ("verified", "conda/solves")
 DOWNLOADS = ("conda/packages", "uv")
 _MOST_REMEMBERED = 200
-_CCACHE_BOOKKEEPING = ("stats", "tmp", "lock", "CACHEDIR.TAG", "ccache.conf")
+_BOOKKEEPING = ("stats", "tmp", "lock", "CACHEDIR.TAG", "ccache.conf", ".made-by-torchship")
 
 
 def _home() -> Path:
@@ -70,6 +70,9 @@ def _plan(options: CarryOptions) -> Outputs:
     if level != "all":
         keys["downloads"] = ""
     _write_state(keys)
+    for folder in (COMPILED, *REMEMBERED, *DOWNLOADS):
+        # Made here and not by the restore, they are marked as torchship's own.
+        settings.cache_dir(*folder.split("/"))
     # A new nightly mostly has the headers of the last, so another torch's cache is worth having.
     found = {"key": keys["torch"], "restore-keys": keys["cell"], "downloads-key": keys["downloads"]}
     return {**outputs, **found, **_paths()}
@@ -86,8 +89,9 @@ def _write_state(state: dict[str, Any]) -> None:
 
 def _below(root: Path, folder: str) -> Iterator[Path]:
     for path in (root / folder).rglob("*"):
-        if path.is_file() and not path.is_symlink():
-            yield path.relative_to(root)
+        name = path.relative_to(root)
+        if path.is_file() and not path.is_symlink() and set(name.parts).isdisjoint(_BOOKKEEPING):
+            yield name
 
 
 def _copy(names: list[Path], source: Path, destination: Path) -> None:
@@ -114,11 +118,7 @@ def _worth_keeping(*, complete: bool) -> list[Path]:
         return (cache / name).stat().st_mtime_ns
 
     # ccache touches each entry that it serves.
-    compiled = {
-        name
-        for name in _below(cache, COMPILED)
-        if not set(name.parts) & set(_CCACHE_BOOKKEEPING) and changed(name) >= started
-    }
+    compiled = {name for name in _below(cache, COMPILED) if changed(name) >= started}
     if not (complete and compiled):
         compiled.update(name for name in _below(staged, COMPILED) if (cache / name).exists())
     remembered = [

@@ -1,0 +1,135 @@
+"""wheels.yml under act, called from a library's own repository."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import yaml
+
+from support import ROOT, act_index
+
+CALLER = ".github/workflows/wheels.yml"
+GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
+ODD = "it's \"a\"\n$(touch ~/pwned) `touch ~/pwned`\n::error::made up"
+ODD_BRANCH = "refs/heads/a'\"$(touch${IFS}$HOME/pwned)`id`"
+UPLOAD = "actions/upload-artifact@v7"
+
+
+def wheel_names(run):
+    return sorted(path.name for folder in run.artifacts.values() for path in folder.glob("*.whl"))
+
+
+def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
+    library = act.repository(ROOT / "examples/axpy", callers=["wheels.yml"])
+    act.forget_compiler_output()
+
+    first = act.run(library, "push")
+
+    assert first.jobs == GREEN
+    (wheel,) = wheel_names(first)
+    assert wheel.startswith("axpy-0.1.0.dev") and "-cp311-cp311-manylinux" in wheel
+    assert json.loads(first.outputs("gate")["wheels"]) == [wheel]
+    assert "| py3.11-torch2.13.0-cpu-gcc-x86_64 | passed | passed | axpy" in first.summary("gate")
+    assert json.loads(first.outputs("build")["cells"])[0]["cache-hits"] == 0
+    assert first.outputs("test")["passed"] == "2"
+    (saved,) = first.calls("actions/cache/save")
+    assert sum(path.stat().st_size for path in act.store.rglob("*.tar")) < 5_000_000
+
+    act.forget_compiler_output()
+    library.substitute("tests/test_axpy.py", "2.5 * x.T + y.T", "x.T")
+    second = act.run(library, "pull_request", succeeds=False)
+
+    assert second.calls("actions/cache/restore")[0]["cache-matched-key"] == saved["key"]
+    (cell,) = json.loads(second.outputs("build")["cells"])
+    assert cell["cache-hits"] > 0 and cell["cache-misses"] == 0
+    assert second.jobs == {**GREEN, "test": ["failure"], "gate": ["failure"]}
+    assert "| passed | FAILED |" in second.summary("gate")
+    assert any(name.startswith("reports-") for name in second.artifacts)
+
+
+def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(act):
+    library = act.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+    library.substitute("pyproject.toml", 'build-once = ["pure", "any-variant"]', "")
+    inputs = {
+        "compiler": "none, system",
+        "overrides": json.dumps([{"select": "compiler:system", "environment": {"BREAK": "1"}}]),
+        "pre-script": 'test -z "$BREAK"',
+        "test-command": "true",
+    }
+    library.substitute(CALLER, "@v1\n", f"@v1\n    with: {json.dumps(inputs)}\n")
+
+    run = act.run(library, succeeds=False)
+
+    assert run.jobs["gate"] == ["failure"]
+    assert len(wheel_names(run)) == 1
+    summary = run.summary("gate")
+    assert "-none-x86_64 | passed | passed |" in summary.replace("&#95;", "_")
+    assert "-system-x86_64 | FAILED | - |" in summary.replace("&#95;", "_")
+    assert "There is no wheel to test" in run.log
+    assert "To repeat" in run.summary("build")
+    assert [name for name in run.artifacts if name.startswith("reports-") and "system" in name]
+
+
+def test_a_plan_that_fails_turns_the_gate_red(act):
+    library = act.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+    run = act.run(library, ref="refs/tags/v9.0.0", succeeds=False)
+    assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
+    assert "job build: skipped" in run.log
+
+
+OWN_BUILD = """
+printenv ODD > seen
+cp "$KEY_FILE" ~/key && echo "$KEY_FILE" > ~/key-path && stat -c %a "$KEY_FILE" > ~/key-mode
+printf '#!/bin/sh\\n' > tool && chmod +x tool
+python -m hatchling build --target wheel
+"""
+
+
+def test_two_packages_on_a_torch_from_an_artifact_with_hostile_text(act):
+    def call(**inputs):
+        return {
+            "needs": "torch",
+            "uses": "torchship/actions/.github/workflows/wheels.yml@v1",
+            "with": {"torch-artifact": "torch-wheel", **inputs},
+            "secrets": {"build-secret": "${{ secrets.KEY }}"},
+        }
+
+    jobs = {
+        "torch": {
+            "runs-on": "ubuntu-latest",
+            "steps": [{"name": "upload", "uses": UPLOAD, "with": {"name": "torch-wheel"}}],
+        },
+        "library": call(**{"test-runner": "gpu", "test-command": "true"}),
+        "plugin": call(
+            directory="plug in",
+            test=False,
+            environment=json.dumps({"ODD": ODD}),
+            **{"build-command": OWN_BUILD, "keep-files": "tool, seen"},
+            **{"secret-file-variable": "KEY_FILE"},
+        ),
+    }
+    jobs["torch"]["steps"][0]["with"]["path"] = str(act_index.nightly_torch())
+    library = act.repository(ROOT / "examples/pure")
+    shutil.copytree(ROOT / "examples/pure", library.path / "plug in")
+    (library.path / "plug in/src/swish").rename(library.path / "plug in/src/plugin")
+    library.substitute("plug in/pyproject.toml", '"swish"', '"plugin"')
+    library.commit({CALLER: yaml.safe_dump({"on": "push", "jobs": jobs})})
+    act.index.files = {p: w for p, w in act.index.files.items() if not p.startswith("/whl/")}
+
+    run = act.run(library, ref=ODD_BRANCH, secrets={"KEY": "cloud-key-text"}, runners=["gpu"])
+
+    assert run.jobs["gate"] == ["success"] * 2 and run.jobs["test"] == ["success"]
+    assert [name.partition("-")[0] for name in wheel_names(run)] == ["plugin", "swish", "torch"]
+    assert run.outputs("test")["torch-version"] == act.index.nightly_version
+    assert [e["matrix"]["validation_runner"] for e in run.entries if e.get("jobID") == "test"][0] == "gpu"
+    (archive,) = act.store.glob("artifacts/*/wheel-plugin-*/*.tar")
+    with tarfile.open(archive) as tar:
+        assert tar.getmember("tool").mode & 0o100
+        assert tar.extractfile("seen").read().decode() == ODD + "\n"
+    assert (act.home / "key").read_text().strip() == "cloud-key-text"
+    assert (act.home / "key-mode").read_text() == "600\n"
+    assert not Path((act.home / "key-path").read_text().strip()).exists()
+    assert "cloud-key-text" not in run.log
+    assert not (act.home / "pwned").exists()
+    assert not [e for e in run.entries if e.get("command") == "error"]
