@@ -64,7 +64,7 @@ inputs:
   sweep:
     description: 'Remove expired previews. Default: `false`.'
   bucket:
-    description: 'Deploy to S3 in place of a branch: `s3://bucket/prefix`. For a preview, a bare bucket
+    description: 'Deploy to S3 in place of a branch: `s3://bucket/prefix`. For previews, a bare bucket
       name gets the prefix `owner/name`.'
   single-commit:
     description: 'Replace the branch''s history by one commit. Every file stays. Default: `false`.'

@@ -11,6 +11,11 @@ from torchship.docs import content_types, noindex
 HOME = {"index.html": "<html><head></head>é"}
 
 
+def paths(bucket):
+    keys = bucket.keys()
+    return [key.removeprefix("docs/") for key in keys if not key.endswith(".torchship.json")]
+
+
 @pytest.fixture
 def upload(deploy_docs, site, bucket):
     def run(files, *arguments, to="/docs", env=None, expect=0):
@@ -47,11 +52,11 @@ def test_a_redeploy_removes_only_its_own_stale_files(upload, bucket):
     upload({**HOME, "old.html": ""}, "--preview", "7")
     upload(HOME, "--clean-exclude", "*.pdf")
     kept = ["7/index.html", "7/old.html", "index.html", "keep.pdf", "notes.txt"]
-    assert [key[5:] for key in bucket.keys() if "torchship" not in key] == kept
+    assert paths(bucket) == kept
     assert bucket.read("docs/index.html").decode() == HOME["index.html"]
     assert upload(HOME, "--no-clean").json["deployment-status"] == "skipped"
     upload(None, "--remove")
-    assert [key[5:] for key in bucket.keys() if "torchship" not in key] == [*kept[:2], "notes.txt"]
+    assert paths(bucket) == [*kept[:2], "notes.txt"]
 
 
 def test_a_sweep_removes_only_expired_previews_of_torchship(upload, bucket):

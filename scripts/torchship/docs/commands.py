@@ -2,13 +2,125 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchship.builder.commands import BuildOptions
 from torchship.core.options import Command, Options, option
 from torchship.core.s3 import S3Options
 from torchship.core.values import Split
 from torchship.docs.paths import SitePath
+from torchship.environment.commands import (
+    CompilerOptions,
+    EnvironmentOptions,
+    PrefixOptions,
+    PythonOptions,
+)
+from torchship.pytorch.commands import TorchOptions
+from torchship.testing.duration import Duration
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteOptions(Options):
+    wheels: tuple[str, ...] = option(
+        (),
+        help="The built wheels, folders of them, or globs. A torch wheel among them is the torch "
+        "to use.",
+        default_text="build one",
+        config="none",
+        split=Split.LINES,
+        metavar="WHEEL",
+        aliases=("wheel",),
+    )
+    docs_dir: Path | None = option(
+        None,
+        help="The folder of `conf.py` or `mkdocs.yml`, or where `docs-command` runs.",
+        default_text="found in the project, `docs` or `doc`",
+        config="shared",
+    )
+    docs_command: str = option(
+        "",
+        help="A shell command or script to build with, such as `make html`.",
+        default_text="Sphinx or MkDocs",
+        config="shared",
+    )
+    docs_arguments: str = option(
+        "", help="More arguments for Sphinx or MkDocs, such as `-b dirhtml`.", config="shared"
+    )
+    site_dir: Path | None = option(
+        None,
+        help="Where `docs-command` leaves the pages.",
+        default_text="`$TORCHSHIP_SITE_DIR`, `_build/html`, `build/html` or `site`",
+        config="shared",
+    )
+    docs_requirements: tuple[str, ...] = option(
+        (), help="Python packages that the docs need.", config="shared", split=Split.REQUIREMENTS
+    )
+    docs_requirements_files: tuple[Path, ...] = option(
+        (),
+        help="Requirements files to install for the docs.",
+        default_text="the docs' own `requirements.txt`",
+        config="shared",
+        split=Split.COMMAS,
+    )
+    docs_extras: tuple[str, ...] = option(
+        (), help="The wheel's extras to install.", config="shared"
+    )
+    docs_packages: tuple[str, ...] = option(
+        (),
+        help="Conda packages that the docs need, such as `pandoc` or `doxygen`.",
+        config="shared",
+        split=Split.REQUIREMENTS,
+    )
+    docs_imports: tuple[str, ...] = option(
+        (),
+        help="Modules that must import before the docs are built, or `none`.",
+        default_text="the wheel's top-level packages",
+        config="shared",
+        metavar="MODULE",
+    )
+    docs_environment: Mapping[str, str] = option(
+        {},
+        help="Variables for the docs' build. `${NAME}` stands for a variable's value.",
+        config="shared",
+    )
+    docs_timeout: Duration = option(
+        Duration(0),
+        help="How long the docs' build may take, such as `20m`.",
+        default_text="no limit",
+        config="shared",
+        metavar="TIME",
+    )
+    fail_on_warning: bool = option(False, help="Fail if the docs' build warns.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildDocsOptions(
+    BuildOptions,
+    EnvironmentOptions,
+    CompilerOptions,
+    TorchOptions,
+    PythonOptions,
+    PrefixOptions,
+    SiteOptions,
+):
+    directory: Path = option(
+        Path(), help="The project's folder.", positional=True, config="none", metavar="DIR"
+    )
+    output_dir: Path = option(Path("built-docs"), help="Where the finished site goes.")
+    prefix: Path | None = option(
+        None,
+        help="The environment to work in. It is made if it is missing, and kept.",
+        default_text="a clean, temporary one",
+        config="none",
+    )
+    config: Path | None = option(
+        None,
+        help="The config file.",
+        default_text="`torchship.toml` or `pyproject.toml` in the project",
+        config="none",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +223,7 @@ class DeployOptions(S3Options, RemoteOptions):
     sweep: bool = option(False, help="Remove expired previews.", config="none")
     bucket: str = option(
         "",
-        help="Deploy to S3 in place of a branch: `s3://bucket/prefix`. For a preview, a bare "
+        help="Deploy to S3 in place of a branch: `s3://bucket/prefix`. For previews, a bare "
         "bucket name gets the prefix `owner/name`.",
     )
     single_commit: bool = option(
@@ -143,6 +255,19 @@ class DeployOptions(S3Options, RemoteOptions):
 
 
 COMMANDS = (
+    Command(
+        name="build-docs",
+        summary="Build a library's docs against its installed wheel.",
+        options=BuildDocsOptions,
+        function="torchship.docs.build:build_docs",
+        outputs={
+            "output-dir": "The folder of the finished site.",
+            "pages": "How many pages it has.",
+            "warnings": "How many warnings its build gave.",
+            "version": "The version of the wheel that it documents.",
+            "torch-version": "The torch that it was built with.",
+        },
+    ),
     Command(
         name="deploy-docs",
         summary="Deploy a site, a version of it or a preview to a git branch or S3.",

@@ -47,12 +47,12 @@ def folder_name(ref: str) -> str:
     return name
 
 
-def current_ref(event: github.Event | None) -> str:
+def current_ref(event: github.Event | None, checkout: Path = Path()) -> str:
     if event:
         ref = event.tag or event.branch
     else:
-        tag = git.ask(Path(), "describe", "--tags", "--exact-match")
-        ref = tag or git.ask(Path(), "branch", "--show-current")
+        tag = git.ask(checkout, "describe", "--tags", "--exact-match")
+        ref = tag or git.ask(checkout, "branch", "--show-current")
     if not ref:
         raise BadInputError(
             "--version auto found no tag and no branch.", fix="Name the version, as in v1.2.0."

@@ -44,7 +44,9 @@ def _check_name(entry: os.DirEntry[str]) -> None:
         raise BadInputError(f"The name {entry.path!r} is not UTF-8.", fix="Rename the file.")
 
 
-def _walk(root: str) -> dict[str, File]:
+def walk(folder: Path) -> dict[str, File]:
+    """Every file by its path in the site. A symlink stands for what it leads to."""
+    root = os.path.realpath(folder)
     found: dict[str, File] = {}
     pending: list[tuple[str, tuple[str, ...]]] = [("", (root,))]
     seen = 0
@@ -74,12 +76,12 @@ def _walk(root: str) -> dict[str, File]:
 
 
 def scan(folder: Path) -> dict[str, File]:
-    """Every file by its path in the site. A symlink stands for what it leads to."""
+    """The files of a site that is to be deployed."""
     fix = "Build the docs first, and name the folder that holds index.html."
     if not folder.is_dir():
         problem = "is not a folder" if folder.exists() else "does not exist"
         raise BadInputError(f"{folder} {problem}.", fix=fix)
-    found = _walk(os.path.realpath(folder))
+    found = walk(folder)
     if all(path.startswith(".") for path in found):
         raise BadInputError(f"{folder} is empty: it has no file to deploy.", fix=fix)
     return dict(sorted(found.items()))

@@ -29,7 +29,8 @@ def _address(request: Request) -> s3.Address:
     given = request.options.bucket
     if s3.is_address(given):
         return s3.Address.parse(given)
-    if "/" not in given and request.preview and request.event:
+    about_previews = request.preview or not (request.files or request.remove)
+    if "/" not in given and about_previews and request.event:
         given += f"/{request.event.repository}"
     return s3.Address.parse(f"s3://{given}")
 

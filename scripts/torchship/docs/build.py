@@ -1,0 +1,153 @@
+"""The build-docs command."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from torchship.core import files, github, process, report
+from torchship.core.cell import Platform
+from torchship.core.errors import BadInputError, UserCommandError
+from torchship.core.options import Outputs, only_one
+from torchship.docs import generator, naming, output, paths, wheel
+from torchship.docs.commands import BuildDocsOptions
+from torchship.docs.findings import Findings
+from torchship.docs.generator import Generator
+from torchship.environment import installer, prefix
+from torchship.environment.prefix import Environment
+from torchship.testing import installation, loading, scripts, targets, workspace
+from torchship.testing.commands import TestOptions
+from torchship.testing.targets import Target
+from torchship.testing.workspace import Workspace
+
+
+def _environment(options: BuildDocsOptions, target: Target, folder: Path) -> Environment:
+    """An environment keeps the torch it has, unless another is asked for."""
+    environment = Environment(folder)
+    exists = environment.python.exists()
+    version = only_one(options.torch_version, "torch-version")
+    asked = version or options.variant or options.torch_channel or options.companions
+    keep = exists and "torch" in environment.installed() and not asked
+    torch = None if keep else targets.choose_torch(target, options, version)
+    needs_make = re.search(r"\bmake\b", options.docs_command) and not shutil.which("make")
+    packages = [*options.docs_packages, *(["make"] if needs_make and not exists else [])]
+    return installation.make(folder, target, torch, options, packages, options.channels)
+
+
+def _install(environment: Environment, target: Target, docs: Generator) -> str:
+    """Install the wheels and what the docs need, and return torch's version."""
+    options = docs.options
+    torch = installation.hold_torch(environment, target)
+    extras = f"[{','.join(options.docs_extras)}]" if options.docs_extras else ""
+    lines = [f"{each.name}{extras} @ {each.path.as_uri()}" for each in target.wheels]
+    installer.install(
+        environment,
+        [*lines, *options.docs_requirements, *filter(None, [docs.tool])],
+        files=docs.requirements_files,
+        # An earlier build may be there under the same version.
+        arguments=[f"--reinstall-package={each.name}" for each in target.wheels],
+        what="Installing the wheel and the docs' requirements",
+        cwd=docs.project,
+    )
+    return torch
+
+
+def _check_imports(place: Workspace, target: Target, options: BuildDocsOptions, torch: str) -> None:
+    """Autodoc only warns of a package that does not import, and then documents nothing."""
+    if [name.lower() for name in options.docs_imports] == ["none"]:
+        return
+    checks = TestOptions(test_imports=options.docs_imports, test_skip_libraries=("*",))
+    if failed := loading.check(place, target, checks, torch).having("failed"):
+        raise UserCommandError(
+            "The installed wheel does not import.",
+            details=[f"{case.name}: {case.message}" for case in failed],
+            fix="Correct the wheel, docs-requirements or docs-imports.",
+        )
+
+
+def _generate(place: Workspace, target: Target, docs: Generator) -> tuple[Path, int]:
+    """The folder of pages, and how many warnings there were."""
+    options, environment = docs.options, place.environment
+    offered = place.new_folder()
+    place.variables["TORCHSHIP_SITE_DIR"] = str(offered)
+    with suppress(BadInputError):
+        ref = naming.current_ref(github.event(), docs.project)
+        place.variables["TORCHSHIP_DOCS_VERSION"] = naming.folder_name(ref)
+    bases = [docs.cwd, docs.cwd / "docs", docs.folder, docs.project]
+    findings = Findings(docs.project, environment.site_packages, bases)
+    packages = [name for each in target.wheels for name in each.packages]
+    # Most conf.py files put the project on sys.path, where its compiled parts are missing.
+    with report.stage("Building the docs"), workspace.guarded(place, packages):
+        finished = process.run(
+            docs.argv(environment.python, offered, place.scratch),
+            cwd=docs.cwd,
+            env=scripts.with_variables(place.variables, options.docs_environment),
+            timeout=options.docs_timeout.seconds or None,
+            on_line=findings.read_line,
+            end_children=True,
+        )
+    findings.show()
+    finished.check("The docs' build")
+    count = len(findings.found)
+    if count and options.fail_on_warning:
+        raise UserCommandError(
+            f"The docs' build gave {count} warning{'s' * (count > 1)}.",
+            fix="Correct them, or turn fail-on-warning off.",
+        )
+    return docs.site(offered), count
+
+
+def build_docs(options: BuildDocsOptions) -> Outputs:
+    Platform.host()
+    options = wheel.without_matrix(options)
+    docs = generator.find(options)
+    destination = options.output_dir.absolute()
+    in_place = bool(options.docs_command and options.site_dir) and (
+        docs.site(destination).resolve() == destination.resolve()
+    )
+    earlier = [] if in_place else output.earlier_files(destination)
+    chosen = prefix.chosen(options) if options.prefix or options.name else None
+    existing = Environment(chosen) if chosen and Environment(chosen).python.exists() else None
+
+    with files.scratch("docs") as scratch:
+        if options.wheels:
+            target, torches = wheel.given(options, wheel.python_of(options, existing))
+            options = dataclasses.replace(options, torch_wheels=(*torches, *options.torch_wheels))
+        else:
+            target = wheel.built(options, existing, scratch / "wheel")
+        with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
+            environment = _environment(options, target, chosen or scratch / "env")
+            torch = _install(environment, target, docs)
+        place = workspace.create(environment, docs.project, scratch)
+        with report.stage("Checking the imports"):
+            _check_imports(place, target, options, torch)
+        folder, warnings = _generate(place, target, docs)
+        site = output.pages_of(folder)
+        if not in_place:
+            output.deliver(site, destination, earlier)
+
+    pages = sum(map(paths.is_page, site))
+    documented = target.wheels[0]
+    report.table(
+        f"Docs in {destination}",
+        ("Wheel", "Torch", "Pages", "Size", "Warnings"),
+        [
+            (
+                documented.path.name,
+                torch or "-",
+                pages,
+                report.size(sum(file.size for file in site.values())),
+                warnings,
+            )
+        ],
+    )
+    return {
+        "output-dir": destination,
+        "pages": pages,
+        "warnings": warnings,
+        "version": str(documented.version),
+        "torch-version": torch,
+    }
