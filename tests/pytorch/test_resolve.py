@@ -227,6 +227,9 @@ def test_a_source_build_is_taken_only_when_named_and_then_never_replaced(
     assert (torch.version, torch.source) == ("2.15.0a0+git1234567", "source")
     with pytest.raises(NoMatchError, match=r"is for Python 3\.11"):
         resolve(torch_wheels=(wheel,), python="3.12")
+    make_torch(wheel.parent, "2.15.0a0+git7654321", tag=tag("cp311"))
+    with pytest.raises(BadInputError, match="several torches built from source"):
+        resolve(torch_wheels=(wheel.parent,))
 
 
 def test_a_named_nightly_sets_the_channel(index, resolve, tmp_path, capsys):

@@ -78,7 +78,7 @@ def test_the_newest_nightly_tells_its_commit(torchship, serve, tmp_path):
     index.add_torch(f"{nightly()}+cpu", commit="b" * 40)
     variables = {"TORCHSHIP_TORCH_INDEX_URL": serve(index).url, "TORCHSHIP_CACHE_DIR": tmp_path}
     found = torchship("resolve-pytorch", "--json", env=variables).json
-    assert (found["commit"], found["ready"], found["ref"]) == ("b" * 40, True, f"{nightly()}+cpu")
+    assert (found["commit"], found["ready"], found["ref"]) == ("b" * 40, True, nightly())
     assert (
         torchship("resolve-pytorch", "--ref", nightly(1), env=variables).stdout.strip() == "a" * 40
     )

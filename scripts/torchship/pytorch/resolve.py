@@ -194,6 +194,7 @@ class Resolver:
     def _torches(self, source: SourceName, wanted: Wanted) -> Iterator[Wheel]:
         """Newest first, with those of torch-wheels ahead. Raises if there is none."""
         matching = sorted(self._matching(source, wanted), key=lambda wheel: not wheel.named)
+        _refuse_several_commits(matching)
         found = False
         for wheel in matching:
             if self.catalog.metadata.is_variant(wheel, wanted.platform, wanted.variant):
@@ -312,6 +313,16 @@ class Resolver:
         if message not in self._said:
             self._said.add(message)
             how(message)
+
+
+def _refuse_several_commits(wheels: list[Wheel]) -> None:
+    """Hashes have no order, so none of them is the newest."""
+    built = sorted({str(wheel.version) for wheel in wheels if is_source_build(wheel.version)})
+    if len(built) > 1:
+        raise BadInputError(
+            f"There are several torches built from source: {', '.join(built)}.",
+            fix="Name one wheel in --torch-wheels, or one of these in --torch-version.",
+        )
 
 
 def _in_channel(wheel: Wheel, source: SourceName, wanted: Wanted) -> bool:

@@ -25,6 +25,10 @@ class Commit:
     sha: str
     nightly: Torch | None = None
 
+    @property
+    def ref(self) -> str:
+        return self.nightly.public_version if self.nightly else self.sha
+
 
 def resolve_pytorch(options: CommitOptions) -> Outputs:
     commit = find(options)
@@ -34,7 +38,7 @@ def resolve_pytorch(options: CommitOptions) -> Outputs:
     report.summary("PyTorch commit", text)
     return {
         "commit": commit.sha,
-        "ref": nightly.version if nightly else commit.sha,
+        "ref": commit.ref,
         "ready": nightly is not None,
         "torch-version": nightly and nightly.version,
         "torch": nightly and nightly.to_json(),

@@ -69,17 +69,12 @@ class Repository:
         return found
 
     def check_out(self, commit: str, folder: Path) -> None:
-        """Make `folder`, which must be torchship's own, hold that commit and nothing else."""
-        # The caller holds the folder's lock, so these are from a run that was killed.
-        for leftover in folder.glob(".git/**/*.lock"):
-            leftover.unlink()
+        """Make the new `folder` hold that commit and its submodules, with no history."""
+        folder.mkdir(parents=True)
         self._fetch(folder, commit)
-        self._git(folder, "checkout", "--quiet", "--force", "--detach", commit)
-        self._git(folder, "clean", "-qffdx")
-        self._git(folder, "submodule", "--quiet", "sync", "--recursive")
+        self._git(folder, "checkout", "--quiet", "--detach", commit)
         update = ["update", "--init", "--recursive", "--force", "--depth=1", "--jobs=8"]
         self._remote(folder, "submodule", *update)
-        self._git(folder, "submodule", "--quiet", "foreach", "--recursive", "git clean -qffdx")
 
     def _fetch(self, folder: Path, commit: str, *options: str) -> None:
         self._git(folder, "init", "--quiet")
@@ -101,9 +96,7 @@ class Repository:
         return process.capture(["git", *arguments], cwd=folder, env=git.environment(self._config))
 
     def _git(self, folder: Path, *arguments: str) -> None:
-        self._capture(folder, arguments).check(
-            f"git {arguments[0]}", error=BadInputError, fix=f"Remove {folder}, and run again."
-        )
+        self._capture(folder, arguments).check(f"git {arguments[0]}", error=BadInputError)
 
     def _remote(self, folder: Path, *arguments: str) -> process.Finished:
         if settings.offline() and not self._local:

@@ -1,0 +1,51 @@
+import shutil
+
+CALLER = """
+on: push
+jobs:
+  pytorch:
+    uses: torchship/actions/.github/workflows/build-pytorch.yml@v1
+    permissions:
+      contents: read
+    with:
+      ref: main
+      pin-file: .torch_pin
+      repository: {url}
+      python-version: "3.11"
+      required-space: "1"
+  report:
+    needs: pytorch
+    runs-on: ubuntu-latest
+    steps:
+      - env:
+          COMMIT: ${{{{ needs.pytorch.outputs.commit }}}}
+          BUILT: ${{{{ needs.pytorch.outputs.built }}}}
+        run: printf 'commit=%s\\nbuilt=%s\\n' "$COMMIT" "$BUILT" >> "$GITHUB_OUTPUT"
+"""
+
+
+def test_fresh_runners_share_the_wheel_and_the_compiler_cache(act, source):
+    library = act.repository(files={".github/workflows/head.yml": CALLER.format(url=source.url)})
+
+    def run():
+        shutil.rmtree(act.cache / "torch", ignore_errors=True)
+        done = act.run(library)
+        assert done.jobs == {"torch": ["success"], "report": ["success"]}
+        (wheel,) = done.artifacts["torch-wheel"].iterdir()
+        return {**done.outputs("torch"), **done.outputs("report"), "file": wheel.name}
+
+    first = run()
+    assert (first["commit"], first["built"]) == (source.head, "true")
+    assert first["compiled-files"] == str(source.COMPILED_FILES)
+
+    second = run()
+    assert (second["built"], second["file"]) == ("false", first["file"])
+
+    source.change()
+    third = run()
+    assert (third["commit"], third["compiled-files"]) == (source.head, "1")
+
+    library.commit({".torch_pin": "nightly\n"})
+    fourth = run()
+    assert (fourth["built"], len(fourth["commit"])) == ("false", 40)
+    assert act.index.nightly_version in fourth["file"]
