@@ -110,6 +110,7 @@ def test_a_new_cuda_needs_no_change_to_the_config(generate, index, project):
     assert generate().column("variant") == ["cpu", "cu130"]
     index.offer("2.13.0", ["3.12"], ["cu140"])
     assert generate().column("variant") == ["cpu", "cu130", "cu140"]
+    assert generate("--variant=rocm7.2").column("variant") == ["rocm7.2"]
 
 
 def test_a_row_that_a_companion_cannot_serve_is_dropped(generate, index, project):

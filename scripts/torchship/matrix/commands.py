@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from torchship.core.cell import Channel, Platform, Python
 from torchship.core.options import Command, Options, option
@@ -16,6 +17,12 @@ Claim = Literal["pure", "abi3", "stable-abi", "any-variant"]
 LabelStyle = Literal["none", "variant", "torch"]
 VariantKind = Literal["cpu", "cuda", "rocm", "xpu"]
 FULL_MATRIX_LABELS = ("full-matrix", "ciflow/binaries/all")
+# What an entry of `overrides` takes besides `select` and CellOptions.
+OVERRIDE_KEYS: dict[str, Any] = {
+    "environment": Mapping[str, str],
+    "test-environment": Mapping[str, str],
+    "publish": bool,
+}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,17 +11,11 @@ from torchship.core import report, values
 from torchship.core.cell import Cell, Compiler, Platform, Python, Torch
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.options import declared
-from torchship.matrix.commands import CellOptions, MatrixOptions
+from torchship.matrix.commands import OVERRIDE_KEYS, CellOptions, MatrixOptions
 from torchship.matrix.row import PUBLIC_RUNNERS, Check, Host, cell_fields
 from torchship.matrix.rules import Rule
 
 RULE_KEYS = frozenset(cell_fields(Cell(Python(12), Torch("2.0"), Compiler(), Platform())))
-# What an override takes besides CellOptions. The tables add to those of the same name.
-EXTRA_KEYS: dict[str, Any] = {
-    "environment": Mapping[str, str],
-    "test-environment": Mapping[str, str],
-    "publish": bool,
-}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +57,7 @@ class _Override:
 
 def _parse(table: Mapping[str, Any], number: int) -> _Override:
     kinds = {each.name: (each.type, each.traits.split) for each in declared(CellOptions)}
-    kinds |= {name: (kind, values.Split.LINES) for name, kind in EXTRA_KEYS.items()}
+    kinds |= {name: (kind, values.Split.LINES) for name, kind in OVERRIDE_KEYS.items()}
     try:
         if "select" not in table:
             raise BadInputError(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from torchship.core import report
 from torchship.core.cell import Cell, Compiler, Platform
@@ -19,6 +20,8 @@ from torchship.matrix.project import Project
 from torchship.matrix.release import Occasion
 from torchship.matrix.row import Row, cell_fields
 from torchship.matrix.rules import Rule
+
+Chosen = TypeVar("Chosen", bound=MatrixOptions)
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,27 @@ def occasion_of(options: MatrixOptions, project: Project) -> Occasion:
     return when
 
 
+def with_one_variant_source(options: Chosen) -> Chosen:
+    """`--variant cpu` replaces the config's live-variants, as it does the config's variant."""
+    configured = {
+        name: options.origins[name].startswith("[")
+        for name in ("variant", "live_variants")
+        if options.given(name)
+    }
+    if len(set(configured.values())) < 2:
+        return options
+    return (
+        replace(options, variant=())
+        if configured["variant"]
+        else replace(options, live_variants=())
+    )
+
+
 def plan_project(
     options: MatrixOptions, project: Project, *, local: bool = False, test_infra: bool = False
 ) -> Plan:
     """As test-infra plans, free-threaded Pythons are included and no name is needed."""
+    options = with_one_variant_source(options)
     when = occasion_of(options, project)
     overrides = Overrides(options)
     preferred = [Rule.parse(text, RULE_KEYS) for text in options.pull_request_cells]

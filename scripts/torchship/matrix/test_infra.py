@@ -44,33 +44,33 @@ def _translated(options: GenerateOptions, project: Project) -> GenerateOptions:
             report.notice(
                 f"{name.replace('_', '-')} has no effect: the ref in `uses:` chooses the code."
             )
+    return replace(
+        plan.with_one_variant_source(options),
+        python_version=options.python_versions or options.python_version,
+        platform=(options.os,) if options.os else options.platform,
+        torch_channel=options.channel
+        or options.torch_channel
+        or plan.occasion_of(options, project).channel,
+        torch_sources=("index",) if options.use_only_dl_pytorch_org else options.torch_sources,
+    )
+
+
+def _with_variants(options: GenerateOptions) -> GenerateOptions:
+    """The kinds that are turned on: all their live variants, or those that the config names."""
     switches: dict[VariantKind, bool] = {
         "cpu": options.with_cpu,
         "cuda": options.with_cuda,
         "rocm": options.with_rocm,
         "xpu": options.with_xpu,
     }
-    kinds = tuple(kind for kind, wanted in switches.items() if wanted)
-    if options.variant or options.live_variants:
-        variants = tuple(each for each in options.variant if each.kind in kinds)
-        kinds = tuple(kind for kind in options.live_variants if kind in kinds)
-    else:
-        variants = ()
+    variants = tuple(each for each in options.variant if switches[each.kind])
+    listed = options.live_variants if options.variant or options.live_variants else switches
+    kinds = tuple(kind for kind in listed if switches[kind])
     if not (variants or kinds):
         raise NoMatchError(
             "Every variant is turned off.", fix="Set with-cpu or with-cuda to enable."
         )
-    return replace(
-        options,
-        python_version=options.python_versions or options.python_version,
-        platform=(options.os,) if options.os else options.platform,
-        variant=variants,
-        live_variants=kinds,
-        torch_channel=options.channel
-        or options.torch_channel
-        or plan.occasion_of(options, project).channel,
-        torch_sources=("index",) if options.use_only_dl_pytorch_org else options.torch_sources,
-    )
+    return replace(options, variant=variants, live_variants=kinds)
 
 
 def _prepared(project: Project) -> Project:
@@ -82,7 +82,7 @@ def _prepared(project: Project) -> Project:
 
 
 def plan_rows(options: GenerateOptions, project: Project) -> Plan:
-    options = _translated(options, project)
+    options = _with_variants(_translated(options, project))
     planned = plan.plan_project(options, _prepared(project), test_infra=True)
     if not options.build_python_only:
         return planned
@@ -116,7 +116,7 @@ def _request(row: dict[str, Any], options: GenerateOptions) -> tuple[Target, Cha
 def complete(options: GenerateOptions, project: Project) -> tuple[Plan, list[dict[str, Any]]]:
     """The plan for a given matrix, and each of its rows as it was given."""
     given = document.read(options.complete).rows
-    options = _translated(options, project)
+    options = replace(_translated(options, project), local_label=options.local_label or "variant")
     when = plan.occasion_of(options, project)
     rows = {index: Row.from_json(row) for index, row in enumerate(given) if "torch" in row}
     cells, dropped = _resolved(given, options, project)
