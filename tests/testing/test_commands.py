@@ -119,6 +119,43 @@ def test_a_fault_outside_every_test_is_not_rerun_away(library):
     assert "test command: It failed with exit code 9" in result.stderr
 
 
+def test_a_pass_under_one_setting_does_not_excuse_a_test_under_another(library):
+    library.write(
+        {
+            "marks.py": FAILS_ONCE,
+            "test_x.py": """
+                import marks, os
+                def test_mode(): assert os.environ["MODE"] == "a"
+                def test_flaky(): assert not marks.first_time("flaky")
+                """,
+            "run.sh": "MODE=a pytest test_x.py\nMODE=b pytest test_x.py",
+        }
+    )
+    arguments = ["--test-command=run.sh", "--test-reruns=1", "--json"]
+    result = library.test(library.wheel(), *arguments, env={"MARKS": library.folder}, expect=1)
+    assert (result.json["failed"], result.json["flaky"]) == (1, 1)
+
+
+def test_running_nothing_is_no_pass(library):
+    library.write({"tests/test_a.py": "", "tests/test_b.py": ""})
+    wheel = library.wheel()
+    assert "No file holds a test" in library.test(wheel, "--test-per-file", expect=1).stderr
+    library.test(wheel, "--shard=1/2", "--test-command=exit 5 # {files}", expect=1)
+    assert "Nothing was tested" in library.test(wheel, "--test-imports=none", expect=3).stderr
+
+
+def test_an_active_environment_lends_the_tests_nothing(library):
+    other = library.folder / "other"
+    variables = {
+        "CONDA_PREFIX": other,
+        "PATH": f"{other}/bin:{os.environ['PATH']}",
+        "LD_LIBRARY_PATH": f"{other}/lib:/opt/driver",
+    }
+    command = 'echo "paths $PATH $LD_LIBRARY_PATH"'
+    result = library.test(library.wheel(), "--test-command", command, env=variables)
+    assert " /opt/driver\n" in result.stderr and str(other) not in result.stderr
+
+
 def test_balanced_shards_run_each_file_once_and_their_coverage_merges(library, torchship):
     code = "def a():\n    return 1\ndef b():\n    return 2\ndef c():\n    return 3\n"
     wheel = library.wheel({"demo/__init__.py": code, "demo/unused.py": "x = 1\n"})
@@ -154,7 +191,7 @@ def test_named_shards_get_their_variables_artifacts_and_secret(library):
     echo '<testsuite><testcase classname="Op" name="Adds"/></testsuite>' > ${GTEST_OUTPUT#xml:}a.xml
     """
     wheel = library.wheel()
-    with tarfile.open(wheel.with_suffix(".tar"), "w") as tar:
+    with tarfile.open(wheel.with_suffix(".files.tar"), "w") as tar:
         member = tarfile.TarInfo("build/op_test")
         member.size, member.mode = len(program), 0o755
         tar.addfile(member, io.BytesIO(program))

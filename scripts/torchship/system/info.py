@@ -61,14 +61,15 @@ def system_info(options: SystemOptions) -> Outputs:
     variables: Mapping[str, str] = _or_else(
         os.environ, "the environment", lambda: _variables(options)
     )
-    gpus, gpu_rows = _or_else(([], {}), "the GPUs", lambda: host.gpus(variables))
+    none: dict[str, str] = {}
+    gpus, gpu_rows = _or_else((list[str](), none), "the GPUs", lambda: host.gpus(variables))
     sections = {
-        "Host": _or_else({}, "the host", host.machine) | _or_else({}, "the disks", host.disks),
-        "Tools": _or_else({}, "the tools", lambda: host.tools(variables)),
+        "Host": _or_else(none, "the host", host.machine) | _or_else(none, "the disks", host.disks),
+        "Tools": _or_else(none, "the tools", lambda: host.tools(variables)),
         "GPUs": gpu_rows,
     }
     if options.ec2:
-        sections["EC2"] = _or_else({}, "the instance", lambda: _ec2(options.ec2_endpoint))
+        sections["EC2"] = _or_else(none, "the instance", lambda: _ec2(options.ec2_endpoint))
     lines = []
     for title, rows in sections.items():
         lines += [title, *(f"  {name:14} {value}" for name, value in rows.items())]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tarfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from torchship.core import files
@@ -13,10 +13,6 @@ from torchship.core.errors import BadInputError
 
 MEMBER_LIMIT = 250_000
 _TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.xz", ".tar.bz2")
-
-
-def is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(_TAR_SUFFIXES)
 
 
 def is_kept_files(path: Path) -> bool:
@@ -47,12 +43,22 @@ def _copy(source: Path, destination: Path) -> None:
             destination.chmod(0o755)
 
 
-def gather(sources: Iterable[Path], destination: Path) -> None:
-    """Unpack tar files into `destination`, also those in folders, and copy the rest."""
+def _is_of_another_build(archive: Path, wheels: Collection[Path]) -> bool:
+    beside = archive.absolute().with_name(archive.name.removesuffix(".files.tar") + ".whl")
+    return beside.exists() and beside not in wheels
+
+
+def gather(sources: Iterable[Path], destination: Path, wheels: Collection[Path] = ()) -> None:
+    """Unpack tar files into `destination`, also those in folders, and copy the rest.
+
+    A tar file that was built with a wheel other than `wheels` is left out.
+    """
     for source in sources:
         root = source if source.is_dir() else source.parent
-        for path in sorted(source.rglob("*")) if source.is_dir() else [source]:
-            if path.is_file() and is_archive(path):
-                _unpack(path, destination)
-            elif path.is_file() and path.suffix != ".whl":
+        for path in filter(
+            Path.is_file, sorted(source.rglob("*")) if source.is_dir() else [source]
+        ):
+            if not path.name.lower().endswith((".whl", *_TAR_SUFFIXES)):
                 _copy(path, destination / path.relative_to(root))
+            elif path.suffix != ".whl" and not _is_of_another_build(path, wheels):
+                _unpack(path, destination)

@@ -3,32 +3,48 @@
 from __future__ import annotations
 
 import json
+import os
 import signal
 import time
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from torchship.core import process, report
 from torchship.core.errors import BadInputError
 from torchship.testing import junit, results
-from torchship.testing.guest.torchship_pytest import RECORD_VARIABLE, SETTLED_VARIABLE
+from torchship.testing.guest.torchship_pytest import (
+    NO_TESTS_COLLECTED,
+    RECORD_VARIABLE,
+    SETTLED_VARIABLE,
+)
 from torchship.testing.results import Case
 from torchship.testing.workspace import Workspace
 
 _SEVERITY = ("passed", "flaky", "skipped", "failed")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Attempt:
+    """`settled` holds the keys of the pytest tests that need no rerun."""
+
     finished: process.Finished
-    cases: dict[str, Case]
     seconds: float
+    cases: dict[str, Case] = field(default_factory=dict)
+    settled: set[str] = field(default_factory=set)
+    found_no_tests: bool = False
 
     @property
     def has_failed_case(self) -> bool:
         return any(case.outcome == "failed" for case in self.cases.values())
+
+    def add(self, case: Case) -> None:
+        """A test reports for its set-up, its subtests and so on. The worst report counts."""
+        known = self.cases.get(case.name, replace(case, seconds=0))
+        worst = max(known, case, key=lambda each: _SEVERITY.index(each.outcome))
+        self.cases[case.name] = replace(worst, seconds=known.seconds + case.seconds)
 
 
 def ending(finished: process.Finished) -> str:
@@ -41,42 +57,54 @@ def ending(finished: process.Finished) -> str:
     return f"failed with exit code {finished.returncode}"
 
 
-def _add(cases: dict[str, Case], case: Case) -> None:
-    """A test reports several times: for its set-up, its subtests and so on. The worst counts."""
-    known = cases.get(case.name, replace(case, seconds=0))
-    worst = max(known, case, key=lambda each: _SEVERITY.index(each.outcome))
-    cases[case.name] = replace(worst, seconds=known.seconds + case.seconds)
+def _case(event: dict[str, Any], project: Path) -> Case:
+    own = event["name"].partition("::")[0]
+    return Case(
+        event["name"],
+        # Any other outcome is pytest-rerunfailures', for a try that is repeated.
+        event["outcome"] if event["outcome"] in _SEVERITY else "flaky",
+        event["message"],
+        event.get("seconds", 0),
+        event.get("file") or (own if os.path.isfile(project / own) else ""),
+        event.get("line", 0),
+    )
 
 
-def _recorded(path: Path, finished: process.Finished, project: Path) -> dict[str, Case]:
-    cases: dict[str, Case] = {}
-    running: dict[str, int] = {}
-
-    def add(
-        name: str, outcome: results.Outcome, message: str, seconds: float = 0, **at: str
-    ) -> None:
-        own = name.partition("::")[0]
-        file = at.get("file") or (own if (project / own).is_file() else "")
-        line = int(at.get("line") or running.get(name, 0))
-        _add(cases, Case(name, outcome, message, seconds, file, line))
-
+def _read_record(result: Attempt, path: Path, project: Path) -> None:
+    running: dict[str, dict[str, Any]] = {}
+    failed = set()
     for event in results.events(path):
-        kind, name = event.pop("event"), event["name"]
+        kind, key = event["event"], event["key"]
         if kind == "start":
-            running[name] = event["line"]
+            running[key] = event
         elif kind == "finish":
-            running.pop(name, None)
+            running.pop(key, None)
+            result.settled.add(key)
+        elif kind == "empty":
+            result.found_no_tests = result.finished.returncode == NO_TESTS_COLLECTED
         else:
-            # Any other outcome is pytest-rerunfailures', for a try that is repeated.
-            add(
-                **{
-                    **event,
-                    "outcome": event["outcome"] if event["outcome"] in _SEVERITY else "flaky",
-                }
-            )
-    for name in running:
-        add(name, "failed", "\n".join([f"The process {ending(finished)}.", *finished.tail]))
-    return cases
+            result.add(_case({**running.get(key, {}), **event}, project))
+            failed |= {key} if event["outcome"] == "failed" else set()
+    result.settled -= failed
+    message = "\n".join([f"The process {ending(result.finished)}.", *result.finished.tail])
+    for event in running.values():
+        result.add(_case({**event, "outcome": "failed", "message": message}, project))
+
+
+def _read_junit(result: Attempt, folder: Path) -> None:
+    # pytest's own JUnit file spells the tests that are already here as `tests.test_x::test`.
+    known = {name.rpartition("::")[2] for name in result.cases}
+    for path in sorted(folder.rglob("*.xml")):
+        try:
+            cases = junit.read(path)
+        except BadInputError:
+            # A program that was cut off may have left half a file.
+            if result.finished.ok:
+                raise
+            continue
+        for case in cases:
+            if case.name.rpartition("::")[2] not in known:
+                result.add(case)
 
 
 def run(
@@ -102,13 +130,7 @@ def run(
         on_line=report.info,
         end_children=True,
     )
-    cases = _recorded(folder / "record", finished, workspace.project)
-    # pytest's own JUnit file spells the tests that are already here as `tests.test_x::test`.
-    known = {name.rpartition("::")[2] for name in cases}
-    for path in sorted(xml.rglob("*.xml")):
-        # A program that was cut off may have left half a file.
-        with suppress(*[BadInputError] * (not finished.ok)):
-            for case in junit.read(path):
-                if case.name.rpartition("::")[2] not in known:
-                    _add(cases, case)
-    return Attempt(finished, cases, time.monotonic() - started)
+    result = Attempt(finished, time.monotonic() - started)
+    _read_record(result, folder / "record", workspace.project)
+    _read_junit(result, xml)
+    return result

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -35,10 +34,10 @@ def make(
         # libstdcxx stands in where the machine's own is too old for a wheel.
         everything = ("libstdcxx", *from_conda, *packages)
         spec = Spec(python=target.python, packages=everything, channels=tuple(channels))
-        steps = [lambda: create.ensure(spec, prefix)]
-        if torch:
-            steps.append(lambda: torch_installer.prefetch(torch, target.python, sources))
-        threads.each(lambda step: step(), steps)
+        threads.together(
+            lambda: create.ensure(spec, prefix),
+            lambda: torch_installer.prefetch(torch, target.python, sources) if torch else None,
+        )
     elif packages:
         create.add_packages(environment, packages)
     if torch:
@@ -59,8 +58,8 @@ def hold_torch(environment: Environment, target: Target) -> str:
                 f"{wheel.path.name} requires torch{allowed}, and the environment has {version}.",
                 fix="Leave out --prefix and --torch-version, to test on the wheel's own torch.",
             )
-    if not any(re.match(r"torch\b(?![-_.])", pin) for pin in environment.held()):
-        environment.hold([f"torch=={version}"])
+    if (pin := f"torch=={version}") not in environment.held():
+        environment.hold([pin])
     return version
 
 

@@ -6,14 +6,13 @@ import fnmatch
 import json
 import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
-from torchship.core import process, report
+from torchship.core import process
 from torchship.core.errors import RefusedError, UserCommandError
 from torchship.testing import results
 from torchship.testing.commands import TestOptions
@@ -62,18 +61,11 @@ def _probe(workspace: Workspace, request: dict[str, object], timeout: float) -> 
     return events
 
 
-def _own_runtime(workspace: Workspace, events: Sequence[Event]) -> Path | None:
-    """The environment's libstdc++, if it has a version that the loader's choice lacked."""
+def _only_in(runtime: Path, events: Sequence[Event]) -> list[str]:
+    """The symbol versions that the loader missed, and that this libstdc++ has."""
     needed = {v for event in events for v in _RUNTIME_VERSION.findall(event.get("error", ""))}
-    runtime = workspace.environment.prefix / "lib" / "libstdc++.so.6"
     content = runtime.read_bytes() if needed and runtime.is_file() else b""
-    if supplied := sorted(version for version in needed if f"{version}\0".encode() in content):
-        report.warning(
-            f"This needs {', '.join(supplied)}, which the libstdc++ that the loader took does not "
-            "have. The tests go on with the environment's, and users need one as new."
-        )
-        return runtime
-    return None
+    return sorted(version for version in needed if f"{version}\0".encode() in content)
 
 
 def _preload(workspace: Workspace, runtime: Path) -> None:
@@ -130,9 +122,6 @@ def _explanation(error: str, target: Target, torch_version: str) -> str:
 def _case(event: Event, site: Path, target: Target, torch_version: str) -> Case:
     name = os.path.relpath(event["name"], site) if event["kind"] == "load" else event["name"]
     title, seconds = f"{event['kind']} {name}", event.get("seconds", 0)
-    if after := event.get("after"):
-        siblings = ", ".join(os.path.relpath(sibling, site) for sibling in after)
-        report.warning(f"{name} loads only after {siblings}. Importing does not see to that.")
     if not (error := event["error"].replace(f"{site}/", "")):
         return Case(title, "passed", seconds=seconds)
     if driver := _DRIVER.search(error):
@@ -141,25 +130,38 @@ def _case(event: Event, site: Path, target: Target, torch_version: str) -> Case:
     return Case(title, "failed", "\n".join(filter(None, parts)), seconds)
 
 
-def _compare_versions(event: Event, target: Target) -> None:
+def _agrees(stated: str, version: Version) -> bool:
+    try:
+        return Version(stated) in (version, Version(version.public))
+    except InvalidVersion:
+        return False
+
+
+def _doubts(event: Event, site: Path, target: Target) -> Iterator[str]:
+    name, stated = event["name"], event.get("value")
+    if after := event.get("after"):
+        siblings = ", ".join(os.path.relpath(sibling, site) for sibling in after)
+        yield (
+            f"{os.path.relpath(name, site)} loads only after {siblings}. Importing the package "
+            "does not see to that: link it to them, with an RPATH."
+        )
     for wheel in target.wheels:
-        if event["name"] in wheel.imports and (stated := event.get("value")):
-            with suppress(InvalidVersion):
-                if Version(stated) in (wheel.version, Version(wheel.version.public)):
-                    continue
-            report.warning(
-                f"{event['name']}.__version__ is {stated}, and the wheel's version is "
-                f"{wheel.version}. Read it from importlib.metadata, or from BUILD_VERSION."
+        if stated and name in wheel.imports and not _agrees(stated, wheel.version):
+            yield (
+                f"{name}.__version__ is {stated}, and the wheel's version is {wheel.version}. "
+                "Read it from importlib.metadata, or from BUILD_VERSION."
             )
 
 
 def check(
     workspace: Workspace, target: Target, options: TestOptions, torch_version: str
-) -> Results:
-    """Where the wheel needs the environment's libstdc++, the workspace's variables gain it."""
+) -> tuple[Results, list[str]]:
+    """The results and warnings. The workspace's variables gain a libstdc++ if one is needed."""
     site = workspace.environment.site_packages
     libraries = [library for wheel in target.wheels for library in wheel.libraries]
     left_out = [each for each in libraries if _is_left_out(each, options.test_skip_libraries)]
+    found = Results([Case(f"load {n}", "skipped", "In test-skip-libraries") for n in left_out])
+    warnings: list[str] = []
     request = {
         "torch": bool(torch_version),
         "site": str(site),
@@ -167,15 +169,14 @@ def check(
         "imports": _imports(target, options),
     }
     events = _probe(workspace, request, options.test_timeout.seconds)
-    notes = []
-    if runtime := _own_runtime(workspace, events):
+    runtime = workspace.environment.prefix / "lib" / "libstdc++.so.6"
+    if needed := _only_in(runtime, events):
+        warnings.append(
+            f"This needs {', '.join(needed)}, which the libstdc++ that the loader took does not "
+            "have. The tests go on with the environment's, and users need one as new."
+        )
         _preload(workspace, runtime)
-        notes = [f"The tests ran with the environment's {runtime.name} preloaded."]
         events = _probe(workspace, request, options.test_timeout.seconds)
-    found = Results(
-        [Case(f"load {each}", "skipped", "In test-skip-libraries") for each in left_out],
-        notes=notes,
-    )
     for event in events:
         if event["event"] == "torch":
             _check_torch(event, target, site)
@@ -186,5 +187,5 @@ def check(
                 )
         elif event["event"] == "result":
             found.cases.append(_case(event, site, target, torch_version))
-            _compare_versions(event, target)
-    return found
+            warnings += _doubts(event, site, target)
+    return found, warnings

@@ -39,13 +39,19 @@ def _torch_to_install(
 ) -> Torch | None:
     """An environment keeps its own torch, unless another is asked for."""
     environment = Environment(prefix)
-    present = environment.installed().get("torch") if environment.python.exists() else None
+    installed = environment.installed() if environment.python.exists() else {}
+    present = installed.get("torch", "")
+    companions = asked.companions if isinstance(asked, Torch) else targets.companions(sources)
+    complete = all(targets.project_of(each) in installed for each in companions)
     if isinstance(asked, Torch):
-        return None if present == asked.version else asked
+        return None if complete and present == asked.version else asked
     if present and asked is None:
         installation.note_other_torch(present, target)
-        return None
-    if present and asked and asked.clauses and not asked.label and asked.admits(Version(present)):
+        return (
+            None if complete else targets.choose_torch(target, sources, VersionSpec.parse(present))
+        )
+    is_range = asked and asked.clauses and not asked.label
+    if present and complete and asked and is_range and asked.admits(Version(present)):
         return None
     return targets.choose_torch(target, sources, asked)
 
@@ -97,6 +103,11 @@ def check_wheels(
             found = stages.run(environment, target, planned, remember=remember)
         name = ", torch ".join([f"{number}. {target.wheels[0].path.stem}", *found.torch_versions])
         merged.add(_labelled(found, name) if len(runs) > 1 else found)
+    if not merged.cases:
+        raise NoMatchError(
+            "Nothing was tested: there is no library to load, no package to import and no test.",
+            fix="Check that the wheel holds its package, or set test-imports or test-command.",
+        )
     summary.show(merged)
     summary.annotate(merged, planned.project)
     results_dir = options.test_results_dir / label if options.test_results_dir else None

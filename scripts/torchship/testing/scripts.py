@@ -1,17 +1,14 @@
-"""The user's commands, variables and secret, as a test run hands them over."""
+"""The user's commands and variables, as a test run hands them over."""
 
 from __future__ import annotations
 
 import os
 import re
 import shlex
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 
-from torchship.core import github, process
-from torchship.core.errors import BadInputError
+from torchship.core import process, variables
 
 _PROJECT = r"(?<!\$)\{project\}"
 _IN_QUOTES = {
@@ -42,36 +39,18 @@ def argv(command: str, project: Path) -> list[str]:
     """`command` is a script in the project, which need not be executable, or shell text."""
     script = project / command.removeprefix("{project}/")
     if script.suffix in (".py", ".sh") and os.path.isfile(script):
-        command = shlex.join(["python" if script.suffix == ".py" else "bash", str(script)])
-        return process.shell(command)
+        return ["python", str(script)] if script.suffix == ".py" else process.script(script)
     return process.shell(with_project(command, project))
 
 
-def check_name(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-        raise BadInputError(
-            f"{name!r} cannot be the name of a variable.",
-            fix="Use letters, digits and underscores.",
-        )
+def calls_pytest(command: str, project: Path) -> bool:
+    """Whether the command names pytest, or a script of the project that does."""
+    words = re.findall(r"[\w./-]+", command.replace("{project}/", ""))
+    named = (project / word for word in words if word.endswith((".sh", ".py")))
+    texts = (path.read_text(errors="replace") for path in named if os.path.isfile(path))
+    return any(re.search(r"\bpytest\b", text) for text in (command, *texts))
 
 
 def with_variables(base: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str]:
-    variables = dict(base)
-    for name, value in added.items():
-        check_name(name)
-        value = re.sub(_PROJECT, "${TORCHSHIP_PROJECT}", value)
-        variables[name] = re.sub(r"\$\{(\w+)\}", lambda found: variables.get(found[1], ""), value)
-    return variables
-
-
-@contextmanager
-def secret_file(secret: str, variable: str) -> Iterator[dict[str, str]]:
-    """Yield the variable that names the file. It lies outside every cache and artifact."""
-    if not secret:
-        yield {}
-        return
-    with tempfile.TemporaryDirectory(prefix="torchship-", dir=github.runner_temp()) as folder:
-        path = Path(folder, "secret")
-        path.touch(0o600)
-        path.write_text(secret + "\n" * ("\n" in secret), encoding="utf-8")
-        yield {variable or "TORCHSHIP_SECRET_FILE": str(path)}
+    spelt = {name: re.sub(_PROJECT, "${TORCHSHIP_PROJECT}", text) for name, text in added.items()}
+    return variables.expanded(base, spelt)

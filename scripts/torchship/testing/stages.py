@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import platform
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 from torchship import __version__
 from torchship.core import files, process, report, settings
 from torchship.core.errors import BadInputError
+from torchship.core.variables import require_name, secret_file
 from torchship.environment.prefix import Environment
 from torchship.pytorch import installed
 from torchship.testing import artifacts, coverage, installation, loading, results, scripts, suite
@@ -31,7 +31,7 @@ class Plan:
 
     @property
     def tools(self) -> list[str]:
-        needs_pytest = any(re.search(r"\bpytest\b", each.command) for each in self.suites)
+        needs_pytest = any(scripts.calls_pytest(each.command, self.project) for each in self.suites)
         return ["pytest"] * needs_pytest + ["coverage"] * self.options.test_coverage
 
 
@@ -48,9 +48,9 @@ def plan(options: TestOptions, project: Path) -> Plan:
     suites = suite.plan(options, project)
     shard_variables = (name for each in suites for name in each.shard.environment)
     for name in (*options.test_environment, *shard_variables):
-        scripts.check_name(name)
+        require_name(name)
     if options.test_secret_file_variable:
-        scripts.check_name(options.test_secret_file_variable)
+        require_name(options.test_secret_file_variable)
     return Plan(options, project, project / smoke if smoke else None, suites)
 
 
@@ -88,8 +88,10 @@ def _load(
         report.info("This very wheel has already loaded in an environment just like this one")
         return results.read(memo)
     with report.stage("Loading libraries and importing packages"):
-        found = loading.check(workspace, target, options, torch)
-    if memo and not found.having("failed") and not found.notes:
+        found, warnings = loading.check(workspace, target, options, torch)
+    for warning in warnings:
+        report.warning(warning)
+    if memo and not (found.having("failed") or warnings):
         files.write_text(memo, found.to_json())
     return found
 
@@ -116,11 +118,11 @@ def run(environment: Environment, target: Target, planned: Plan, *, remember: bo
     torch = installation.hold_torch(environment, target)
     with (
         files.scratch("test") as scratch,
-        scripts.secret_file(options.test_secret, options.test_secret_file_variable) as secret,
+        secret_file(options.test_secret, options.test_secret_file_variable) as secret,
     ):
         workspace = workspaces.create(environment, planned.project, scratch)
         unpacked = workspace.new_folder()
-        artifacts.gather(options.test_artifacts, unpacked)
+        artifacts.gather(options.test_artifacts, unpacked, [each.path for each in target.wheels])
         variables = workspace.variables
         variables |= {"TORCHSHIP_TEST_ARTIFACTS": str(unpacked), **secret}
         variables["TORCHSHIP_WHEEL"] = str(target.wheels[0].path)

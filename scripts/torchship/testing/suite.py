@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-import shlex
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +12,15 @@ from pathlib import Path
 from torchship.core import process, report
 from torchship.core.errors import BadInputError
 from torchship.testing import attempt, scripts, shards
+from torchship.testing.attempt import Attempt
 from torchship.testing.commands import TestOptions
-from torchship.testing.guest.torchship_pytest import NO_TESTS_COLLECTED
+from torchship.testing.duration import Duration
 from torchship.testing.results import Case, Results
 from torchship.testing.shards import Shard
 from torchship.testing.workspace import Workspace
 
 DEFAULT_COMMAND = "python -m pytest {files}"
+_NO_TESTS = "It holds no tests"
 _FILES = re.compile(r"""(["']?)(?<!\$)\{files?\}\1""")
 
 
@@ -62,52 +63,47 @@ def _merge(known: Case | None, latest: Case) -> Case:
     return latest
 
 
-def _run_with_reruns(
-    workspace: Workspace,
-    name: str,
-    argv: process.Argv,
-    variables: Mapping[str, str],
-    *,
-    reruns: int,
-    deadline: float,
-    may_be_empty: bool,
-) -> tuple[list[Case], float]:
-    """The results, and how long the first attempt took."""
-    cases: dict[str, Case] = {}
-    settled: list[str] = []
-    first_seconds = 0.0
-    for number in range(reruns + 1):
-        if number:
-            report.info(f"Rerun {number} of {reruns}: {name}")
-        left = None if math.isinf(deadline) else max(0.01, deadline - time.monotonic())
-        latest = attempt.run(workspace, argv, variables, timeout=left, settled=settled)
-        finished, first_seconds = latest.finished, first_seconds or latest.seconds
-        cases |= {key: _merge(cases.get(key), case) for key, case in latest.cases.items()}
-        if finished.returncode == NO_TESTS_COLLECTED and may_be_empty and not number:
-            return list(cases.values()) or [
-                Case(name, "skipped", "It holds no tests")
-            ], first_seconds
-        if finished.ok and not latest.has_failed_case:
-            # What failed earlier and did not come up again was a crash, or a failed collection.
-            cases = {
-                key: _merge(case, Case(key, "passed")) if case.outcome == "failed" else case
-                for key, case in cases.items()
-            }
-            return list(cases.values()) or [
-                Case(name, "passed", seconds=first_seconds)
-            ], first_seconds
-        if latest.has_failed_case:
-            settled = [key for key, case in cases.items() if case.outcome != "failed"]
-        else:
-            message = "\n".join([f"It {attempt.ending(finished)}.", *finished.tail])
-            cases[name] = Case(name, "failed", message, latest.seconds)
-            # No test is to blame, so leaving any out could hide the fault.
-            settled = []
-        if finished.timed_out:
-            message = f"It {attempt.ending(finished)}. Raise test-timeout if it is only slow."
-            cases.setdefault(name, Case(name, "failed", message))
-            break
-    return list(cases.values()), first_seconds
+@dataclass(frozen=True)
+class _Runner:
+    workspace: Workspace
+    variables: Mapping[str, str]
+    deadline: float
+    reruns: int = 0
+    may_be_empty: bool = False
+
+    def _attempt(self, argv: process.Argv, settled: set[str]) -> Attempt:
+        left = None if math.isinf(self.deadline) else max(0.01, self.deadline - time.monotonic())
+        return attempt.run(self.workspace, argv, self.variables, timeout=left, settled=settled)
+
+    def run(self, name: str, argv: process.Argv) -> tuple[list[Case], float]:
+        """The results after all reruns, and how long the first attempt took."""
+        first = latest = self._attempt(argv, set())
+        if first.found_no_tests and self.may_be_empty:
+            return list(first.cases.values()) or [Case(name, "skipped", _NO_TESTS)], first.seconds
+        cases: dict[str, Case] = {}
+        settled: set[str] = set()
+        for number in range(1, self.reruns + 2):
+            finished = latest.finished
+            cases |= {key: _merge(cases.get(key), case) for key, case in latest.cases.items()}
+            if finished.ok and not latest.has_failed_case:
+                # A failure that did not come up again was outside the tests, or in collecting them.
+                for key in [key for key, case in cases.items() if case.outcome == "failed"]:
+                    cases[key] = replace(cases[key], outcome="flaky")
+                break
+            if finished.timed_out or not latest.has_failed_case:
+                message = "\n".join([f"It {attempt.ending(finished)}.", *finished.tail])
+                cases[name] = Case(name, "failed", message)
+            if finished.timed_out or number > self.reruns:
+                break
+            # Where no test is to blame, leaving any out could hide the fault.
+            settled = settled | latest.settled if latest.has_failed_case else set()
+            report.info(f"Rerun {number} of {self.reruns}: {name}")
+            latest = self._attempt(argv, settled)
+        return list(cases.values()) or [Case(name, "passed", seconds=first.seconds)], first.seconds
+
+
+def _deadline(limit: Duration) -> float:
+    return time.monotonic() + (limit.seconds or math.inf)
 
 
 def _durations(cases: Sequence[Case], files: Sequence[str]) -> dict[str, float]:
@@ -125,42 +121,33 @@ def run(workspace: Workspace, suite: Suite, options: TestOptions) -> Results:
     variables = scripts.with_variables(workspace.variables, shard.environment)
     variables["TORCHSHIP_SHARD"] = shard.name
     limit = shard.timeout or options.test_timeout
-    deadline = time.monotonic() + (limit.seconds or math.inf)
     argv = scripts.argv(_FILES.sub('"$@"', suite.command), project)
     files = suite.files or []
     separately = bool(files) and options.test_per_file
     batches = {file: [file] for file in files} if separately else {"test command": files}
+    may_be_empty = len(batches) > 1 or shard.count > 1
+    runner = _Runner(workspace, variables, _deadline(limit), options.test_reruns, may_be_empty)
     found = Results()
     for name, batch in batches.items():
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= runner.deadline:
             found.cases.append(Case(name, "failed", f"Not started: the {limit} were used up."))
             continue
-        report.info(f"--> {name if separately else shlex.quote(suite.command)}")
-        cases, seconds = _run_with_reruns(
-            workspace,
-            name,
-            # A shell's first argument after the command is its own name.
-            [*argv, *["test-command"] * bool(batch), *(project / file for file in batch)],
-            variables,
-            reruns=options.test_reruns,
-            deadline=deadline,
-            may_be_empty=len(batches) > 1 or shard.count > 1,
+        report.info(f"--> {name if separately else suite.command}")
+        # A shell's first argument after the command is its own name.
+        arguments: process.Argv = (
+            ["test-command", *(project / file for file in batch)] if batch else []
         )
+        cases, seconds = runner.run(name, [*argv, *arguments])
         found.cases += cases
         found.durations |= {name: seconds} if separately else _durations(cases, batch)
+    if shard.count == 1 and all(case.message == _NO_TESTS for case in found.cases):
+        found.cases.append(Case("test command", "failed", "No file holds a test."))
     found.cases = [replace(case, suite=shard.name) for case in found.cases]
     return found
 
 
 def run_smoke_script(workspace: Workspace, script: Path, options: TestOptions) -> list[Case]:
-    interpreter = "bash" if script.suffix == ".sh" else workspace.environment.python
-    deadline = time.monotonic() + (options.test_timeout.seconds or math.inf)
-    return _run_with_reruns(
-        workspace,
-        options.smoke_test_script,
-        [interpreter, script],
-        workspace.variables,
-        reruns=0,
-        deadline=deadline,
-        may_be_empty=False,
-    )[0]
+    python: process.Argv = [workspace.environment.python, script]
+    runner = _Runner(workspace, workspace.variables, _deadline(options.test_timeout))
+    argv = process.script(script) if script.suffix == ".sh" else python
+    return runner.run(options.smoke_test_script, argv)[0]

@@ -89,8 +89,12 @@ def group(wheels: Sequence[Candidate], python: Python | None) -> list[Target]:
     return targets
 
 
-def _project(requirement: str) -> str:
+def project_of(requirement: str) -> str:
     return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+
+
+def companions(sources: TorchSourceOptions) -> tuple[str, ...]:
+    return sources.companions if isinstance(sources, TorchOptions) else ()
 
 
 def _required(target: Target) -> VersionSpec:
@@ -108,7 +112,7 @@ def choose_torch(
     variant = asked.variant[0] if asked.variant else None
     channel, pins = asked.torch_channel, tuple[str, ...]()
     if version is None and (built := target.recorded_torch):
-        covered = set(map(_project, asked.companions)) <= set(map(_project, built.companions))
+        covered = set(map(project_of, asked.companions)) <= set(map(project_of, built.companions))
         if channel in (None, built.channel):
             if variant in (None, built.variant):
                 if covered:

@@ -5,6 +5,7 @@ Unlike a JUnit file, its record survives a crash and names the test that was run
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import sys
@@ -25,13 +26,25 @@ def identify(config: Any, node_id: str) -> str:
     return path[len(project) :] + separator + rest if inside else node_id
 
 
+def describe_call() -> str:
+    """A script may run one test under several settings, and a pass counts only for its own."""
+    passing = ("TORCHSHIP_TEST_", "GTEST_OUTPUT")
+    variables = sorted(item for item in os.environ.items() if not item[0].startswith(passing))
+    call = ascii([sys.argv, os.getcwd(), variables])
+    return hashlib.sha256(call.encode()).hexdigest()[:16]
+
+
+def key_of(config: Any, node_id: str) -> str:
+    return f"{config.torchship_call} {node_id}"
+
+
 class Selector:
     def __init__(self, path: str) -> None:
         with open(path, encoding="utf-8") as file:
             self.settled = set(json.load(file))
 
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> None:
-        done = {item for item in items if identify(config, item.nodeid) in self.settled}
+        done = {item for item in items if key_of(config, item.nodeid) in self.settled}
         config.hook.pytest_deselected(items=list(done))
         items[:] = [item for item in items if item not in done]
 
@@ -47,8 +60,9 @@ class Recorder:
         self.path = path
 
     def emit(self, node_id: str, **event: Any) -> None:
+        event.update(name=identify(self.config, node_id), key=key_of(self.config, node_id))
         with open(self.path, "a", encoding="utf-8") as file:
-            file.write(json.dumps({"name": identify(self.config, node_id), **event}) + "\n")
+            file.write(json.dumps(event) + "\n")
 
     def place(self, report: Any) -> dict[str, Any]:
         """The deepest line of the traceback that lies in the project."""
@@ -94,6 +108,10 @@ class Recorder:
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self.emit(nodeid, event="finish")
 
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if exitstatus == NO_TESTS_COLLECTED:
+            self.emit("", event="empty")
+
     def pytest_unconfigure(self) -> None:
         os.environ.pop(OUTER_VARIABLE, None)
 
@@ -108,7 +126,7 @@ def pytest_configure(config: Any) -> None:
     # A pytest that a test starts is that test's business.
     if RECORD_VARIABLE not in os.environ or (OUTER_VARIABLE in os.environ and not is_worker):
         return
-    os.environ[OUTER_VARIABLE] = "1"
+    config.torchship_call = os.environ.setdefault(OUTER_VARIABLE, describe_call())
     if SETTLED_VARIABLE in os.environ:
         config.pluginmanager.register(Selector(os.environ[SETTLED_VARIABLE]))
     if not is_worker:
