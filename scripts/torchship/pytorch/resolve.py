@@ -10,22 +10,22 @@ from typing import TypeVar
 
 from packaging.version import Version
 
-from torchship.core import report, threads
+from torchship.core import report
 from torchship.core.cell import Channel, Platform, Python, Torch, Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
 from torchship.pytorch import companions, conda_forge
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import ChoiceOptions, SourceName, TorchSourceOptions
+from torchship.pytorch.offers import Offers
 from torchship.pytorch.spec import (
     LATEST,
     VersionSpec,
     channel_of,
     is_source_build,
-    label_variant,
     nightly_date,
 )
 from torchship.pytorch.wanted import Wanted
-from torchship.pytorch.wheels import Wheel, newest_first
+from torchship.pytorch.wheels import Wheel
 
 Found = TypeVar("Found")
 
@@ -40,6 +40,7 @@ class Resolver:
     def __init__(self, options: TorchSourceOptions, more_companions: Sequence[str] = ()) -> None:
         self.catalog = Catalog(options)
         self._choice = options if isinstance(options, ChoiceOptions) else ChoiceOptions()
+        self._offers = Offers(self.catalog, self._choice.max_nightly_age)
         self._companions = companions.parse((*self._choice.companions, *more_companions))
         self._conda = conda_forge.Source(getattr(options, "channels", ()))
         self._said: set[str] = set()
@@ -100,7 +101,14 @@ class Resolver:
     ) -> list[Variant]:
         """The live variants: those of the newest matching torch, or with a nightly as recent."""
         wanted = self.wanted(None, platform, None, channel, spec)
-        return self._first(wanted, lambda source: self._live_variants(source, wanted))
+
+        def live(source: SourceName) -> list[Variant]:
+            if source == "conda-forge":
+                self._conda.builds(wanted)
+                return [Variant()]
+            return self._offers.live_variants(source, wanted)
+
+        return self._first(wanted, live)
 
     def wanted(
         self,
@@ -174,63 +182,23 @@ class Resolver:
         """PyPI has every release in some variant, so it can speak for a silent index."""
         try:
             asked = wanted.channel == "release" and "pypi" in sources
-            return asked and not self._matching("pypi", wanted)
+            return asked and not self._offers.matching("pypi", wanted)
         except RemoteError:
             return False
-
-    def _matching(self, source: SourceName, wanted: Wanted) -> list[Wheel]:
-        """The source's torches of any variant that meet the rest of the request."""
-        return newest_first(
-            [
-                wheel
-                for wheel in self.catalog.wheels(source, "torch", wanted.channel, wanted.variant)
-                if wheel.fits(wanted.python, wanted.platform)
-                and _in_channel(wheel, source, wanted)
-                and wanted.spec.admits(wheel.version)
-                and (wanted.spec.exact or not wheel.yanked)
-            ]
-        )
-
-    def _torches(self, source: SourceName, wanted: Wanted) -> Iterator[Wheel]:
-        """Newest first, with those of torch-wheels ahead. Raises if there is none."""
-        matching = sorted(self._matching(source, wanted), key=lambda wheel: not wheel.named)
-        _refuse_several_commits(matching)
-        found = False
-        for wheel in matching:
-            if self.catalog.metadata.is_variant(wheel, wanted.platform, wanted.variant):
-                found = True
-                yield wheel
-        if not found:
-            raise NoMatchError(self._why_none(source, wanted, matching))
-
-    def _why_none(self, source: SourceName, wanted: Wanted, matching: list[Wheel]) -> str:
-        if matching:
-            variant = self.catalog.metadata.variant(matching[0], wanted.platform)
-            return f"its torch {matching[0].version} is a {variant} build"
-        if others := self._matching(source, replace(wanted, python=None)):
-            same = [wheel for wheel in others if wheel.version == others[0].version]
-            pythons = ", ".join(map(str, sorted({p for wheel in same for p in wheel.pythons})))
-            return f"its torch {others[0].version} is for Python {pythons or 'of other versions'}"
-        if others := self._matching(source, replace(wanted, python=None, spec=LATEST)):
-            versions = list(dict.fromkeys(wheel.version.public for wheel in others))
-            return f"its newest versions are {', '.join(versions[:5])}"
-        if source == "index":
-            url = f"{self.catalog.index_url(wanted.channel, wanted.variant)}/torch/"
-            if (status := self.catalog.page(url).status) != 200:
-                return f"{url} answered HTTP {status}{self._live_text(wanted)}"
-        return f"it has no {wanted.channel} torch for {wanted.platform}"
 
     def _builds(self, source: SourceName, wanted: Wanted) -> Iterator[tuple[Version, set[Python]]]:
         if source == "conda-forge":
             return ((build.version, {build.python}) for build in self._conda.builds(wanted))
-        return ((Version(w.version.public), w.pythons) for w in self._torches(source, wanted))
+        return (
+            (Version(w.version.public), w.pythons) for w in self._offers.torches(source, wanted)
+        )
 
     def _choose(self, source: SourceName, wanted: Wanted) -> Torch:
         if source == "conda-forge":
             return self._conda.choose(wanted, self._companions)
         chooser = companions.Chooser(self.catalog, source, wanted)
         obstacle: NoMatchError | None = None
-        for wheel in self._torches(source, wanted):
+        for wheel in self._offers.torches(source, wanted):
             held_back = bool(obstacle or wanted.spec.clauses)
             try:
                 chosen = chooser.choose(wheel, self._companions, held_back=held_back)
@@ -257,39 +225,6 @@ class Resolver:
             return replace(torch, source="source", channel="nightly")
         return torch
 
-    def _live_variants(self, source: SourceName, wanted: Wanted) -> list[Variant]:
-        if source == "conda-forge":
-            self._conda.builds(wanted)
-            return [Variant()]
-        if source == "index":
-            known = sorted(self.catalog.index_variants(wanted.channel))
-            pages = threads.each(
-                lambda v: self._matching(source, replace(wanted, variant=v)), known
-            )
-            wheels = newest_first([wheel for page in pages for wheel in page])
-        else:
-            wheels = self._matching(source, wanted)
-        if not wheels:
-            raise NoMatchError("it lists none")
-        newest = wheels[0].version
-        last_day = nightly_date(newest)
-
-        def live(wheel: Wheel) -> bool:
-            if last_day and (day := nightly_date(wheel.version)):
-                return (last_day - day).days <= self._choice.max_nightly_age
-            return wheel.version.public == newest.public
-
-        return sorted(
-            {self.catalog.metadata.variant(w, wanted.platform) for w in filter(live, wheels)}
-        )
-
-    def _live_text(self, wanted: Wanted) -> str:
-        try:
-            live = self._live_variants("index", replace(wanted, python=None, spec=LATEST))
-        except (NoMatchError, RemoteError):
-            return ""
-        return f"; the live {wanted.channel} variants are {', '.join(map(str, live))}"
-
     def _check_age(self, torch: Torch, wanted: Wanted) -> None:
         day = nightly_date(Version(torch.version))
         if day is None:
@@ -301,7 +236,7 @@ class Resolver:
             self._say(report.info, f"{message}.")
             return
         message += f", past the limit of {self._choice.max_nightly_age}"
-        message += f"{self._live_text(wanted)}." if torch.source == "index" else "."
+        message += f"{self._offers.live_text(wanted)}." if torch.source == "index" else "."
         if self._choice.stale_nightly == "fail":
             raise RefusedError(
                 message, fix="Choose a variant and Python still built, or raise max-nightly-age."
@@ -313,26 +248,3 @@ class Resolver:
         if message not in self._said:
             self._said.add(message)
             how(message)
-
-
-def _refuse_several_commits(wheels: list[Wheel]) -> None:
-    """Hashes have no order, so none of them is the newest."""
-    built = sorted({str(wheel.version) for wheel in wheels if is_source_build(wheel.version)})
-    if len(built) > 1:
-        raise BadInputError(
-            f"There are several torches built from source: {', '.join(built)}.",
-            fix="Name one wheel in --torch-wheels, or one of these in --torch-version.",
-        )
-
-
-def _in_channel(wheel: Wheel, source: SourceName, wanted: Wanted) -> bool:
-    version = wheel.version
-    if is_source_build(version):
-        return source == "local" and (wheel.named or "a" in wanted.spec.clauses)
-    # The index also keeps special builds, such as +cpu.cxx11.abi, beside the usual ones.
-    special = source != "local" and version.local and not label_variant(version.local)
-    if special and version.local != wanted.spec.label:
-        return False
-    if wanted.channel == "test" and (source == "index" or wheel.named):
-        return not version.is_devrelease
-    return channel_of(version) == wanted.channel
