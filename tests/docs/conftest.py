@@ -8,7 +8,6 @@ import pytest
 
 from support import cli
 from support.git_host import BareRepository, CommentsApi, GitHttpServer, write_site
-from support.s3 import bucket, s3_server  # noqa: F401
 from torchship.cli.main import exit_code
 
 

@@ -210,7 +210,7 @@ def test_a_kill_leaves_the_branch_whole(over_http, site, remote, host, tmp_path,
 
 @pytest.fixture
 def ssh_server(tmp_path):
-    """Serves git to the holder of one key."""
+    """Serves git to the holder of one key, by git's older protocol as a plain sshd does."""
     import asyncio
 
     import asyncssh
@@ -249,6 +249,7 @@ def ssh_server(tmp_path):
     thread.join()
 
 
+@pytest.mark.filterwarnings("ignore:DSA is deprecated")
 def test_an_ssh_key_as_people_paste_it(deploy_docs, site, ssh_server, tmp_path):
     url, known, key = ssh_server
     other = BareRepository(tmp_path / "other.git")

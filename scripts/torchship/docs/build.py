@@ -8,7 +8,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from torchship.core import files, github, process, report
+from torchship.core import files, github, process, report, variables
 from torchship.core.cell import Platform
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.core.options import Outputs, only_one
@@ -18,7 +18,7 @@ from torchship.docs.findings import Findings
 from torchship.docs.generator import Generator
 from torchship.environment import installer, prefix
 from torchship.environment.prefix import Environment
-from torchship.testing import installation, loading, scripts, targets, workspace
+from torchship.testing import installation, loading, targets, workspace
 from torchship.testing.commands import TestOptions
 from torchship.testing.targets import Target
 from torchship.testing.workspace import Workspace
@@ -84,7 +84,7 @@ def _generate(place: Workspace, target: Target, docs: Generator) -> tuple[Path, 
         finished = process.run(
             docs.argv(environment.python, offered, place.scratch),
             cwd=docs.cwd,
-            env=scripts.with_variables(place.variables, options.docs_environment),
+            env=variables.expanded(place.variables, options.docs_environment),
             timeout=options.docs_timeout.seconds or None,
             on_line=findings.read_line,
             end_children=True,

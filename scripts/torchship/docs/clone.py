@@ -7,15 +7,17 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from torchship.core import files, http, process, report, settings
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.docs import remote
 from torchship.docs.commands import RemoteOptions
+
+Result = TypeVar("Result")
 
 OLDEST_GIT = (2, 31)
 _CONFIG = {
@@ -57,10 +59,13 @@ def is_passing(finished: process.Finished) -> bool:
 
 
 class Clone:
-    def __init__(self, folder: Path, url: str, branch: str, variables: dict[str, str]) -> None:
+    def __init__(
+        self, folder: Path, url: str, branch: str, variables: dict[str, str], *, partial: bool
+    ) -> None:
         self.folder = folder
         self.url = url
         self.branch = branch
+        self._filter = ["--filter=blob:none"] if partial else []
         self._variables = {**variables, "GIT_DIR": str(folder), "GIT_DEFAULT_HASH": "sha1"}
 
     def run(self, *arguments: str, stdin: str = "", **variables: str) -> process.Finished:
@@ -88,7 +93,7 @@ class Clone:
 
     def _fetch(self, *arguments: str, stdin: str = "", **variables: str) -> bool:
         """False when the branch does not exist."""
-        command = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--filter=blob:none"]
+        command = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *self._filter]
         for attempt in range(1, http.ATTEMPTS + 1):
             finished = self.run(*command, *arguments, stdin=stdin, **variables)
             if finished.ok or any("couldn't find remote ref" in line for line in finished.tail):
@@ -163,13 +168,25 @@ def _check_git() -> None:
         )
 
 
-@contextmanager
-def opened(where: remote.Remote, branch: str, options: RemoteOptions) -> Iterator[Clone]:
+def work_on(
+    where: remote.Remote, options: RemoteOptions, work: Callable[[Clone], Result]
+) -> Result:
+    """Call `work` with a new clone, which is removed afterwards."""
     if settings.offline() and where.host:
         raise RemoteError(f"{where.url} is needed, but --offline is set.", fix="Drop --offline.")
     _check_git()
-    with files.scratch("docs") as folder, remote.access(where, options, _CONFIG) as variables:
-        clone = Clone(folder, where.url, branch, variables)
-        clone.git("init", "--quiet", "--bare", "--template=")
-        clone.check_ref("branch", branch)
-        yield clone
+
+    def attempt(*, partial: bool) -> Result:
+        with files.scratch("docs") as folder, remote.access(where, options, _CONFIG) as variables:
+            clone = Clone(folder, where.url, options.branch, variables, partial=partial)
+            clone.git("init", "--quiet", "--bare", "--template=")
+            clone.check_ref("branch", options.branch)
+            return work(clone)
+
+    try:
+        return attempt(partial=True)
+    except RemoteError as error:
+        # With git's older protocol, a server may filter files out and then not send them singly.
+        if not any("unadvertised object" in line for line in error.details):
+            raise
+    return attempt(partial=False)

@@ -7,6 +7,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchship.core import variables
 from torchship.core.errors import BadInputError
 from torchship.docs.commands import BuildDocsOptions
 from torchship.testing import scripts
@@ -102,7 +103,7 @@ def find(options: BuildDocsOptions) -> Generator:
         if not path.is_file():
             raise BadInputError(f"There is no {path}.", fix="Correct docs-requirements-files.")
     for name in options.docs_environment:
-        scripts.check_name(name)
+        variables.require_name(name)
     project = options.directory.resolve()
     folders = [path for name in _DOCS_FOLDERS if (path := project / name).is_dir()] + [project]
     if options.docs_dir:

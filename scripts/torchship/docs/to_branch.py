@@ -170,6 +170,8 @@ def _prepare(
 
 def _until_pushed(private: Clone, request: Request, where: remote.Remote) -> Outcome:
     options = request.options
+    if options.tag:
+        private.check_ref("tag", options.tag)
     store = Store(private)
     files = {
         path: store.add_file(functools.partial(request.content, path)) for path in request.files
@@ -208,20 +210,16 @@ def deploy(request: Request) -> Outcome:
     where = remote.locate(options, request.event)
     _protect_sources(request, where)
     limits.check_files(request.files, options.file_size_limit)
-    with (
-        report.stage(f"Updating {options.branch} of {where.url}"),
-        clone.opened(where, options.branch, options) as private,
-    ):
-        if options.tag:
-            private.check_ref("tag", options.tag)
-        return _until_pushed(private, request, where)
+    with report.stage(f"Updating {options.branch} of {where.url}"):
+        return clone.work_on(where, options, lambda private: _until_pushed(private, request, where))
 
 
 def compare(request: Request) -> dict[str, str] | None:
     """The pages that differ from the branch's, for a preview that is kept elsewhere."""
-    options = request.options
-    with clone.opened(remote.locate(options, request.event), options.branch, options) as private:
+
+    def look(private: Clone) -> dict[str, str] | None:
         tip = private.fetch()
-        return (
-            changes.changed_pages(Branch(Tree(Store(private), tip.tree)), request) if tip else None
-        )
+        tree = Tree(Store(private), tip.tree if tip else None)
+        return changes.changed_pages(Branch(tree), request)
+
+    return clone.work_on(remote.locate(request.options, request.event), request.options, look)
