@@ -58,13 +58,12 @@ def identify(
     # A version that only the backend knows may contradict the tag as well.
     unchecked = when.tagged and not project.declared and not project.versioned_by_tags
     nameless = needs_name and not (name or options.distribution_name or options.nightly_name)
-    askable = bool(project.texts.keys() & {"pyproject.toml", "setup.py"})
-    if needs_name and not askable and ((needed and own is None) or nameless):
+    if needs_name and not project.is_buildable and ((needed and own is None) or nameless):
         raise BadInputError(
             f"{project.directory} holds no pyproject.toml or setup.py.",
             fix="Name the project's folder, or set distribution-name and version-file.",
         )
-    if askable and ((needed and own is None) or unchecked or nameless):
+    if project.is_buildable and ((needed and own is None) or unchecked or nameless):
         from torchship.matrix.backend import ask_backend
 
         answered_name, answer = ask_backend(project, options, cell)

@@ -24,14 +24,18 @@ from torchship.matrix.setup_script import Script
 
 _TAG_READERS = re.compile(
     r"setuptools[-_]scm|use_scm_version|hatch[-_]vcs|git[-_]versioning|dynamic[-_]versioning"
-    r"|versioneer|versioningit|dunamai|source\s*=\s*[\"']scm"
+    r"|versioneer|versioningit|dunamai|'source': 'scm"
+)
+_BUILD_TOOLS = (
+    *("setuptools", "distutils", "hatch", "pdm", "scikit-build", "meson-python", "maturin"),
+    *("setuptools_scm", "setuptools-git-versioning", "poetry-dynamic-versioning", "versioningit"),
 )
 _NATIVE_SUFFIXES = frozenset(
     {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".hip", ".sycl", ".pyx", ".rs", ".f", ".f90"}
 )
 _NATIVE_BUILDS = re.compile(
     r"ext_modules|ext-modules|build_ext|cpp_extension|cmake|scikit[-_]build|skbuild|meson|maturin"
-    r"|cython|mypyc|cffi|bazel|subprocess",
+    r"|cython|mypyc|cffi|bazel",
     re.IGNORECASE,
 )
 _NOT_SOURCE = frozenset({"build", "dist", "node_modules", "wheelhouse", "__pycache__"})
@@ -102,8 +106,19 @@ class Project:
         return "Version" in self._pkg_info
 
     @property
+    def is_buildable(self) -> bool:
+        return bool(self.texts.keys() & {"pyproject.toml", "setup.py"})
+
+    @property
     def build_text(self) -> str:
-        return "\n".join(text for name, text in self.texts.items() if name != "PKG-INFO")
+        """What configures the build, without comments or the settings of unrelated tools."""
+        tools = lookup(self.pyproject, "tool")
+        builders = {
+            name: lookup(tools, name) for name in _BUILD_TOOLS if lookup(tools, name) is not None
+        }
+        parts = [self.texts.get(name, "") for name in ("setup.py", "setup.cfg")]
+        code = re.sub(r"(?m)^\s*#.*", "", "\n".join(parts))
+        return f"{code}\n{self.pyproject.get('build-system', '')}\n{builders}"
 
     @property
     def versioned_by_tags(self) -> bool:
@@ -146,18 +161,31 @@ class Project:
         return self.requires_python.contains(number)
 
     @functools.cached_property
-    def torch_requirement(self) -> SpecifierSet:
-        """What the project asks of torch on every Python and platform."""
+    def requirements(self) -> tuple[Requirement, ...]:
+        """What the project needs on every Python and platform."""
         listed = self._pkg_info.get_all("Requires-Dist")
         if not listed:
             listed = self._stated("", "dependencies", "options", "install_requires")[0] or []
-        wanted = SpecifierSet()
-        for line in str(listed).splitlines() if not isinstance(listed, list | tuple) else listed:
+        found = []
+        for line in listed if isinstance(listed, list | tuple) else str(listed).splitlines():
             with suppress(InvalidRequirement):
-                requirement = Requirement(str(line).strip())
-                if requirement.name.lower() == "torch" and not requirement.marker:
-                    wanted &= requirement.specifier
-        return wanted
+                found.append(Requirement(str(line).strip()))
+        return tuple(each for each in found if not each.marker)
+
+    @property
+    def torch_requirement(self) -> SpecifierSet:
+        torches = [each for each in self.requirements if each.name.lower() == "torch"]
+        return SpecifierSet(",".join(str(each.specifier) for each in torches))
+
+    @property
+    def extras(self) -> set[str]:
+        section = "options.extras_require"
+        return {
+            *self._pkg_info.get_all("Provides-Extra", []),
+            *(lookup(self.pyproject, "project", "optional-dependencies") or ()),
+            *self.script.setup_keys("extras_require"),
+            *(self._setup_cfg.options(section) if self._setup_cfg.has_section(section) else ()),
+        }
 
     @functools.cached_property
     def declared(self) -> Declared | None:
@@ -232,7 +260,11 @@ class Project:
         return tuple(found)
 
     @property
+    def declares_extensions(self) -> bool:
+        return bool(_NATIVE_BUILDS.search(self.build_text))
+
+    @property
     def may_compile(self) -> bool:
         """False only if neither the build's files nor the sources show any sign of it."""
-        signs = _NATIVE_BUILDS.search(self.build_text) or (self.directory / ".gitmodules").exists()
-        return bool(signs or self.native_sources)
+        hidden = "subprocess" in self.build_text or (self.directory / ".gitmodules").exists()
+        return self.declares_extensions or hidden or bool(self.native_sources)

@@ -31,10 +31,13 @@ class Script:
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                 self._assigned |= {t.id: node.value for t in targets if isinstance(t, ast.Name)}
 
-    def variable(self, name: str) -> Any:
-        return _literal(self._assigned.get(name)) if self._bindings[name] == 1 else None
+    def _value(self, name: str) -> ast.expr | None:
+        return self._assigned.get(name) if self._bindings[name] == 1 else None
 
-    def setup_argument(self, name: str) -> Any:
+    def variable(self, name: str) -> Any:
+        return _literal(self._value(name))
+
+    def _argument(self, name: str) -> ast.expr | None:
         given = [
             keyword.value
             for node in self._nodes
@@ -45,7 +48,16 @@ class Script:
         ]
         if len(given) != 1:
             return None
-        return self.variable(given[0].id) if isinstance(given[0], ast.Name) else _literal(given[0])
+        return self._value(given[0].id) if isinstance(given[0], ast.Name) else given[0]
+
+    def setup_argument(self, name: str) -> Any:
+        return _literal(self._argument(name))
+
+    def setup_keys(self, name: str) -> list[str]:
+        """The keys of a dictionary that `setup` is given, whatever its values are."""
+        node = self._argument(name)
+        keys = map(_literal, node.keys) if isinstance(node, ast.Dict) else ()
+        return [key for key in keys if isinstance(key, str)]
 
 
 def _literal(node: ast.expr | None) -> Any:

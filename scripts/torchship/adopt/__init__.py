@@ -1,0 +1,1 @@
+"""Getting started: init, the schema of the config, and shell completion."""

@@ -1,0 +1,80 @@
+"""The options of init, schema and completion."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchship.core.options import Command, Options, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitOptions(Options):
+    directory: Path = option(
+        Path(),
+        help="The project's folder, which may be a subfolder of its repository.",
+        positional=True,
+        config="none",
+        metavar="DIR",
+    )
+    publish: Literal["pypi", "index", "none"] | None = option(
+        None,
+        help="Where release tags are published: PyPI, or a per-variant index on S3.",
+        default_text="`index` for a project with CUDA sources, else `pypi`",
+        config="none",
+    )
+    docs: bool | None = option(
+        None,
+        help="Write a workflow that builds and deploys the docs.",
+        default_text="`true` if the project has Sphinx or MkDocs sources",
+        config="none",
+    )
+    overwrite: bool = option(
+        False, help="Replace settings and workflows that are already there.", config="none"
+    )
+    dry_run: bool = option(False, help="Show the change, and write nothing.", config="none")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompletionOptions(Options):
+    shell: Literal["bash", "zsh", "fish"] = option(
+        help="The shell: `bash`, `zsh` or `fish`.", positional=True, config="none"
+    )
+
+
+COMMANDS = (
+    Command(
+        name="init",
+        summary="Write a project's first config and workflows.",
+        options=InitOptions,
+        function="torchship.adopt.init:init",
+        outputs={
+            "changed": "The files that were written, or with `dry-run` would be.",
+            "kept": "The files that differ from what init would write, and were left alone.",
+            "next-steps": "What is still to be set up.",
+        },
+        lock="light",
+        has_action=False,
+    ),
+    Command(
+        name="schema",
+        summary="Print the JSON schema of the config.",
+        options=Options,
+        function="torchship.adopt.schema:print_schema",
+        outputs={"schema": "The schema's text."},
+        lock="light",
+        prints="schema",
+        has_action=False,
+    ),
+    Command(
+        name="completion",
+        summary="Print a shell's completion script.",
+        options=CompletionOptions,
+        function="torchship.adopt.completion:print_script",
+        outputs={"script": "The script."},
+        lock="light",
+        prints="script",
+        has_action=False,
+    ),
+)

@@ -1,0 +1,70 @@
+"""Adds settings to a project's TOML, leaving every other byte as it was."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from torchship.core import documents
+from torchship.core.errors import BadInputError, RefusedError
+from torchship.matrix.project import lookup
+
+_BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
+_NOTE = "# `torchship wheels --dry-run` shows the cells that follow from these settings.\n"
+
+
+def _table_path(path: Path, document: Mapping[str, Any]) -> tuple[str, ...]:
+    nested = path.name == "pyproject.toml" or lookup(document, "tool", "torchship") is not None
+    return ("tool", "torchship") if nested else ()
+
+
+def _appended(text: str, keys: tuple[str, ...], settings: Mapping[str, Any]) -> str:
+    gap = "\n" * max(0, 2 - text[len(text.rstrip()) :].count("\n")) if text else ""
+    header = f"[{'.'.join(keys)}]\n" if keys else ""
+    return text + gap + header + _NOTE + tomlkit.dumps(settings)
+
+
+def _edited(text: str, keys: tuple[str, ...], settings: Mapping[str, Any]) -> str:
+    table: Any = tomlkit.parse(text)
+    document = table
+    for key in keys:
+        table = table.setdefault(key, {})
+    for key, value in settings.items():
+        table[key] = value
+    return tomlkit.dumps(document)
+
+
+def _nested(document: Any, keys: tuple[str, ...], settings: Mapping[str, Any]) -> dict[str, Any]:
+    table = document if isinstance(document, dict) else {}
+    if not keys:
+        return {**table, **settings}
+    return {**table, keys[0]: _nested(table.get(keys[0]), keys[1:], settings)}
+
+
+def with_settings(text: str, path: Path, settings: Mapping[str, Any]) -> str:
+    """`text` with these keys of torchship's table set."""
+    before = documents.parse_toml(text, path)
+    keys = _table_path(path, before)
+    new = not text or lookup(before, *keys) is None
+    if not (new or settings):
+        return text
+    # Inline and dotted tables limit where a key may go, so each attempt is read back.
+    for write in (_appended, _edited) if new else (_edited,):
+        with suppress(TOMLKitError, BadInputError, AttributeError, TypeError, ValueError):
+            result = write(text, keys, settings)
+            if "\r\n" in text and not _BARE_LINE_FEED.search(text):
+                result = _BARE_LINE_FEED.sub("\r\n", result)
+            if documents.parse_toml(result, path) == _nested(before, keys, settings):
+                return result
+    raise RefusedError(
+        "The settings cannot be added without changing what else this file means.",
+        details=tomlkit.dumps(settings).splitlines(),
+        fix="Add them to [tool.torchship] yourself.",
+        file=path,
+    )

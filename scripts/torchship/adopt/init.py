@@ -1,0 +1,150 @@
+"""The init command."""
+
+from __future__ import annotations
+
+import codecs
+import difflib
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torchship.adopt import callers, config_file, next_steps, survey
+from torchship.adopt.commands import InitOptions
+from torchship.adopt.repository import Repository
+from torchship.core import config, files, report
+from torchship.core.errors import BadInputError
+from torchship.core.options import Outputs
+
+# A setting is not added where the config already has one of these.
+_RIVALS = {
+    "live-variants": ("variant",),
+    "test-command": ("test-files", "test-shards", "test-per-file", "test-shard-count"),
+}
+
+
+@dataclass(frozen=True)
+class Change:
+    """`before` is None for a new file. Both texts have the file's own line ends."""
+
+    path: Path
+    before: str | None
+    after: str
+    encoding: str = "utf-8"
+
+    @property
+    def name(self) -> str:
+        return os.path.relpath(self.path)
+
+    def show(self) -> None:
+        old = "/dev/null" if self.before is None else self.name
+        texts = ((self.before or "").splitlines(), self.after.splitlines())
+        report.show("\n".join(["", *difflib.unified_diff(*texts, old, self.name, lineterm="")]))
+
+    def write(self) -> None:
+        target = self.path.resolve()
+        with files.replacing(target) as partial:
+            partial.write_bytes(self.after.encode(self.encoding))
+            if target.exists():
+                shutil.copymode(target, partial)
+
+
+def _read(path: Path) -> tuple[str | None, str]:
+    """The file's text as it is, and the encoding that writes it back."""
+    if not path.exists():
+        return None, "utf-8"
+    files.read_text(path)
+    data = path.read_bytes()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    else:
+        encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+    return data.decode(encoding), encoding
+
+
+def _config_change(options: InitOptions, settings: dict[str, Any]) -> tuple[Change, list[str]]:
+    """The change to the config, and the keys whose other values it keeps."""
+    found = config.load(options.directory)
+    # A new pyproject.toml would change how pip builds a bare setup.py.
+    pyproject = options.directory / "pyproject.toml"
+    path = found.path or (
+        pyproject if pyproject.is_file() else pyproject.with_name("torchship.toml")
+    )
+    differing = {
+        key: value
+        for key, value in settings.items()
+        if found.table.get(key) != value and not found.table.keys() & set(_RIVALS.get(key, ()))
+    }
+    kept = [] if options.overwrite else [key for key in differing if key in found.table]
+    before, encoding = _read(path)
+    wanted = {key: value for key, value in differing.items() if key not in kept}
+    return Change(
+        path, before, config_file.with_settings(before or "", path, wanted), encoding
+    ), kept
+
+
+def _workflows(
+    repository: Repository, publish: str, settings: dict[str, Any], *, docs: bool
+) -> list[Change]:
+    inputs = {"directory": repository.subfolder} if repository.subfolder else {}
+    texts = {"wheels": callers.wheels(repository.default_branch, inputs, publish)}
+    if docs:
+        one_torch = {"torch-version": "latest"} if "torch-version" in settings else {}
+        texts["docs"] = callers.docs(repository.default_branch, inputs | one_torch)
+    # Each project of a repository gets its own files.
+    suffix = re.sub(r"\W+", "-", f"-{repository.subfolder}", flags=re.ASCII).rstrip("-").lower()
+    changes = []
+    for stem, text in texts.items():
+        path = repository.root / ".github/workflows" / f"{stem}{suffix}.yml"
+        if not path.exists() and path.with_suffix(".yaml").exists():
+            path = path.with_suffix(".yaml")
+        changes.append(Change(path, files.read_text(path) if path.exists() else None, text))
+    return changes
+
+
+def init(options: InitOptions) -> Outputs:
+    found = survey.survey(options.directory)
+    if options.docs and not found.docs:
+        raise BadInputError(
+            "There are no docs to build: neither Sphinx's conf.py nor mkdocs.yml was found.",
+            fix="Leave --docs out, or copy workflows/docs.yml and set docs-dir or docs-command.",
+        )
+    docs = bool(found.docs) and options.docs is not False
+    publish = options.publish or ("index" if found.compiled and found.cuda else "pypi")
+    repository = Repository.around(options.directory)
+    settings = survey.settings(found, publish, docs=docs)
+    configured, kept_keys = _config_change(options, settings)
+    workflows = _workflows(repository, publish, settings, docs=docs)
+    kept = [
+        each
+        for each in workflows
+        if each.before not in (None, each.after) and not options.overwrite
+    ]
+    changes = [
+        each for each in (configured, *workflows) if each.before != each.after and each not in kept
+    ]
+
+    report.table("The project", ("", "Found"), found.findings())
+    for change in (*changes, *kept):
+        change.show()
+        if change in kept:
+            report.warning(
+                f"{change.name} exists, and is kept. --overwrite makes the change above."
+            )
+    if kept_keys:
+        report.info(f"{configured.name} keeps its own {', '.join(kept_keys)}.")
+    for change in () if options.dry_run else changes:
+        change.write()
+
+    names = [change.name for change in changes]
+    done = "Would write" if options.dry_run else "Wrote"
+    report.show(f"\n{done} {', '.join(names)}." if names else "\nThere is nothing to write.")
+    steps = next_steps.listed(found, repository, publish, workflows[0].path.name, docs=docs)
+    report.show("\n".join(["\nStill to do:", *(f"{n}. {step}" for n, step in enumerate(steps, 1))]))
+    return {
+        "changed": names,
+        "kept": [configured.name] * bool(kept_keys) + [each.name for each in kept],
+        "next-steps": steps,
+    }

@@ -1,0 +1,93 @@
+"""Each script runs in its real shell. bash and zsh get real keys on a terminal."""
+
+import os
+import pty
+import select
+import subprocess
+
+import pytest
+
+from support import DEV_DIR, cli
+from torchship.cli import registry
+
+
+@pytest.fixture(scope="session")
+def shells(tmp_path_factory):
+    prefix = DEV_DIR / "shells"
+    arguments = ["--prefix", prefix, "--compiler=none", "--python-version=3.11"]
+    cli.run("setup-conda", *arguments, "--packages=zsh fish", cwd=tmp_path_factory.mktemp("shells"))
+    return {"bash": "bash", "zsh": prefix / "bin/zsh", "fish": prefix / "bin/fish"}
+
+
+COMPLETIONS = {
+    "filter-ma": "filter-matrix",
+    "wheels --torch-cha": "wheels --torch-channel",
+    "wheels --torch-channel ni": "wheels --torch-channel nightly",
+    "wheels --torch-channel=ni": "wheels --torch-channel nightly",
+    "build-wheel --no-subm": "build-wheel --no-submodules",
+    "filter-matrix --rules my-ru": "filter-matrix --rules my-rules.yml",
+    "audit-wheel my-ru": "audit-wheel my-rules.yml",
+    "completion z": "completion zsh",
+    "filter-matrix --torch-cha": "filter-matrix --torch-cha",
+}
+START = {
+    "bash": (["--norc", "--noprofile", "-i"], ""),
+    "zsh": (["-f", "-i"], "autoload -U compinit; compinit -u -D; "),
+}
+
+
+def type_into(command, lines, folder):
+    """Send each line once the shell prompts for it."""
+    ours, theirs = pty.openpty()
+    variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "TERM": "xterm", "PS1": "ready> "}
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    with subprocess.Popen(
+        ["setsid", "-cw", *command], cwd=folder, env=variables, **streams
+    ) as shell:
+        try:
+            for line in (*lines, "exit"):
+                shown = b""
+                while b"ready> " not in shown:
+                    assert select.select([ours], [], [], 120)[0], shown
+                    shown += os.read(ours, 65536)
+                os.write(ours, f"{line}\n".encode())
+            shell.wait(120)
+        finally:
+            shell.kill()
+            os.close(ours)
+            os.close(theirs)
+
+
+@pytest.mark.parametrize("shell", START)
+def test_the_tab_key_completes(torchship, shells, tmp_path, shell):
+    (tmp_path / "script").write_text(torchship("completion", shell).stdout)
+    (tmp_path / "my-rules.yml").touch()
+    flags, setup = START[shell]
+    lines = [f'{setup}source ./script; torchship() {{ echo "$@" >> typed; }}']
+    type_into(
+        [shells[shell], *flags], lines + [f"torchship {each}\t" for each in COMPLETIONS], tmp_path
+    )
+    typed = (tmp_path / "typed").read_text().replace("=", " ").splitlines()
+    assert [line.strip() for line in typed] == list(COMPLETIONS.values())
+
+
+def test_fish_offers_commands_flags_choices_and_files(torchship, shells, tmp_path):
+    (tmp_path / "script").write_text(torchship("completion", "FISH").stdout)
+    (tmp_path / "my-rules.yml").touch()
+
+    def offered(line):
+        command = [shells["fish"], "--no-config", "-c", 'source script; complete -C "$argv"', line]
+        variables = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
+        done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
+        assert not done.stderr
+        return [each.partition("\t")[0] for each in done.stdout.splitlines()]
+
+    assert set(offered("torchship ")) == set(registry.commands())
+    assert offered("torchship wheels --torch-cha") == ["--torch-channel"]
+    assert set(offered("torchship wheels --torch-channel ")) == {"release", "test", "nightly"}
+    assert offered("torchship filter-matrix --rules my-ru") == ["my-rules.yml"]
+    assert offered("torchship filter-matrix --torch-cha") == []
+
+
+def test_an_unknown_shell_is_refused(torchship):
+    assert "bash, fish, zsh" in torchship("completion", "powershell", expect=2).stderr

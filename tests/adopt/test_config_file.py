@@ -1,0 +1,51 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torchship.adopt.config_file import with_settings
+from torchship.core.errors import RefusedError
+
+PYPROJECT = Path("pyproject.toml")
+BLOCKS = [
+    "# A comment with [tool.torchship] in it.\n",
+    "[project]\nname   =  'a'  # why\nversion = 1.10\n",
+    '[tool.other]\ntext = """\n[tool.torchship]\n"""\nlist = [\n  1,  # one\n]\n',
+    '[tool.torchship]\nvariant = [ "cpu" ]  # ours\n\n# about what follows\n',
+    '[[tool.torchship.overrides]]\nselect = "variant:cpu"\n',
+    "[tool.torchship.environment]\nA = 'b'\n",
+    "\n\n",
+]
+settings = st.dictionaries(
+    st.sampled_from(["a", "b-c"]), st.text() | st.lists(st.text(), max_size=2)
+)
+
+
+@given(st.lists(st.sampled_from(BLOCKS), unique=True), settings, st.sampled_from(["\n", "\r\n"]))
+def test_every_line_stays_and_the_settings_arrive(blocks, added, end):
+    text = "".join(blocks).replace("\n", end)
+    result = with_settings(text, PYPROJECT, added)
+    assert tomllib.loads(result)["tool"]["torchship"].items() >= added.items()
+    lines = iter(result.split(end))
+    assert all(line in lines for line in text.split(end) if line)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[project]\nname = 'no line end'",
+        "tool = { other = 1 }\n",
+        "[tool]\ntorchship = { jobs = 2 }\n",
+        "[tool]\ntorchship.jobs = 2\nother.x = 1\n",
+    ],
+)
+def test_unusual_layouts(text):
+    result = tomllib.loads(with_settings(text, PYPROJECT, {"a": ["b"]}))
+    assert result["tool"]["torchship"]["a"] == ["b"]
+
+
+def test_a_file_with_no_room_for_the_table_is_refused():
+    with pytest.raises(RefusedError, match="yourself"):
+        with_settings("tool = 1\n", PYPROJECT, {"a": "b"})
