@@ -78,6 +78,18 @@ def test_libraries_that_need_their_package_or_each_other_load(library):
     assert "demo.__version__ is 0.9, and the wheel's version is 1.0" in result.stderr
 
 
+def test_a_bundled_library_may_rely_on_the_rpath_of_its_user(library):
+    base, middle = linked_to(library, "libbase.so.1")
+    (library.folder / "libmiddle.so").write_bytes(middle)
+    flags = [f"-L{library.folder}", "-lmiddle", "-Wl,--disable-new-dtags,-rpath,$ORIGIN"]
+    top = library.compile("int f(); int g() { return f(); }", *flags)
+    files = {"demo/libbase.so.1": base, "demo/libmiddle.so": middle, "demo/top.so": top}
+    result = library.test(library.wheel(files), "--json")
+
+    assert result.json["passed"] == 4
+    assert "warning" not in result.stderr
+
+
 def test_without_a_gpu_the_report_says_what_could_not_run(library, actions):
     library.use_new_prefix()
     library.torch("2.14.1+cu130")

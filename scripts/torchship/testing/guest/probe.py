@@ -101,6 +101,13 @@ def load(path: str, site: str, *, first: tuple[str, ...] = (), by_name: bool = F
             raise
 
 
+def load_and_list(path: str, site: str) -> list[str]:
+    """Load the library, and return every file that the process has mapped by then."""
+    load(path, site)
+    with open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as maps:
+        return sorted({line[line.index("/") : -1] for line in maps if "/" in line})
+
+
 def load_after_packages(paths: list[str], site: str, packages: list[str]) -> dict[str, Any]:
     """A package may prepare the way for its libraries, by loading what they depend on."""
     for package in packages:
@@ -150,7 +157,12 @@ def timed(kind: str, name: str, work: Callable[..., Any], *arguments: Any) -> di
 
 
 def load_all(paths: list[str], site: str, packages: list[str]) -> dict[str, Any]:
-    results = {path: timed("load", path, load, path, site) for path in paths}
+    results = {path: timed("load", path, load_and_list, path, site) for path in paths}
+    # A bundled library often relies on the RPATH of the one that needs it.
+    mapped = {file for result in results.values() for file in result.pop("value", ())}
+    for path in paths:
+        if os.path.realpath(path) in mapped and "cannot open shared" in results[path]["error"]:
+            results[path]["error"] = ""
 
     def failed() -> list[str]:
         return [path for path in paths if results[path]["error"]]
