@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROOT
 from support.git_host import GIT_ENV, BareRepository, write_site
 
-OWN = {".nojekyll", ".torchship.json"}
+OWN = {".nojekyll", "docs/.nojekyll", ".torchship.json"}
 HOME = {"index.html": "home"}
 
 
@@ -158,6 +158,7 @@ def test_a_shallow_single_branch_checkout_deploys_twice_and_is_untouched(
     assert "sources" in refused.stderr
     deploy_docs("--folder", "html", "--branch", "main", "--target-folder", "docs", cwd=checkout)
     assert content(remote, "main") == {"README.md": "sources", "docs/index.html": "second"}
+    assert "docs/.nojekyll" in remote.files("main")
 
 
 def test_a_server_that_cannot_filter_works_too(deploy_docs, site, tmp_path):

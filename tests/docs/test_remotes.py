@@ -217,13 +217,18 @@ def ssh_server(tmp_path):
 
     host_key, user_key = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(2))
 
+    async def copy(source, target):
+        while data := await source.read(65536):
+            target.write(data)
+        target.write_eof()
+
     async def serve_git(process):
         child = await asyncio.create_subprocess_shell(
             process.command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=tmp_path
         )
-        await process.redirect(stdin=child.stdin)
-        while data := await child.stdout.read(65536):
-            process.stdout.write(data)
+        feeding = asyncio.create_task(copy(process.stdin, child.stdin))
+        await copy(child.stdout, process.stdout)
+        feeding.cancel()
         process.exit(await child.wait())
 
     async def listen():

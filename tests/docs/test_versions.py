@@ -90,6 +90,13 @@ def test_a_landing_page_and_versions_keep_each_other(release, deploy, remote):
     assert b'href="stable/"' in remote.files()["index.html"]
 
 
+def test_a_folder_of_the_root_site_is_no_version(release, deploy, remote):
+    deploy({"index.html": "landing", "dev/index.html": "how to contribute"})
+    release("dev", expect=4)
+    release("1.0")
+    assert [entry["version"] for entry in remote.json("versions.json")] == ["1.0"]
+
+
 def test_a_branch_of_plain_folders_is_adopted(release, deploy, remote):
     before = {
         "0.9/index.html": "0.9",

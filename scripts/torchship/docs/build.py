@@ -60,7 +60,8 @@ def _check_imports(place: Workspace, target: Target, options: BuildDocsOptions, 
     if [name.lower() for name in options.docs_imports] == ["none"]:
         return
     checks = TestOptions(test_imports=options.docs_imports, test_skip_libraries=("*",))
-    if failed := loading.check(place, target, checks, torch).having("failed"):
+    loaded, _ = loading.check(place, target, checks, torch)
+    if failed := loaded.having("failed"):
         raise UserCommandError(
             "The installed wheel does not import.",
             details=[f"{case.name}: {case.message}" for case in failed],

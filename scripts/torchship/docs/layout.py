@@ -146,7 +146,9 @@ class Branch:
         )
         return [path for path in expired if self.remove(path)]
 
-    def save(self) -> None:
-        if self.tree.get(".nojekyll") is None:
-            self.tree.write_text(".nojekyll", "")
+    def save(self, *, serves_docs_folder: bool) -> None:
+        """GitHub Pages serves a branch's root or its `docs`, and looks for .nojekyll there."""
+        for path in (".nojekyll", *["docs/.nojekyll"] * serves_docs_folder):
+            if self.tree.get(path) is None:
+                self.tree.write_text(path, "")
         self.tree.write_text(state.FILE_NAME, self.state.dump())

@@ -19,6 +19,8 @@ from torchship.docs.commands import RemoteOptions
 
 _NAME = re.compile(r"\w[\w-]*/[\w.-]+")
 _SCP_ADDRESS = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]{2,}):(?!//)(?P<path>.+)")
+# A token may stand alone in an address, in the place of the user's name.
+_SHORTEST_TOKEN = 32
 # GitHub's published host key, so that the first connection is verified too.
 _GITHUB_HOST_KEY = (
     "github.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"
@@ -72,9 +74,10 @@ def _parse(address: str) -> Remote:
     if "://" in address:
         parts = urlsplit(address)
         host, path = parts.hostname or "", parts.path
-        if parts.scheme in ("http", "https") and parts.password is not None:
-            credentials = f"{unquote(parts.username or '')}:{unquote(parts.password)}"
-            redaction.keep_secret(unquote(parts.password))
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
+        if parts.scheme in ("http", "https") and (password or len(user) >= _SHORTEST_TOKEN):
+            credentials = f"{user}:{password}"
+            redaction.keep_secret(password or user)
             address = redaction.without_credentials(address)
     elif found := _SCP_ADDRESS.fullmatch(address):
         host, path = found["host"].lower(), found["path"]

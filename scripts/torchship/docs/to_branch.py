@@ -115,7 +115,8 @@ def _apply(
             f"Left as they are, since torchship did not put them there: {', '.join(branch.kept)}."
         )
     if files or outcome.removed or branch.state.previews:
-        branch.save()
+        in_docs = bool(files) and options.target_folder.partition("/")[0] == "docs"
+        branch.save(serves_docs_folder=in_docs and options.branch != "gh-pages")
     return outcome
 
 

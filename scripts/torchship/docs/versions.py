@@ -72,6 +72,7 @@ class Versions:
             for name, path in self.tree.folders(self.folder).items()
             if naming.looks_like_version(name)
             and name not in naming.ORDERED_ALIASES
+            and name not in self.branch.state.sites.get(self.folder, ())
             and "index.html" in self.tree.entries(path)
         ]
 
@@ -107,6 +108,12 @@ class Versions:
         self.branch.state.shared.add(self._path(alias))
 
     def check_name(self, version: str) -> None:
+        if version in self.branch.state.sites.get(self.folder, ()):
+            raise RefusedError(
+                f"The version would overwrite {self._path(version)}, which belongs to the site "
+                "around it.",
+                fix="Choose another name, or take that site away first with --remove.",
+            )
         if holder := self._holder(version):
             raise RefusedError(
                 f"{version} is an alias of {holder['version']}, so it cannot be a version.",
