@@ -113,6 +113,15 @@ def test_symbols_that_torch_embeds_count_but_another_library_s_do_not(extension,
     assert verdict(extension(embedded, needs=("libc10.so", "libprotobuf.so")), stub).compatible
 
 
+def test_torch_s_openmp_runtime_counts(wheel, torch, edit):
+    source = 'int value(void) { int n = 0; _Pragma("omp parallel") n = 1; return n; }'
+    path = wheel({"demo/_C.so": library(source=source, flags=("-fopenmp",))})
+    stub = torch("2.13.0", STRING)
+    assert verdict(path, stub).compatible
+    found = verdict(path, edit(stub, {"torch/lib/libgomp.so.1": library(exports=("GOMP_old",))}))
+    assert list(found.missing) == ["GOMP_parallel"] and "OpenMP" in found.causes[0]
+
+
 def test_what_is_not_a_torch_is_refused(torchship, extension, edit, torch, tmp_path):
     path = extension(ADD)
     cut = edit(torch("2.13.0", STRING), {"torch/lib/libc10.so": lambda old: old[:900]})

@@ -194,3 +194,12 @@ def test_a_tag_that_the_project_set_is_replaced_by_the_true_one(builder):
 def test_a_truncated_binary_is_refused(builder):
     with pytest.raises(RefusedError, match=r"demo/_C\.so: it is truncated"):
         builder.finish(builder.raw({"demo/_C.so": binaries.library()[:5000]}))
+
+
+def test_a_toolkit_library_that_torch_lacks_is_warned_of(builder, capsys):
+    for name in ("torch/lib/libgomp.so.1", "nvidia/cu13/lib/libcudart.so.13"):
+        build(builder.site / name)
+    needs = ("libgomp.so.1", "libcudart.so.13", "libcuda.so.1", "libnvjpeg.so.13")
+    builder.finish(builder.raw({"demo/_C.so": binaries.library(needs=needs)}))
+    (warning,) = capsys.readouterr().err.splitlines()
+    assert "needs libnvjpeg.so.13" in warning

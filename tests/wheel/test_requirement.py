@@ -42,6 +42,7 @@ def requirements(builder, findings):
         (STABLE, RELEASE, "torch>=2.10"),
         (STABLE, NIGHTLY, "torch>=2.10"),
         (STABLE[:1], RELEASE, "torch>=2.9"),
+        (STABLE[:1], Torch("2.8.0"), "torch>=2.8"),
         ((*STABLE, "torch_from_blob"), RELEASE, "torch>=2.11"),
         (("torch_not_in_our_table",), Torch("2.40.1"), "torch>=2.40"),
         (("torch_not_in_our_table",), NIGHTLY, "torch>=2.15.0.dev20261201"),
@@ -98,7 +99,7 @@ def test_a_wheel_that_does_not_touch_torch_gets_no_requirement(builder):
         (CPP, ["torch~=2.13.0"], None),
         (CPP, ["torch>=2.13", "torch<2.14"], None),
         (CPP, ["torch==2.15.0.dev20261201+cu130"], None),
-        (STABLE, ["torch>=2.9"], "torch_library_impl, which needs torch 2.10"),
+        (STABLE, ["torch>=2.9"], "torch_library_impl, which is stable from torch 2.10"),
         (STABLE, ["torch>=2.10"], None),
     ],
 )

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import binaries
+from support import binaries, cli
 from torchship.core.cell import Compiler, Torch
 from torchship.core.errors import BadInputError
 from torchship.wheel import record
@@ -159,3 +159,16 @@ def test_a_version_attribute_that_disagrees_is_warned_of(builder, capsys, line, 
     raw = builder.raw({"demo/version.py": line + "\n"}, tag="py3-none-any")
     builder.finish(raw, version="2.0", local_label="cpu")
     assert ("sets __version__ to 1.0" in capsys.readouterr().err) == warned
+
+
+def test_a_write_that_fails_halfway_leaves_nothing(wheel, tmp_path):
+    path = wheel({"demo/data": os.urandom(300_000)}, tag="py3-none-any")
+    code = (
+        "import pathlib, resource, sys; from torchship.wheel.stamp import stamp\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))\n"
+        "stamp(*map(pathlib.Path, sys.argv[1:]), version='2')"
+    )
+    command = [sys.executable, "-c", code, path, tmp_path / "out"]
+    result = subprocess.run(command, env=cli.environment(), capture_output=True, text=True)
+    assert "File too large" in result.stderr
+    assert list((tmp_path / "out").iterdir()) == []

@@ -68,6 +68,8 @@ def _with_verdicts(audited: Report, verdicts: list[Verdict], options: AuditOptio
     if options.against_torch and audited.contents.foreign and not verdicts:
         message = "Its binaries are not for Linux, so their symbols cannot be compared."
         findings.append(Finding("error", "against-torch", message, "Name a Linux wheel."))
+    if options.against_torch and audited.facts.pure:
+        report.info(f"{audited.path.name} is pure Python, so it needs no symbol of any torch")
     if options.strict:
         findings = [replace(f, level="error") if f.level == "warning" else f for f in findings]
     return replace(audited, findings=tuple(findings))

@@ -60,6 +60,10 @@ def _from_torch(contents: Contents, binary: Binary, torch: TorchExports) -> set[
     linking = binary.linking
     outside = {name for name in contents.outside_imports(binary) if not linking.imports[name]}
     own = set(filter(torch_api.is_torch_symbol, outside))
+    if libraries.OPENMP in torch.libraries - contents.libraries.keys():
+        # `import torch` loads its own copy first, which may be older than the compiler's.
+        versions = linking.versions.get(libraries.OPENMP, set())
+        own |= {name for name, version in linking.imports.items() if version in versions}
     if not any(map(libraries.is_torch, linking.needed)):
         return {name for name in own if not name.startswith("torch_") or name in torch.symbols}
     others = {name for name in outside - own if not _RUNTIME.match(name)}
@@ -80,6 +84,9 @@ def _causes(
         built = _KINDS[min(kinds)] if kinds else "a GPU"
         yield f"the wheel was built for {built}, and this is a {_KINDS[torch.kind]} build of torch"
     missing = missing - on_gpu
+    if openmp := {name for name in missing if name.startswith(("GOMP_", "omp_"))}:
+        yield "this torch's OpenMP runtime is older than that of the wheel's compiler"
+        missing -= openmp
     own_abi = torch_api.cxx11_abi(needed)
     if missing and None not in (own_abi, torch.cxx11_abi) and own_abi != torch.cxx11_abi:
         yield (

@@ -79,7 +79,8 @@ class Contents:
 @contextmanager
 def spooled(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
     """Compressed data cannot be read out of order, and a binary must be."""
-    with tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=settings.cache_dir("work")) as file:
+    folder = str(settings.cache_dir("work"))
+    with tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=folder) as file:
         for chunk in chunks:
             file.write(chunk)
         yield file

@@ -91,8 +91,10 @@ class Subject:
 
     @property
     def variant(self) -> Variant | None:
-        if self.expected.variant or self.record:
-            return self.expected.variant or (self.record and self.record.torch.variant)
+        if self.expected.variant:
+            return self.expected.variant
+        if self.record:
+            return self.record.torch.variant
         label = self.wheel.file_name.version.partition("+")[2]
         found = re.search(r"cpu|xpu|cu\d+|rocm\d+\.\d+", label)
         return label_variant(found[0]) if found else None

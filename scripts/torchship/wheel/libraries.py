@@ -9,9 +9,10 @@ from collections.abc import Iterable
 
 _TORCH = re.compile(
     r"lib(c10|torch|caffe2|shm)"
-    r"(_(cpu|cuda|hip|xpu|python|global_deps|nvshmem|nvrtc|rocshmem|ops)\w*)?\.so"
+    r"(_(cpu|cuda|hip|xpu|python|global_deps|nvshmem|nvrtc|rocshmem)\w*)?\.so"
 )
 # A second copy of torch's OpenMP runtime would start a second pool of threads.
+OPENMP = "libgomp.so.1"
 _OPENMP = re.compile(r"libgomp([-.][0-9a-f]{8})*\.so")
 _GPU = {
     "cuda": re.compile(

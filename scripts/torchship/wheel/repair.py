@@ -75,7 +75,21 @@ class Repair:
                 fix="Add the conda package that has each one to `packages`, or name it in "
                 "`repair-exclude` if users install it themselves.",
             )
+        self._warn_of_libraries_that_torch_lacks()
         return self._tags()
+
+    def _warn_of_libraries_that_torch_lacks(self) -> None:
+        """Only a torch from a wheel brings its libraries along, and so shows which it lacks."""
+        if not self._site or not any(self._site.glob("torch/lib/libgomp*")):
+            return
+        driver = ("libcuda.so", "libnvidia")
+        for name in sorted(self.left_out):
+            expected = name == libraries.OPENMP or libraries.gpu_kind(name) == "cuda"
+            if expected and not name.startswith(driver) and not self._torch_folders(name):
+                report.warning(
+                    f"The wheel needs {name}, which is never bundled, and this torch has no library "
+                    "of that name. Users must install it, or the project must require it."
+                )
 
     def _linking(self, path: Path) -> elf.Linking | None:
         try:

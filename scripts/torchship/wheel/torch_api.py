@@ -14,6 +14,7 @@ from packaging.version import Version
 from torchship.wheel import libraries
 from torchship.wheel.contents import Contents
 
+OLDEST_STABLE = Version("2.9")
 # A name in one of torch's namespaces, or its vtable, type, guard, thunk or local static.
 _CPP = re.compile(
     r"_Z(?:T[VISTCHW]|G[VR]|T[hv][n\d_]+)?Z?N[rVKRO]*(?:2at|3c10|4c10d|5torch|6caffe2)\d*"
@@ -63,7 +64,7 @@ class TorchUse:
     def newest_known(self) -> tuple[Version, str]:
         """The known symbol that needs the newest torch, after that version."""
         known = [(version, name) for name in self.stable if (version := first_version(name))]
-        return max(known, default=(min(_first_versions().values()), ""))
+        return max(known, default=(OLDEST_STABLE, ""))
 
 
 def cxx11_abi(symbols: Iterable[str]) -> bool | None:

@@ -37,6 +37,10 @@ class TorchExports:
         return torch_api.cxx11_abi(name for name in self.symbols if name.startswith("_ZN3c10"))
 
 
+def _is_read(name: str) -> bool:
+    return libraries.is_torch(name) or name == libraries.OPENMP
+
+
 def _not_torch(source: Path, reason: str) -> BadInputError:
     return BadInputError(
         f"{source} is not a Linux build of torch: {reason}.",
@@ -68,7 +72,7 @@ def from_wheel(path: Path) -> TorchExports:
         members = {each[1]: each[0] for each in found if each}
 
         def opened() -> Iterator[tuple[str, IO[bytes]]]:
-            for name in filter(libraries.is_torch, members):
+            for name in filter(_is_read, members):
                 with contents.spooled(wheel.chunks(members[name])) as file:
                     yield name, file
 
@@ -93,7 +97,7 @@ def from_folder(given: Path) -> TorchExports:
         paths = {each.name: each for each in shared if libraries.is_torch(each.name)} | paths
 
     def opened() -> Iterator[tuple[str, IO[bytes]]]:
-        for name in filter(libraries.is_torch, paths):
+        for name in filter(_is_read, paths):
             with paths[name].open("rb") as file:
                 yield name, file
 

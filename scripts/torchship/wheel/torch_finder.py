@@ -50,6 +50,10 @@ def _python(audited: Report) -> Python:
     return Python(max(sys.version_info.minor, int(oldest[1]) if oldest else 0))
 
 
+def _platform(audited: Report) -> Platform:
+    return Platform.parse(audited.contents.binaries[0].linking.architecture)
+
+
 class Finder:
     def __init__(self, options: AuditOptions) -> None:
         self._options = options
@@ -57,18 +61,15 @@ class Finder:
         self._read: dict[Path | Torch, TorchExports] = {}
 
     def exports(self, named: Named, audited: Report) -> TorchExports:
-        python = _python(audited)
-        platform = Platform.parse(audited.contents.binaries[0].linking.architecture)
-        key = named if isinstance(named, Path) else self._choose(named, audited, python, platform)
+        key = named if isinstance(named, Path) else self._choose(named, audited)
         if key not in self._read:
             with report.stage(f"Reading the symbols of torch {named}"):
-                self._read[key] = self._load(key, python, platform)
+                self._read[key] = self._load(key, audited)
         return self._read[key]
 
-    def _choose(
-        self, spec: VersionSpec, audited: Report, python: Python, platform: Platform
-    ) -> Torch:
+    def _choose(self, spec: VersionSpec, audited: Report) -> Torch:
         """A build of the wheel's own variant; failing that, one that the wheel could use."""
+        python, platform = _python(audited), _platform(audited)
         if variant := spec.variant or self._options.variant:
             return self._resolver.resolve(python, platform, variant, None, spec)
         needed = [name for each in audited.contents.binaries for name in each.linking.needed]
@@ -88,10 +89,11 @@ class Finder:
             raise failure
         return self._resolver.resolve(python, platform, None, None, spec)
 
-    def _load(self, torch: Path | Torch, python: Python, platform: Platform) -> TorchExports:
+    def _load(self, torch: Path | Torch, audited: Report) -> TorchExports:
         if isinstance(torch, Path):
             read = torch_exports.from_folder if torch.is_dir() else torch_exports.from_wheel
             return read(torch)
+        python, platform = _python(audited), _platform(audited)
 
         def fetch() -> TorchExports:
             if torch.source == "conda-forge":

@@ -64,11 +64,8 @@ def _outside_libraries(
 
 
 def _copies_of_torch(subject: Subject) -> Iterator[Finding]:
-    copies = [
-        each.member
-        for each in subject.contents.binaries
-        if libraries.is_torch(re.sub(r"[-.][0-9a-f]{8}(?=\.so)", "", each.name))
-    ]
+    core = re.compile(r"lib(c10|torch_cpu|torch_cuda|torch_python)([-.][0-9a-f]{8})?\.so")
+    copies = [each.member for each in subject.contents.binaries if core.fullmatch(each.name)]
     if copies and subject.wheel.file_name.name.lower() != "torch":
         yield Finding(
             "error" if subject.record else "warning",

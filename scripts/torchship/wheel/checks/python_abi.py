@@ -16,7 +16,7 @@ _SUFFIX = re.compile(r"\.cpython-(3\d+t?)[a-z]*-[\w-]+\.so$")
 
 @functools.cache
 def _stable_since() -> dict[str, int]:
-    import abi3info
+    import abi3info  # type: ignore[import-untyped]
 
     members = (*abi3info.FUNCTIONS.values(), *abi3info.DATAS.values())
     return {each.symbol.name: each.added.minor for each in members}

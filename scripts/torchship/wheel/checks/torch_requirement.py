@@ -5,10 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
-from torchship.wheel import requirement
+from torchship.wheel import requirement, torch_api
 from torchship.wheel.demangle import demangle
 from torchship.wheel.findings import Finding, Level, Subject, some
+
+
+def _built_against(subject: Subject) -> Version:
+    """That minor has every symbol, whatever our table says."""
+    return Version(subject.record.torch.minor) if subject.record else subject.torch.newest_known[0]
 
 
 def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[Finding]:
@@ -28,12 +34,14 @@ def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[
             f"Require the minor it was built against, as in "
             f"torch=={record.torch.minor if record else '2.13'}.*.",
         )
-    elif use.stable_only and minors[0] < use.newest_known[0]:
+    elif use.stable_only and minors[0] < min(use.newest_known[0], _built_against(subject)):
         floor, symbol = use.newest_known
+        # The table starts with the stable ABI, and many of its first functions are older.
+        uncertain = floor == torch_api.OLDEST_STABLE and minors[0] >= Version("2.1")
         yield Finding(
-            level,
+            "warning" if uncertain else level,
             "torch",
-            f"The binaries use {symbol}, which needs torch {floor}, but {stated}.",
+            f"The binaries use {symbol}, which is stable from torch {floor}, but {stated}.",
             f"Require torch>={floor}.",
         )
     elif use.stable_only and len(minors) == 1 and not chosen:
