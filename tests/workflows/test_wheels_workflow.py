@@ -1,5 +1,6 @@
 """wheels.yml under act, called from a library's own repository."""
 
+import html
 import json
 import shutil
 import tarfile
@@ -11,7 +12,7 @@ from support import ROOT, act_index
 
 CALLER = ".github/workflows/wheels.yml"
 GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
-ODD = "it's \"a\"\n$(touch ~/pwned) `touch ~/pwned`\n::error::made up"
+ODD = 'it\'s "a"\n$(touch ~/pwned) `touch ~/pwned`\n::error::made up'
 ODD_BRANCH = "refs/heads/a'\"$(touch${IFS}$HOME/pwned)`id`"
 UPLOAD = "actions/upload-artifact@v7"
 
@@ -30,7 +31,8 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
     (wheel,) = wheel_names(first)
     assert wheel.startswith("axpy-0.1.0.dev") and "-cp311-cp311-manylinux" in wheel
     assert json.loads(first.outputs("gate")["wheels"]) == [wheel]
-    assert "| py3.11-torch2.13.0-cpu-gcc-x86_64 | passed | passed | axpy" in first.summary("gate")
+    summary = html.unescape(first.summary("gate"))
+    assert f"| py3.11-torch2.13.0-cpu-gcc-x86_64 | passed | passed | {wheel}" in summary
     assert json.loads(first.outputs("build")["cells"])[0]["cache-hits"] == 0
     assert first.outputs("test")["passed"] == "2"
     (saved,) = first.calls("actions/cache/save")
@@ -44,7 +46,7 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
     (cell,) = json.loads(second.outputs("build")["cells"])
     assert cell["cache-hits"] > 0 and cell["cache-misses"] == 0
     assert second.jobs == {**GREEN, "test": ["failure"], "gate": ["failure"]}
-    assert "| passed | FAILED |" in second.summary("gate")
+    assert "| passed | FAILED |" in html.unescape(second.summary("gate"))
     assert any(name.startswith("reports-") for name in second.artifacts)
 
 
@@ -63,9 +65,9 @@ def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(act):
 
     assert run.jobs["gate"] == ["failure"]
     assert len(wheel_names(run)) == 1
-    summary = run.summary("gate")
-    assert "-none-x86_64 | passed | passed |" in summary.replace("&#95;", "_")
-    assert "-system-x86_64 | FAILED | - |" in summary.replace("&#95;", "_")
+    summary = html.unescape(run.summary("gate"))
+    assert "-none-x86_64 | passed | passed |" in summary
+    assert "-system-x86_64 | FAILED | - |" in summary
     assert "There is no wheel to test" in run.log
     assert "To repeat" in run.summary("build")
     assert [name for name in run.artifacts if name.startswith("reports-") and "system" in name]
@@ -122,7 +124,8 @@ def test_two_packages_on_a_torch_from_an_artifact_with_hostile_text(act):
     assert run.jobs["gate"] == ["success"] * 2 and run.jobs["test"] == ["success"]
     assert [name.partition("-")[0] for name in wheel_names(run)] == ["plugin", "swish", "torch"]
     assert run.outputs("test")["torch-version"] == act.index.nightly_version
-    assert [e["matrix"]["validation_runner"] for e in run.entries if e.get("jobID") == "test"][0] == "gpu"
+    legs = [entry["matrix"] for entry in run.entries if entry.get("jobID") == "test"]
+    assert legs[-1]["validation_runner"] == "gpu"
     (archive,) = act.store.glob("artifacts/*/wheel-plugin-*/*.tar")
     with tarfile.open(archive) as tar:
         assert tar.getmember("tool").mode & 0o100

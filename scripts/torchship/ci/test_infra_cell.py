@@ -20,7 +20,7 @@ from torchship.matrix.row import Row
 
 # The job's pre-script is skipped when this is `true`.
 CACHED_VARIABLE = "PRE_SCRIPT_CACHED"
-PACKAGES = ("cmake 3.*", "libpng", "libwebp", "python-build", "setuptools", "wheel")
+PACKAGES = ("cmake<4", "libpng", "libwebp", "python-build", "setuptools", "wheel")
 _DEFAULT_BUILD = "python -m build --wheel"
 _SHOW = (
     "import importlib, sys; print(getattr(importlib.import_module(sys.argv[1]), '__version__', ''))"
