@@ -3,7 +3,7 @@
     scripts/dev python benchmarks/large_wheel.py [--megabytes 500] [--rival]
 
 Each step runs in a new process, so its figures include starting Python and every import.
-It needs gcc, and about six times the wheel's size on disk.
+It needs gcc, and about 4 GB of disk at the default size.
 """
 
 import argparse

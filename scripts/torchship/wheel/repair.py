@@ -87,8 +87,8 @@ class Repair:
             expected = name == libraries.OPENMP or libraries.gpu_kind(name) == "cuda"
             if expected and not name.startswith(driver) and not self._torch_folders(name):
                 report.warning(
-                    f"The wheel needs {name}, which is never bundled, and this torch has no library "
-                    "of that name. Users must install it, or the project must require it."
+                    f"The wheel needs {name}, which is never bundled, and this torch has no "
+                    "library of that name. Have the project require the package that has it."
                 )
 
     def _linking(self, path: Path) -> elf.Linking | None:
