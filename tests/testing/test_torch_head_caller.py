@@ -88,7 +88,7 @@ def assert_all_passed_on(source, run, *places):
 
 
 def test_a_pull_request_without_the_label_and_then_with_it(pipeline):
-    run, _, source, site = pipeline
+    run, _, source, _ = pipeline
     plain = run("pull_request")
     assert_all_passed_on(source, plain)
     assert plain.outputs("torch")["compiled-files"] == str(source.COMPILED_FILES)
@@ -103,7 +103,7 @@ def test_a_pull_request_without_the_label_and_then_with_it(pipeline):
 @pytest.mark.slow
 @pytest.mark.act(packages=["coverage"])
 def test_pushes_with_every_option_and_a_new_commit_of_torch(pipeline):
-    run, library, source, site = pipeline
+    run, _, source, site = pipeline
     first = run("push", {"BUILD_PLUGIN": "true", "COVERAGE": "true"})
     assert_all_passed_on(source, first, "TPU", "CUDA")
     results = json.loads((first.artifacts["test-results-cpu"] / "results.json").read_text())
@@ -117,12 +117,12 @@ def test_pushes_with_every_option_and_a_new_commit_of_torch(pipeline):
     assert (pages["main/index.html"], pages["r2.5/index.html"]) == (b"42\n", b"43\n")
 
 
-def test_an_ignored_change_passes_the_check_and_a_failed_look_up_fails_it(pipeline):
+def test_an_ignored_change_passes_the_check_and_a_failed_look_up_fails_the_run(pipeline):
     run, library, _, _ = pipeline
     library.commit({"experimental/idea.py": ""})
     assert run("pull_request").jobs == {"changes": ["success"], "passed": ["success"]}
 
     library.commit({"xla/more.py": ""})
     failed = run("pull_request", {"TORCH_REF": "no-such-branch"}, succeeds=False)
-    assert (failed.jobs["torch"], failed.jobs["passed"]) == (["failure"], ["failure"])
-    assert "shard" not in failed.jobs
+    # After a called workflow has failed, act starts no job at all, so `passed` is missing.
+    assert failed.jobs == {"changes": ["success"], "torch": ["failure"]}
