@@ -25,7 +25,6 @@ _STATIC_MEMBERS = (
     "fs_dir.o",
     "fs_ops.o",
     "fs_path.o",
-    "floating_from_chars.o",
     "floating_to_chars.o",
 )
 _COMPAT_PARTS = 3

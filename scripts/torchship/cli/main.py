@@ -33,7 +33,8 @@ def _read_options(command: Command, given: binding.Given, config_file: Path | No
             if each.attribute == "directory":
                 directory = binding.read_option(each, command.name, given, found)[1] or directory
         found = config.load(directory, config_file)
-        config.check_keys(found, list(registry.commands().values()))
+        if found.table:
+            config.check_keys(found, list(registry.commands().values()))
     return binding.bind(command.options, command.name, given, found)
 
 
@@ -73,17 +74,17 @@ def _dispatch(arguments: Sequence[str]) -> None:
     name = arguments[0] if arguments else ""
     if name in ("--version", "-V"):
         report.result(f"torchship {__version__}")
-        return
-    commands = registry.commands()
-    if name in ("--help", "-h", "help"):
-        report.result(parser.overview(commands))
-    elif name in commands:
-        _run(commands[name], arguments[1:])
+    elif name in ("--help", "-h", "help"):
+        report.result(parser.overview(registry.commands()))
     elif not name or name.startswith("-"):
-        report.info(parser.overview(commands))
+        report.info(parser.overview(registry.commands()))
         raise BadInputError("No command was given.", fix="Name the command first, then options.")
+    elif command := registry.find(name):
+        _run(command, arguments[1:])
     else:
-        raise BadInputError(f"There is no command {name!r}.", fix=nearest(name, commands))
+        raise BadInputError(
+            f"There is no command {name!r}.", fix=nearest(name, registry.commands())
+        )
 
 
 def _explain(error: OSError) -> TorchshipError:

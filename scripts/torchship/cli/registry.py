@@ -9,12 +9,22 @@ from pathlib import Path
 from torchship.core.options import Command
 
 
+def _modules() -> list[Path]:
+    return sorted(Path(__file__).parent.parent.glob("*/commands.py"))
+
+
+def _declared_in(module: Path) -> tuple[Command, ...]:
+    return tuple(importlib.import_module(f"torchship.{module.parent.name}.commands").COMMANDS)
+
+
 @functools.cache
 def commands() -> dict[str, Command]:
-    package = Path(__file__).parent.parent
-    found = [
-        command
-        for module in package.glob("*/commands.py")
-        for command in importlib.import_module(f"torchship.{module.parent.name}.commands").COMMANDS
-    ]
+    found = [command for module in _modules() for command in _declared_in(module)]
     return {command.name: command for command in sorted(found, key=lambda each: each.name)}
+
+
+def find(name: str) -> Command | None:
+    """Importing every job's declarations would double the start-up time of a quick command."""
+    likely = [module for module in _modules() if f'name="{name}"' in module.read_text("utf-8")]
+    found = (each for module in likely for each in _declared_in(module) if each.name == name)
+    return next(found, None) or commands().get(name)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import re
+import shutil
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
 from contextlib import suppress
@@ -18,10 +20,10 @@ from torchship.core import files, redaction, report, settings
 from torchship.core.cell import Platform
 from torchship.core.errors import BadInputError, DiskFullError, NoMatchError, RemoteError
 from torchship.environment import lock
+from torchship.environment.channels import MIRROR_VARIABLE, address, client, stored_name
 from torchship.environment.lock import Lock, Package
 from torchship.environment.spec import DEFAULT_CHANNEL
 
-MIRROR_VARIABLE = "TORCHSHIP_CONDA_MIRROR"
 SOLVE_LIFETIME = 24 * 3600
 _ATTEMPTS = 3
 _TRANSFER_ERRORS = (
@@ -33,41 +35,13 @@ _TRANSFER_ERRORS = (
 Result = TypeVar("Result")
 
 
-def _address(channel: str) -> str:
-    if channel == DEFAULT_CHANNEL:
-        channel = os.environ.get(MIRROR_VARIABLE) or channel
-    try:
-        return rattler.Channel(channel).base_url.rstrip("/")
-    except exceptions.InvalidChannelError as error:
-        raise BadInputError(
-            f"{channel!r} is not a conda channel: {error}.", fix="Give a name or an address."
-        ) from error
-
-
-def _public(address: str) -> str:
-    return re.sub(r"/t/[^/]+", "", redaction.without_credentials(address)).rstrip("/")
-
-
-def public_address(channel: str) -> str:
-    """The channel's address, without credentials."""
-    return _public(_address(channel))
-
-
-def public_name(channel: str) -> str:
-    return public_address(channel) if ":" in channel else channel
-
-
-def _client() -> rattler.Client:
-    return rattler.Client.default_client(max_retries=3)
-
-
-def _gateway() -> rattler.Gateway:
+def _gateway(channels: Sequence[str]) -> rattler.Gateway:
     return rattler.Gateway(
         cache_dir=settings.cache_dir("conda", "repodata"),
         default_config=rattler.SourceConfig(
             cache_action="force-cache-only" if settings.offline() else "cache-or-fetch"
         ),
-        client=_client(),
+        client=client(channels),
     )
 
 
@@ -107,10 +81,8 @@ def match_spec(text: str) -> rattler.MatchSpec:
         ) from error
 
 
-def to_record(package: Package, channels: Sequence[str] = ()) -> rattler.RepoDataRecord:
-    """`channels` may hold the credentials that a lock leaves out."""
-    private = {_public(_address(each)): _address(each) for each in channels}
-    base = private.get(package.channel) or _address(package.channel)
+def to_record(package: Package) -> rattler.RepoDataRecord:
+    base = address(package.channel)
     noarch: Any = package.noarch or None
     record = rattler.PackageRecord(
         package.name,
@@ -125,14 +97,12 @@ def to_record(package: Package, channels: Sequence[str] = ()) -> rattler.RepoDat
         python_site_packages_path=package.site_packages or None,
     )
     url = f"{base}/{package.subdir}/{package.file}"
-    return rattler.RepoDataRecord(record, package.file, url, _public(base) + "/")
+    return rattler.RepoDataRecord(record, package.file, url, base + "/")
 
 
 def _to_package(record: rattler.RepoDataRecord, channels: Sequence[str]) -> Package:
-    names = {
-        _public(_address(name)): name for name in (DEFAULT_CHANNEL, *channels) if ":" not in name
-    }
-    base = _public(record.url.rsplit("/", 2)[0])
+    names = {address(each): stored_name(each) for each in (DEFAULT_CHANNEL, *channels)}
+    base = redaction.without_credentials(record.url.rsplit("/", 2)[0])
     return Package(
         name=record.name.normalized,
         version=str(record.version),
@@ -151,11 +121,13 @@ def _to_package(record: rattler.RepoDataRecord, channels: Sequence[str]) -> Pack
 
 def search(spec: str, platform: Platform, channels: Sequence[str] = ()) -> list[Package]:
     """Every build that matches `spec`, for any platform, with no solve."""
-    sources = [_address(each) for each in channels or (DEFAULT_CHANNEL,)]
+    sources = [address(each) for each in channels or (DEFAULT_CHANNEL,)]
     wanted = match_spec(spec)
     found = _transfer(
         f"looking for {spec}",
-        lambda: _gateway().query(sources, [platform.conda_subdir, "noarch"], [wanted], False),
+        lambda: _gateway(channels).query(
+            sources, [platform.conda_subdir, "noarch"], [wanted], False
+        ),
     )
     return [_to_package(record, channels) for records in found for record in records]
 
@@ -170,16 +142,16 @@ def _solve(specs: Sequence[str], channels: Sequence[str], keep: Sequence[Package
     channels = list(dict.fromkeys([*(channels or (DEFAULT_CHANNEL,)), *named]))
     # A named channel must point at the mirror too.
     wanted = [
-        match_spec(spec.replace(f"{DEFAULT_CHANNEL}::", f"{_address(DEFAULT_CHANNEL)}::"))
+        match_spec(spec.replace(f"{DEFAULT_CHANNEL}::", f"{address(DEFAULT_CHANNEL)}::"))
         for spec in specs
     ]
 
     def start() -> Coroutine[Any, Any, list[rattler.RepoDataRecord]]:
         return rattler.solve(
-            [_address(each) for each in channels],
+            [address(each) for each in channels],
             wanted,
-            gateway=_gateway(),
-            locked_packages=[to_record(each, channels) for each in keep],
+            gateway=_gateway(channels),
+            locked_packages=[to_record(each) for each in keep],
             virtual_packages=_virtual_packages(),
         )
 
@@ -234,6 +206,22 @@ def installed(prefix: Path, channels: Sequence[str] = ()) -> list[Package]:
     return [_to_package(rattler.PrefixRecord.from_path(path), channels) for path in records]
 
 
+def _is_cached(folder: Path) -> bool:
+    """A package with a missing or cut-off file is removed, and so fetched again."""
+    try:
+        for entry in json.loads((folder / "info/paths.json").read_bytes())["paths"]:
+            size = os.lstat(f"{folder}/{entry['_path']}").st_size
+            if entry["path_type"] == "hardlink" and size != entry.get("size_in_bytes", size):
+                raise ValueError(entry)
+    except (OSError, ValueError, KeyError):
+        # The oldest packages list their files without sizes.
+        if (folder / "info/files").exists() and not (folder / "info/paths.json").exists():
+            return True
+        shutil.rmtree(folder, ignore_errors=True)
+        return False
+    return True
+
+
 def install(
     packages: Sequence[Package], prefix: Path, channels: Sequence[str] = (), *, afresh: bool = False
 ) -> None:
@@ -242,9 +230,8 @@ def install(
         for record in prefix.glob("conda-meta/*.json"):
             record.unlink()
     cache = settings.cache_dir("conda", "packages")
-    cached = {path.name.partition("@")[0] for path in cache.iterdir() if path.is_dir()}
-    missing = [each for each in packages if each.stem not in cached]
-    remote = [each for each in missing if not _address(each.channel).startswith("file:")]
+    missing = [each for each in packages if not _is_cached(cache / each.stem)]
+    remote = [each for each in missing if not address(each.channel).startswith("file:")]
     if remote and settings.offline():
         raise RemoteError(
             f"{', '.join(each.name for each in remote)} must be downloaded, but --offline is set.",
@@ -252,8 +239,7 @@ def install(
         )
     # Conda packages unpack to about four times their size.
     files.require_space(cache, 4 * sum(each.size for each in missing), "The conda environment")
-    records = [to_record(each, channels) for each in packages]
-    layer = rattler.PackageCacheLayer(cache).with_validation_mode(rattler.ValidationMode.fast())
+    records = [to_record(each) for each in packages]
     download = report.size(sum(each.size for each in missing))
     report.progress(f"{len(packages)} conda packages, {download} to download")
     _transfer(
@@ -261,9 +247,9 @@ def install(
         lambda: rattler.install(
             records,
             prefix,
-            client=_client(),
+            client=client(channels),
             show_progress=False,
             execute_link_scripts=True,
-            package_cache=rattler.PackageCache.from_layers([layer]),
+            cache_dir=cache,
         ),
     )

@@ -122,7 +122,7 @@ def ensure(
         if is_current(spec, prefix, replay):
             report.info(f"Reusing {prefix}")
             return environment
-        from torchship.environment import conda
+        from torchship.environment import channels, conda
 
         if replay:
             _check_replay(replay, spec)
@@ -145,7 +145,7 @@ def ensure(
             "identity": _identity(spec, prefix, replay),
             "lock": [made.fingerprint],
             "specs": spec.conda_specs(),
-            "channels": [conda.public_name(each) for each in spec.channels],
+            "channels": [channels.stored_name(each) for each in spec.channels],
         }
         files.write_text(_marker(environment), json.dumps(state))
     return environment

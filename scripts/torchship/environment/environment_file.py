@@ -15,6 +15,7 @@ from torchship.environment.spec import DEFAULT_CHANNEL, PipSection
 _KEYS = ("name", "channels", "dependencies", "variables", "prefix", "platforms", "category")
 _INCLUDE = re.compile(r"(-[rc]\s*|--(?:requirement|constraint)[=\s]+)(.+?)(?:\s+#.*)?")
 _SELECTOR = re.compile(r"sel\((\w+)\)")
+_OTHER_SYSTEM = re.compile(r"^.*#\s*\[(win|osx|not linux|not unix)\][ \t]*$", re.MULTILINE)
 # These ask for consent to terms of service, which is not ours to give.
 _ANACONDA_CHANNELS = ("defaults", "anaconda", "main")
 
@@ -85,7 +86,9 @@ def _channels(document: Mapping[str, Any], path: Path) -> tuple[str, ...]:
 
 
 def read(path: Path) -> EnvironmentFile:
-    document = documents.parse_yaml(files.read_text(path), path)
+    # conda-lock's comment selectors, which YAML alone would drop.
+    text = _OTHER_SYSTEM.sub("", files.read_text(path))
+    document = documents.parse_yaml(text, path)
     if not isinstance(document, dict):
         raise BadInputError(
             "This is not an environment file.",

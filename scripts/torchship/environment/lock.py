@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from torchship.core import documents, files
 from torchship.core.cell import Compiler, Platform, Torch
@@ -69,14 +70,17 @@ class Lock:
         files.write_text(path, json.dumps(document, indent=1) + "\n")
 
 
-def _package(entry: Mapping[str, object]) -> Package:
-    fields = json.loads(json.dumps(entry))
-    package = Package(**{**fields, "depends": tuple(fields.get("depends", ()))})
-    texts = (package.name, package.version, package.build, package.channel, package.subdir)
-    if not all(isinstance(text, str) and text for text in (*texts, *package.depends)):
-        raise ValueError("a package lacks a field")
-    if not re.fullmatch(r"([0-9a-f]{64})?", package.sha256) or "/" in package.file + package.stem:
-        raise ValueError(f"{package.name} has a bad hash or file name")
+def _package(entry: Mapping[str, Any]) -> Package:
+    package = Package(**{**entry, "depends": tuple(entry.get("depends", ()))})
+    named = (package.name, package.version, package.build, package.subdir, package.file)
+    if not (
+        all(re.fullmatch(r"\w[\w.+!-]*", text, re.ASCII) for text in named)
+        and re.fullmatch(r"([0-9a-f]{64})?", package.sha256)
+        and all(isinstance(text, str) and text for text in (package.channel, *package.depends))
+        and all(isinstance(n, int) and n >= 0 for n in (package.build_number, package.size))
+        and package.noarch in ("", "python", "generic")
+    ):
+        raise ValueError(f"the entry of {package.name} is damaged")
     return package
 
 

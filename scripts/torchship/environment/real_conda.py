@@ -10,13 +10,14 @@ from collections.abc import Sequence
 
 from torchship.core import files, settings
 from torchship.environment import conda
+from torchship.environment.channels import address
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import DEFAULT_CHANNEL
 
 
 def provide(environment: Environment, channels: Sequence[str]) -> dict[str, str]:
     """Put `conda` among the environment's programs, and return the variables it needs."""
-    channels = [conda.public_address(each) for each in channels or (DEFAULT_CHANNEL,)]
+    channels = [address(each) for each in channels or (DEFAULT_CHANNEL,)]
     root = settings.cache_dir("conda") / f"tool-{files.fingerprint(channels)}"
     with files.locked(str(root)):
         if not (root / ".condarc").exists():

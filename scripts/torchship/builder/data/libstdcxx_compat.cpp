@@ -25,6 +25,17 @@ extern "C" void __cxa_call_terminate(void* exception) noexcept {
   std::terminate();
 }
 
+// The library keeps this private, and the part of it that holds exception_ptr calls it.
+namespace __cxxabiv1 {
+void __terminate(std::terminate_handler handler) noexcept {
+  try {
+    handler();
+  } catch (...) {
+  }
+  abort();
+}
+}  // namespace __cxxabiv1
+
 #elif PART == 1
 #include <ios>
 

@@ -55,6 +55,9 @@ class Queue:
                 for job in self.waiting:
                     if self.done.issuperset(job.after):
                         self.waiting.remove(job)
+                        count = f"[{self.total - len(self.waiting)}/{self.total}]"
+                        print(shlex.join(job.words))
+                        print(count, os.path.basename(job.output), flush=True)
                         return job
                 self.changed.wait()
         return None
@@ -75,8 +78,6 @@ class Queue:
                 code, output = 127, f"{error}\n"
             with self.changed:
                 self.done.add(job)
-                count = f"[{len(self.done)}/{self.total}]"
-                print(f"{count} {os.path.basename(job.output)}: {shlex.join(job.words)}")
                 print(output, end="", flush=True)
                 if code and not self.failure:
                     code = 128 - code if code < 0 else code

@@ -1,0 +1,106 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torchship.builder import diagnostics, gpu, headers, jobs
+from torchship.core.cell import Compiler, Platform, Variant
+from torchship.core.errors import BadInputError, NoMatchError, RefusedError
+
+CU126, CU130 = Variant.parse("cu126"), Variant.parse("cu130")
+
+
+@pytest.mark.parametrize(
+    ("variant", "cores", "gigabytes", "count"),
+    [(CU130, 16, 32, 6), (Variant(), 16, 32, 16), (Variant(), 16, 7, 3), (CU130, 4, 1, 1)],
+)
+def test_jobs_are_capped_by_memory_and_by_cores(variant, cores, gigabytes, count):
+    assert jobs.allowed(variant, cores, gigabytes * jobs.GB) == count
+
+
+def test_a_containers_limits_count(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "CGROUP", tmp_path)
+    (tmp_path / "cpu.max").write_text("50000 100000\n")
+    (tmp_path / "memory.max").write_text("1000\n")
+    assert (jobs.cores(), jobs.memory()) == (1, 1000)
+
+
+@pytest.mark.parametrize("name", ["cu118", "cu121", "cu126", "cu128", "cu130", "cu140"])
+@pytest.mark.parametrize("platform", [Platform("x86_64"), Platform("aarch64")])
+def test_with_no_architectures_given_the_default_suits_the_toolkit(name, platform):
+    variant = Variant.parse(name)
+    default = gpu.architectures((), variant, platform)
+    assert default
+    assert gpu.architectures(default, variant, platform) == default
+
+
+def test_architectures_as_people_write_them():
+    asked = ["8.0;9.0A", "sm_86", "12.0+ptx", "80"]
+    assert gpu.architectures(asked, CU130, Platform()) == ("8.0", "9.0a", "8.6", "12.0+PTX")
+
+
+@pytest.mark.parametrize(("text", "variant"), [("7.0", CU130), ("12.0", CU126), ("Volta", CU126)])
+def test_an_architecture_that_the_toolkit_lacks_is_refused(text, variant):
+    with pytest.raises(BadInputError, match=text):
+        gpu.architectures([text], variant, Platform())
+
+
+def test_the_host_compiler_is_one_that_nvcc_accepts():
+    assert gpu.host_compiler(Compiler(), Variant.parse("cu121")) == Compiler("gcc", "12")
+    assert gpu.host_compiler(Compiler("clang"), CU126) == Compiler("clang", "18")
+    with pytest.raises(BadInputError, match="gcc-13 or older"):
+        gpu.host_compiler(Compiler("gcc", "14"), CU126)
+
+
+def test_cuda_11_needs_an_installed_toolkit():
+    with pytest.raises(NoMatchError, match="--cuda-home"):
+        gpu.conda_packages(Variant.parse("cu118"))
+
+
+@pytest.mark.parametrize(
+    ("name", "program", "home"), [("rocm7.2", "hipcc", "ROCM_HOME"), ("xpu", "icpx", "CMPLR_ROOT")]
+)
+def test_rocm_and_xpu_need_the_toolkit_of_their_container(
+    name, program, home, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv(home, str(tmp_path))
+    with pytest.raises(RefusedError, match=f"needs {program}"):
+        gpu.check_early(Variant.parse(name), ())
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / program).touch(0o755)
+    gpu.check_early(Variant.parse(name), ())
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("csrc/a b.cpp:12:5: error: no", ("error", "csrc/a b.cpp", 12, "no")),
+        ("../x.h:3:1: fatal error: y.h: No such file", ("error", "../x.h", 3, "y.h: No such file")),
+        ("k.cu(7): warning #177-D: unused", ("warning", "k.cu", 7, "unused")),
+        (
+            "CMake Error at CMakeLists.txt:4 (find_package):",
+            ("error", "CMakeLists.txt", 4, "(find_package):"),
+        ),
+    ],
+)
+def test_compiler_messages(line, expected):
+    assert diagnostics.parse(line) == diagnostics.Message(*expected)
+
+
+@given(
+    st.lists(st.sampled_from(["a.cu", ":", "1", "(", ")", ": ", "error", "warning", " "])).map(
+        "".join
+    )
+)
+def test_a_message_is_made_only_of_its_own_line(line):
+    message = diagnostics.parse(line)
+    assert message is None or (line.startswith(message.file) and line.endswith(message.text))
+
+
+@given(
+    st.lists(st.sampled_from([b"\n", b" ", b"// #include <no>\n", b"/* #include <no>\n */"])),
+    st.sampled_from([b"", b"#define X\n", b"int x;\n", b"#if 0\n"]),
+)
+def test_only_comments_may_come_before_the_first_include(comments, code):
+    source = b"".join([*comments, code, *comments, b"#include <torch/torch.h>\n"])
+    assert headers.first_include(source) == ("" if code else "torch/torch.h")
