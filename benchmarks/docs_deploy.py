@@ -99,9 +99,8 @@ def main():
     print("|---|---|---|---|---|---|")
     for branch, initial, median in zip(branches, first, medians, strict=True):
         traffic = f"{branch.host.received / 1000:.1f} kB | {branch.host.sent / 1000:,.0f} kB"
-        print(
-            f"| {branch.name} | {initial:.1f} s | {median:.2f} s | {branch.files_sent} | {traffic} |"
-        )
+        times = f"{initial:.1f} s | {median:.2f} s"
+        print(f"| {branch.name} | {times} | {branch.files_sent} | {traffic} |")
     ratio = medians[1] / medians[0]
     met = ratio <= ALLOWED_RATIO and all(branch.files_sent == 1 for branch in branches)
     print(f"\nRatio {ratio:.2f}. Targets: one file sent, ratio at most {ALLOWED_RATIO}: ", end="")

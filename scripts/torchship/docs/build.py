@@ -60,7 +60,10 @@ def _check_imports(place: Workspace, target: Target, options: BuildDocsOptions, 
     if [name.lower() for name in options.docs_imports] == ["none"]:
         return
     checks = TestOptions(test_imports=options.docs_imports, test_skip_libraries=("*",))
-    loaded, _ = loading.check(place, target, checks, torch)
+    loaded, warnings = loading.check(place, target, checks, torch)
+    warnings += [case.message for case in loaded.cases if loading.is_import_without_driver(case)]
+    for warning in warnings:
+        report.warning(warning)
     if failed := loaded.having("failed"):
         raise UserCommandError(
             "The installed wheel does not import.",
