@@ -5,7 +5,13 @@ from hypothesis import HealthCheck, settings
 
 from support import DEV_DIR, cli, servers
 
-pytest_plugins = ["support.browser", "support.real_torch", "support.act_namespace", "support.act", "support.s3"]
+pytest_plugins = [
+    "support.browser",
+    "support.real_torch",
+    "support.act_namespace",
+    "support.act",
+    "support.s3",
+]
 
 settings.register_profile(
     "seeded",

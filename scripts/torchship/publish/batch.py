@@ -1,0 +1,186 @@
+"""The files to publish, and every problem with them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchship.core import report
+from torchship.core.cell import Variant
+from torchship.core.errors import BadInputError, NoMatchError, RefusedError, TorchshipError
+from torchship.publish import package as packages
+from torchship.publish import planned, torch_range
+from torchship.publish.commands import BatchOptions
+from torchship.publish.package import Package
+from torchship.wheel import audit
+
+
+@dataclass
+class Batch:
+    """`portable` holds the wheels that load with any torch minor that they require, and
+    `every_variant` the compiled ones that the plan lets serve every variant."""
+
+    folder: Path
+    packages: list[Package] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    portable: set[Path] = field(default_factory=set)
+    every_variant: set[Path] = field(default_factory=set)
+
+    def name(self, path: Path) -> str:
+        return str(path.relative_to(self.folder)) if path.is_relative_to(self.folder) else path.name
+
+    def blame(self, package: Package, problems: Iterable[str]) -> None:
+        self.problems += [f"{self.name(package.path)}: {problem}" for problem in problems]
+
+    def add_error(self, error: TorchshipError) -> None:
+        self.problems.append(f"{error.message} {error.fix}".strip())
+
+    def one_each(self, placed: Iterable[tuple[str, Package]], fix: str) -> dict[str, Package]:
+        """Several cells may have built one wheel. Different wheels cannot share a place."""
+        chosen: dict[str, Package] = {}
+        for place, package in placed:
+            first = chosen.setdefault(place, package)
+            alike = package.is_wheel and package.content == first.content
+            if not alike and package.sha256 != first.sha256:
+                self.problems.append(
+                    f"{self.name(first.path)} and {self.name(package.path)} differ, and both "
+                    f"would be published as {place}. {fix}"
+                )
+        return chosen
+
+    def raise_for_problems(self) -> None:
+        if problems := list(dict.fromkeys(self.problems)):
+            count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+            raise RefusedError(
+                f"Nothing was sent, because the checks found {count}.",
+                details=[f"- {problem}" for problem in problems],
+                fix="Correct each one, then run again.",
+            )
+
+
+def folder_of(options: BatchOptions) -> Path:
+    folder = options.packages_dir
+    if not options.given("packages_dir") and not folder.exists() and Path("wheelhouse").is_dir():
+        return Path("wheelhouse")
+    if not folder.is_dir():
+        raise BadInputError(
+            f"There is no folder {folder}.",
+            fix="Give --packages-dir the folder that holds the wheels. In a workflow, download "
+            "the artifacts first.",
+        )
+    return folder
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _find(folder: Path, *, sources: bool) -> list[Path]:
+    """Wheels come first, so that nobody installs from source while they are on their way."""
+    found: list[Path] = []
+    for parent, folders, names in os.walk(folder, onerror=_raise):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    wheels = sorted(path for path in found if path.suffix.lower() == ".whl")
+    archives = sorted(filter(packages.is_source_distribution, found))
+    if archives and not sources:
+        report.notice(f"Only wheels go into this index, so {archives[0].name} is left out.")
+    return wheels + archives * sources
+
+
+def _minors(options: BatchOptions) -> set[str]:
+    for text in options.torch_version:
+        if not re.match(r"\d+\.\d+", text):
+            raise BadInputError(f"{text!r} is not a minor of torch.", fix="Write one such as 2.13.")
+    return {".".join(re.findall(r"\d+", text)[:2]) for text in options.torch_version}
+
+
+def _is_chosen(options: BatchOptions, variant: Variant | None, minor: str) -> bool:
+    minors = _minors(options)
+    return (not options.variant or variant in (None, *options.variant)) and (
+        not minors or minor in ("", *minors)
+    )
+
+
+def _built_minor(package: Package) -> str:
+    if package.record and not package.is_pure:
+        return package.record.torch.minor
+    return torch_range.only_minor(str(package.requires_torch))
+
+
+def _keep_planned(batch: Batch, options: BatchOptions) -> None:
+    rows = planned.read_rows(options.matrix)
+    wanted = [
+        row
+        for row in rows
+        if row.publish and _is_chosen(options, row.cell.variant, row.cell.torch.minor)
+    ]
+    if not wanted:
+        raise NoMatchError(
+            f"None of the matrix's {len(rows)} rows is marked for publishing and chosen.",
+            fix="Check each row's `publish`, and the options variant and torch-version.",
+        )
+    kept = [each for each in batch.packages if not each.is_wheel]
+    served = []
+    for package in (each for each in batch.packages if each.is_wheel):
+        its_rows = planned.rows_of(package, rows)
+        if not its_rows:
+            report.warning(f"{batch.name(package.path)} is of no planned row, and is left out.")
+        if any(row in wanted for row in its_rows):
+            kept.append(package)
+            served += its_rows
+        if any("any-variant" in row.claim for row in its_rows):
+            batch.every_variant.add(package.path)
+    batch.packages = sorted(kept, key=lambda each: not each.is_wheel)
+    batch.problems += [
+        f"The planned cell {row.name} has no wheel {row.wheel_name}. Build it again, or take it "
+        "out of the matrix."
+        for row in wanted
+        if row not in served
+    ]
+
+
+def _audit(batch: Batch, package: Package) -> None:
+    report.progress(package.filename)
+    try:
+        found = audit.audit(package.path, audit.Expectations())
+    except (BadInputError, RefusedError) as error:
+        batch.add_error(error)
+        return
+    batch.blame(package, map(str, found.errors))
+    for warning in found.warnings:
+        report.warning(f"{package.filename}: {warning}")
+    if found.facts.pure or found.facts.stable_abi:
+        batch.portable.add(package.path)
+
+
+def collect(options: BatchOptions, *, sources: bool) -> Batch:
+    """Find, choose and audit. `sources` says whether source distributions are wanted."""
+    batch = Batch(folder_of(options))
+    paths = _find(batch.folder, sources=sources)
+    for path in paths:
+        try:
+            batch.packages.append(packages.read(path))
+        except BadInputError as error:
+            batch.add_error(error)
+    if options.matrix:
+        _keep_planned(batch, options)
+    else:
+        batch.packages = [
+            each for each in batch.packages if _is_chosen(options, each.variant, _built_minor(each))
+        ]
+    only_sources_left = any(path.suffix == ".whl" for path in paths) and not any(
+        each.is_wheel for each in batch.packages
+    )
+    if (not batch.packages or only_sources_left) and not batch.problems:
+        raise NoMatchError(
+            f"{batch.folder} holds no wheel{' of that variant and torch' * bool(paths)}.",
+            fix="Check --variant and --torch-version." if paths else "Check --packages-dir.",
+        )
+    for package in batch.packages:
+        if package.is_wheel:
+            _audit(batch, package)
+    return batch

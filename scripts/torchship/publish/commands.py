@@ -1,0 +1,159 @@
+"""The options of publish-pypi and publish-index."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchship.core.cell import Channel, Variant
+from torchship.core.options import Command, Options, option
+from torchship.core.s3 import S3Options
+from torchship.core.values import Split
+
+
+@dataclass(frozen=True, kw_only=True)
+class BatchOptions(Options):
+    packages_dir: Path = option(
+        Path("dist"),
+        help="The folder that holds the files, in subfolders too. It is never changed.",
+        default_text="`dist`, or `wheelhouse` if there is no `dist`",
+        aliases=("packages_dir",),
+    )
+    matrix: str = option(
+        "",
+        help="The planned rows, as generate-matrix gives them. Only the wheels of rows marked for "
+        "publishing are sent, and nothing is if one of those is missing.",
+        config="none",
+        metavar="FILE|-|JSON",
+    )
+    variant: tuple[Variant, ...] = option(
+        (), help="Send only the wheels of these variants.", default_text="all"
+    )
+    torch_version: tuple[str, ...] = option(
+        (),
+        help="Send only the wheels built against these torch minors, such as `2.13`.",
+        default_text="all",
+        split=Split.VERSIONS,
+    )
+    dry_run: bool = option(False, help="Run every check, and send nothing.", config="none")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PypiOptions(BatchOptions):
+    repository_url: str = option(
+        "",
+        help="The address that takes uploads, or `pypi` or `testpypi`.",
+        default_text="`pypi`",
+        aliases=("repository_url",),
+        metavar="URL",
+    )
+    index_url: str = option(
+        "",
+        help="The same server's simple index, which shows what it already holds.",
+        default_text="found from `repository-url`",
+        metavar="URL",
+    )
+    user: str = option("__token__", help="The user name.", env="TORCHSHIP_USER")
+    token: str = option(
+        "",
+        help="The API token or password. Without one, trusted publishing is used.",
+        secret=True,
+        env="TORCHSHIP_TOKEN",
+        aliases=("password",),
+    )
+    skip_existing: bool = option(
+        False,
+        help="Succeed even if the index already has every file, with the same bytes.",
+        aliases=("skip_existing",),
+    )
+    remove_local_label: bool = option(
+        False, help="Send copies whose version has no `+cu130`, as PyPI demands."
+    )
+    verify_metadata: bool = option(
+        True, help="Check that the description renders.", aliases=("verify_metadata",)
+    )
+    print_hash: bool = option(
+        True, help="Show each file's SHA-256 in the closing table.", aliases=("print_hash",)
+    )
+    rules: Literal["auto", "pypi", "none"] = option(
+        "auto",
+        help="Whose rules to check beforehand. `auto` is `pypi` where the address's path is "
+        "`/legacy/`, as on PyPI and TestPyPI.",
+    )
+    max_file_size: float | None = option(
+        None,
+        help="The server's limit for one file, in MiB.",
+        default_text="100 under PyPI's rules",
+        metavar="MIB",
+    )
+    max_project_size: float | None = option(
+        None,
+        help="Its limit for all files of a project, in MiB.",
+        default_text="10240 under PyPI's rules",
+        metavar="MIB",
+    )
+    attestations: bool = option(
+        True,
+        help="With trusted publishing, sign each file as PEP 740 describes. Servers other than "
+        "PyPI and TestPyPI get attestations only with `sigstore-trust-config`.",
+    )
+    sigstore_trust_config: Path | None = option(
+        None,
+        help="The client trust config of a private Sigstore.",
+        default_text="the public Sigstore",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexOptions(S3Options, BatchOptions):
+    to: str = option(help="The index: a folder, or `s3://BUCKET/FOLDER`.", metavar="DIR|s3://...")
+    channel: Channel | None = option(
+        None,
+        help="The part of the index that gets the wheels.",
+        default_text="from each wheel's version and the torch it was built against",
+    )
+    default_variant: Variant | None = option(
+        None, help="The variant of compiled wheels that have no local label and no build record."
+    )
+    keep_nightlies: int = option(
+        60, help="How many nightly versions of a project each variant keeps; 0 keeps all."
+    )
+    base_url: str = option(
+        "", help="Where the index is served, for the addresses that are printed.", metavar="URL"
+    )
+    directory_keys: bool = option(
+        False,
+        help="In a bucket, store each page as `FOLDER/` too. Hosts that do not serve "
+        "`FOLDER/index.html` for it need this, such as R2 and S3's plain endpoint.",
+    )
+
+
+_OUTPUTS = {
+    "published": "The files that this run sent, as JSON.",
+    "skipped": "The files that were already there with the same bytes, as JSON.",
+    "unsent": "The files still to send, after a failure or a dry run, as JSON.",
+}
+
+COMMANDS = (
+    Command(
+        name="publish-pypi",
+        summary="Check a whole batch, then upload it to PyPI or a compatible index.",
+        options=PypiOptions,
+        function="torchship.publish.pypi.run:publish_pypi",
+        outputs=_OUTPUTS,
+        lock="publish",
+    ),
+    Command(
+        name="publish-index",
+        summary="Add wheels to an index with one folder per variant, in a folder or a bucket.",
+        options=IndexOptions,
+        function="torchship.publish.index.run:publish_index",
+        outputs={
+            **_OUTPUTS,
+            "pruned": "The old nightlies that were removed, as JSON.",
+            "index-urls": "The addresses to install these wheels from, as JSON.",
+        },
+        lock="publish",
+    ),
+)

@@ -1,0 +1,1 @@
+"""A static index with one folder per variant, in a folder or a bucket."""

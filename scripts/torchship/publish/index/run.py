@@ -1,0 +1,142 @@
+"""publish-index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+
+from torchship.core import report, s3, threads
+from torchship.core.errors import BadInputError, RefusedError
+from torchship.core.options import Outputs
+from torchship.publish import batch as batches
+from torchship.publish.batch import Batch
+from torchship.publish.commands import IndexOptions
+from torchship.publish.index import catalog, pages, placing, stores
+from torchship.publish.index.catalog import Catalog, Entry
+from torchship.publish.index.update import OTHER_BYTES_FIX, Index
+from torchship.publish.progress import Progress
+
+_CHOOSE_FIX = "Give them different local labels, or choose one with the matrix's `publish`."
+_UNLISTED = (
+    "exists with other bytes, and is not listed. Delete it if an interrupted run left it. "
+    "Otherwise give the wheel a new version or a build tag."
+)
+
+
+def _keep_apart(options: IndexOptions) -> None:
+    if s3.is_address(options.to):
+        return
+    index, wheels = Path(options.to).expanduser().resolve(), batches.folder_of(options).resolve()
+    if index.is_relative_to(wheels):
+        raise BadInputError(
+            f"The index {options.to} would be inside the folder of wheels.",
+            fix="Give --to a folder outside --packages-dir, which is never changed.",
+        )
+
+
+def _place(batch: Batch, options: IndexOptions) -> tuple[dict[str, Entry], Progress]:
+    entries = {each.path: placing.entry(batch, each, options) for each in batch.packages}
+    placed = batch.one_each(
+        ((entries[each.path].path, each) for each in batch.packages), _CHOOSE_FIX
+    )
+    for path, package in placed.items():
+        if not catalog.is_wheel_path(path):
+            batch.blame(package, ["its name has characters that no wheel's name may have."])
+    return {path: entries[each.path] for path, each in placed.items()}, Progress(placed)
+
+
+def _foreign_pages(index: Index, before: Catalog, after: Catalog) -> Iterator[str]:
+    new = pages.paths(after) - (pages.paths(before) if before.entries else set())
+    found = {path: page for path, page in index.read_pages(sorted(new)).items() if page}
+    for path, page in found.items():
+        if pages.MARK.encode() not in page.data:
+            yield (
+                f"{index.store}/{path} was not made by publish-index, and would be replaced. "
+                "Give --to a folder of the index's own."
+            )
+        # Read only now, because another publisher may have made both since the first look.
+        elif path == pages.NAME and index.read().stored is None:
+            yield f"{index.store} has pages, and has lost {catalog.PATH}. Restore that file."
+
+
+def _compare(
+    batch: Batch, index: Index, entries: Mapping[str, Entry], progress: Progress, keep: int
+) -> None:
+    before = index.read().catalog
+    after = before.adding(entries.values())
+    too_old = after.past_keeping((each.project for each in entries.values()), keep)
+    for path, entry in entries.items():
+        listed = before.entries.get(path)
+        if listed and listed.sha256 == entry.sha256:
+            progress.states[path] = "skipped"
+        elif listed:
+            batch.problems.append(f"{path} is published with other bytes. {OTHER_BYTES_FIX}")
+        elif path in too_old:
+            batch.problems.append(
+                f"{path} is older than the newest {keep} nightlies, and would be pruned at once. "
+                "Raise --keep-nightlies, or leave it out."
+            )
+        elif path in before.removing:
+            batch.problems.append(f"{path} is being pruned. {OTHER_BYTES_FIX}")
+        elif index.store.sha256(path) not in (None, entry.sha256):
+            batch.problems.append(f"{index.store}/{path} {_UNLISTED}")
+    batch.problems += _foreign_pages(index, before, after)
+
+
+def _publish(
+    index: Index, entries: Mapping[str, Entry], progress: Progress, keep: int
+) -> list[str]:
+    store, new = index.store, progress.names("unsent")
+
+    def put(path: str) -> None:
+        entry, package = entries[path], progress.packages[path]
+        for place, content, sha256 in (
+            (path, package.path, entry.sha256),
+            (f"{path}.metadata", package.metadata, entry.metadata_sha256),
+        ):
+            report.progress(place)
+            store.add(place, content, sha256)
+            if store.sha256(place) != sha256:
+                raise RefusedError(f"{store}/{place} {_UNLISTED}")
+
+    with report.stage("Storing the wheels"):
+        threads.each(put, new, workers=store.workers)
+    with report.stage("Updating the pages"):
+        projects = {each.project for each in entries.values()}
+        pruned = index.add([entries[path] for path in new], projects, keep)
+        index.settle()
+    progress.states.update(dict.fromkeys(new, "published"))
+    return pruned
+
+
+def _addresses(entries: Mapping[str, Entry], options: IndexOptions) -> list[str]:
+    base = options.base_url.rstrip("/")
+    if not base and not s3.is_address(options.to):
+        base = Path(options.to).expanduser().absolute().as_uri()
+    folders = {each.folder for each in pages.listings(Catalog(entries))}
+    return [f"{base or options.to.rstrip('/')}/{folder}" for folder in sorted(folders)]
+
+
+def publish_index(options: IndexOptions) -> Outputs:
+    index = Index(stores.open_store(options))
+    _keep_apart(options)
+    with report.stage("Checking the wheels"):
+        batch = batches.collect(options, sources=False)
+        entries, progress = _place(batch, options)
+    # A run that will write nothing must not even make the folder.
+    with nullcontext() if options.dry_run or batch.problems else index.store.turn():
+        _compare(batch, index, entries, progress, options.keep_nightlies)
+        batch.raise_for_problems()
+        pruned = []
+        if not options.dry_run:
+            with progress.shown_on_failure():
+                pruned = _publish(index, entries, progress, options.keep_nightlies)
+    dry = f"Every check passed for {index.store}. A dry run sends nothing."
+    progress.show(dry if options.dry_run else f"Published to {index.store}")
+    if pruned:
+        report.info(f"Pruned {len(pruned)} of the older nightlies' wheels")
+    addresses = _addresses(entries, options)
+    for address in addresses:
+        report.show(f"Index: {address}")
+    return {**progress.outputs(), "pruned": pruned, "index-urls": addresses}

@@ -1,0 +1,179 @@
+"""Where an index lives. Both kinds write a file whole, and only over what the writer last saw."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Protocol
+
+from torchship.core import files, report, s3
+from torchship.core.errors import BadInputError
+from torchship.core.s3 import Content
+from torchship.publish.commands import IndexOptions
+from torchship.publish.index import pages
+
+_TYPES = {".html": "text/html; charset=utf-8", ".json": "application/json"}
+
+
+class Store(Protocol):
+    workers: int
+
+    def turn(self) -> AbstractContextManager[None]:
+        """Held while a publisher changes the index."""
+
+    def page_paths(self, path: str) -> list[str]:
+        """Every place where the page of this path is kept."""
+
+    def read(self, path: str) -> Content | None: ...
+
+    def replace(self, path: str, data: bytes, seen: Content | None) -> bool:
+        """Write, unless the file is no longer what was `seen`."""
+
+    def sha256(self, path: str) -> str | None:
+        """None if there is no such file, and '' if its hash is not known."""
+
+    def add(self, path: str, content: bytes | Path, sha256: str) -> None:
+        """Write, unless the file exists."""
+
+    def delete(self, paths: Iterable[str]) -> None: ...
+
+
+class Folder:
+    """Publishers take turns, under a lock that a crash releases."""
+
+    workers = 1
+
+    def __init__(self, root: Path) -> None:
+        if root.exists() and not root.is_dir():
+            raise BadInputError(f"{root} is not a folder.", fix="Give --to a folder.")
+        self._root = root
+        # One name, so that the next run reuses what a killed one left.
+        self._partial = root / ".torchship-partial"
+
+    def __str__(self) -> str:
+        return str(self._root)
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        import filelock
+
+        self._root.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self._root / ".torchship-lock")
+        try:
+            lock.acquire(timeout=2)
+        except filelock.Timeout:
+            report.info(f"Waiting for another publisher to finish with {self}")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            self._partial.unlink(missing_ok=True)
+            lock.release()
+
+    def page_paths(self, path: str) -> list[str]:
+        return [path]
+
+    def read(self, path: str) -> Content | None:
+        try:
+            data = (self._root / path).read_bytes()
+        except FileNotFoundError:
+            return None
+        return Content(data, hashlib.sha256(data).hexdigest())
+
+    def _write(self, path: str, content: bytes | Path) -> None:
+        self._partial.unlink(missing_ok=True)
+        if isinstance(content, Path):
+            files.require_space(self._root, content.stat().st_size, f"Publishing {content.name}")
+            shutil.copyfile(content, self._partial)
+        else:
+            self._partial.write_bytes(content)
+        with self._partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        (self._root / path).parent.mkdir(parents=True, exist_ok=True)
+        self._partial.replace(self._root / path)
+
+    def replace(self, path: str, data: bytes, seen: Content | None) -> bool:
+        unchanged = self.read(path) == seen
+        if unchanged:
+            self._write(path, data)
+        return unchanged
+
+    def sha256(self, path: str) -> str | None:
+        return files.sha256(self._root / path) if (self._root / path).exists() else None
+
+    def add(self, path: str, content: bytes | Path, sha256: str) -> None:
+        if not (self._root / path).exists():
+            self._write(path, content)
+
+    def delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            (self._root / path).unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in Path(path).parents[:-1]:
+                    (self._root / folder).rmdir()
+
+
+class Bucket:
+    """There is no lock. Conditional writes tell a publisher that it lost a race."""
+
+    workers = 8
+
+    def __init__(self, options: IndexOptions) -> None:
+        self._bucket = s3.Bucket(s3.Address.parse(options.to), options)
+        self._directory_keys = options.directory_keys
+
+    def __str__(self) -> str:
+        return str(self._bucket.address)
+
+    def turn(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def page_paths(self, path: str) -> list[str]:
+        folder = path.removesuffix(pages.NAME)
+        # The root of a bucket has no key.
+        doubled = self._directory_keys and folder != path and self._bucket.address.key(folder)
+        return [path, folder] if doubled else [path]
+
+    def read(self, path: str) -> Content | None:
+        return self._bucket.read(path)
+
+    def replace(self, path: str, data: bytes, seen: Content | None) -> bool:
+        return self._bucket.write(
+            path,
+            data,
+            content_type=_TYPES[".json" if path.endswith(".json") else ".html"],
+            if_absent=seen is None,
+            if_etag=seen.etag if seen else None,
+            CacheControl="no-cache",
+        )
+
+    def sha256(self, path: str) -> str | None:
+        metadata = self._bucket.metadata(path)
+        return None if metadata is None else metadata.get("checksum-sha256", "")
+
+    def add(self, path: str, content: bytes | Path, sha256: str) -> None:
+        self._bucket.write(
+            path,
+            content,
+            if_absent=True,
+            Metadata={"checksum-sha256": sha256},
+            CacheControl="max-age=31536000, immutable",
+        )
+
+    def delete(self, paths: Iterable[str]) -> None:
+        self._bucket.delete(paths)
+
+
+def open_store(options: IndexOptions) -> Store:
+    if s3.is_address(options.to):
+        return Bucket(options)
+    if "://" in options.to or not options.to:
+        raise BadInputError(
+            f"An index cannot be written to {options.to!r}.",
+            fix="Give --to a folder or s3://BUCKET/FOLDER. For a server, use publish-pypi.",
+        )
+    return Folder(Path(options.to).expanduser())

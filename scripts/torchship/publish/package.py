@@ -1,0 +1,179 @@
+"""One wheel or source distribution, as publishing sees it."""
+
+from __future__ import annotations
+
+import functools
+import gzip
+import io
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.metadata import RawMetadata, parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.tags import Tag
+from packaging.utils import canonicalize_name, parse_sdist_filename
+from packaging.version import Version
+
+from torchship.core import files
+from torchship.core.cell import Variant
+from torchship.core.errors import BadInputError
+from torchship.pytorch.spec import label_variant
+from torchship.wheel import archive, record
+from torchship.wheel.record import BuildRecord
+
+_ARCHIVE_FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Package:
+    """`members` gives each member's size. `content` is equal for wheels that differ in nothing
+    but their build record."""
+
+    path: Path
+    project: str
+    version: Version
+    metadata: bytes = field(repr=False)
+    members: Mapping[str, int] = field(repr=False)
+    tags: frozenset[Tag] = frozenset()
+    record: BuildRecord | None = None
+    content: str = ""
+
+    @property
+    def filename(self) -> str:
+        return self.path.name
+
+    @property
+    def is_wheel(self) -> bool:
+        return bool(self.tags)
+
+    @property
+    def is_pure(self) -> bool:
+        return all(tag.platform == "any" for tag in self.tags)
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size
+
+    @functools.cached_property
+    def sha256(self) -> str:
+        return files.sha256(self.path)
+
+    @functools.cached_property
+    def fields(self) -> RawMetadata:
+        return parse_email(self.metadata)[0]
+
+    @functools.cached_property
+    def requires(self) -> list[Requirement]:
+        """Those that parse. The checks report the others."""
+        found = []
+        for line in self.fields.get("requires_dist", []):
+            with suppress(InvalidRequirement):
+                found.append(Requirement(line))
+        return found
+
+    @property
+    def requires_torch(self) -> SpecifierSet:
+        """What it asks of torch on Linux, without extras."""
+        linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
+        asked = SpecifierSet()
+        for each in self.requires:
+            with suppress(ValueError):
+                if canonicalize_name(each.name) == "torch" and (
+                    not each.marker or each.marker.evaluate({**linux, "extra": ""})
+                ):
+                    asked &= each.specifier
+        return asked
+
+    @property
+    def variant(self) -> Variant | None:
+        """None if it does not say, as a pure wheel without a label does not."""
+        if labelled := label_variant_of(self.version):
+            return labelled
+        return self.record.torch.variant if self.record and not self.is_pure else None
+
+
+def label_variant_of(version: Version) -> Variant | None:
+    """The variant in `cu130`, `rocm7.2.torch2.13`, `git1a2b3c4.cpu` or `pt28cu126`."""
+    found = re.search(
+        r"(?<![a-z])(?:cpu|xpu|cu\d{2,3}(?!\d)|rocm\d+(?:\.\d+){1,2})", version.local or ""
+    )
+    return label_variant(found[0]) if found else None
+
+
+def is_source_distribution(path: Path) -> bool:
+    try:
+        parse_sdist_filename(path.name)
+    except ValueError:
+        return False
+    return True
+
+
+def _read_wheel(path: Path) -> Package:
+    with archive.Wheel(path) as wheel:
+        apart = (f"{wheel.dist_info}/RECORD", f"{wheel.dist_info}/{record.FILE_NAME}")
+        checksums = {name: each.CRC for name, each in wheel.members.items() if name not in apart}
+        return Package(
+            path=path,
+            project=canonicalize_name(wheel.file_name.name),
+            version=Version(wheel.file_name.version),
+            metadata=wheel.metadata_bytes,
+            members={name: each.file_size for name, each in wheel.members.items()},
+            tags=wheel.file_name.tags,
+            record=record.of(wheel),
+            content=files.fingerprint(checksums),
+        )
+
+
+def _source_members(path: Path) -> tuple[dict[str, int], bytes]:
+    """Each member's size, and PKG-INFO."""
+    members: dict[str, int] = {}
+    metadata = b""
+    room = max(archive.FREE_EXPANSION, archive.EXPANSION_LIMIT * path.stat().st_size)
+
+    def note(name: str, size: int) -> bool:
+        nonlocal room
+        members[name] = size
+        room -= size
+        is_metadata = name.split("/")[1:] == ["PKG-INFO"]
+        too_large = room < 0 or (is_metadata and size > archive.TEXT_LIMIT)
+        if too_large or len(members) > archive.MEMBER_LIMIT:
+            raise tarfile.TarError("it unpacks to more than the limits of a wheel allow")
+        return is_metadata
+
+    if path.suffix == ".zip":
+        with zipfile.ZipFile(path) as zipped:
+            for info in zipped.infolist():
+                if note(info.filename, info.file_size):
+                    metadata = zipped.read(info)
+        return members, metadata
+    with gzip.open(path) as unpacked, tarfile.open(fileobj=unpacked, mode="r:") as tar:
+        for member in tar:
+            if note(member.name, member.size) and member.isfile():
+                metadata = (tar.extractfile(member) or io.BytesIO()).read()
+        # The checksum is at the end, which tarfile does not read.
+        unpacked.read(archive.CHUNK)
+    return members, metadata
+
+
+def _read_source(path: Path) -> Package:
+    project, version = parse_sdist_filename(path.name)
+    try:
+        members, metadata = _source_members(path)
+        if not metadata:
+            raise tarfile.TarError("it has no PKG-INFO")
+    except _ARCHIVE_FAULTS as error:
+        raise BadInputError(
+            f"{path.name} is not a usable source distribution: {error}.", fix="Build it again."
+        ) from error
+    return Package(path=path, project=project, version=version, metadata=metadata, members=members)
+
+
+def read(path: Path) -> Package:
+    return _read_wheel(path) if path.suffix.lower() == ".whl" else _read_source(path)

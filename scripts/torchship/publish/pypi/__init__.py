@@ -1,0 +1,1 @@
+"""Uploads to PyPI, and to servers that speak its protocol."""

@@ -1,0 +1,68 @@
+"""PEP 740 attestations, signed through Sigstore with the job's identity."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from pypi_attestations import Attestation, AttestationError, Distribution
+from sigstore._internal.fulcio.client import FulcioClientError
+from sigstore._internal.rekor import RekorClientError
+from sigstore.errors import Error as SigstoreError
+from sigstore.models import ClientTrustConfig
+from sigstore.oidc import IdentityToken
+from sigstore.sign import SigningContext
+
+from torchship.core import files, http, report
+from torchship.core.errors import BadInputError, RemoteError
+from torchship.publish.package import Package
+from torchship.publish.pypi import oidc
+
+_ATTEMPTS = 3
+_FAULTS = (SigstoreError, AttestationError, FulcioClientError, RekorClientError, ValueError)
+
+
+def _context(config: ClientTrustConfig) -> SigningContext:
+    # PyPI verifies only entries of the first version of the transparency log.
+    config.force_tlog_version = 1
+    return SigningContext.from_trust_config(config)
+
+
+def _private_context(path: Path) -> SigningContext:
+    try:
+        return _context(ClientTrustConfig.from_json(files.read_text(path)))
+    except (ValueError, SigstoreError) as error:
+        raise BadInputError(
+            "This is not a Sigstore client trust config.",
+            details=str(error).splitlines()[:4],
+            fix="Give the file that `sigstore --trust-config` takes.",
+            file=path,
+        ) from error
+
+
+def sign(packages: Sequence[Package], trust_config: Path | None) -> dict[str, str]:
+    """The value of the upload's `attestations` field, by file name."""
+    private = _private_context(trust_config) if trust_config else None
+    signed: dict[str, str] = {}
+    for attempt in itertools.count(1):
+        try:
+            context = private or _context(ClientTrustConfig.production())
+            with context.signer(IdentityToken(oidc.identity_token("sigstore"))) as signer:
+                for each in packages[len(signed) :]:
+                    subject = Distribution(name=each.filename, digest=each.sha256)
+                    signed[each.filename] = (
+                        f"[{Attestation.sign(signer, subject).model_dump_json()}]"
+                    )
+            break
+        except _FAULTS as error:
+            cause = str(error) or str(error.__cause__ or "") or type(error).__name__
+            if attempt == _ATTEMPTS:
+                raise RemoteError(
+                    f"Sigstore could not sign the files: {cause}",
+                    fix="Run again, or publish without attestations: --no-attestations.",
+                ) from error
+            report.info(f"Sigstore: {cause}; trying again")
+            time.sleep(http.backoff(attempt))
+    return signed

@@ -1,0 +1,134 @@
+"""Everything that can be known about an upload before its first byte."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from pypi_simple import PYPI_SIMPLE_ENDPOINT
+from twine.exceptions import InvalidDistribution
+from twine.package import PackageFile
+
+from torchship.core import files, report, settings
+from torchship.core.errors import BadInputError, RefusedError, RemoteError
+from torchship.publish import batch as batches
+from torchship.publish import package as packages
+from torchship.publish.batch import Batch
+from torchship.publish.commands import PypiOptions
+from torchship.publish.package import Package
+from torchship.publish.progress import Progress
+from torchship.publish.pypi import rules, simple, torch_advice
+from torchship.publish.pypi.simple import Login, SimpleIndex
+from torchship.publish.pypi.target import Target
+from torchship.publish.pypi.upload import NEW_NAME_FIX
+from torchship.wheel import stamp
+
+_CHOOSE_FIX = "Choose one with --variant, --torch-version or the matrix's `publish`."
+
+
+@dataclass
+class Checked:
+    """`described` holds each file's upload form, by file name."""
+
+    progress: Progress
+    index: SimpleIndex | None = None
+    described: dict[str, PackageFile] = field(default_factory=dict)
+
+
+def _final_name(package: Package, options: PypiOptions) -> str:
+    if options.remove_local_label and package.is_wheel and package.version.local:
+        parts = package.filename.split("-")
+        return "-".join([package.project.replace("-", "_"), package.version.public, *parts[2:]])
+    return package.filename
+
+
+def _relabelled(batch: Batch, name: str, package: Package, scratch: Path) -> Package:
+    if name == package.filename:
+        return package
+    files.require_space(scratch, package.size, f"A copy of {package.filename}")
+    try:
+        return packages.read(stamp.stamp(package.path, scratch, local_label=""))
+    except BadInputError as error:
+        batch.add_error(error)
+        return package
+
+
+def _describe(batch: Batch, package: Package) -> PackageFile | None:
+    try:
+        described = PackageFile.from_filename(str(package.path), comment=None)
+        stated = (canonicalize_name(described.metadata["name"]), Version(described.version))
+    except (InvalidDistribution, ValueError) as error:
+        batch.blame(package, [f"{error}. Correct the project's metadata."])
+        return None
+    if stated != (package.project, package.version):
+        batch.blame(package, [f"its metadata says {stated[0]} {stated[1]}. Do not rename it."])
+    return described
+
+
+def _compare(batch: Batch, checked: Checked, index: SimpleIndex, target: Target) -> None:
+    progress = checked.progress
+    for project in sorted({each.project for each in progress.packages.values()}):
+        page = index.page(project)
+        new = []
+        for name, package in progress.packages.items():
+            if package.project != project:
+                continue
+            if (held := simple.held_as(page, package)) is None:
+                new.append(package)
+            elif index.same_bytes(held, package):
+                progress.states[name] = "skipped"
+            else:
+                batch.blame(package, [f"the index has it with other bytes. {NEW_NAME_FIX}"])
+        batch.problems += rules.project_problems(new, page, target)
+
+
+def _find_index(options: PypiOptions, target: Target, login: Login | None) -> SimpleIndex | None:
+    if options.dry_run and settings.offline():
+        report.warning("Offline, so what the index already holds is not checked.")
+        return None
+    index = simple.find(target, login)
+    if index is None:
+        message = f"There is no simple index at {' or '.join(target.index_urls)}."
+        if options.skip_existing:
+            raise BadInputError(message, fix="--skip-existing compares hashes: give --index-url.")
+        report.warning(f"{message} Clashes are not checked; give --index-url to have them be.")
+    return index
+
+
+def check(options: PypiOptions, target: Target, login: Login | None, scratch: Path) -> Checked:
+    batch = batches.collect(options, sources=True)
+    originals = batch.one_each(
+        ((_final_name(each, options), each) for each in batch.packages), _CHOOSE_FIX
+    )
+    pairs = [(_relabelled(batch, name, each, scratch), each) for name, each in originals.items()]
+    final = {package.filename: package for package, _ in pairs}
+    checked = Checked(Progress(final, show_hashes=options.print_hash))
+    for name, package in final.items():
+        if described := _describe(batch, package):
+            checked.described[name] = described
+        batch.blame(package, rules.file_problems(package, target))
+        if options.verify_metadata:
+            batch.blame(package, rules.description_problems(package))
+
+    try:
+        checked.index = _find_index(options, target, login)
+        if checked.index:
+            _compare(batch, checked, checked.index, target)
+    except RemoteError as error:
+        if not batch.problems:
+            raise
+        batch.add_error(error)
+    batch.raise_for_problems()
+
+    torch_index = ""
+    if checked.index and target.pypi_rules:
+        torch_index = PYPI_SIMPLE_ENDPOINT if target.is_public else checked.index.url
+    torch_advice.warn(((package, original.variant) for package, original in pairs), torch_index)
+    if not checked.progress.names("unsent") and not options.skip_existing:
+        raise RefusedError(
+            "The index already has every file, with the same bytes.",
+            fix="Publish a new version, or pass --skip-existing if that is expected.",
+        )
+    return checked

@@ -1,0 +1,134 @@
+"""Sending one file, and making sense of a refusal."""
+
+from __future__ import annotations
+
+import base64
+import html
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import requests
+from requests_toolbelt import MultipartEncoder, MultipartEncoderMonitor
+from twine.package import PackageFile
+
+from torchship.core import http, redaction, report
+from torchship.core.errors import RefusedError, RemoteError
+from torchship.publish.package import Package
+from torchship.publish.pypi import rules, simple
+from torchship.publish.pypi.oidc import TrustedPublisher
+from torchship.publish.pypi.simple import Login, SimpleIndex
+
+NEW_NAME_FIX = "A file name can be used only once: give the wheel a build tag or a new version."
+# A server may check and store a large file for minutes before it answers.
+_TIMEOUTS = (30, 900)
+_BODY_LIMIT = 1500
+
+
+def login(user: str, password: str) -> Login:
+    pair = (user.encode(), password.encode())
+    # Some servers quote the request's headers in an error.
+    redaction.keep_secret(base64.b64encode(b":".join(pair)).decode())
+    return pair
+
+
+def _form(described: PackageFile) -> Iterator[tuple[str, str]]:
+    yield from ((":action", "file_upload"), ("protocol_version", "1"))
+    for name, value in described.metadata_dictionary().items():
+        if isinstance(value, dict):
+            yield from ((name, f"{label}, {url}") for label, url in value.items())
+        elif isinstance(value, list):
+            yield from (
+                (name, each) for each in ([", ".join(value)] if name == "keywords" else value)
+            )
+        else:
+            yield name, str(value)
+
+
+def _body_text(response: requests.Response) -> str:
+    text = re.sub(r"(?is)<(head|script|style)\b.*?</\1>|<[^<>]*>", " ", response.text[:100_000])
+    return redaction.redact(" ".join(html.unescape(text).split()))[:_BODY_LIMIT]
+
+
+def _advice(package: Package, response: requests.Response, said: str) -> str:
+    """Wording only ever picks the advice. Whether a file is there is for the index to say."""
+    status = response.status_code
+    if response.is_redirect:
+        return f"Use {response.headers['Location']} as repository-url, if you trust it."
+    if re.search(r"\d+ days|too old", said):
+        return rules.POST_RELEASE_FIX.format(version=package.version.base_version)
+    if "attestation" in said:
+        return "Publish from a job of the workflow file that is registered as the publisher."
+    if status == 413 or re.search(r"too large|quota|size limit", said):
+        return "Ask for a higher limit, delete old releases, or use publish-index. Then run again."
+    if status == 409 or re.search(r"previously|deleted|already|file.?name.re|overwrite", said):
+        return f"The index does not list the file, so it may have been deleted. {NEW_NAME_FIX}"
+    if status in (401, 403):
+        return "Check the user and the token, and that they may upload this project."
+    if status in (404, 405):
+        return "Check repository-url. Some servers also answer so to a user who may not upload."
+    return f"Correct what the server names. If the file was once deleted: {NEW_NAME_FIX}"
+
+
+@dataclass(frozen=True)
+class Uploader:
+    url: str
+    credentials: Login | TrustedPublisher
+    index: SimpleIndex | None
+
+    def _login(self) -> Login:
+        if isinstance(self.credentials, TrustedPublisher):
+            return login("__token__", self.credentials.token())
+        return self.credentials
+
+    def _post(self, package: Package, form: list[tuple[str, str]]) -> requests.Response:
+        def show(monitor: MultipartEncoderMonitor) -> None:
+            report.progress(f"{report.size(monitor.bytes_read)} of {report.size(package.size)}")
+
+        with package.path.open("rb") as file:
+            content = ("content", (package.filename, file, "application/octet-stream"))
+            body = MultipartEncoderMonitor(MultipartEncoder([*form, content]), show)
+            return http.session().post(
+                self.url,
+                data=body,
+                headers={"Content-Type": body.content_type},
+                auth=self._login(),
+                allow_redirects=False,
+                timeout=_TIMEOUTS,
+            )
+
+    def listed(self, packages: Sequence[Package]) -> list[Package]:
+        """Those that the index lists. Other bytes under one's name are a conflict."""
+        if self.index is None:
+            return []
+        pages = {name: self.index.page(name) for name in {each.project for each in packages}}
+        found = []
+        for package in packages:
+            if held := simple.held_as(pages[package.project], package):
+                if not self.index.same_bytes(held, package):
+                    raise RefusedError(
+                        f"The index now has {held.filename} with other bytes.", fix=NEW_NAME_FIX
+                    )
+                found.append(package)
+        return found
+
+    def send(self, package: Package, described: PackageFile, attestations: str = "") -> None:
+        form = [*_form(described), *([("attestations", attestations)] if attestations else [])]
+        response = http.retrying(self.url, lambda: self._post(package, form))
+        if response.status_code in (401, 403) and isinstance(self.credentials, TrustedPublisher):
+            report.info("The token may have expired during the upload; trying a new one")
+            self.credentials.expire()
+            response = http.retrying(self.url, lambda: self._post(package, form))
+        if 200 <= response.status_code < 300:
+            return
+        # An attempt whose answer was lost, or another publisher, may have stored these bytes.
+        with suppress(RemoteError):
+            if self.listed([package]):
+                return
+        said = _body_text(response)
+        raise RemoteError(
+            f"{self.url} refused {package.filename}: HTTP {response.status_code} {response.reason}",
+            details=[said] if said else [],
+            fix=_advice(package, response, f"{response.reason} {said}".lower()),
+        )
