@@ -180,6 +180,8 @@ inputs:
       `timeout` and `runner`.
   test-shard-count:
     description: 'Split the test files into this many shards of equal duration. Default: `1`.'
+  test-durations:
+    description: The `durations.json` of an earlier run, to balance shards by.
   test-command:
     description: 'A shell command to test with. `{project}` stands for the project''s folder, and `{files}`
       for the test files. Default: `python -m pytest {files}` if there are test files to run.'
@@ -212,8 +214,6 @@ inputs:
   test-reruns:
     description: 'How often to run failed tests again. One that then passes is reported as flaky. Default:
       `0`.'
-  test-durations:
-    description: The `durations.json` of an earlier run, to balance shards by.
   test-coverage:
     description: 'Measure which of the wheel''s Python lines run. Default: `false`.'
   test-results-dir:
@@ -339,6 +339,7 @@ runs:
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
       TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
       TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
+      TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
       TORCHSHIP_INPUT_TEST_COMMAND: ${{ inputs.test-command }}
       TORCHSHIP_INPUT_SMOKE_TEST_SCRIPT: ${{ inputs.smoke-test-script }}
       TORCHSHIP_INPUT_TEST_IMPORTS: ${{ inputs.test-imports }}
@@ -353,7 +354,6 @@ runs:
       TORCHSHIP_INPUT_TEST_FILES: ${{ inputs.test-files }}
       TORCHSHIP_INPUT_TEST_PER_FILE: ${{ inputs.test-per-file }}
       TORCHSHIP_INPUT_TEST_RERUNS: ${{ inputs.test-reruns }}
-      TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
       TORCHSHIP_INPUT_TEST_COVERAGE: ${{ inputs.test-coverage }}
       TORCHSHIP_INPUT_TEST_RESULTS_DIR: ${{ inputs.test-results-dir }}
       TORCHSHIP_INPUT_TEST_ARTIFACTS: ${{ inputs.test-artifacts }}
