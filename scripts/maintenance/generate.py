@@ -1,4 +1,4 @@
-"""Writes every file that follows from the option declarations.
+"""Writes every file that follows from the option declarations and the reusable workflows.
 
 `scripts/dev python -m maintenance.generate [COMMAND...]`; with names, only those commands' files.
 """
@@ -13,7 +13,8 @@ from typing import Any
 
 import yaml
 
-from maintenance import ROOT
+from maintenance import ROOT, workflow_reference
+from torchship.adopt import schema
 from torchship.cli import parser, registry
 from torchship.core import github, values
 from torchship.core.options import Command, CommonOptions, Declared, declared
@@ -140,6 +141,9 @@ def generated(only: Collection[str] = ()) -> dict[Path, str]:
         files[page] = with_block(
             page, "\n".join(["| Command | Job |", "|---|---|", *rows]), "Commands"
         )
+        page = workflow_reference.PAGE
+        files[page] = with_block(page, workflow_reference.reference(), "Workflows")
+        files[schema.PATH] = schema.text()
     return files
 
 
