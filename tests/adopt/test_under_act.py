@@ -1,16 +1,12 @@
 """What init writes, run by act on real torch."""
 
-import os
-import tarfile
-
 import pytest
 import tomlkit
-from pypi_simple import PYPI_SIMPLE_ENDPOINT, PyPISimple
 
-from support import DEV_DIR, ROOT, cli
+from maintenance import sources
+from support import ROOT, cli, projects
 
 GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
-SCATTER = DEV_DIR / "sources/torch_scatter-2.1.2.tar.gz"
 
 
 def adopted(act, source):
@@ -50,21 +46,11 @@ def test_the_native_examples(act, example, tag):
     assert int(run.outputs("test")["passed"]) > 0
 
 
-def fetch_scatter():
-    if not SCATTER.exists():
-        with PyPISimple(os.environ.get("PIP_INDEX_URL", PYPI_SIMPLE_ENDPOINT)) as index:
-            listed = index.get_project_page("torch-scatter").packages
-            (source,) = [each for each in listed if each.filename == SCATTER.name]
-            index.download_package(source, SCATTER, verify=bool(source.digests))
-
-
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-@pytest.mark.act(prepare=fetch_scatter)
+@pytest.mark.act(prepare=projects.torch_scatter)
 def test_torch_scatter(act, tmp_path):
-    with tarfile.open(SCATTER) as archive:
-        archive.extractall(tmp_path, filter="data")
-    (source,) = tmp_path.iterdir()
+    source = sources.unpack(projects.torch_scatter(), tmp_path)
     # A checkout has no PKG-INFO.
     (source / "PKG-INFO").unlink()
     run = act.run(adopted(act, source), workflow="wheels.yml")

@@ -1,6 +1,9 @@
-"""Tiny projects that compile in a moment."""
+"""Tiny projects that compile in a moment, and one real library."""
 
 import subprocess
+
+from maintenance import sources
+from support import DEV_DIR
 
 SETUP = """\
 from setuptools import Extension, setup
@@ -23,6 +26,10 @@ def native(folder, files=None):
     value = "#ifndef VALUE\n#define VALUE 42\n#endif\n"
     usual = {"setup.py": SETUP, "core.cpp": CORE, "value.h": value, "demo/__init__.py": ""}
     return write(folder, {**usual, **(files or {})})
+
+
+def torch_scatter():
+    return sources.fetch("torch-scatter", "2.1.2", DEV_DIR / "sources")
 
 
 def git(folder, *arguments):

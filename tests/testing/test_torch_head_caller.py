@@ -48,7 +48,9 @@ import os, torch, xla
 where = os.environ.get("PJRT_DEVICE") or [name for name in os.environ if "RUN_OP" in name][0]
 print(where, "gives", xla.answer(), "at", torch.version.git_version)
 """,
-    "docs/build.sh": """python -c 'import xla; print(xla.answer())' > "$TORCHSHIP_SITE_DIR/index.html\"""",
+    "docs/build.sh": """
+python -c 'import xla; print(xla.answer())' > "$TORCHSHIP_SITE_DIR/index.html"
+""",
 }
 
 

@@ -57,6 +57,11 @@ def default_index() -> str:
     return next(filter(None, map(os.environ.get, names)), _pip_config().get("index-url", ""))
 
 
+def _pip_uses_no_index(variables: Mapping[str, str]) -> bool:
+    setting = variables.get("PIP_NO_INDEX", _pip_config().get("no-index", ""))
+    return setting.strip().lower() in ("1", "true", "yes", "on")
+
+
 def _uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Addresses may hold credentials, so they travel in variables."""
     links = [
@@ -102,6 +107,8 @@ def uv(
     dropped |= {
         n for n, v in merged.items() if not v and (n.startswith("UV_") or n in (changes or ()))
     }
+    if arguments[:2] == ["pip", "install"] and _pip_uses_no_index(merged):
+        arguments = [*arguments, "--no-index"]
     finished = process.run(
         [find_uv_bin(), "--no-config", *(["--offline"] * settings.offline()), *arguments],
         env={name: value for name, value in merged.items() if name not in dropped},

@@ -87,7 +87,7 @@ class Overrides:
         settings, fields = self._general, cell_fields(cell)
         for entry in self._entries:
             if entry.rule.matches(fields):
-                changes = {
+                changes: dict[str, Any] = {
                     key: {**getattr(settings, key), **value} if isinstance(value, dict) else value
                     for key, value in entry.changes.items()
                 }

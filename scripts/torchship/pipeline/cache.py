@@ -29,6 +29,7 @@ PARTS = {
     "ccache": Part("compiler output", ("?/?/*",)),
     "conda": Part("conda packages and solves", ("packages/*/", "repodata/*", "solves/*", "tool-*")),
     "uv": Part("Python packages, torch among them", (".",)),
+    "torch": Part("index pages, symbol lists and builds of torch", ("*/*",)),
     "verified": Part("checks that passed", ("*",)),
     "work": Part("scratch folders of running or killed commands", ("*",)),
     "envs": Part("named environments, never pruned", ()),

@@ -147,7 +147,7 @@ def _facts(environment: Environment, present: Distribution, *, verify: bool) -> 
 
 
 def _import(environment: Environment, present: Distribution) -> dict[str, Any]:
-    report.progress("importing torch")
+    report.detail(f"Importing torch {present.version}")
     with files.scratch("probe") as scratch:
         answer = scratch / "facts.json"
         process.capture(

@@ -1,0 +1,85 @@
+"""How `wheels` handles several cells, locks and failures."""
+
+import json
+import shlex
+from pathlib import Path
+
+from support import cli, projects
+from support.torch_index import make_torch
+
+PURE = {
+    "pyproject.toml": '[project]\nname = "demo"\nversion = "1.0"\n',
+    "demo/__init__.py": "",
+}
+
+
+def test_a_failing_cell_stops_no_other_and_its_wheel_is_held_back(wheels, tmp_path):
+    project = projects.native(tmp_path / "demo")
+    only_311 = "python -c 'import sys; sys.exit(sys.version_info[1] != 11)'"
+    arguments = ["--python-version=3.11,3.12", "--parallel=2", "--jobs=2"]
+    result = wheels(project, *arguments, "--test-command", only_311, expect=1)
+    assert "1 of 2 cells failed" in result.stderr
+    assert [path.name.split("-")[2] for path in (tmp_path / "out").iterdir()] == ["cp311"]
+    assert [bool(cell["sha256"]) for cell in result.json["cells"]] == [True, False]
+
+
+def test_a_pure_library_is_built_once_and_tested_on_each_python(wheels, tmp_path):
+    project, seen = projects.write(tmp_path / "demo", PURE), tmp_path / "seen"
+    arguments = ["--python-version=3.11,3.12", "--build-once=pure", "--compiler=none"]
+    (wheel,) = wheels(project, *arguments, f"--test-command=python -V >> {seen}").json["wheels"]
+    assert Path(wheel).name == "demo-1.0-py3-none-any.whl"
+    assert [line[:11] for line in seen.read_text().splitlines()] == ["Python 3.11", "Python 3.12"]
+
+
+def test_a_failed_ci_cell_prints_the_command_that_repeats_it_with_the_same_torch(
+    wheels, torchship, actions, tmp_path
+):
+    project = projects.write(tmp_path / "demo", PURE)
+    says_torch = "python -c 'import torch; exit(\"saw \" + torch.__version__)'"
+    arguments = ["--python-version=3.11", "--compiler=none", "--lock-file=cell.json"]
+    failed = wheels(project, *arguments, "--test-command", says_torch, env=actions.env(), expect=1)
+    (line,) = [each for each in failed.stderr.splitlines() if each.startswith("torchship wheels")]
+    assert "To repeat" in actions.summary
+
+    newer = make_torch(tmp_path / "links", "2.14.0+cpu")
+    repeated = torchship(*shlex.split(line)[1:], env={"PIP_FIND_LINKS": newer.parent}, expect=1)
+    assert "saw 2.13.0+cpu" in repeated.output
+
+
+def test_a_lock_outranks_a_newer_torch_and_refuses_a_named_one(wheels, tmp_path):
+    project = projects.write(tmp_path / "demo", PURE)
+    arguments = ["--python-version=3.11", "--compiler=none", "--no-test", "--lock-file=lock.json"]
+    wheels(project, *arguments)
+    assert "setuptools" in json.dumps(json.loads((tmp_path / "lock.json").read_text()))
+    make_torch(tmp_path / "links", "2.14.0+cpu")
+    assert wheels(project, *arguments).json["cells"][0]["torch-version"] == "2.13.0+cpu"
+    refused = wheels(project, *arguments, "--torch-version=2.14", expect=2)
+    assert "The lock holds torch 2.13.0+cpu" in refused.stderr
+
+
+def test_a_dry_run_shows_cells_wheels_publishing_and_where_settings_came_from(wheels, tmp_path):
+    config = PURE["pyproject.toml"] + '[tool.torchship]\npython-version = ["3.11", "3.12"]\n'
+    project = projects.native(tmp_path / "demo", {"pyproject.toml": config})
+    result = wheels(project, "--dry-run", "--event=push", "--ref=refs/tags/v1.0")
+    assert [cell["python_version"] for cell in result.json["cells"]] == ["3.11", "3.12"]
+    for text in ("demo-1.0-cp312-cp312", "2.13.0+cpu", "[tool.torchship] python-version", "--ref"):
+        assert text in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_mistyped_option_and_a_missing_torch_have_their_own_exit_codes(wheels, tmp_path):
+    project = projects.write(tmp_path / "demo", PURE)
+    assert "--torch-version" in wheels(project, "--torch-verison=2.13", expect=2).stderr
+    assert "9.9" in wheels(project, "--torch-version=9.9", expect=3).stderr
+
+
+def test_a_full_disk_leaves_no_half_written_wheel(wheels, tmp_path):
+    noise = "".join(f"{number * 7919 % 1000003:x}" for number in range(100_000))
+    project = projects.write(tmp_path / "demo", {**PURE, "demo/noise.py": f"# {noise}\n"})
+    (tmp_path / "out").mkdir()
+    script = 'mount -t tmpfs -o size=64k none out && "$@"; code=$?; ls -A out > left; exit $code'
+    small_disk = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *cli.COMMAND]
+    arguments = ["--python-version=3.11", "--compiler=none", "--no-test"]
+    result = wheels(project, *arguments, command=small_disk, expect=4)
+    assert "disk is full" in result.stderr
+    assert (tmp_path / "left").read_text() == ""
