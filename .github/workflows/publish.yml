@@ -6,7 +6,7 @@ on:
   workflow_call:
     inputs:
       to:
-        description: The per-variant index to add the wheels to, `s3://BUCKET/FOLDER` or a folder.
+        description: The per-variant index to add the wheels to, `s3://BUCKET/FOLDER` or an absolute path on the runner.
         type: string
         default: ""
       pypi:
@@ -35,7 +35,7 @@ on:
         type: boolean
         default: false
       environment:
-        description: The GitHub environment that guards the job and holds its secrets.
+        description: The GitHub environment whose rules guard the job.
         type: string
         default: ""
       runner:
@@ -159,12 +159,17 @@ jobs:
         shell: sh
         env:
           WHEN: ${{ inputs.when }}
+          TO: ${{ inputs.to }}
           HAS_TARGET: ${{ inputs.pypi || inputs.to != '' }}
           LACKS_TOKEN: ${{ inputs.pypi && !inputs.dry-run && secrets.pypi-token == '' }}
         run: |
           fail() { echo "::error::$1"; exit 2; }
           [ "$WHEN" = auto ] || [ "$WHEN" = always ] || fail "when must be auto, always or never."
-          [ "$HAS_TARGET" = true ] || fail "There is no target. Set 'pypi: true', 'to', or both."
+          [ "$HAS_TARGET" = true ] || fail "There is no target. Set 'pypi: true', 'to', or both. A variable that is not set arrives empty."
+          case $TO in
+            "" | *:* | /* | \~/*) ;;
+            *) fail "A relative folder is deleted with the job. Give 'to' s3://BUCKET/FOLDER or an absolute path." ;;
+          esac
           [ "$LACKS_TOKEN" != true ] || fail "The secret pypi-token is empty. Pass it under 'secrets'. Trusted publishing cannot work from another repository's reusable workflow: for that, use the publish-pypi action in a job of your own."
 
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1

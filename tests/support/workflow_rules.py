@@ -19,6 +19,7 @@ RUNS_LIBRARY_CODE = {
 }
 PUBLISHES = {"publish-pypi", "publish-index", "deploy-docs"}
 SECRETS_FOR_LIBRARY_CODE = {"build-secret", "test-secret", "repository-token"}
+TOKEN_NAMES = {"token", "password", "TORCHSHIP_TOKEN"}
 LEVELS = ("none", "read", "write")
 
 
@@ -154,7 +155,39 @@ def _check_privilege(workflow, job, whole):
         yield f"it runs the library's code, and sees {', '.join(sorted(others))}"
 
 
+def _needed_to_publish(job):
+    """The scopes that a job which publishes wheels must write to, or None for any other job."""
+    if own_target(job.get("uses", "")) == ROOT / ".github/workflows/publish.yml":
+        return {"id-token"} if "aws-role" in job.get("with", {}) else set()
+    steps = job.get("steps", [])
+    if not _own_actions(steps) & {"publish-pypi", "publish-index"}:
+        return None
+    for step in steps:
+        given = step.get("with", {})
+        names = {*given, *step.get("env", {}), *job.get("env", {})}
+        trusted = _own_actions([step]) == {"publish-pypi"} and given.get("dry-run") != "true"
+        if "role-to-assume" in given or (trusted and not names & TOKEN_NAMES):
+            return {"id-token"}
+    return set()
+
+
+def _check_publisher(workflow, job):
+    needed, grant = _needed_to_publish(job), _grant(workflow, job)
+    if needed is None:
+        return
+    if interface(workflow) is not None:
+        if grant is not None:
+            yield "it must inherit its caller's permissions"
+        if any(step.get("uses", "").startswith("actions/checkout@") for step in job["steps"]):
+            yield "it publishes, and checks out the library"
+    elif grant is not None:
+        written = {scope for scope, level in grant.items() if level == "write"}
+        yield from (f"publishing needs {scope}: write" for scope in needed - written)
+        yield from (f"its target does not need {scope}: write" for scope in written - needed)
+
+
 def _check_job(workflow, job, inside, whole):
+    yield from _check_publisher(workflow, job)
     strategy = job.get("strategy", {})
     if "continue-on-error" in job:
         yield "continue-on-error makes a failed run look green"

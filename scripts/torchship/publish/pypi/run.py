@@ -60,7 +60,7 @@ def _send(options: PypiOptions, target: Target, login: Login | None, checked: Ch
 
 def publish_pypi(options: PypiOptions) -> Outputs:
     target = targets.find(options)
-    login = upload.login(options.user, options.token) if options.token else None
+    login = Login(options.user, options.token) if options.token else None
     if not login and not options.dry_run:
         oidc.require_available()
     with files.scratch("publish") as scratch:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import hashlib
 from collections.abc import Hashable
 from urllib.parse import unquote, urljoin, urlsplit
@@ -21,11 +22,22 @@ from torchship.core.errors import RemoteError
 from torchship.publish.package import Package
 from torchship.publish.pypi.target import Target, origin
 
-Login = tuple[bytes, bytes]
-
 _REDIRECTS = 5
 _HEADERS = {"Accept": ACCEPT_JSON_PREFERRED, "Cache-Control": "max-age=0"}
 _TIMEOUTS = (10, 120)
+
+
+class Login(requests.auth.AuthBase):
+    """Basic authentication in UTF-8, where requests would use Latin-1."""
+
+    def __init__(self, user: str, password: str) -> None:
+        self._encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
+        # Some servers quote the request's headers in an error.
+        redaction.keep_secret(self._encoded)
+
+    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Basic {self._encoded}"
+        return request
 
 
 def identity(filename: str) -> Hashable:
@@ -46,7 +58,7 @@ class SimpleIndex:
         if parts.username is not None:
             user, password = unquote(parts.username), unquote(parts.password or "")
             redaction.keep_secret(password or user)
-            login = (user.encode(), password.encode())
+            login = Login(user, password)
         self.url = redaction.without_credentials(url)
         self._login = login
 

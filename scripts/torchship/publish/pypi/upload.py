@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import html
 import re
 from collections.abc import Iterator, Sequence
@@ -24,13 +23,6 @@ NEW_NAME_FIX = "A file name can be used only once: give the wheel a build tag or
 # A server may check and store a large file for minutes before it answers.
 _TIMEOUTS = (30, 900)
 _BODY_LIMIT = 1500
-
-
-def login(user: str, password: str) -> Login:
-    pair = (user.encode(), password.encode())
-    # Some servers quote the request's headers in an error.
-    redaction.keep_secret(base64.b64encode(b":".join(pair)).decode())
-    return pair
 
 
 def _form(described: PackageFile) -> Iterator[tuple[str, str]]:
@@ -79,7 +71,7 @@ class Uploader:
 
     def _login(self) -> Login:
         if isinstance(self.credentials, TrustedPublisher):
-            return login("__token__", self.credentials.token())
+            return Login("__token__", self.credentials.token())
         return self.credentials
 
     def _post(self, package: Package, form: list[tuple[str, str]]) -> requests.Response:
@@ -88,7 +80,8 @@ class Uploader:
 
         with package.path.open("rb") as file:
             content = ("content", (package.filename, file, "application/octet-stream"))
-            body = MultipartEncoderMonitor(MultipartEncoder([*form, content]), show)
+            encoder = MultipartEncoder([*form, content])  # type: ignore[no-untyped-call]
+            body = MultipartEncoderMonitor(encoder, show)  # type: ignore[no-untyped-call]
             return http.session().post(
                 self.url,
                 data=body,
