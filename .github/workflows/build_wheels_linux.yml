@@ -183,14 +183,14 @@ jobs:
           runner: ${{ inputs.runner }}
           unused: |
             {
-              "test-infra-repository": ${{ toJSON(inputs.test-infra-repository) }},
-              "test-infra-ref": ${{ toJSON(inputs.test-infra-ref) }},
-              "setup-miniconda": ${{ toJSON(inputs.setup-miniconda) }},
-              "trigger-event": ${{ toJSON(inputs.trigger-event) }},
-              "upload-to-pypi": ${{ toJSON(inputs.upload-to-pypi) }},
-              "wheel-upload-path": ${{ toJSON(inputs.wheel-upload-path) }},
-              "wheel-nightly-policy": ${{ toJSON(inputs.wheel-nightly-policy) }},
-              "also-upload-to-gpu-arch-versions": ${{ toJSON(inputs.also-upload-to-gpu-arch-versions) }}
+              "test-infra-repository": ${{ toJSON(inputs.test-infra-repository || '') }},
+              "test-infra-ref": ${{ toJSON(inputs.test-infra-ref || '') }},
+              "setup-miniconda": ${{ toJSON(inputs.setup-miniconda || '') }},
+              "trigger-event": ${{ toJSON(inputs.trigger-event || '') }},
+              "upload-to-pypi": ${{ toJSON(inputs.upload-to-pypi || '') }},
+              "wheel-upload-path": ${{ toJSON(inputs.wheel-upload-path || '') }},
+              "wheel-nightly-policy": ${{ toJSON(inputs.wheel-nightly-policy || '') }},
+              "also-upload-to-gpu-arch-versions": ${{ toJSON(inputs.also-upload-to-gpu-arch-versions || '') }}
             }
 
   build:
@@ -361,5 +361,5 @@ jobs:
           needs: |
             plan=${{ needs.plan.result }}
             build=${{ needs.build.result }}
-          expected: ${{ toJSON(fromJSON(needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) }}
+          expected: ${{ needs.plan.outputs.matrix && toJSON(fromJSON(needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) }}
           records: ${{ runner.temp }}/records
