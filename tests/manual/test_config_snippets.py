@@ -8,7 +8,8 @@ from torchship.core import binding, config
 from torchship.core.errors import BadInputError
 from torchship.core.options import declared
 from torchship.matrix.commands import GenerateOptions
-from torchship.matrix.overrides import Overrides
+from torchship.matrix.overrides import RULE_KEYS, Overrides
+from torchship.matrix.rules import Rule
 
 NOTHING = binding.Given({}, {})
 COMMANDS = list(registry.commands().values())
@@ -30,6 +31,8 @@ def judge(tmp_path):
                     binding.read_option(each, command, NOTHING, found)
             plan = binding.bind(GenerateOptions, "generate-matrix", NOTHING, found)
             Overrides(plan)
+            for rule in (*plan.include, *plan.exclude, *plan.pull_request_cells):
+                Rule.parse(rule, RULE_KEYS)
         except BadInputError as error:
             yield f"{error.message} {error.fix}"
 

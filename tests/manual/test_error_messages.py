@@ -41,18 +41,32 @@ def messages():
     return found
 
 
+def _exit_codes(quoted, before="", after=""):
+    parts = [part.strip() for part in re.split(r"…|\.\.\.", quoted)]
+    pattern = re.compile(before + ".*".join(map(re.escape, parts)) + after, re.DOTALL)
+    longest = max(parts, key=len)
+    return {code for known, code in messages() if longest in known and pattern.search(known)}
+
+
+def _is_put_together(quoted):
+    """From the end of one text and the start of another, as in 'Pushing to' and '… failed'."""
+    edge = f" *(^|$|{_VARYING}) *"
+    return any(
+        _exit_codes(quoted[: space.start()], after=edge)
+        and _exit_codes(quoted[space.end() :], before=edge)
+        for space in re.finditer(" ", quoted)
+    )
+
+
 def faults(table):
     for row in table.splitlines():
         quoted, code = (cell.strip() for cell in row.split("|")[1:3])
         if not (texts := re.findall(r"`([^`]+)`", quoted)):
             yield f"Put the message in backticks: {quoted}"
         for text in texts:
-            parts = [part.strip() for part in re.split(r"…|\.\.\.", text)]
-            pattern = re.compile(".*".join(map(re.escape, filter(None, parts))), re.DOTALL)
-            longest = max(parts, key=len)
-            codes = {c for known, c in messages() if longest in known and pattern.search(known)}
-            if not codes:
-                yield f"The source has no such message: {text}"
+            if not (codes := _exit_codes(text)):
+                if not _is_put_together(text):
+                    yield f"The source has no such message: {text}"
             elif None not in codes and not {str(each) for each in codes} & set(code):
                 yield f"{text} exits with {codes}, not {code}"
 
