@@ -45,6 +45,11 @@ def test_every_page_can_be_reached_from_the_readme():
     assert set(ROOT.glob("docs/**/*.md")) - set(reached) == set()
 
 
+def test_the_page_on_workflows_lists_every_caller():
+    linked = {path for path, _ in links(ROOT / "docs/workflows.md")}
+    assert set(ROOT.glob("workflows/*.yml")) - linked == set()
+
+
 def test_a_missing_file_and_a_missing_heading_are_noticed(tmp_path):
     page = tmp_path / "page.md"
     page.write_text("# A `b.yml`\n```sh\n# c\n```\n[x](#a-byml) [x](#c) [x](gone.md) `[x](y)`\n")

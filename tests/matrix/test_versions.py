@@ -161,6 +161,11 @@ def test_name_and_version_come_from_files(generate, project, pyproject, files):
     assert (found["name"], found["version"]) == ("demo-lib", "3.10")
 
 
+def test_a_version_module_is_known_in_any_letter_case(generate, project):
+    project('version-file = "V.PY"', NAMED, **{"V.PY": '"""The version."""\n__version__ = "2.5"\n'})
+    assert generate()["version"] == "2.5"
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [("one", "is not a version"), ("1.0\n2.0", "more than one line"), ("", "holds no version")],

@@ -78,6 +78,7 @@ jobs:
     run = act.run(library, secrets={"TOKEN": "a-token"}, succeeds=False)
     assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
     assert "keep secrets out of the jobs" in run.log
+    assert "NO RESULT" not in run.summary("gate")
     assert "::warning::The secrets have no effect" in run.log
 
 

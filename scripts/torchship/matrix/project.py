@@ -71,7 +71,7 @@ def _version(text: object, file: Path) -> Version:
 def _version_text(path: Path, variable: str = "") -> str | None:
     """The version in a Python module, or on the one line of a text file that is no comment."""
     text = files.read_text(path)
-    if path.suffix == ".py":
+    if path.suffix.lower() == ".py":
         names = (variable,) if variable else ("__version__", "VERSION", "version")
         found = map(Script(text).variable, names)
         return next((each for each in found if isinstance(each, str)), None)
