@@ -541,5 +541,5 @@ jobs:
             build=${{ needs.build.result }}
             test=${{ needs.test.result }}
           allow-skipped: ${{ !inputs.test && 'test' || '' }}
-          expected: ${{ toJSON(fromJSON(needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) }}
+          expected: ${{ needs.plan.outputs.matrix && toJSON(fromJSON(needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) }}
           records: ${{ runner.temp }}/records

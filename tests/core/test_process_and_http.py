@@ -17,8 +17,9 @@ def test_a_timeout_ends_children_that_left_the_process_group():
     script = "sleep 600 & echo $!; setsid sleep 600 & echo $!; wait"
     finished = process.run(process.shell(script), timeout=3, on_line=lines.append)
     assert finished.timed_out
-    assert len(lines) == 2
-    children = [psutil.Process(int(pid)) for pid in lines if psutil.pid_exists(int(pid))]
+    # The shell may live long enough to report a death.
+    first, second = map(int, lines[:2])
+    children = [psutil.Process(pid) for pid in (first, second) if psutil.pid_exists(pid)]
     _, alive = psutil.wait_procs(children, timeout=3)
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
 

@@ -64,7 +64,8 @@ def test_the_actions_hand_their_work_from_step_to_step(act):
     assert [row["compiler"] for row in json.loads(outputs["matrix"])["include"]] == ["gcc"]
     assert outputs["torch-version"] == act.index.nightly_version
     assert "axpy-0.1.0-cp311" in outputs["wheel"]
-    assert outputs["passed"] == "2"
+    # The library loads, the package imports, and two tests pass.
+    assert outputs["passed"] == "4"
 
 
 def test_the_root_action_does_the_whole_job(act):

@@ -34,7 +34,7 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
     summary = html.unescape(first.summary("gate"))
     assert f"| py3.11-torch2.13.0-cpu-gcc-x86_64 | passed | passed | {wheel}" in summary
     assert json.loads(first.outputs("build")["cells"])[0]["cache-hits"] == 0
-    assert first.outputs("test")["passed"] == "2"
+    assert first.outputs("test")["passed"] == "4"
     (saved,) = first.calls("actions/cache/save")
     assert sum(path.stat().st_size for path in act.store.rglob("*.tar")) < 5_000_000
 

@@ -7,6 +7,7 @@ extensions = ["sphinx.ext.autodoc"]
 
 html_theme = "pydata_sphinx_theme"
 html_theme_options = {
+    "navbar_align": "left",
     "navbar_start": ["navbar-logo", "version-switcher"],
     # `torchship deploy-docs --version auto` writes this list beside the versions.
     "switcher": {

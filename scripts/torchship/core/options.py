@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import typing
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field
@@ -123,6 +124,7 @@ class Declared:
         return self.default is MISSING
 
 
+@functools.cache
 def declared(options: type[Options]) -> tuple[Declared, ...]:
     hints = typing.get_type_hints(options)
     return tuple(
