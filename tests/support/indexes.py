@@ -74,20 +74,25 @@ class PypiServer(_Server):
 class Devpi(_Server):
     """devpi with one index, which is volatile: the server itself would overwrite a file."""
 
+    def _create(self, path, settings, login):
+        details = {"json": settings, "auth": login, "headers": {"Accept": "application/json"}}
+        response = requests.put(f"{self.url}/{path}", timeout=60, **details)
+        assert response.ok, response.text
+
     def __enter__(self):
         state = f"--serverdir={self.folder / 'state'}"
-        subprocess.run(["devpi-init", state, "--no-root-pypi"], check=True, capture_output=True)
-        self._start(
-            ["devpi-server", state, "--host=127.0.0.1", f"--port={self.port}", "--offline-mode"]
-        )
+        root = ("root", "loopback-only-root")
+        init = ["devpi-init", state, "--no-root-pypi", f"--root-passwd={root[1]}"]
+        subprocess.run(init, check=True, capture_output=True)
+        command = ["devpi-server", state, "--host=127.0.0.1", f"--port={self.port}"]
+        # At its usual cost, deriving the server's key takes half a minute.
+        self._start([*command, "--offline-mode", "--argon2-memory-cost=64", "--argon2-time-cost=1"])
         self.upload_url = f"{self.url}/{self.user}/wheels/"
         self.index_url = f"{self.upload_url}+simple/"
         try:
-            user = {"password": self.password}
-            requests.put(f"{self.url}/{self.user}", json=user, timeout=60).raise_for_status()
+            self._create(self.user, {"password": self.password}, root)
             login = (self.user.encode(), self.password.encode())
-            index = self.upload_url.rstrip("/")
-            requests.put(index, json={"volatile": True}, auth=login, timeout=60).raise_for_status()
+            self._create(f"{self.user}/wheels", {"volatile": True}, login)
         except BaseException:
             self.__exit__()
             raise

@@ -86,6 +86,11 @@ def _find(folder: Path, *, sources: bool) -> list[Path]:
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     wheels = sorted(path for path in found if path.suffix.lower() == ".whl")
     archives = sorted(filter(packages.is_source_distribution, found))
+    for path in found if sources else ():
+        if path.name.lower().endswith(".tar.gz") and path not in archives:
+            report.warning(
+                f"{path.name} is left out: a source distribution is NAME-VERSION.tar.gz."
+            )
     if archives and not sources:
         report.notice(f"Only wheels go into this index, so {archives[0].name} is left out.")
     return wheels + archives * sources

@@ -13,7 +13,6 @@ from typing import Any
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchship.core import documents
 from torchship.core.errors import BadInputError
 
 PATH = "torchship-index.json"
@@ -106,7 +105,7 @@ class Catalog:
     def from_bytes(cls, data: bytes, source: str) -> Catalog:
         fix = "Restore it from a backup, or publish the wheels again to an empty place."
         try:
-            document = documents.parse_json(data.decode("utf-8-sig"), source)
+            document = json.loads(data)
             if document["format"] != FORMAT:
                 raise BadInputError(
                     f"The index has format {document['format']!r}, and this torchship knows "
@@ -118,7 +117,7 @@ class Catalog:
             removing = frozenset(document["removing"])
             if strange := sorted(path for path in removing if not _OWN_PATH.fullmatch(path)):
                 raise ValueError(f"it asks to remove {strange[0]!r}")
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError, RecursionError) as error:
             raise BadInputError(
                 f"The index's catalog is damaged: {error!r}.", fix=fix, file=source
             ) from error

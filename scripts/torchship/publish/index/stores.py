@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from torchship.core import files, report, s3
-from torchship.core.errors import BadInputError
+from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.s3 import Content
 from torchship.publish.commands import IndexOptions
 from torchship.publish.index import pages
@@ -142,7 +142,7 @@ class Bucket:
         return self._bucket.read(path)
 
     def replace(self, path: str, data: bytes, seen: Content | None) -> bool:
-        return self._bucket.write(
+        written = self._bucket.write(
             path,
             data,
             content_type=_TYPES[".json" if path.endswith(".json") else ".html"],
@@ -150,6 +150,13 @@ class Bucket:
             if_etag=seen.etag if seen else None,
             CacheControl="no-cache",
         )
+        if path.endswith("/") and (stored := self.read(path)) and not stored.data:
+            raise RemoteError(
+                f"{self} takes the key {path} for a folder, and keeps no page under it.",
+                fix="Drop --directory-keys, and serve the bucket through a host that answers "
+                "FOLDER/ with FOLDER/index.html.",
+            )
+        return written
 
     def sha256(self, path: str) -> str | None:
         metadata = self._bucket.metadata(path)

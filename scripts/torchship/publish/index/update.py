@@ -47,8 +47,9 @@ class Index:
             yield
             time.sleep(http.backoff(min(attempt, 4)) / 4)
         raise RemoteError(
-            f"Other publishers changed {self.store} {ROUNDS} times while this one tried to.",
-            fix="Run again. Nothing is lost.",
+            f"{self.store} refused {ROUNDS} writes in a row, as changed by another publisher.",
+            fix="Run again; nothing is lost. If there is no other publisher, check that the "
+            "service honours If-Match and that no cache stands in front of it.",
         )
 
     def _change(self, edit: Callable[[Catalog], Catalog]) -> None:

@@ -25,12 +25,21 @@ def _attests(options: PypiOptions, target: Target) -> bool:
     return options.attestations and possible
 
 
-def _confirm(checked: Checked, uploader: upload.Uploader) -> None:
+def _confirm(target: Target, checked: Checked, uploader: upload.Uploader) -> None:
     """A server that kept half of a cut upload lists it with other bytes, which is an error."""
+    sent = [checked.progress.packages[name] for name in checked.progress.names("published")]
     try:
-        uploader.listed([checked.progress.packages[n] for n in checked.progress.names("published")])
+        listed = uploader.listed(sent)
     except RemoteError as error:
         report.notice(f"The files were sent, and the index could not confirm it. {error.message}")
+        return
+    # PyPI's pages come from a cache, and usually lag behind.
+    if checked.index and not target.is_public and len(listed) < len(sent):
+        missing = ", ".join(each.filename for each in sent if each not in listed)
+        report.warning(
+            f"The server took every file, but {checked.index.url} does not list {missing}. If "
+            "that lasts, check repository-url and index-url."
+        )
 
 
 def _send(options: PypiOptions, target: Target, login: Login | None, checked: Checked) -> None:
@@ -55,7 +64,7 @@ def _send(options: PypiOptions, target: Target, login: Login | None, checked: Ch
             with report.stage(f"Uploading {name}"):
                 uploader.send(package, checked.described[name], attestations.get(name, ""))
             progress.states[name] = "published"
-        _confirm(checked, uploader)
+        _confirm(target, checked, uploader)
 
 
 def publish_pypi(options: PypiOptions) -> Outputs:
