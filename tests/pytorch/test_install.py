@@ -284,7 +284,7 @@ def test_a_torch_that_the_user_installed_is_described(environment, tmp_path):
         installed.inspect(environment)
     installer.install(environment, [make_torch(tmp_path, "2.15.0a0+git1234567", cuda="13.0")])
     found = installed.inspect(environment)
-    assert (found.source_build, str(found.torch.variant)) == (True, "cu130")
+    assert (found.torch.source, str(found.torch.variant)) == ("source", "cu130")
 
 
 def test_low_disk_space_stops_before_any_download(index, put, monkeypatch, tmp_path):

@@ -209,7 +209,6 @@ def test_what_a_matrix_asks(index, resolver):
         index.add_torch(version, tag=tag("cp39"))
     shared, older = resolver(), VersionSpec.parse("2.12")
     assert list(map(str, shared.pythons(Platform()))) == ["3.10", "3.14", "3.14t"]
-    assert list(map(str, shared.versions(None, Platform()))) == ["2.13.0", "2.12.1"]
     assert list(map(str, shared.variants(Platform()))) == ["cpu", "rocm7.2", "rocm7.14"]
     assert list(map(str, shared.variants(Platform(), spec=older))) == ["cpu", "cu128"]
     paths = [request.path for request in index.server.requests]

@@ -5,9 +5,8 @@ import textwrap
 
 import pytest
 
-from support import ROOT, workflow_linters, workflow_rules
+from support import manual, workflow_linters, workflow_rules
 
-_BLOCK = re.compile(r"^( *)```ya?ml\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 # A part of a workflow may refer to what lies outside it.
 _OUTSIDE = [
     r'property "[\w-]+" is not defined in object type \{\}',
@@ -41,15 +40,9 @@ def indent(text, width):
     return textwrap.indent(text, " " * width)
 
 
-def snippets():
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
-        text = page.read_text()
-        for block in _BLOCK.finditer(text):
-            line = text.count("\n", 0, block.start()) + 1
-            yield pytest.param(textwrap.dedent(block[2]), id=f"{page.relative_to(ROOT)}:{line}")
-
-
-@pytest.mark.parametrize("snippet", snippets())
+@pytest.mark.parametrize(
+    "snippet", [pytest.param(each.text, id=each.place) for each in manual.blocks("yaml", "yml")]
+)
 def test_a_snippet_is_a_sound_workflow(snippet, lint_tree):
     if not (found := completed(snippet)):
         assert not re.search(r"\b(uses|runs-on):", snippet), "Write a workflow, jobs or steps."

@@ -97,8 +97,7 @@ def _explain(error: OSError) -> TorchshipError:
 
 
 def _fail(error: TorchshipError) -> int:
-    place = "".join(f"{part}:" for part in (error.file, error.line) if part)
-    report.error(str(error).removeprefix(place).lstrip(), file=error.file, line=error.line)
+    report.error(error.text, file=error.file, line=error.line)
     report.summary("Failed", str(error), preformatted=True)
     return error.exit_code
 

@@ -53,6 +53,11 @@ class Python:
         return f"{self.short}.{self.patch}" if self.patch else self.short
 
     @property
+    def full_version(self) -> str:
+        """For requirements and markers. An environment made for '3.12' gets its newest patch."""
+        return f"{self.short}.{self.patch or 99}"
+
+    @property
     def abi_tag(self) -> str:
         return f"cp3{self.minor}{'t' * self.free_threaded}"
 

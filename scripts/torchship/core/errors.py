@@ -7,6 +7,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 
+def placed(message: str, file: Path | str | None, line: int | None) -> str:
+    """'file:line: message', with as much of the place as is known."""
+    place = "".join(f"{part}:" for part in (file, line) if part)
+    return f"{place} {message}" if place else message
+
+
 class TorchshipError(Exception):
     """Says what happened and why (`message`, `details`), and what to do (`fix`)."""
 
@@ -30,13 +36,17 @@ class TorchshipError(Exception):
         # A command that fails halfway can still hand these to later steps.
         self.outputs: dict[str, object] = {}
 
-    def __str__(self) -> str:
-        place = "".join(f"{part}:" for part in (self.file, self.line) if part)
-        lines = [f"{place} {self.message}".lstrip()]
+    @property
+    def text(self) -> str:
+        """All but the place."""
+        lines = [self.message]
         lines += [f"  {line}" for detail in self.details for line in detail.splitlines()]
         if self.fix:
             lines.append(f"fix: {self.fix}")
         return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return placed(self.text, self.file, self.line)
 
 
 class UserCommandError(TorchshipError):

@@ -30,10 +30,6 @@ def runner_temp() -> Path | None:
     return Path(found) if (found := os.environ.get("RUNNER_TEMP")) else None
 
 
-def hosted_runner() -> bool:
-    return active() and os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted"
-
-
 @dataclass(frozen=True)
 class Event:
     """What started the workflow run."""
@@ -45,8 +41,6 @@ class Event:
     run_id: str = ""
     run_number: str = ""
     run_attempt: str = ""
-    workflow_ref: str = ""
-    actor: str = ""
     server_url: str = "https://github.com"
     api_url: str = "https://api.github.com"
     payload: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -109,8 +103,6 @@ def event() -> Event | None:
         "run_id": "GITHUB_RUN_ID",
         "run_number": "GITHUB_RUN_NUMBER",
         "run_attempt": "GITHUB_RUN_ATTEMPT",
-        "workflow_ref": "GITHUB_WORKFLOW_REF",
-        "actor": "GITHUB_ACTOR",
         "server_url": "GITHUB_SERVER_URL",
         "api_url": "GITHUB_API_URL",
     }

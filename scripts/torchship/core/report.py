@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TextIO
 
 from torchship.core import github, settings
+from torchship.core.errors import placed
 from torchship.core.redaction import redact
 
 HEARTBEAT_SECONDS = 10.0
@@ -100,8 +101,7 @@ def _annotate(level: str, message: str, file: Path | str | None, line: int | Non
         _write(github.annotation(level, redact(message), file, line))
         if len(message) <= github.ANNOTATION_LIMIT:
             return
-    place = "".join(f"{part}:" for part in (file, line) if part)
-    _write(_safe(f"{level}: {place}{' ' if place else ''}{message}"))
+    _write(_safe(f"{level}: {placed(message, file, line)}"))
 
 
 def notice(message: str, *, file: Path | str | None = None, line: int | None = None) -> None:

@@ -114,14 +114,15 @@ def build_docs(options: BuildDocsOptions) -> Outputs:
     )
     earlier = [] if in_place else output.earlier_files(destination)
     chosen = prefix.chosen(options) if options.prefix or options.name else None
-    existing = Environment(chosen) if chosen and Environment(chosen).python.exists() else None
+    existing = prefix.existing(chosen)
+    python = prefix.python_of(existing, only_one(options.python_version, "python-version"))
 
     with files.scratch("docs") as scratch:
         if options.wheels:
-            target, torches = wheel.given(options, wheel.python_of(options, existing))
+            target, torches = wheel.given(options, python)
             options = dataclasses.replace(options, torch_wheels=(*torches, *options.torch_wheels))
         else:
-            target = wheel.built(options, existing, scratch / "wheel")
+            target = wheel.built(options, existing, python, scratch / "wheel")
         with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
             environment = _environment(options, target, chosen or scratch / "env")
             torch = _install(environment, target, docs)

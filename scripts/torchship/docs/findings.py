@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.core import github, report
+from torchship.core.errors import placed
 
 # GitHub shows no more than this for a step.
 _ANNOTATED = 10
@@ -74,8 +75,7 @@ class Findings:
         for number, finding in enumerate(list(self.found)[:_LISTED]):
             file = self._source(finding.file) if finding.file else None
             name = os.path.relpath(file, self.project) if file else finding.file
-            place = "".join(f"{part}:" for part in (name, finding.line) if part)
-            lines.append(f"{place} {finding.message}".lstrip())
+            lines.append(placed(finding.message, name, finding.line))
             if number >= _ANNOTATED and github.active():
                 continue
             if file:

@@ -12,7 +12,6 @@ from torchship.builder import build
 from torchship.builder import source as sources
 from torchship.core import binding, config, report
 from torchship.core.cell import Python, Torch, Variant
-from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.options import declared, only_one
 from torchship.docs.commands import BuildDocsOptions
 from torchship.environment.prefix import Environment, host_python
@@ -40,30 +39,17 @@ def without_matrix(options: BuildDocsOptions) -> BuildDocsOptions:
     return dataclasses.replace(options, **cleared)
 
 
-def python_of(options: BuildDocsOptions, existing: Environment | None) -> Python | None:
-    asked = only_one(options.python_version, "python-version")
-    found = existing.python_version if existing else None
-    if existing and asked and found and asked.abi_tag != found.abi_tag:
-        raise BadInputError(
-            f"{existing.prefix} has Python {found}, not {asked}.",
-            fix="Leave out one of the two options.",
-        )
-    return found or asked
-
-
 def _rank(variant: Variant | None, torch: Torch | None, python: Python) -> tuple[Any, ...]:
     """The smallest torch first, then the newest, on the newest ordinary Python."""
     version = Version(torch.version if torch else "0")
     return (variant in (None, Variant()), version, not python.free_threaded, python)
 
 
-def given(options: BuildDocsOptions, python: Python | None) -> tuple[Target, tuple[Path, ...]]:
+def given(options: BuildDocsOptions, python: Python | None) -> tuple[Target, list[Path]]:
     """The wheels to install, and the torch wheels that came with them."""
     found, _ = candidate.find(options.wheels)
-    torches = tuple(path for path in found if path.name.lower().startswith("torch-"))
-    wheels = [candidate.read(path) for path in found if path not in torches]
-    if not wheels:
-        raise NoMatchError("There is no wheel besides torch's.", fix="Name the library's.")
+    own, torches = candidate.apart_from_torch(found)
+    wheels = list(map(candidate.read, own))
     # With a whole matrix of wheels, those of other cells are expected and need no warning.
     wheels = [each for each in wheels if python and each.fits(python)] or wheels
     grouped = targets.group(wheels, python)
@@ -102,9 +88,10 @@ def _one_cell_options(options: BuildDocsOptions, python: Python | None) -> Wheel
     )
 
 
-def built(options: BuildDocsOptions, existing: Environment | None, folder: Path) -> Target:
+def built(
+    options: BuildDocsOptions, existing: Environment | None, python: Python | None, folder: Path
+) -> Target:
     """Build the project's wheel into `folder`, on the torch of `existing` if that has one."""
-    python = python_of(options, existing)
     settings = _one_cell_options(options, python)
     if not settings.build_command:
         sources.require_project(options.directory)

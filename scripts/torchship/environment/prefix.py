@@ -25,6 +25,10 @@ from torchship.environment.lock import Lock
 DEFAULT_NAME = "torchship"
 
 
+def project_of(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
+
+
 @dataclass(frozen=True)
 class Environment:
     """A conda environment, or any virtual environment."""
@@ -107,10 +111,7 @@ class Environment:
     def hold(self, pins: Iterable[str]) -> None:
         """Make every later pip or uv install keep these versions."""
 
-        def name(pin: str) -> str:
-            return canonicalize_name(re.split(r"[^\w.-]", pin, maxsplit=1)[0])
-
-        held = {name(pin): pin for pin in (*self.held(), *pins)}
+        held = {project_of(pin): pin for pin in (*self.held(), *pins)}
         files.write_text(self.constraints_file, "".join(f"{pin}\n" for pin in held.values()))
         # Both tools split these at spaces, which a file: address does not have.
         address = self.constraints_file.as_uri()
@@ -139,6 +140,23 @@ def chosen(options: PrefixOptions) -> Path | None:
         return named(options.name).resolve()
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     return Path(active) if active else None
+
+
+def existing(folder: Path | None) -> Environment | None:
+    return Environment(folder) if folder and Environment(folder).python.exists() else None
+
+
+def python_of(environment: Environment | None, asked: Python | None) -> Python | None:
+    """The environment's Python, which must be the one asked for. Without one, what was asked."""
+    if environment is None:
+        return asked
+    found = environment.python_version
+    if asked and asked.abi_tag != found.abi_tag:
+        raise BadInputError(
+            f"{environment.prefix} has Python {found}, not {asked}.",
+            fix="Leave out --python-version, or use an environment that has that Python.",
+        )
+    return found
 
 
 def find(options: PrefixOptions) -> Environment:

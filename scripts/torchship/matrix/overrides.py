@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,6 +13,7 @@ from torchship.core.options import declared
 from torchship.matrix.commands import OVERRIDE_KEYS, CellOptions, MatrixOptions
 from torchship.matrix.row import PUBLIC_RUNNERS, Check, Host, cell_fields
 from torchship.matrix.rules import Rule
+from torchship.wheel.archive import require_distribution_name
 
 RULE_KEYS = frozenset(cell_fields(Cell(Python(12), Torch("2.0"), Compiler(), Platform())))
 
@@ -41,11 +41,8 @@ class Settings(CellOptions):
     def name(self, cell: Cell, *, nightly: bool) -> str:
         pattern = (nightly and self.nightly_name) or self.distribution_name
         name = pattern.replace("{variant}", str(cell.variant).replace(".", "-"))
-        if name and not re.fullmatch(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?", name, re.I | re.A):
-            raise BadInputError(
-                f"{pattern!r} cannot be a distribution's name.",
-                fix="Use letters, digits, '-', '_' and '.', and {variant} for the variant.",
-            )
+        if name:
+            require_distribution_name(name, "{variant} stands for the variant.")
         return name
 
 

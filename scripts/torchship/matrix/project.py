@@ -156,9 +156,7 @@ class Project:
             ) from error
 
     def supports(self, python: Python) -> bool:
-        # Without a patch number, a cell gets the minor's newest release.
-        number = python.number if python.patch else f"{python.short}.99"
-        return self.requires_python.contains(number)
+        return self.requires_python.contains(python.full_version)
 
     @functools.cached_property
     def requirements(self) -> tuple[Requirement, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from torchship.core import documents, report
 from torchship.core.cell import Platform, Python, Torch
-from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs, only_one
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
@@ -15,7 +14,10 @@ from torchship.pytorch.spec import LATEST, VersionSpec
 
 
 def install_pytorch(options: InstallOptions) -> Outputs:
-    environment = _environment(options)
+    # A dry run uses the environment's Python if there is one, and needs none.
+    environment = (
+        prefix.existing(prefix.chosen(options)) if options.dry_run else prefix.find(options)
+    )
     with report.stage("Choosing torch"):
         torch = _choose(options, environment)
         report.info(", with ".join([_describe(torch), *torch.companions]))
@@ -43,29 +45,15 @@ def _describe(torch: Torch) -> str:
     return f"torch {torch.version} ({torch.channel}, {torch.variant}) from {torch.source}"
 
 
-def _environment(options: InstallOptions) -> Environment | None:
-    """A dry run uses the environment's Python if there is one, and needs none."""
-    if not options.dry_run:
-        return prefix.find(options)
-    chosen = prefix.chosen(options)
-    return Environment(chosen) if chosen and Environment(chosen).python.exists() else None
-
-
 def _python(options: InstallOptions, environment: Environment | None) -> Python:
     from_config = options.origins.get("python_version", "").startswith("[")
     # The config lists the whole matrix, and the environment tells which row this is.
     if environment and from_config:
         return environment.python_version
     asked = only_one(options.python_version, "python-version")
-    if environment is None or (asked and options.dry_run):
-        return asked or prefix.host_python()
-    present = environment.python_version
-    if asked and asked.abi_tag != present.abi_tag:
-        raise BadInputError(
-            f"{environment.prefix} has Python {present}, not {asked}.",
-            fix="Leave out --python-version, or give it to setup-conda.",
-        )
-    return present
+    if asked and options.dry_run:
+        return asked
+    return prefix.python_of(environment, asked) or prefix.host_python()
 
 
 def _choose(options: InstallOptions, environment: Environment | None) -> Torch:

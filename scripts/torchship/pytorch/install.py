@@ -129,7 +129,9 @@ def _holding(environment: Environment, pins: Sequence[str]) -> Iterator[None]:
 
 
 def _install_from_conda(environment: Environment, torch: Torch) -> None:
-    if "torch" in environment.installed(by_conda=False) and not _has_conda_torch(environment):
+    if "torch" in environment.installed(by_conda=False) and not installed.is_from_conda(
+        environment
+    ):
         installer.uv(
             ["pip", "uninstall", "--python", environment.python, "torch"], what="Removing torch"
         )
@@ -147,12 +149,8 @@ def _install_from_conda(environment: Environment, torch: Torch) -> None:
     bytecode.restore(environment, present.stamp)
 
 
-def _has_conda_torch(environment: Environment) -> bool:
-    return any(environment.prefix.glob("conda-meta/pytorch-[0-9]*.json"))
-
-
 def _install_wheels(environment: Environment, torch: Torch, options: TorchSourceOptions) -> None:
-    if _has_conda_torch(environment):
+    if installed.is_from_conda(environment):
         raise RefusedError(
             f"{environment.prefix} holds conda's pytorch, whose libraries and headers would "
             f"shadow those of torch {torch.version}.",

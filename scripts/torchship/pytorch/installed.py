@@ -32,10 +32,6 @@ class InstalledTorch:
     cuda: str
     git_version: str
 
-    @property
-    def source_build(self) -> bool:
-        return self.torch.source == "source"
-
 
 @dataclass(frozen=True)
 class Distribution:
@@ -55,6 +51,10 @@ def distribution(environment: Environment) -> Distribution | None:
     lines = record.read_text(errors="replace").splitlines() if record.is_file() else []
     own = sorted(line for line in lines if line.startswith("torch/") and ".pyc," not in line)
     return Distribution(version, files.fingerprint(version, own))
+
+
+def is_from_conda(environment: Environment) -> bool:
+    return any(environment.prefix.glob("conda-meta/pytorch-[0-9]*.json"))
 
 
 def _record_path(environment: Environment) -> Path:
@@ -182,7 +182,7 @@ def _foreign(environment: Environment, present: Distribution, built: Variant) ->
     version = Version(present.version)
     labelled = spec.label_variant(version.local)
     source: TorchSource = "index" if labelled else "pypi"
-    if any(environment.prefix.glob("conda-meta/pytorch-[0-9]*.json")):
+    if is_from_conda(environment):
         return Torch(version.base_version, built, source="conda-forge")
     if spec.is_source_build(version):
         source = "source"

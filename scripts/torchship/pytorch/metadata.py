@@ -17,7 +17,7 @@ from torchship.core.cell import Platform, Python, Variant
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.pytorch import remote, spec
 from torchship.pytorch.remote import Client
-from torchship.pytorch.wheels import Wheel, full_version
+from torchship.pytorch.wheels import Wheel
 
 _METADATA = r"[^/]+\.dist-info/METADATA"
 _VERSION_FILE = r"torch/version\.py"
@@ -42,7 +42,7 @@ class Reader:
             "platform_machine": platform.architecture,
         }
         if python:
-            machine |= {"python_version": python.short, "python_full_version": full_version(python)}
+            machine |= {"python_version": python.short, "python_full_version": python.full_version}
         found = []
         for line in (
             HeaderParser().parsestr(self._text(wheel, _METADATA)).get_all("Requires-Dist", [])

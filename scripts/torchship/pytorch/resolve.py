@@ -67,19 +67,6 @@ class Resolver:
         self._check_age(torch, wanted)
         return torch
 
-    def versions(
-        self,
-        python: Python | None,
-        platform: Platform,
-        variant: Variant | None = None,
-        channel: Channel | None = None,
-        spec: VersionSpec = LATEST,
-    ) -> list[Version]:
-        """The public versions on offer, newest first."""
-        wanted = self.wanted(python, platform, variant, channel, spec)
-        builds = self._first(wanted, lambda source: list(self._builds(source, wanted)))
-        return list(dict.fromkeys(version for version, _ in builds))
-
     def pythons(
         self,
         platform: Platform,

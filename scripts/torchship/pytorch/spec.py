@@ -101,6 +101,12 @@ def label_variant(label: str | None) -> Variant | None:
         return None
 
 
+def variant_within(label: str) -> Variant | None:
+    """A library's label may hold more than the variant, as 'pt27cu126' does."""
+    found = re.search(r"cpu|xpu|cu\d+|rocm\d+\.\d+(\.\d+)?", label)
+    return label_variant(found[0]) if found else None
+
+
 def is_source_build(version: Version) -> bool:
     """A build from a checkout is called 2.15.0a0+git1a2b3c4."""
     return (version.pre or ("",))[0] == "a" or "git" in (version.local or "")

@@ -94,15 +94,10 @@ def _accepted(python: Python) -> frozenset[tuple[str, str]]:
     return frozenset((tag.interpreter, tag.abi) for tag in supported)
 
 
-def full_version(python: Python) -> str:
-    """An environment made for '3.12' gets its newest patch."""
-    return f"{python.short}.{python.patch or 99}"
-
-
 @functools.cache
 def _allows(requires_python: str, python: Python) -> bool:
     try:
-        return SpecifierSet(requires_python).contains(full_version(python))
+        return SpecifierSet(requires_python).contains(python.full_version)
     except InvalidSpecifier:
         return True
 

@@ -18,7 +18,7 @@ from packaging.version import Version
 
 from torchship.core.cell import Python, Variant
 from torchship.core.errors import BadInputError, NoMatchError
-from torchship.pytorch.spec import label_variant
+from torchship.pytorch.spec import variant_within
 from torchship.wheel import record
 from torchship.wheel.archive import Wheel, installed_path
 from torchship.wheel.record import BuildRecord
@@ -70,18 +70,16 @@ class Candidate:
     def variant(self) -> Variant | None:
         if self.record:
             return self.record.torch.variant
-        named = re.search(r"cu\d{3}|rocm\d+\.\d+(?:\.\d+)?|xpu|cpu", self.version.local or "")
-        return label_variant(named[0]) if named else None
+        return variant_within(self.version.local or "")
 
     def fits(self, python: Python) -> bool:
-        # The patch level is the environment's to choose, and it takes the newest.
-        number = python.number if python.patch else f"{python.short}.99"
-        return bool(self.tags & _supported(python)) and self.requires_python.contains(number)
+        tagged = bool(self.tags & _supported(python))
+        return tagged and self.requires_python.contains(python.full_version)
 
     def torch_range(self, python: Python) -> SpecifierSet:
         markers = {
             "python_version": python.short,
-            "python_full_version": python.number,
+            "python_full_version": python.full_version,
             "extra": "",
         }
         applying = (
@@ -162,3 +160,12 @@ def find(words: Sequence[str]) -> tuple[list[Path], list[Path]]:
             raise NoMatchError(f"There is no wheel in {word}.", fix="Build or download it first.")
         wheels += found
     return list({wheel.resolve(): wheel for wheel in wheels}.values()), folders
+
+
+def apart_from_torch(found: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """The library's wheels, and torch's."""
+    torches = [path for path in found if path.name.lower().startswith("torch-")]
+    wheels = [path for path in found if path not in torches]
+    if not wheels:
+        raise NoMatchError("There is no wheel besides torch's.", fix="Name the library's.")
+    return wheels, torches

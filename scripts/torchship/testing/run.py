@@ -23,17 +23,6 @@ from torchship.testing.results import Results
 from torchship.testing.targets import Target
 
 
-def _python_of(prefix: Path | None, asked: Python | None) -> Python | None:
-    if prefix is None or not Environment(prefix).python.exists():
-        return asked
-    found = Environment(prefix).python_version
-    if asked and asked.abi_tag != found.abi_tag:
-        raise BadInputError(
-            f"{prefix} has Python {found}, not {asked}.", fix="Leave out one of the two options."
-        )
-    return found
-
-
 def _torch_to_install(
     prefix: Path, target: Target, sources: TorchSourceOptions, asked: Torch | VersionSpec | None
 ) -> Torch | None:
@@ -42,7 +31,7 @@ def _torch_to_install(
     installed = environment.installed() if environment.python.exists() else {}
     present = installed.get("torch", "")
     companions = asked.companions if isinstance(asked, Torch) else targets.companions(sources)
-    complete = all(targets.project_of(each) in installed for each in companions)
+    complete = all(prefixes.project_of(each) in installed for each in companions)
     if isinstance(asked, Torch):
         return None if complete and present == asked.version else asked
     if present and asked is None:
@@ -83,7 +72,8 @@ def check_wheels(
     """
     Platform.host()
     planned = stages.plan(options, project)
-    grouped = targets.group(list(map(candidate.read, wheels)), _python_of(prefix, python))
+    python = prefixes.python_of(prefixes.existing(prefix), python)
+    grouped = targets.group(list(map(candidate.read, wheels)), python)
     if prefix and len({each.python.abi_tag for each in grouped}) > 1:
         raise BadInputError(
             "These wheels need several Pythons, and one environment has one.",
@@ -130,10 +120,7 @@ def _cell(text: str) -> tuple[Python, Torch, Mapping[str, str]]:
 
 def test_wheel(options: TestWheelOptions) -> Outputs:
     found, folders = candidate.find(options.wheels)
-    torches = [path for path in found if path.name.lower().startswith("torch-")]
-    wheels = [path for path in found if path not in torches]
-    if not wheels:
-        raise NoMatchError("There is no wheel to test, besides torch's.", fix="Name the library's.")
+    wheels, torches = candidate.apart_from_torch(found)
     options = replace(options, torch_wheels=(*torches, *options.torch_wheels))
     if not options.test_artifacts:
         archives = (path for each in folders for path in sorted(each.rglob("*")))

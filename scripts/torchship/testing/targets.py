@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-
-from packaging.utils import canonicalize_name
 
 from torchship.core import report
 from torchship.core.cell import Platform, Python, Torch, Variant
 from torchship.core.errors import NoMatchError
-from torchship.environment.prefix import host_python
+from torchship.environment.prefix import host_python, project_of
 from torchship.pytorch.commands import TorchOptions, TorchSourceOptions
 from torchship.pytorch.resolve import Resolver
 from torchship.pytorch.spec import VersionSpec
@@ -87,10 +84,6 @@ def group(wheels: Sequence[Candidate], python: Python | None) -> list[Target]:
     for name in unfit:
         report.warning(f"{name} is not tested, as it does not fit {where}.")
     return targets
-
-
-def project_of(requirement: str) -> str:
-    return canonicalize_name(re.split(r"[^\w.-]", requirement, maxsplit=1)[0])
 
 
 def companions(sources: TorchSourceOptions) -> tuple[str, ...]:

@@ -40,6 +40,14 @@ _ZIP_ERRORS = (
 )
 
 
+def require_distribution_name(name: str, advice: str = "") -> None:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?", name, re.IGNORECASE | re.ASCII):
+        raise BadInputError(
+            f"{name!r} cannot be a distribution's name.",
+            fix=f"Use letters and digits, with '-', '_' or '.' between them. {advice}".rstrip(),
+        )
+
+
 @dataclass(frozen=True)
 class FileName:
     """The parts of a wheel's file name, as they are spelt there."""

@@ -11,7 +11,7 @@ from typing import Literal
 from packaging.requirements import Requirement
 
 from torchship.core.cell import Variant
-from torchship.pytorch.spec import label_variant
+from torchship.pytorch.spec import variant_within
 from torchship.wheel import device_code, manylinux, requirement, torch_api
 from torchship.wheel.archive import Wheel
 from torchship.wheel.commands import CheckOptions
@@ -95,9 +95,7 @@ class Subject:
             return self.expected.variant
         if self.record:
             return self.record.torch.variant
-        label = self.wheel.file_name.version.partition("+")[2]
-        found = re.search(r"cpu|xpu|cu\d+|rocm\d+\.\d+", label)
-        return label_variant(found[0]) if found else None
+        return variant_within(self.wheel.file_name.version.partition("+")[2])
 
     @property
     def oldest_python(self) -> int | None:

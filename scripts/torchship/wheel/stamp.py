@@ -8,12 +8,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import InvalidName, canonicalize_name
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from torchship.core.errors import BadInputError
 from torchship.wheel import writer
-from torchship.wheel.archive import Wheel
+from torchship.wheel.archive import Wheel, require_distribution_name
 
 # RECORD is written anew, which voids any signature of it.
 RECORD_FILES = ("RECORD", "RECORD.jws", "RECORD.p7s")
@@ -51,13 +51,7 @@ class Draft:
     def rename(self, name: str = "", version: str = "", local_label: str | None = None) -> None:
         old_name = self.metadata.get("Name") or self.file_name.name
         name = name or old_name
-        try:
-            canonicalize_name(name, validate=True)
-        except InvalidName as error:
-            raise BadInputError(
-                f"{name!r} cannot be the name of a distribution.",
-                fix="Use letters and digits, with '-', '_' or '.' between them.",
-            ) from error
+        require_distribution_name(name)
         own = self.metadata.get("Version") or self.file_name.version
         stamped = stamped_version(own, version, local_label)
 
