@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from torchship.core.errors import BadInputError
-from torchship.pytorch.spec import VersionSpec, nightly_date
+from torchship.pytorch.spec import VersionSpec, nightly_date, variant_within
 
 
 @pytest.mark.parametrize(
@@ -64,3 +64,11 @@ def test_the_date_of_a_nightly(day):
 @pytest.mark.parametrize("version", ["2.13.0", "2.15.0.dev1", "2.15.0.dev20261399"])
 def test_versions_without_a_date(version):
     assert nightly_date(Version(version)) is None
+
+
+@pytest.mark.parametrize(
+    ("label", "variant"),
+    [("pt27cu126", "cu126"), ("cu92", "cu92"), ("rocm6.2.4.torch2.6", "rocm6.2.4"), ("a1", "None")],
+)
+def test_the_variant_within_a_librarys_label(label, variant):
+    assert str(variant_within(label)) == variant

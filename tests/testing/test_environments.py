@@ -167,3 +167,9 @@ def test_what_is_imported_by_default(tmp_path, files, imports):
 def test_bad_input(library, arguments, code, message):
     (library.folder / "cut-1.0-py3-none-any.whl").write_bytes(library.wheel().read_bytes()[:200])
     assert message in library.test(*arguments, expect=code).stderr
+
+
+def test_markers_see_the_newest_patch_of_a_python_that_names_none(tmp_path):
+    wheel = make_wheel(tmp_path, requires=["torch>=2.5; python_full_version >= '3.12.1'"])
+    assert str(candidate.read(wheel).torch_range(Python(12))) == ">=2.5"
+    assert str(candidate.read(wheel).torch_range(Python(12, patch="0"))) == ""
