@@ -72,6 +72,14 @@ def test_a_wrong_config_is_refused_with_its_line(tmp_path, text, message):
         read(tmp_path)
 
 
+@pytest.mark.parametrize("name", ["torchship.TOML", "pyproject.TOML", "Torchship.toml"])
+def test_a_config_named_in_other_letter_case_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("[tool.torchship]\njobs = 1")
+    with pytest.raises(BadInputError, match=f"{name} would be ignored.*\n.*to {name.lower()}"):
+        read(tmp_path)
+    assert config.load(tmp_path, tmp_path / name).table == {"jobs": 1}
+
+
 def test_two_configs_are_refused(tmp_path):
     (tmp_path / "pyproject.toml").write_text("[tool.torchship]\njobs = 1")
     (tmp_path / "torchship.toml").write_text("jobs = 2")

@@ -151,3 +151,30 @@ ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
 def test_documents_past_a_limit_are_refused(parse, text, reason):
     with pytest.raises(BadInputError, match=reason):
         parse(text, "f")
+
+
+@pytest.mark.parametrize(
+    ("parse", "text", "cause"),
+    [
+        (documents.parse_toml, "```toml\na = 1\n```\n", "Markdown's fence"),
+        (documents.parse_json, "```json\n{}\n```\n", "Markdown's fence"),
+        (documents.parse_yaml, "```yaml\na: 1\n```\n", "Markdown's fence"),
+        (documents.parse_toml, "a = 1\nb\xa0= 2\n", "no-break space (U+00A0) in line 2"),
+        (documents.parse_json, '{"a":\u200b1}', "zero width space (U+200B) in line 1"),
+        (documents.parse_yaml, "a:\xa01\nb: 2\n", "no-break space (U+00A0) in line 1"),
+        (documents.parse_yaml, "a: 1\nb:\xa02\nc: 3\n", "no-break space (U+00A0) in line 2"),
+        (documents.parse_yaml, "a\xa0: 1\n", "no-break space"),
+        (documents.parse_yaml, "a:\n  -\xa0b\n", "in line 2"),
+        (documents.parse_yaml, "a:\n\xa0\xa0b: 1\n", "in line 2"),
+        (documents.parse_toml, "# a\xa0b\na = 1.2.3\n", "plain quotes"),
+    ],
+)
+def test_what_pasting_left_behind_is_named(parse, text, cause):
+    with pytest.raises(BadInputError) as caught:
+        parse(text, "f")
+    assert cause in caught.value.fix
+
+
+def test_a_no_break_space_inside_text_is_kept():
+    read = documents.parse_yaml('a: 5\xa0kg\nb: "c:\xa0"', "f")
+    assert read == {"a": "5\xa0kg", "b": "c:\xa0"}

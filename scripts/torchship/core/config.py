@@ -47,10 +47,22 @@ def _read(path: Path) -> Config:
     return Config(path, table, text)
 
 
+def _refuse_other_case(paths: Sequence[Path], directory: Path) -> None:
+    for entry in sorted(directory.iterdir()) if directory.is_dir() else ():
+        meant = directory / entry.name.lower()
+        # On a disk that ignores case, it is found under the usual name.
+        if meant in paths and entry.is_file() and not (meant.is_file() and meant.samefile(entry)):
+            raise BadInputError(
+                f"{entry} would be ignored: its name must be in lower case.",
+                fix=f"Rename it to {meant.name}.",
+            )
+
+
 def load(directory: Path, given: Path | None = None) -> Config:
     if given is not None:
         return _read(given)
     paths = (directory / "torchship.toml", directory / "pyproject.toml")
+    _refuse_other_case(paths, directory)
     found = [config for path in paths if path.is_file() and (config := _read(path)).table]
     if len(found) > 1:
         raise BadInputError(

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,23 @@ from torchship.core.errors import BadInputError
 
 DEPTH_LIMIT = 50
 YAML_NODE_LIMIT = 200_000
+# What copying from a web page or a chat leaves in place of a space, or beside one.
+_ODD_SPACE = "[\u00a0\u2000-\u200b\u202f\u205f\u2060\u3000]"
+# YAML reads these as part of the text, where a plain space would have given it structure.
+_MISPLACED_IN_YAML = re.compile(rf"(^-?|:){_ODD_SPACE}|{_ODD_SPACE}$")
+
+
+def _pasting_fix(text: str, *lines: int | None) -> str:
+    """The fix for what pasting left on one of these lines, or ''."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if number not in lines:
+            continue
+        if line.lstrip().startswith("```"):
+            return "Remove the ``` lines: they are Markdown's fence, and not part of the text."
+        if found := re.search(_ODD_SPACE, line):
+            name = f"{unicodedata.name(found[0]).lower()} (U+{ord(found[0]):04X})"
+            return f"Replace the {name} in line {number} with a plain space."
+    return ""
 
 
 def _too_deep(source: Path | str, line: int | None = None) -> BadInputError:
@@ -46,12 +64,14 @@ def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
     try:
         document: dict[str, Any] = _within_depth(tomllib.loads(text, parse_float=str), source)
     except ValueError as error:
-        line = re.search(r"at line (\d+)", str(error))
+        found = re.search(r"at line (\d+)", str(error))
+        line = int(found[1]) if found else None
         raise BadInputError(
             f"This is not valid TOML: {error}.",
-            fix='Correct that place. Text needs plain quotes, as in "2.13.0".',
+            fix=_pasting_fix(text, line)
+            or 'Correct that place. Text needs plain quotes, as in "2.13.0".',
             file=source,
-            line=int(line[1]) if line else None,
+            line=line,
         ) from error
     except RecursionError as error:
         raise _too_deep(source) from error
@@ -63,11 +83,13 @@ def parse_json(text: str, source: Path | str, **hooks: Any) -> Any:
     try:
         return _within_depth(json.loads(text, **hooks), source)
     except ValueError as error:
+        line = getattr(error, "lineno", None)
         raise BadInputError(
             f"This is not valid JSON: {error}.",
-            fix="Correct that place. JSON needs double quotes, and has no trailing commas.",
+            fix=_pasting_fix(text, line)
+            or "Correct that place. JSON needs double quotes, and has no trailing commas.",
             file=source,
-            line=getattr(error, "lineno", None),
+            line=line,
         ) from error
     except RecursionError as error:
         raise _too_deep(source) from error
@@ -82,6 +104,14 @@ def _check_yaml_events(text: str, source: Path | str) -> None:
     count = 0
     for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
         line = event.start_mark.line + 1 if event.start_mark else None
+        plain = event.value if isinstance(event, yaml.ScalarEvent) and not event.style else ""
+        if line and _MISPLACED_IN_YAML.search(plain):
+            raise BadInputError(
+                "This holds a character that only looks like a space.",
+                fix=_pasting_fix(text, *range(line, text.count("\n") + 2)),
+                file=source,
+                line=line,
+            )
         if isinstance(event, yaml.AliasEvent):
             inside_itself = any(anchor == event.anchor for anchor, _ in open_nodes)
             count += YAML_NODE_LIMIT if inside_itself else sizes.get(event.anchor or "", 1)
@@ -136,10 +166,12 @@ def parse_yaml(text: str, source: Path | str) -> Any:
     except RecursionError as error:
         raise _too_deep(source) from error
     except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
+        marks = (getattr(error, name, None) for name in ("problem_mark", "context_mark"))
+        lines = [mark.line + 1 for mark in marks if mark]
         raise BadInputError(
             f"This is not valid YAML: {getattr(error, 'problem', None) or error}.",
-            fix="Correct that place. Indent with spaces, and quote text that holds ': '.",
+            fix=_pasting_fix(text, *lines)
+            or "Correct that place. Indent with spaces, and quote text that holds ': '.",
             file=source,
-            line=mark.line + 1 if mark else None,
+            line=lines[0] if lines else None,
         ) from error
