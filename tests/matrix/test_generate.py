@@ -290,3 +290,12 @@ def test_each_page_of_the_index_is_fetched_once(generate, index, project):
     project()
     assert generate("--variant=cpu,cu130", "--platform=x86_64,aarch64")["count"] == 12
     assert sorted(each.path for each in index.server.requests) == ["/cpu/torch/", "/cu130/torch/"]
+
+
+def test_the_plan_does_not_promise_a_platform_wheel_that_may_be_pure(generate, index, project):
+    index.offer("2.13.0")
+    project()
+    assert ".whl (py3-none-any if it is pure)" in generate().log
+    assert "if it is pure" not in generate("--build-once=pure").log
+    project(**{"setup.py": "setup(ext_modules=generated())"})
+    assert "if it is pure" not in generate().log

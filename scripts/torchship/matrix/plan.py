@@ -26,13 +26,17 @@ Chosen = TypeVar("Chosen", bound=MatrixOptions)
 
 @dataclass(frozen=True)
 class Plan:
-    """`name` and `version` are empty where a local build leaves them to the project."""
+    """`name` and `version` are empty where a local build leaves them to the project.
+
+    `may_be_pure` holds where the project's files declare no extension.
+    """
 
     rows: tuple[Row, ...]
     dropped: tuple[Dropped, ...]
     name: str
     version: str
     occasion: Occasion
+    may_be_pure: bool
 
 
 @contextmanager
@@ -107,7 +111,14 @@ def plan_project(
         dropped += [
             Dropped(cell.name, f"A pull request needs the label {labels}.") for cell in spared
         ]
-    return Plan(tuple(rows), tuple(dict.fromkeys(dropped)), identity.name, identity.version, when)
+    return Plan(
+        tuple(rows),
+        tuple(dict.fromkeys(dropped)),
+        identity.name,
+        identity.version,
+        when,
+        may_be_pure=not project.declares_extensions,
+    )
 
 
 def _cells(
@@ -163,6 +174,10 @@ def show(planned: Plan) -> None:
     """Print the rows and the dropped cells, and add them to the job summary."""
     when = planned.occasion
 
+    def wheel(row: Row) -> str:
+        unknown = planned.may_be_pure and not {"pure", "abi3"} & set(row.claim)
+        return row.wheel_name + " (py3-none-any if it is pure)" * unknown
+
     def published(row: Row) -> str:
         return f"to {when.channel}" if row.publish and when.publishes else "no"
 
@@ -173,7 +188,7 @@ def show(planned: Plan) -> None:
             (
                 row.name,
                 f"{row.cell.torch.version} ({row.cell.torch.source})",
-                row.wheel_name,
+                wheel(row),
                 f"{len(row.checks)} cell{'s' * (len(row.checks) != 1)}",
                 published(row),
             )

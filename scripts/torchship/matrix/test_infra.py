@@ -143,7 +143,14 @@ def complete(options: GenerateOptions, project: Project) -> tuple[Plan, list[dic
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise BadInputError(f"Two rows describe {repeated}.", fix="Keep one of them.")
     marked = wheels.mark_for_publishing([rows[index] for index in order])
-    planned = Plan(tuple(marked), tuple(dropped), identity.name, identity.version, when)
+    planned = Plan(
+        tuple(marked),
+        tuple(dropped),
+        identity.name,
+        identity.version,
+        when,
+        may_be_pure=not project.declares_extensions,
+    )
     return planned, [given[index] for index in order]
 
 
