@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.core.cell import Compiler, Platform
+from torchship.core.cell import Compiler, Platform, Python
 from torchship.core.errors import BadInputError
-from torchship.environment import environment_file, lock
+from torchship.environment import create, environment_file, lock
+from torchship.environment.commands import EnvironmentOptions
+from torchship.environment.spec import Spec
 
 DOCUMENTS = st.recursive(
     st.sampled_from(["python=3.10", "pip", "-r missing.txt", "", 3, None]),
@@ -86,3 +88,10 @@ def test_a_damaged_lock_is_refused_or_still_installable(tmp_path, key, value):
         assert error.fix
     else:
         assert all("/../" not in record.url for record in records)
+
+
+@pytest.mark.parametrize("python", ["python=3.9", "Python 3.9.*", "conda-forge::python=3.9"])
+def test_the_cells_python_outranks_the_files_however_that_is_written(tmp_path, python):
+    (tmp_path / "e.yml").write_text(json.dumps({"dependencies": [python, "python-build"]}))
+    options = EnvironmentOptions(environment_file=tmp_path / "e.yml")
+    assert create.with_options(Spec(python=Python(12)), options).packages == ("python-build",)

@@ -276,3 +276,10 @@ def test_an_edited_row_hands_the_change_on_to_its_tests(generate, run, index, pr
     assert found.column("python_version", "validation_runner", of="test-matrix") == [
         ("3.12", "big")
     ]
+
+
+def test_a_test_row_follows_its_rows_new_artifact_name(keep):
+    rows = [{"artifact_name": "w", "compiler": name, "torch": {}, "tests": [{}]} for name in "ab"]
+    found = keep("--name-field=artifact_name", rows=rows)
+    assert found.column("artifact_name") == ["w-a", "w-b"]
+    assert found.column("artifact_name", of="test-matrix") == ["w-a", "w-b"]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from torchship.environment import environment_file, installer
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
-from torchship.environment.spec import Spec
+from torchship.environment.spec import Spec, package_name
 
 _COMPILER_PROGRAMS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
 
@@ -28,7 +27,7 @@ def with_options(spec: Spec, options: EnvironmentOptions) -> Spec:
     if options.environment_file:
         file = environment_file.read(options.environment_file)
     # The cell's Python outranks the file's, so that one file serves a whole matrix.
-    listed = [p for p in file.packages if not (spec.python and re.match(r"python\b(?![-_.])", p))]
+    listed = [p for p in file.packages if not (spec.python and package_name(p) == "python")]
     return dataclasses.replace(
         spec,
         sysroot=options.sysroot,
@@ -154,7 +153,6 @@ def ensure(
 def add_packages(environment: Environment, specs: Sequence[str]) -> None:
     """Add conda packages, changing as few of the installed ones as it can."""
     from torchship.environment import conda
-    from torchship.environment.spec import package_name
 
     with files.locked(str(environment.prefix)):
         state, before = _state(environment), environment.lock

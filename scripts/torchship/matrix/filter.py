@@ -131,8 +131,9 @@ def filter_matrix(options: FilterOptions) -> Outputs:
     _check_coverage(rows, told.require)
     if _limited(options, told):
         rows = _preferred(rows, told.prefer)
-    outputs = document.outputs(Matrix(rows, matrix.rest), "Add rules that drop more rows.")
-    if options.name_field:
+    # Too many rows are refused next, and naming them would only take long.
+    if options.name_field and len(rows) <= document.ROW_LIMIT:
         name_rows(rows, options.name_field)
+    outputs = document.outputs(Matrix(rows, matrix.rest), "Add rules that drop more rows.")
     report.info(f"Kept {len(rows):,} of {total:,} rows")
     return outputs
