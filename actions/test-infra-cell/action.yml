@@ -25,7 +25,7 @@ inputs:
   build-target:
     description: Becomes `BUILD_TARGET`.
   package-name:
-    description: The module that the smoke test imports.
+    description: Becomes `PACKAGE_NAME`.
   env-var-script:
     description: Added to `BUILD_ENV_FILE`.
   pre-script:

@@ -123,7 +123,8 @@ def test_a_cache_hit_skips_the_pre_script_and_a_missing_one_fails(prepare, actio
 def test_a_missing_smoke_test_is_not_passed_over_in_silence(prepare):
     result = prepare("--smoke-test-script=gone.py", "--package-name=demo")
     assert "::warning::There is no gone.py" in result.stderr
-    assert result.run("test-command").stdout.endswith("\ndemo\n")
+    finished = result.run("test-command")
+    assert (finished.returncode, finished.stdout) == (0, ""), "test-wheel does the one import"
 
 
 def test_the_projects_own_choices_win(prepare, actions, tmp_path):

@@ -86,7 +86,7 @@ class TestInfraCellOptions(CellOption, EnvironmentOptions):
     repository: str = option("", help="Becomes `REPOSITORY`.", config="none")
     ref: str = option("", help="Becomes `REF`.", config="none")
     build_target: str = option("", help="Becomes `BUILD_TARGET`.", config="none")
-    package_name: str = option("", help="The module that the smoke test imports.", config="none")
+    package_name: str = option("", help="Becomes `PACKAGE_NAME`.", config="none")
     env_var_script: str = option("", help="Added to `BUILD_ENV_FILE`.", config="none")
     pre_script: str = option("", help="A script to run before the build.", config="none")
     post_script: str = option("", help="A script to run after it.", config="none")

@@ -22,9 +22,6 @@ from torchship.matrix.row import Row
 CACHED_VARIABLE = "PRE_SCRIPT_CACHED"
 PACKAGES = ("cmake<4", "libpng", "libwebp", "python-build", "setuptools", "wheel")
 _DEFAULT_BUILD = "python -m build --wheel"
-_SHOW = (
-    "import importlib, sys; print(getattr(importlib.import_module(sys.argv[1]), '__version__', ''))"
-)
 # The file may hold any shell, and is read afresh before each script.
 _SOURCE = '. "$BUILD_ENV_FILE"'
 
@@ -72,6 +69,7 @@ def _file_variables(row: Row) -> dict[str, str]:
         "PYTORCH_VERSION_SUFFIX": f"+{torch.variant}",
         "WHEEL_DIR": f"{torch.variant}/",
         "PIP_INSTALL_TORCH": f"pip install torch=={torch.version}{index}",
+        # As in test-infra, for scripts that read it. Nothing here uploads to it.
         "PYTORCH_S3_BUCKET_PATH": f"s3://pytorch/whl/{channel}{torch.variant}/",
     }
 
@@ -133,9 +131,8 @@ def _test_command(options: TestInfraCellOptions, folder: Path) -> str:
         return _in_shell(workspace, f"python {shlex.quote(str(script))}")
     if options.smoke_test_script:
         report.warning(f"There is no {options.smoke_test_script}, so the smoke test only imports.")
-    if not options.package_name:
-        return "true"
-    return _in_shell(workspace, shlex.join(["python", "-I", "-c", _SHOW, options.package_name]))
+    # test-wheel imports the package itself. An empty command would let the config's run.
+    return "true"
 
 
 def _pre_script_cache(options: TestInfraCellOptions, folder: Path, *, on_tag: bool) -> Outputs:
