@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -26,6 +25,7 @@ from torchship.environment.prefix import Environment
 from torchship.pytorch import installed
 from torchship.pytorch.installed import InstalledTorch
 from torchship.wheel import audit, finish
+from torchship.wheel.archive import require_distribution_name
 from torchship.wheel.record import BuildRecord
 
 
@@ -39,10 +39,8 @@ class Request:
     claim: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if self.name and not re.fullmatch(r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?", self.name, re.ASCII):
-            raise BadInputError(
-                f"{self.name!r} cannot be a wheel's name.", fix="Use letters, digits, '-' and '_'."
-            )
+        if self.name:
+            require_distribution_name(self.name)
         try:
             self.full_version(self.version or "0")
         except InvalidVersion as error:
