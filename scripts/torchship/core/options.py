@@ -124,8 +124,14 @@ class Declared:
         return self.default is MISSING
 
 
-@functools.cache
 def declared(options: type[Options]) -> tuple[Declared, ...]:
+    # mypy takes a frozen dataclass's own type for unhashable, and a plain `type` for hashable.
+    plain: type = options
+    return _declared(plain)
+
+
+@functools.cache
+def _declared(options: type) -> tuple[Declared, ...]:
     hints = typing.get_type_hints(options)
     return tuple(
         Declared(
