@@ -7,9 +7,9 @@ import subprocess
 import sys
 
 import pytest
-from support.indexes import PypiServer
 
 from support import ROOT
+from support.indexes import PypiServer
 from support.servers import Reply
 
 CALLER = ".github/workflows/nightly-wheels.yml"
