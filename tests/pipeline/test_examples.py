@@ -51,8 +51,7 @@ def test_cmake_and_clang_on_conda_forges_torch_load_with_the_official_one(torchs
     assert "conda-forge's own build" in built.stderr
     where = ["--directory", project, "--torch-sources=local", f"--torch-version={TORCH_VERSION}"]
     tested = torchship("test-wheel", "--json", *built.json["wheels"], *where, env=official)
-    assert tested.json["passed"] >= 3
-    assert f"torch {TORCH_VERSION}" in tested.output
+    assert (tested.json["passed"], tested.json["torch-version"]) == (3, TORCH_VERSION)
 
 
 @pytest.mark.slow
