@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchship.builder import diagnostics, gpu, headers, jobs
+from torchship.core import resources
 from torchship.core.cell import Compiler, Platform, Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
 
@@ -18,10 +19,10 @@ def test_jobs_are_capped_by_memory_and_by_cores(variant, cores, gigabytes, count
 
 
 def test_a_containers_limits_count(tmp_path, monkeypatch):
-    monkeypatch.setattr(jobs, "CGROUP", tmp_path)
+    monkeypatch.setattr(resources, "CGROUP", tmp_path)
     (tmp_path / "cpu.max").write_text("50000 100000\n")
     (tmp_path / "memory.max").write_text("1000\n")
-    assert (jobs.cores(), jobs.memory()) == (1, 1000)
+    assert (resources.cores(), resources.memory()) == (1, 1000)
 
 
 @pytest.mark.parametrize("name", ["cu118", "cu121", "cu126", "cu128", "cu130", "cu140"])

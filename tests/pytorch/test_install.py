@@ -1,8 +1,10 @@
 import base64
 import json
+import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import pytest
 
@@ -208,9 +210,31 @@ def test_a_second_environment_is_linked_from_the_cache_with_no_import(
     second = put(into=Environment(new_prefix("second"))).folder
     assert downloads(index.server) == []
     assert (tmp_path / "imports").read_text() == "imported\n"
-    compiled = next(second.glob("__pycache__/version.*.pyc")).relative_to(second)
-    assert (second / compiled).samefile(first / compiled)
+    assert first != second
     assert not list((tmp_path / "cache").rglob("torch-*.whl"))
+
+
+def test_bytecode_is_carried_over_never_stale_and_heals(index, put, new_prefix, tmp_path):
+    index.add_torch("2.13.0+cpu")
+    put()
+    second = Environment(new_prefix("second"))
+    source = put(into=second).folder / "version.py"
+
+    def imported():
+        script = "import torch; print(torch.__version__)"
+        return subprocess.run([second.python, "-Bvc", script], capture_output=True, text=True)
+
+    assert re.search(r"code object from '.*/torch/__pycache__/version\.", imported().stderr)
+    text = source.read_text()
+    # The file is a link into uv's cache.
+    source.unlink()
+    source.write_text(text.replace("2.13.0", "9.99.9"))
+    assert imported().stdout == "9.99.9+cpu\n"
+
+    (store,) = (tmp_path / "cache/bytecode").glob("*.zip")
+    store.write_bytes(store.read_bytes()[:100])
+    put(into=Environment(new_prefix("third")))
+    assert zipfile.is_zipfile(store)
 
 
 def test_prefetch_leaves_nothing_to_download(index, pypi, put, resolve):

@@ -24,7 +24,16 @@ from support import DEV_DIR, ROOT, act_index, act_namespace, act_stand_ins
 
 OWN = "torchship/actions@v1"
 RUNNERS = ("ubuntu-latest", "ubuntu-24.04", "ubuntu-22.04")
-SHARED_CACHES = ("launcher", "conda/packages", "conda/solves", "uv", "verified", "locks", "ccache")
+SHARED_CACHES = (
+    "launcher",
+    "conda/packages",
+    "conda/solves",
+    "uv",
+    "verified",
+    "locks",
+    "ccache",
+    "bytecode",
+)
 _GIT_CONFIG = """
 [user]
 name = Tests

@@ -36,7 +36,7 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
     assert json.loads(first.outputs("build")["cells"])[0]["cache-hits"] == 0
     assert first.outputs("test")["passed"] == "4"
     (saved,) = first.calls("actions/cache/save")
-    assert sum(path.stat().st_size for path in act.store.rglob("*.tar")) < 5_000_000
+    assert sum(path.stat().st_size for path in act.store.rglob("*.tar")) < 15_000_000
 
     act.forget_compiler_output()
     library.substitute("tests/test_axpy.py", "2.5 * x.T + y.T", "x.T")

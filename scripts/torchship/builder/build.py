@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from torchship.builder import session as sessions
 from torchship.builder import source as sources
@@ -18,13 +18,12 @@ from torchship.builder.session import Session
 from torchship.builder.toolchain import CacheUse
 from torchship.core import files, report, variables
 from torchship.core.cell import Platform, Torch
-from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
 from torchship.pytorch import installed
 from torchship.pytorch.installed import InstalledTorch
-from torchship.wheel import audit, finish
+from torchship.wheel import audit, finish, stamp
 from torchship.wheel.archive import require_distribution_name
 from torchship.wheel.record import BuildRecord
 
@@ -41,17 +40,10 @@ class Request:
     def __post_init__(self) -> None:
         if self.name:
             require_distribution_name(self.name)
-        try:
-            self.full_version(self.version or "0")
-        except InvalidVersion as error:
-            raise BadInputError(
-                f"{error}.", fix="Write a version such as 1.2.0rc1, and a label such as cu130."
-            ) from error
+        self.full_version("0")
 
     def full_version(self, own: str) -> str:
-        version = Version(self.version or own)
-        label = self.local_label.removeprefix("+")
-        return str(Version(f"{version.public}+{label}") if label else version)
+        return str(stamp.stamped_version(own, self.version, self.local_label or None))
 
 
 @dataclass(frozen=True)

@@ -140,6 +140,7 @@ class Session:
 
     def compile(self) -> Path:
         """The one wheel that the build makes."""
+        report.progress("compiling")
         if self.options.build_command:
             self.script("build command", self.options.build_command)
         else:

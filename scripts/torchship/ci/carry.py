@@ -21,9 +21,9 @@ from torchship.core.options import Outputs
 
 FORMAT = 1
 COMPILED = "ccache"
-REMEMBERED = ("verified", "conda/solves")
+# With the number of files to keep, newest first.
+REMEMBERED = {"verified": 200, "conda/solves": 200, "bytecode": 1}
 DOWNLOADS = ("conda/packages", "uv")
-_MOST_REMEMBERED = 200
 _BOOKKEEPING = ("stats", "tmp", "lock", "CACHEDIR.TAG", "ccache.conf", ".made-by-torchship")
 
 
@@ -123,8 +123,8 @@ def _worth_keeping(*, complete: bool) -> list[Path]:
         compiled.update(name for name in _below(staged, COMPILED) if (cache / name).exists())
     remembered = [
         name
-        for folder in REMEMBERED
-        for name in sorted(_below(cache, folder), key=changed)[-_MOST_REMEMBERED:]
+        for folder, most in REMEMBERED.items()
+        for name in sorted(_below(cache, folder), key=changed)[-most:]
     ]
     return sorted([*compiled, *remembered])
 

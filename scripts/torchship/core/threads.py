@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextvars
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from torchship.core import process
@@ -30,3 +31,16 @@ def each(
 
 def together(*tasks: Callable[[], object]) -> None:
     each(lambda task: task(), tasks, workers=len(tasks))
+
+
+@contextmanager
+def meanwhile(task: Callable[[], object]) -> Iterator[None]:
+    """Run `task` beside the block, and wait for it afterwards."""
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(contextvars.copy_context().run, task)
+        try:
+            yield
+        except KeyboardInterrupt:
+            process.end_all()
+            raise
+    future.result()

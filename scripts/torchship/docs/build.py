@@ -16,7 +16,7 @@ from torchship.docs import generator, naming, output, paths, wheel
 from torchship.docs.commands import BuildDocsOptions
 from torchship.docs.findings import Findings
 from torchship.docs.generator import Generator
-from torchship.environment import installer, prefix
+from torchship.environment import prefix
 from torchship.environment.prefix import Environment
 from torchship.testing import installation, loading, targets, workspace
 from torchship.testing.commands import TestOptions
@@ -34,23 +34,21 @@ def _environment(options: BuildDocsOptions, target: Target, folder: Path) -> Env
     torch = None if keep else targets.choose_torch(target, options, version)
     needs_make = re.search(r"\bmake\b", options.docs_command) and not shutil.which("make")
     packages = [*options.docs_packages, *(["make"] if needs_make and not exists else [])]
-    return installation.make(folder, target, torch, options, packages, options.channels)
+    return installation.make(folder, target.python, torch, options, packages, options.channels)
 
 
 def _install(environment: Environment, target: Target, docs: Generator) -> str:
     """Install the wheels and what the docs need, and return torch's version."""
     options = docs.options
     torch = installation.hold_torch(environment, target)
-    extras = f"[{','.join(options.docs_extras)}]" if options.docs_extras else ""
-    lines = [f"{each.name}{extras} @ {each.path.as_uri()}" for each in target.wheels]
-    installer.install(
+    installation.install_wheels(
         environment,
-        [*lines, *options.docs_requirements, *filter(None, [docs.tool])],
+        target,
+        docs.project,
+        extras=options.docs_extras,
+        requirements=[*options.docs_requirements, *filter(None, [docs.tool])],
         files=docs.requirements_files,
-        # An earlier build may be there under the same version.
-        arguments=[f"--reinstall-package={each.name}" for each in target.wheels],
-        what="Installing the wheel and the docs' requirements",
-        cwd=docs.project,
+        purpose="docs",
     )
     return torch
 

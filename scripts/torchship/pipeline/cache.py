@@ -26,6 +26,7 @@ class Part:
 
 
 PARTS = {
+    "bytecode": Part("torch's compiled Python files", ("*",)),
     "ccache": Part("compiler output", ("?/?/*",)),
     "conda": Part("conda packages and solves", ("packages/*/", "repodata/*", "solves/*", "tool-*")),
     "uv": Part("Python packages, torch among them", (".",)),

@@ -24,7 +24,7 @@ from torchship.environment.spec import Spec
 from torchship.matrix.row import Row
 from torchship.pipeline.commands import WheelsOptions
 from torchship.pytorch import install
-from torchship.testing import run
+from torchship.testing import installation, run
 
 
 @dataclass
@@ -124,9 +124,21 @@ def _write_lock(outcome: Outcome, environment: Environment, path: Path | None) -
     outcome.lock_file = path if path and path.exists() else None
 
 
-def _test(outcome: Outcome, options: WheelsOptions, project: Path, wheel: Path) -> None:
-    row = outcome.row
-    for check in row.checks:
+def _prepare_first_test(row: Row, options: WheelsOptions, prefix: Path) -> None:
+    """A build starts on one core. What fails here, the test meets again and reports."""
+    cell = row.checks[0].cell
+    try:
+        installation.make(
+            prefix, cell.python, cell.torch, options, options.test_packages, options.channels
+        )
+    except (TorchshipError, OSError):
+        shutil.rmtree(prefix, ignore_errors=True)
+
+
+def _test(
+    outcome: Outcome, options: WheelsOptions, project: Path, wheel: Path, prepared: Path
+) -> None:
+    for check in outcome.row.checks:
         cell = check.cell
         variables = {**options.test_environment, **check.environment}
         with report.stage(f"Test on Python {cell.python}, torch {cell.torch.version}") as stage:
@@ -138,6 +150,7 @@ def _test(outcome: Outcome, options: WheelsOptions, project: Path, wheel: Path) 
                 channels=options.channels,
                 python=cell.python,
                 torch=cell.torch,
+                prefix=prepared if check is outcome.row.checks[0] else None,
                 remember=session.uses_caches(options),
                 label=cell.name,
             )
@@ -154,8 +167,12 @@ def make(outcome: Outcome, options: WheelsOptions, project: Path, output: Path) 
     with workspace() as folder:
         prefix = options.prefix.absolute() if options.prefix else folder / "env"
         environment = _set_up(outcome, options, project, prefix, replay)
+        tested, test_prefix = bool(options.test and row.checks), folder / "test"
         try:
-            built = build.build(environment, options, project, request, folder / "wheel")
+            with threads.meanwhile(
+                lambda: _prepare_first_test(row, options, test_prefix) if tested else None
+            ):
+                built = build.build(environment, options, project, request, folder / "wheel")
         finally:
             _write_lock(outcome, environment, lock_file)
         outcome.seconds |= {"build": built.build_seconds, "audit": built.audit_seconds}
@@ -164,10 +181,9 @@ def make(outcome: Outcome, options: WheelsOptions, project: Path, output: Path) 
         retired = folder / "retired"
         if not options.prefix:
             prefix.rename(retired)
-        threads.together(
-            lambda: _test(outcome, options, project, built.wheel) if options.test else None,
-            lambda: shutil.rmtree(retired, ignore_errors=True),
-        )
+        with threads.meanwhile(lambda: shutil.rmtree(retired, ignore_errors=True)):
+            if tested:
+                _test(outcome, options, project, built.wheel, test_prefix)
         for path in built.extras:
             build.deliver(path, output)
         outcome.wheel = build.deliver(built.wheel, output)

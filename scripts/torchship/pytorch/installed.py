@@ -134,7 +134,8 @@ def _facts(environment: Environment, present: Distribution, *, verify: bool) -> 
         os.environ.get("LD_LIBRARY_PATH"),
     )
     memo = settings.cache_dir("verified") / f"torch-{key}.json"
-    if (remembered := _read(memo)) and (_folder(environment) / "__init__.py").is_file():
+    made = (_folder(environment) / "__init__.py", bytecode.store(environment, present.stamp))
+    if (remembered := _read(memo)) and all(map(Path.is_file, made)):
         return remembered
     if not verify:
         path = _folder(environment) / "version.py"
@@ -142,16 +143,16 @@ def _facts(environment: Environment, present: Distribution, *, verify: bool) -> 
         return {name: values.get(name) for name in ("cuda", "hip", "xpu", "git_version")}
     facts = {"format": FORMAT, **_import(environment, present)}
     files.write_text(memo, json.dumps(facts))
-    bytecode.keep(environment, present.stamp)
     return facts
 
 
 def _import(environment: Environment, present: Distribution) -> dict[str, Any]:
     report.detail(f"Importing torch {present.version}")
-    with files.scratch("probe") as scratch:
+    store = bytecode.store(environment, present.stamp)
+    with files.scratch("probe") as scratch, files.replacing(store) as compiled:
         answer = scratch / "facts.json"
         process.capture(
-            [environment.python, "-I", _PROBE, answer],
+            [environment.python, "-I", _PROBE, answer, compiled, environment.site_packages],
             env=environment.variables(),
             cwd=scratch,
             timeout=_IMPORT_TIMEOUT,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import platform
 import re
 import shutil
@@ -10,9 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from torchship.core import process, report, settings
+from torchship.core import process, report, resources, settings
 from torchship.core.errors import TorchshipError
 
 TOOL_TIMEOUT_SECONDS = 20
@@ -36,20 +33,6 @@ def _ask(variables: Mapping[str, str], program: str, *arguments: str) -> process
     return None
 
 
-def cpus() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    quota = re.fullmatch(r"(\d+) (\d+)", _read("/sys/fs/cgroup/cpu.max"))
-    return min(cores or 1, -(-int(quota[1]) // int(quota[2]))) if quota else cores or 1
-
-
-def memory() -> int:
-    """A container's limit counts, as the kernel ends a build that passes it."""
-    limits = map(
-        _read, ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-    )
-    return min([psutil.virtual_memory().total, *(int(n) for n in limits if n.isdecimal())])
-
-
 def glibc() -> str:
     name, version = platform.libc_ver()
     return version if name == "glibc" else ""
@@ -64,10 +47,10 @@ def machine() -> dict[str, str]:
         "System": release[1] if release else platform.platform(),
         "Kernel": f"{platform.system()} {platform.release()} {platform.machine()}",
         "glibc": glibc() or "none",
-        "CPU": f"{cpus()} cores, "
+        "CPU": f"{resources.cores()} cores, "
         + ", ".join([model[1] if model else platform.machine(), *vectors]),
-        "Memory": f"{report.size(memory())}, "
-        f"{report.size(min(memory(), psutil.virtual_memory().available))} available",
+        "Memory": f"{report.size(resources.memory())}, "
+        f"{report.size(resources.memory(available=True))} available",
     }
 
 

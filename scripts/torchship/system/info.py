@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from torchship.core import process, report
+from torchship.core import process, report, resources
 from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.system import host
@@ -81,8 +81,8 @@ def system_info(options: SystemOptions) -> Outputs:
             described["torch"] = text = _or_else("", "torch", lambda: _torch_report(variables))
             report.show(text)
     return {
-        "cpus": _or_else(0, "the cores", host.cpus),
-        "memory": _or_else(0, "the memory", host.memory),
+        "cpus": _or_else(0, "the cores", resources.cores),
+        "memory": _or_else(0, "the memory", resources.memory),
         "glibc": _or_else("", "glibc", host.glibc),
         "gpus": gpus,
         "report": described,

@@ -8,20 +8,19 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchship.core import report, threads
-from torchship.core.cell import Torch
+from torchship.core.cell import Python, Torch
 from torchship.core.errors import RefusedError
 from torchship.environment import create, installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
 from torchship.pytorch import install as torch_installer
 from torchship.pytorch.commands import TorchSourceOptions
-from torchship.testing.commands import TestOptions
 from torchship.testing.targets import Target
 
 
 def make(
     prefix: Path,
-    target: Target,
+    python: Python,
     torch: Torch | None,
     sources: TorchSourceOptions,
     packages: Sequence[str],
@@ -33,10 +32,10 @@ def make(
     if not environment.python.exists():
         # libstdcxx stands in where the machine's own is too old for a wheel.
         everything = ("libstdcxx", *from_conda, *packages)
-        spec = Spec(python=target.python, packages=everything, channels=tuple(channels))
+        spec = Spec(python=python, packages=everything, channels=tuple(channels))
         threads.together(
             lambda: create.ensure(spec, prefix),
-            lambda: torch_installer.prefetch(torch, target.python, sources) if torch else None,
+            lambda: torch_installer.prefetch(torch, python, sources) if torch else None,
         )
     elif packages:
         create.add_packages(environment, packages)
@@ -72,23 +71,24 @@ def note_other_torch(version: str, target: Target) -> None:
 def install_wheels(
     environment: Environment,
     target: Target,
-    options: TestOptions,
-    tools: Sequence[str],
     project: Path,
+    *,
+    extras: Sequence[str],
+    requirements: Sequence[str],
+    files: Sequence[Path],
+    purpose: str,
 ) -> None:
-    extras = f"[{','.join(options.test_extras)}]" if options.test_extras else ""
-    present = environment.installed()
+    named = f"[{','.join(extras)}]" if extras else ""
     installer.install(
         environment,
         [
-            *(f"{wheel.name}{extras} @ {wheel.path.as_uri()}" for wheel in target.wheels),
-            *options.test_requirements,
-            *(tool for tool in tools if tool not in present),
+            *(f"{wheel.name}{named} @ {wheel.path.as_uri()}" for wheel in target.wheels),
+            *requirements,
         ],
-        files=options.test_requirements_files,
+        files=files,
         # An earlier build may be there under the same version.
         arguments=[f"--reinstall-package={wheel.name}" for wheel in target.wheels],
-        what="Installing the wheel and its test requirements",
+        what=f"Installing the wheel and its {purpose} requirements",
         cwd=project,
     )
 

@@ -88,7 +88,7 @@ def check_wheels(
             with report.stage("Preparing the test environment"):
                 chosen = _torch_to_install(folder, target, sources, wanted)
                 environment = installation.make(
-                    folder, target, chosen, sources, options.test_packages, channels
+                    folder, target.python, chosen, sources, options.test_packages, channels
                 )
             found = stages.run(environment, target, planned, remember=remember)
         name = ", torch ".join([f"{number}. {target.wheels[0].path.stem}", *found.torch_versions])

@@ -131,8 +131,15 @@ def run(environment: Environment, target: Target, planned: Plan, *, remember: bo
             _before_test(workspace, options)
             installation.check_torch_kept(environment, torch)
         with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
+            tools = [tool for tool in planned.tools if tool not in environment.installed()]
             installation.install_wheels(
-                environment, target, options, planned.tools, planned.project
+                environment,
+                target,
+                planned.project,
+                extras=options.test_extras,
+                requirements=[*options.test_requirements, *tools],
+                files=options.test_requirements_files,
+                purpose="test",
             )
             installation.check_torch_kept(environment, torch)
         torch = environment.installed().get("torch", "")

@@ -1,0 +1,29 @@
+"""The cores and memory that this process may use, within a container's limits."""
+
+from __future__ import annotations
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+CGROUP = Path("/sys/fs/cgroup")
+
+
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with suppress(OSError, ValueError):
+        quota, period = (CGROUP / "cpu.max").read_text().split()
+        count = min(count or 1, math.ceil(int(quota) / int(period)))
+    return count or 1
+
+
+def memory(*, available: bool = False) -> int:
+    import psutil
+
+    status = psutil.virtual_memory()
+    amount: int = status.available if available else status.total
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            amount = min(amount, int((CGROUP / name).read_text()))
+    return amount
