@@ -80,3 +80,15 @@ def test_offline_sends_nothing(serve, monkeypatch):
     with pytest.raises(RemoteError, match="--offline"):
         http.request("GET", server.url)
     assert server.requests == []
+
+
+def test_no_thread_sees_pythons_build_variables_half_loaded():
+    program = """
+import sysconfig, time
+from torchship.core import threads
+load = sysconfig._init_posix
+sysconfig._init_posix = lambda table: (time.sleep(0.1), load(table))
+sysconfig._CONFIG_VARS, sysconfig._CONFIG_VARS_INITIALIZED = None, False
+print(threads.each(sysconfig.get_config_var, ["EXE"] * 2))
+"""
+    assert process.capture([sys.executable, "-c", program]).stdout == "['', '']\n"
