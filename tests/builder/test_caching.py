@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import threading
 import uuid
 
 import pytest
@@ -57,6 +58,27 @@ def test_a_changed_header_flag_compiler_or_torch_header_is_never_served_stale(
         projects.write(include, {"version.h": f"#define VALUE {minor}\n"})
         assert build(project, f"--environment=CPPFLAGS=-I{include}").call() == minor
     shutil.rmtree(include)
+
+
+def test_a_header_that_gains_a_hard_link_during_the_compile_is_still_cached(
+    build, project, tmp_path
+):
+    """Making another environment does that to every header of torch and the compiler."""
+    header = tmp_path / "shared/shared.h"
+    projects.write(header.parent, {header.name: "#define VALUE 5\n"})
+    flags = f"--environment=CPPFLAGS=-include{header}"
+    finished = threading.Event()
+
+    def link_again_and_again():
+        while not finished.wait(0.005):
+            (tmp_path / "link.h").hardlink_to(header)
+            (tmp_path / "link.h").unlink()
+
+    threading.Thread(target=link_again_and_again, daemon=True).start()
+    try:
+        assert [hits(build(project, flags)) for _ in range(2)] == ["0 of 1", "1 of 1"]
+    finally:
+        finished.set()
 
 
 def test_a_corrupt_cache_heals(build, project, tmp_path):

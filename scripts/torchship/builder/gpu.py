@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import shlex
 import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -127,6 +128,23 @@ def _link_all(folders: Sequence[Path], target: Path) -> None:
                 (target / name).symlink_to(entry)
 
 
+def _wrap_nvcc(nvcc: Path, toolchain: Toolchain, script: Path) -> Path:
+    """Left alone, nvcc writes its process id and a hash of the source's path into each object."""
+    seeded = "-frandom-seed" in process.capture([nvcc, "--help"]).stdout
+    seed = '"-frandom-seed=$name" ' * seeded
+    return write_script(
+        script,
+        f'case " $* " in *" -c "*) ;; *) {toolchain.launch(nvcc, cached=False)} ;; esac',
+        "name=",
+        "for word; do case $word in /*.cu) name=$word ;; [!-]*.cu) name=$PWD/$word ;; esac; done",
+        *(f"name=${{name#{shlex.quote(f'{base}/')}}}" for base in toolchain.places),
+        # nvcc splits these values at commas and spaces.
+        """name=$(printf %s "$name" | tr -c 'A-Za-z0-9./_-' _)""",
+        f'[ -z "$name" ] || set -- {seed}"-Xcudafe=--orig_src_path_name=$name" "$@"',
+        toolchain.launch(nvcc, "--objdir-as-tempdir"),
+    )
+
+
 def _cuda(
     variant: Variant,
     environment: Environment,
@@ -153,15 +171,7 @@ def _cuda(
     _link_all(libraries, home / "lib64")
     (home / "lib").symlink_to("lib64")
     (home / "nvvm").symlink_to(root / "nvvm")
-    # Without these, nvcc writes its process id and a random number into each object.
-    steady = ["--objdir-as-tempdir"]
-    wrapper = write_script(
-        home / "bin" / "nvcc",
-        'case " $* " in',
-        f'*" -c "*) {toolchain.launch(nvcc, *steady)} ;;',
-        f"*) {toolchain.launch(nvcc, cached=False)} ;;",
-        "esac",
-    )
+    wrapper = _wrap_nvcc(nvcc, toolchain, home / "bin" / "nvcc")
     variables = {
         **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(home)),
         "CUDACXX": str(wrapper),

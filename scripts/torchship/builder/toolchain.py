@@ -97,6 +97,11 @@ class Toolchain:
     def family(self) -> str:
         return "clang" if self._cxx and "clang" in Path(self._cxx[0]).resolve().name else "gcc"
 
+    @property
+    def places(self) -> list[Path]:
+        """The folders whose own paths must not reach an object. The first may be in the second."""
+        return [self._source.root, self._environment.prefix]
+
     def launch(self, *command: object, cached: bool = True) -> str:
         """A shell line that becomes `command`, through ccache, with the script's arguments."""
         return f'exec {_quoted(*(self._ccache if cached else ()), *command)} "$@"'
@@ -167,6 +172,8 @@ class Toolchain:
             if self._from_conda
             else str(self._environment.prefix),
             "CCACHE_COMPILERCHECK": f"string:{identity}",
+            # Headers are hard links, so making any other environment changes their ctime.
+            "CCACHE_SLOPPINESS": "include_file_ctime",
             "CCACHE_STATSLOG": str(self._folder / "ccache.log"),
             "CCACHE_TEMPDIR": str(self._folder / "tmp"),
             # torch would put a second ccache in front.
