@@ -150,6 +150,14 @@ def test_only_planned_wheels_go_and_none_may_be_missing(upload, pypi, dist):
     assert sent == {path.name: path.read_bytes() for path in made[1::2]}
 
 
+def test_a_pure_wheel_from_another_builder_serves_rows_that_claimed_nothing(upload, pypi, dist):
+    cell = Cell(Python(11), Torch("2.13.0+cpu"), Compiler.parse("gcc"), Platform())
+    row = Row(cell=cell, project_name="demo", version="1.0", publish=True)
+    wheel = make_wheel(dist, "demo")
+    upload(pypi, "--matrix=" + json.dumps({"include": [row.to_json()]}))
+    assert list(pypi.files) == [wheel.name]
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "message"),
     [

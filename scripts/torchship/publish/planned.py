@@ -50,4 +50,6 @@ def rows_of(package: Package, rows: Sequence[Row]) -> list[Row]:
     if package.record:
         built = package.record.cell
         return [row for row in named if _same_cell(built, row.cell, pure=package.is_pure)]
-    return [row for row in named if fnmatch.fnmatch(package.filename, row.wheel_name)]
+    return [
+        row for row in named if package.is_pure or fnmatch.fnmatch(package.filename, row.wheel_name)
+    ]

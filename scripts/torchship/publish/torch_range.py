@@ -8,10 +8,6 @@ import re
 from packaging.specifiers import SpecifierSet
 
 
-def numbers(minor: str) -> tuple[int, ...]:
-    return tuple(map(int, minor.split(".")))
-
-
 @functools.cache
 def admits(specifier: str, minor: str) -> bool:
     """Whether some version of this minor, such as '2.13', satisfies the specifier."""
