@@ -147,7 +147,7 @@ def test_a_compile_error_is_annotated_at_the_users_own_file(build, actions, tmp_
         ({}, ['--post-script=truncate -s 200 "$TORCHSHIP_WHEEL"'], 2, "demo-1.0"),
         ({}, ["--required-symbols=demo::absent"], 4, "demo::absent"),
         ({}, ["--build-requirements=torch==2.14.0"], 3, "torch==2.13.0+cpu"),
-        ({}, ["--package-version=one"], 2, "Invalid version"),
+        ({}, ["--package-version=one"], 2, "is not a version"),
         ({"pyproject.toml": "[build-system]\nrequires = 3"}, [], 2, "[build-system]"),
         (
             {"pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "absent"'},

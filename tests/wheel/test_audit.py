@@ -71,7 +71,8 @@ def test_in_actions_a_stranger_s_names_stay_text(torchship, wheel, actions):
 def test_it_needs_nothing_of_linux(wheel):
     """Publishing audits on macOS, where neither patchelf nor a Linux host is at hand."""
     code = (
-        "import pathlib, platform, sys\n"
+        "import pathlib, platform, sys, sysconfig\n"
+        "sysconfig.get_config_vars()\n"
         "sys.platform, platform.machine = 'darwin', lambda: 'arm64'\n"
         "from torchship.wheel import audit, stamp\n"
         "path = pathlib.Path(sys.argv[1])\n"
