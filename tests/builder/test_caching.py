@@ -119,7 +119,7 @@ def test_a_precompiled_header_serves_only_files_that_ask_for_it(
         + ("" if mode == "always" else "static_assert(other == 1);\n"),
     }
     flags = "--environment=CPPFLAGS=-Itorch/csrc/api/include"
-    built = build(
-        projects.native(tmp_path / "p", files), flags, "--precompiled-header", mode, prefix=clang
-    )
+    project = projects.native(tmp_path / "p", files)
+    built = build(project, flags, "--precompiled-header", mode, "--verbose", prefix=clang)
     assert built.call() == expected
+    assert "could not be precompiled" not in built.result.stderr

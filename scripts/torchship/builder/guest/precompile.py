@@ -40,8 +40,11 @@ def header_flags(folder: str, compiler: str, flags: list[str], header: str) -> l
             with open(text, "w") as file:
                 file.write(f"#include <{header}>\n")
             extra = ["-fpch-instantiate-templates"] if clang else []
-            command = [compiler, *flags, *extra, "-w", "-x", "c++-header", text, "-o", compiled]
-            subprocess.run(command, capture_output=True)
+            # Without -c, the linker flags in conda-forge's clang config would ask for a link.
+            command = [compiler, *flags, *extra, "-w", "-x", "c++-header", "-c", text]
+            made = subprocess.run([*command, "-o", compiled], capture_output=True, text=True)
+            if made.returncode:
+                print(f"{header} could not be precompiled:\n{made.stderr[:2000]}", file=sys.stderr)
     if clang and os.path.exists(compiled):
         return ["-include-pch", compiled]
     return ["-include", text]
