@@ -108,15 +108,15 @@ def test_a_precompiled_header_serves_only_files_that_ask_for_it(
         "setup.py": projects.SETUP.replace(
             '["core.cpp"]', '["core.cpp", "a.cpp", "b.cpp", "late.cpp"]'
         ),
-        # A precompiled header is read one level further down than a plain one.
+        # A precompiled header has a base file of its own, whose name does not end in .cpp.
         "torch/csrc/api/include/torch/torch.h": "#pragma once\n"
-        "const int depth = __INCLUDE_LEVEL__;\n"
+        "const int apart = __BASE_FILE__[sizeof(__BASE_FILE__) - 2] != 'p';\n"
         f'const char* const id = "{uuid.uuid4()}";\n',
-        "core.cpp": first + 'extern "C" int answer() { return depth - 1; }\n',
+        "core.cpp": first + 'extern "C" int answer() { return apart; }\n',
         "a.cpp": first,
         "b.cpp": first,
-        "late.cpp": "#define depth other\n#include <torch/torch.h>\n"
-        + ("" if mode == "always" else "static_assert(other == 1);\n"),
+        "late.cpp": "#define apart other\n#include <torch/torch.h>\n"
+        + ("" if mode == "always" else "static_assert(other == 0);\n"),
     }
     flags = "--environment=CPPFLAGS=-Itorch/csrc/api/include"
     project = projects.native(tmp_path / "p", files)

@@ -1,8 +1,11 @@
+import itertools
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from torchship.builder import diagnostics, gpu, headers, jobs
+from torchship.builder.guest import torchship_side_by_side
 from torchship.core import resources
 from torchship.core.cell import Compiler, Platform, Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
@@ -105,3 +108,22 @@ def test_a_message_is_made_only_of_its_own_line(line):
 def test_only_comments_may_come_before_the_first_include(comments, code):
     source = b"".join([*comments, code, *comments, b"#include <torch/torch.h>\n"])
     assert headers.first_include(source) == ("" if code else "torch/torch.h")
+
+
+@pytest.mark.parametrize(
+    ("files", "max_jobs", "planned", "peak"),
+    [(5, "2", "2:3", 3), (5, "2", "2:2", 2), (5, "2", "4:7", 2), (3, "1", "1:1", 1)],
+)
+def test_only_the_last_round_is_larger_and_only_if_planned(
+    monkeypatch, tmp_path, files, max_jobs, planned, peak
+):
+    monkeypatch.setenv("MAX_JOBS", max_jobs)
+    monkeypatch.setenv("TORCHSHIP_LAST_JOBS", planned)
+    queue = torchship_side_by_side.Queue()
+    for number in range(files):
+        argv = ["sh", "-c", "echo 1 >>log; sleep 0.5; echo -1 >>log"]
+        words = ["cc", "-c", "-o", f"{number}.o"]
+        queue.add(torchship_side_by_side.Job(argv, str(tmp_path), None, words))
+    queue.run()
+    running = list(itertools.accumulate(map(int, (tmp_path / "log").read_text().split())))
+    assert (len(running), max(running[:3]), max(running)) == (2 * files, int(max_jobs), peak)

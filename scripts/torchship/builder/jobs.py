@@ -17,3 +17,8 @@ def allowed(variant: Variant, core_count: int, free_memory: int) -> int:
 
 def budget(variant: Variant) -> int:
     return allowed(variant, resources.cores(), resources.memory(available=True))
+
+
+def last_round(variant: Variant) -> int:
+    """Seven files take two cores four rounds, or three and a half if the last three share them."""
+    return allowed(variant, 2 * resources.cores() - 1, resources.memory(available=True))

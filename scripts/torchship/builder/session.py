@@ -90,6 +90,7 @@ class Session:
             **self.toolkit.variables,
             "MAX_JOBS": count,
             "CMAKE_BUILD_PARALLEL_LEVEL": count,
+            "TORCHSHIP_LAST_JOBS": f"{count}:{options.jobs or jobs.last_round(variant)}",
             "SOURCE_DATE_EPOCH": str(self.source.timestamp),
             "PYTHONHASHSEED": "0",
             "TMPDIR": str(self.folder / "tmp"),

@@ -194,6 +194,11 @@ def capture(
         return Finished(_exit_code(process), text, tuple(tail), timed_out)
 
 
+def leave_running(argv: Argv) -> None:
+    """Start a program that outlives torchship, and holds none of its pipes open."""
+    run(["sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", *argv], cwd=Path("/"))
+
+
 def replace(argv: Argv, env: Mapping[str, str]) -> NoReturn:
     """Become the given program, keeping the terminal and the exit code."""
     # Python ignores SIGPIPE, and the program would inherit that.

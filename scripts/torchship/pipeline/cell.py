@@ -5,8 +5,9 @@ from __future__ import annotations
 import dataclasses
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from packaging.version import Version
 
 from torchship.builder import backend, build, gpu, session
 from torchship.builder.toolchain import CacheUse
-from torchship.core import files, report, settings, threads
+from torchship.core import files, process, report, settings, threads
 from torchship.core.cell import Cell
 from torchship.core.errors import BadInputError, TorchshipError
 from torchship.environment import create, lock
@@ -81,6 +82,15 @@ def build_spec(cell: Cell, options: WheelsOptions) -> Spec:
     )
 
 
+def _discard(folder: Path) -> None:
+    """Removing an environment takes seconds, and nobody need wait for it."""
+    trash = settings.cache_dir("work", "trash")
+    with suppress(OSError, TorchshipError):
+        folder.rename(trash / uuid.uuid4().hex)
+        # All of it, since the end of a job or a container may have cut an earlier removal short.
+        process.leave_running(["nice", "rm", "-rf", *trash.iterdir()])
+
+
 @contextmanager
 def workspace() -> Iterator[Path]:
     """On the cache's disk, where packages link. Compilers cannot work under a space, though."""
@@ -89,7 +99,10 @@ def workspace() -> Iterator[Path]:
             yield Path(folder)
     else:
         with files.scratch("cell") as path:
-            yield path
+            try:
+                yield path
+            finally:
+                _discard(path)
 
 
 def _set_up(
@@ -178,12 +191,10 @@ def make(outcome: Outcome, options: WheelsOptions, project: Path, output: Path) 
         outcome.seconds |= {"build": built.build_seconds, "audit": built.audit_seconds}
         outcome.cache_use = built.cache_use
         # With the build's environment gone, the tests cannot lean on it by accident.
-        retired = folder / "retired"
         if not options.prefix:
-            prefix.rename(retired)
-        with threads.meanwhile(lambda: shutil.rmtree(retired, ignore_errors=True)):
-            if tested:
-                _test(outcome, options, project, built.wheel, test_prefix)
+            prefix.rename(folder / "retired")
+        if tested:
+            _test(outcome, options, project, built.wheel, test_prefix)
         for path in built.extras:
             build.deliver(path, output)
         outcome.wheel = build.deliver(built.wheel, output)

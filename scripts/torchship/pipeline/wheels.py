@@ -95,7 +95,7 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
     at_once = min(len(rows), budget, options.parallel or max(1, budget // 2))
     if options.in_place:
         at_once = 1
-    shared = dataclasses.replace(options, jobs=max(1, budget // at_once))
+    shared = dataclasses.replace(options, jobs=budget // at_once) if at_once > 1 else options
     # Cells that differ only by compiler give wheels of one name.
     twins = len(rows) > 1
 

@@ -37,27 +37,42 @@ class Job:
         return not self.compiles, any(path.endswith((".cu", ".hip")) for path in sources), size
 
 
+def job_limits() -> tuple[int, int]:
+    """How many jobs may run at once, and how many at the end. A project's own MAX_JOBS is both."""
+    count = os.environ.get("MAX_JOBS") or "1"
+    planned, _, last = os.environ.get("TORCHSHIP_LAST_JOBS", "").partition(":")
+    return int(count), max(int(count), int(last if planned == count else 0))
+
+
 class Queue:
     def __init__(self) -> None:
         self.waiting: list[Job] = []
         self.done: set[Job] = set()
         self.failure = ""
         self.total = 0
+        self.limit = 1
         self.changed = threading.Condition()
 
     def add(self, job: Job) -> None:
         job.after = [earlier for earlier in self.waiting if job.must_follow(earlier)]
         self.waiting.append(job)
 
+    def _has_room(self) -> bool:
+        """Files too few to fill another round join this one, so that no core idles at the end."""
+        running = self.total - len(self.waiting) - len(self.done)
+        compiles = sum(job.compiles for job in self.waiting)
+        return running < self.limit or 0 < compiles < self.limit
+
     def _take(self) -> Job | None:
         with self.changed:
             while self.waiting and not self.failure:
-                for job in self.waiting:
+                for job in self.waiting if self._has_room() else ():
                     if self.done.issuperset(job.after):
                         self.waiting.remove(job)
                         count = f"[{self.total - len(self.waiting)}/{self.total}]"
                         print(shlex.join(job.words))
                         print(count, os.path.basename(job.output), flush=True)
+                        self.changed.notify_all()
                         return job
                 self.changed.wait()
         return None
@@ -87,7 +102,8 @@ class Queue:
     def run(self) -> None:
         self.total = len(self.done) + len(self.waiting)
         self.waiting.sort(key=Job.weight, reverse=True)
-        count = int(os.environ.get("MAX_JOBS") or 1) if self.waiting else 0
+        self.limit, most = job_limits()
+        count = min(most, len(self.waiting))
         workers = [threading.Thread(target=self._work) for _ in range(count)]
         for worker in workers:
             worker.start()
