@@ -4,8 +4,8 @@ description: Build, audit and test the wheels of a PyTorch library.
 inputs:
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: for `wheels`,
-      the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python` allow, except
-      free-threaded ones.'
+      the allowed one nearest to the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python`
+      allow, except free-threaded ones.'
   compiler:
     description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
       `none`. Default: `gcc`.'

@@ -176,6 +176,19 @@ STABLE = "#include <torch/csrc/stable/library.h>\n#include <torch/headeronly/a.h
             },
         ),
         (
+            {"setup.py": SETUP.format("ext_modules=[CUDAExtension('a', ['a.cu'])]")},
+            "none",
+            {"live-variants": ["cuda"]},
+        ),
+        (
+            {
+                "setup.py": "py_limited_api = False\n"
+                + SETUP.format(f"{NATIVE}, tag={{'py_limited_api': 'cp39'}} if wanted else {{}}")
+            },
+            "pypi",
+            {},
+        ),
+        (
             {"pyproject.toml": '[tool.scikit-build]\nwheel.py-api = "cp310"'},
             "pypi",
             {"build-once": ["abi3"]},

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import tarfile
 
@@ -142,6 +143,12 @@ def test_a_compile_error_is_annotated_at_the_users_own_file(build, actions, tmp_
             "memory ran out",
         ),
         ({}, ["--pre-script=echo x > /dev/full"], 4, "ran out of disk space"),
+        (
+            {"setup.py": "raise OSError('CUDA_HOME environment variable is not set.')"},
+            [],
+            1,
+            "asks for CUDA in a CPU build",
+        ),
         ({}, ["--pre-script=scripts/none.sh"], 2, "scripts/none.sh does not exist"),
         ({}, ["--post-script=exit 9"], 1, "The post-script failed with exit code 9"),
         ({}, ['--post-script=truncate -s 200 "$TORCHSHIP_WHEEL"'], 2, "demo-1.0"),
@@ -162,6 +169,16 @@ def test_a_failure_names_its_cause_and_leaves_no_wheel(
 ):
     assert reason in build(projects.native(tmp_path / "p", files), *arguments, expect=code).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_cpu_build_does_not_see_the_machines_gpu_compiler(build, tmp_path):
+    tools = projects.write(tmp_path / "tools", dict.fromkeys(["nvcc", "other"], "#!/bin/sh\n"))
+    for path in tools.iterdir():
+        path.chmod(0o755)
+    machine = {"PATH": f"{tools}:{os.environ['PATH']}", "CUDA_HOME": tools, "FORCE_CUDA": "1"}
+    look = f'other; echo "$(command -v nvcc)$CUDA_HOME$FORCE_CUDA" > {tmp_path}/seen'
+    build(projects.native(tmp_path / "p"), "--pre-script", look, env=machine)
+    assert (tmp_path / "seen").read_text() == "\n"
 
 
 def test_a_truncated_source_distribution_is_refused(build, tmp_path):

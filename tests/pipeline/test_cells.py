@@ -67,6 +67,13 @@ def test_a_dry_run_shows_cells_wheels_publishing_and_where_settings_came_from(wh
     assert not (tmp_path / "out").exists()
 
 
+def test_the_default_python_is_the_nearest_that_the_project_allows(wheels, tmp_path):
+    config = PURE["pyproject.toml"] + 'requires-python = "==3.12.*"\n'
+    project = projects.write(tmp_path / "demo", {**PURE, "pyproject.toml": config})
+    (cell,) = wheels(project, "--dry-run").json["cells"]
+    assert cell["python_version"] == "3.12"
+
+
 def test_a_mistyped_option_and_a_missing_torch_have_their_own_exit_codes(wheels, tmp_path):
     project = projects.write(tmp_path / "demo", PURE)
     assert "--torch-version" in wheels(project, "--torch-verison=2.13", expect=2).stderr

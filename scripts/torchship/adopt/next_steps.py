@@ -28,7 +28,8 @@ def listed(
     found: Survey, repository: Repository, publish: str, workflow: str, *, docs: bool
 ) -> list[str]:
     project = found.project
-    quick = " --variant cpu" * (found.compiled and found.cuda)
+    variant = "cpu" if found.cpu else "cu130"
+    quick = f" --variant {variant}" * (found.compiled and found.cuda)
     steps = [f"Try it in the project's folder: torchship wheels{quick}"]
     if not (project.name and (project.declared or project.versioned_by_tags)):
         steps.append(

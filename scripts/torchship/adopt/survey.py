@@ -21,6 +21,8 @@ _TEST_NAMES = ("test", "tests", "testing")
 _TEST_REQUIREMENTS = ("requirements-test.txt", "test-requirements.txt", "requirements/test.txt")
 _NOT_SHIPPED = frozenset({*_TEST_NAMES, "docs", "doc", "examples", "benchmark", "benchmarks"})
 _ABI3 = re.compile(r"""py[-_](limited[-_])?api["']?\s*[=:]\s*["']?(True|true|cp3)""")
+_ABI3_OFF = re.compile(r"""py_limited_api["']?\s*[=:]\s*False""")
+_CPU_EXTENSION = re.compile(r"\b(Cpp)?Extension\b|\bif\b")
 _STABLE_API = re.compile(rb"STABLE_TORCH_LIBRARY|torch/csrc/stable/")
 _UNSTABLE_API = re.compile(
     rb"#\s*include\s*[<\"](ATen/|c10/|torch/(?!csrc/stable|headeronly|csrc/inductor))"
@@ -36,6 +38,7 @@ class Survey:
     backend: str
     compiled: bool
     cuda: bool
+    cpu: bool
     abi3: bool
     stable_abi: bool
     tests: str
@@ -89,12 +92,15 @@ def survey(directory: Path) -> Survey:
         stable = stable or bool(_STABLE_API.search(head))
         unstable = unstable or bool(_UNSTABLE_API.search(head))
     backend = lookup(project.pyproject, "build-system", "build-backend") or "setuptools"
+    text = project.build_text
     return Survey(
         project=project,
         backend=str(backend).partition(".")[0],
         compiled=project.declares_extensions or bool(sources and "setup.py" in project.texts),
-        cuda=any(path.suffix == ".cu" for path in sources) or "CUDAExtension" in project.build_text,
-        abi3=bool(_ABI3.search(project.build_text)),
+        cuda=any(path.suffix == ".cu" for path in sources) or "CUDAExtension" in text,
+        cpu="CUDAExtension" not in text or bool(_CPU_EXTENSION.search(text)),
+        # A wrong claim fails the audit, while a missing one only gets its suggestion.
+        abi3=bool(_ABI3.search(text) and not _ABI3_OFF.search(text)),
         stable_abi=stable and not unstable,
         tests=next((name for name in _TEST_NAMES if _has_tests(directory / name)), ""),
         docs=_docs_tool(directory),
@@ -117,7 +123,7 @@ def _build_settings(found: Survey, publish: str) -> dict[str, Any]:
     if found.compiled and found.stable_abi and (oldest := _oldest_torch(found.project)):
         settings["torch-version"] = [oldest, "latest"]
     if found.compiled and found.cuda:
-        settings["live-variants"] = ["cpu", "cuda"]
+        settings["live-variants"] = ["cpu", "cuda"] if found.cpu else ["cuda"]
         if publish == "pypi":
             settings["local-label"] = "none"
             settings["distribution-name"] = f"{found.project.name or 'library'}-{{variant}}"

@@ -37,6 +37,11 @@ _CAUSES = (
         "If {0} belongs to a library, add that library with --packages. If git ignores it, "
         "name it in include-ignored.",
     ),
+    (
+        r"CUDA_HOME environment variable is not set",
+        "The project asks for CUDA in a CPU build. Build a variant such as --variant cu130, or "
+        "have setup.py make its CUDAExtension only when FORCE_CUDA is 1.",
+    ),
     (r"cannot find -l(\S+?):?(?:\s|$)", "Add the conda package that has lib{0} with --packages."),
 )
 

@@ -22,6 +22,7 @@ from torchship.environment.prefix import Environment
 from torchship.environment.spec import DEFAULT_COMPILER_VERSIONS
 
 BUILD_SPACE = 2 * 10**9
+_COMPILERS = ("nvcc", "hipcc")
 _PACKAGES = (
     "cuda-nvcc-impl",
     "cuda-cudart-dev",
@@ -210,6 +211,24 @@ def _container_toolkit(
             **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {}),
         }
     return Toolkit(added, targets if rocm else (), (home / "lib",))
+
+
+def without_gpu_compilers(path: str, own: Path, folder: Path) -> str:
+    """PATH for a CPU build. Many projects build for a GPU whenever they can find its compiler.
+
+    A folder outside `own` that holds one is replaced by links to its other programs.
+    """
+    kept = []
+    for number, entry in enumerate(path.split(os.pathsep)):
+        place, links = Path(entry).absolute(), folder / str(number)
+        if place.is_relative_to(own) or not any(os.path.exists(place / n) for n in _COMPILERS):
+            kept.append(entry)
+            continue
+        links.mkdir(parents=True)
+        for name in set(os.listdir(place)) - set(_COMPILERS):
+            (links / name).symlink_to(place / name)
+        kept.append(str(links))
+    return os.pathsep.join(kept)
 
 
 def check_early(variant: Variant, asked: Sequence[str]) -> None:

@@ -101,6 +101,11 @@ class Session:
         }
         if home := self.toolkit.variables.get("CUDA_HOME"):
             variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
+        elif variant.kind == "cpu":
+            own, links = self.environment.prefix, self.folder / "path"
+            variables["PATH"] = gpu.without_gpu_compilers(variables["PATH"], own, links)
+            for name in ("CUDA_HOME", "CUDA_PATH", "CUDACXX", "FORCE_CUDA"):
+                variables.pop(name, None)
         self.variables = expanded(variables, options.environment)
         paths = filter(None, (str(site), self.variables.get("PYTHONPATH")))
         self.variables["PYTHONPATH"] = os.pathsep.join(paths)

@@ -229,7 +229,7 @@ class Finder:
             return self._failures[0]
         return NoMatchError(
             "No cell is left to build.",
-            details=[f"{each.name}: {each.reason}" for each in self.dropped[:20]],
+            details=[f"{each.name}: {each.reason}" for each in dict.fromkeys(self.dropped)][:20],
             fix="Choose other values for python-version, torch-version, variant or platform.",
         )
 

@@ -139,8 +139,9 @@ class MatrixOptions(VersionOptions, CellOptions, TorchOptions, CompilerOptions, 
     python_version: tuple[Python, ...] = option(
         (),
         help="Python versions, such as `3.12` or the free-threaded `3.14t`.",
-        default_text="for `wheels`, the machine's `python3`; for `generate-matrix`, all that "
-        "torch and `requires-python` allow, except free-threaded ones",
+        default_text="for `wheels`, the allowed one nearest to the machine's `python3`; for "
+        "`generate-matrix`, all that torch and `requires-python` allow, except free-threaded "
+        "ones",
         config="shared",
     )
     platform: tuple[Platform, ...] = option(

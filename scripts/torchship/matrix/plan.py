@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from torchship.core import report
-from torchship.core.cell import Cell, Compiler, Platform
+from torchship.core.cell import Cell, Compiler, Platform, Python
 from torchship.core.errors import BadInputError
 from torchship.matrix import release, rules, wheels
 from torchship.matrix.cells import Dropped, Finder
@@ -127,17 +127,24 @@ def _cells(
     pythons = list(dict.fromkeys(options.python_version))
     platforms = list(dict.fromkeys(options.platform)) or [Platform.host() if local else Platform()]
     if local:
-        from torchship.environment.prefix import host_python
-
         host = Platform.host()
         reason = f"This machine is {host}."
         finder.dropped += [Dropped(str(each), reason) for each in platforms if each != host]
         platforms = [each for each in platforms if each == host]
-        pythons = pythons or [replace(host_python(), patch="")]
+        pythons = pythons or [_local_python(project)]
     compilers = list(dict.fromkeys(options.compiler)) or [_compiler(options, project, local=local)]
     if cells := finder.cells(pythons, compilers, platforms, free_threaded=free_threaded):
         return cells
     raise finder.nothing_left()
+
+
+def _local_python(project: Project) -> Python:
+    """The machine's version, or the nearest that the project allows."""
+    from torchship.environment.prefix import host_python
+
+    host = replace(host_python(), patch="")
+    others = sorted(range(8, host.minor + 8), key=lambda minor: abs(minor - host.minor))
+    return next(filter(project.supports, [host, *map(Python, others)]), host)
 
 
 def _compiler(options: MatrixOptions, project: Project, *, local: bool) -> Compiler:
