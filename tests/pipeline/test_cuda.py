@@ -54,8 +54,8 @@ def test_axpy_for_two_architectures_and_again_from_the_cache(build, torchship, t
 
 def test_a_build_that_quietly_leaves_out_its_kernels_is_refused(build, tmp_path):
     result = build(projects.native(tmp_path / "demo"), expect=4)
-    assert "no device code" in result.stderr
-    assert not list((tmp_path / "wheelhouse").iterdir())
+    assert "no CUDA device code" in result.stderr
+    assert not list(tmp_path.glob("wheelhouse/*"))
 
 
 def test_torch_scatter_for_one_architecture(build, torchship, tmp_path):
