@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -146,7 +147,11 @@ class Torchship:
             *["--precompiled-header=always"] * (runner.compiler == "clang"),
         ]
         command = [sys.executable, "-m", "torchship", "wheels", "--json", "--verbose"]
-        return runner.run(*command, *arguments, **options)
+        sample = runner.run(*command, *arguments, **options)
+        # Its environments are removed in the background, which must not slow the next contestant.
+        while any(runner.cache.glob("torchship/work/trash/*")):
+            time.sleep(0.1)
+        return sample
 
     def environment(self, runner):
         return self._wheels(runner, until=lambda line: line.startswith(("Importing", "==> Build")))

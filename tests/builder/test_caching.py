@@ -113,7 +113,7 @@ def test_a_precompiled_header_serves_only_files_that_ask_for_it(
         "const int apart = __BASE_FILE__[sizeof(__BASE_FILE__) - 2] != 'p';\n"
         f'const char* const id = "{uuid.uuid4()}";\n',
         "core.cpp": first + 'extern "C" int answer() { return apart; }\n',
-        "a.cpp": first,
+        "a.cpp": f"{first}static_assert(!apart);\n// The largest file{'.' * 200}\n",
         "b.cpp": first,
         "late.cpp": "#define apart other\n#include <torch/torch.h>\n"
         + ("" if mode == "always" else "static_assert(other == 0);\n"),

@@ -1,7 +1,10 @@
 """How `wheels` handles several cells, locks and failures."""
 
+import glob
 import json
 import shlex
+import time
+import uuid
 from pathlib import Path
 
 from support import cli, projects
@@ -29,6 +32,19 @@ def test_a_pure_library_is_built_once_and_tested_on_each_python(wheels, tmp_path
     (wheel,) = wheels(project, *arguments, f"--test-command=python -V >> {seen}").json["wheels"]
     assert Path(wheel).name == "demo-1.0-py3-none-any.whl"
     assert [line[:11] for line in seen.read_text().splitlines()] == ["Python 3.11", "Python 3.12"]
+
+
+def test_the_environments_are_removed_though_nobody_waits_for_it(wheels, tmp_path):
+    project, marker = projects.write(tmp_path / "demo", PURE), uuid.uuid4().hex
+    seen = tmp_path / "seen"
+    mark = f'cd "$(dirname "$(command -v python)")/.." && touch {marker} && pwd > {seen}'
+    wheels(project, "--python-version=3.11", "--compiler=none", "--test-command", mark)
+    prefix = Path(seen.read_text().strip())
+    work, deadline = prefix.parents[1], time.monotonic() + 120
+    assert work.name == "work" and not prefix.exists()
+    while glob.glob(f"{work}/trash/*/{prefix.name}/{marker}"):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def test_a_failed_ci_cell_prints_the_command_that_repeats_it_with_the_same_torch(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -25,8 +26,16 @@ def first_include(source: bytes) -> str:
 def plan(root: Path, family: str, mode: str) -> dict[str, str]:
     """The header to precompile for each source file, by real path.
 
-    It follows from the sources alone, so a build takes the same path whatever is cached.
+    It follows from the sources alone, so a build takes the same path whatever is cached. The
+    largest file gets none: it starts first, and keeps a core busy while the header is made.
     """
+    chosen = _candidates(root, family, mode)
+    if len(chosen) > 2:
+        chosen[max(sorted(chosen), key=os.path.getsize)] = ""
+    return chosen
+
+
+def _candidates(root: Path, family: str, mode: str) -> dict[str, str]:
     if mode == "never" or (mode == "auto" and family not in _WORTH_IT_FROM):
         return {}
     first: dict[str, str] = {}

@@ -160,7 +160,8 @@ class Toolchain:
             write_script(
                 self._folder / "linker/ld", settings_line, (HERE / "data/ld.sh").read_text()
             )
-        identity = self._identity([salt, sorted(set(headers.values()))])
+        plain = [os.path.basename(path) for path, header in headers.items() if not header]
+        identity = self._identity([salt, sorted(set(headers.values())), *plain])
         bases = dict.fromkeys([self._environment.prefix, self._source.root])
         return {
             "CC": str(cc),
