@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import subprocess
 import sys
+from contextlib import suppress
 from html import escape
 
 from maintenance import ROOT
 
 COMMAND = ("scripts/run", "wheels", "examples/axpy")
 PATH = ROOT / "docs/run.svg"
+COLUMNS = 110
 CHARACTER_WIDTH, LINE_HEIGHT, MARGIN = 8.43, 20, 20
 
 
@@ -39,16 +42,28 @@ def drawn(lines: list[str]) -> str:
     )
 
 
+def on_a_terminal() -> str:
+    chunks = []
+    ours, theirs = os.openpty()
+    variables = {**os.environ, "COLUMNS": str(COLUMNS), "LINES": "50"}
+    with subprocess.Popen(COMMAND, cwd=ROOT, env=variables, stdout=theirs, stderr=theirs) as child:
+        os.close(theirs)
+        # Linux ends a terminal's output with an error.
+        with suppress(OSError):
+            while chunk := os.read(ours, 65536):
+                chunks.append(chunk)
+    text = b"".join(chunks).decode().replace("\r\n", "\n")
+    if child.returncode:
+        sys.exit(text)
+    return re.sub(r"(?m)^.*\r\x1b\[K", "", text)
+
+
 def main() -> None:
-    ran = subprocess.run(
-        COMMAND, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    )
-    if ran.returncode:
-        sys.exit(ran.stdout)
-    text = ran.stdout.replace(f"{ROOT}/", "").replace(os.path.expanduser("~/"), "~/")
-    # A terminal writes each line of progress over the last, and keeps none.
-    kept = [line.rstrip() for line in text.splitlines() if not line.startswith("    ")]
-    PATH.write_text(drawn([f"$ {shlex.join(COMMAND)}", *kept]), encoding="utf-8")
+    text = on_a_terminal().replace(f"{ROOT}/", "")
+    text = re.sub(r"(?ms)^=+ test session starts.*(?=^=+ \d+ passed)", "…\n", text)
+    lines = [f"$ {shlex.join(COMMAND)}", *(line.rstrip() for line in text.splitlines())]
+    rows = [line[n : n + COLUMNS] for line in lines for n in range(0, len(line) or 1, COLUMNS)]
+    PATH.write_text(drawn(rows), encoding="utf-8")
 
 
 if __name__ == "__main__":

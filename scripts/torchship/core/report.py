@@ -18,6 +18,7 @@ from torchship.core.errors import placed
 from torchship.core.redaction import redact
 
 HEARTBEAT_SECONDS = 10.0
+_MOST_FOLDED_COLUMNS = 6
 _CLEAR_LINE = "\r\x1b[K"
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
 
@@ -187,7 +188,7 @@ def table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) 
     """Print a table, and add it to the job summary."""
     from rich import box
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
     cells = [[redact(str(value)) for value in row] for row in rows]
@@ -197,6 +198,13 @@ def table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) 
     for row in cells:
         drawn.add_row(*map(Text, row))
     console = Console(width=None if sys.stdout.isatty() else 1000, color_system=None)
+    widest = sum(max(map(len, column)) + 3 for column in zip(columns, *cells, strict=True))
+    # Many folded columns cannot be read, so each row then becomes a block.
+    if len(columns) > _MOST_FOLDED_COLUMNS and widest > console.width:
+        drawn = Table.grid(Column(), Column(overflow="fold"), padding=(0, 3))
+        for number, row in enumerate(cells):
+            for pair in [*[("", "")] * bool(number), *zip(columns, row, strict=True)]:
+                drawn.add_row(*map(Text, pair))
     with console.capture() as captured:
         console.print(drawn)
     show("\n".join(["", title, *(line.rstrip() for line in captured.get().splitlines())]))

@@ -62,15 +62,20 @@ def _pip_uses_no_index(variables: Mapping[str, str]) -> bool:
     return setting.strip().lower() in ("1", "true", "yes", "on")
 
 
+def find_links(variables: Mapping[str, str]) -> list[str]:
+    """pip splits its variable at spaces and uv at commas. One folder may hold either."""
+    places: list[str] = []
+    for name, separator in (("PIP_FIND_LINKS", None), ("UV_FIND_LINKS", ",")):
+        text = variables.get(name, "").strip()
+        places += [text] if os.path.isdir(text) else text.split(separator)
+    return list(dict.fromkeys(place.strip() for place in places if place.strip()))
+
+
 def _uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Addresses may hold credentials, so they travel in variables."""
-    links = [
-        *variables.get("UV_FIND_LINKS", "").split(","),
-        *variables.get("PIP_FIND_LINKS", "").split(),
-    ]
     usable = [
         os.path.abspath(e) if os.path.exists(e) else e
-        for e in links
+        for e in find_links(variables)
         if "://" in e or os.path.exists(e)
     ]
     translated = {

@@ -119,7 +119,7 @@ class Catalog:
     @functools.cached_property
     def _local(self) -> list[Wheel]:
         found = list(self.named)
-        for place in _find_links():
+        for place in installer.find_links(os.environ):
             if re.match(r"https?://", place):
                 try:
                     found += self.client.page(self.client.learn(place), hasty=True).wheels
@@ -145,12 +145,3 @@ def _at(paths: list[Path], *, named: bool) -> list[Wheel]:
         for path in paths
         if is_wheel_name(path.name) and path.is_file()
     ]
-
-
-def _find_links() -> list[str]:
-    """pip splits its variable at spaces and uv at commas. One folder may hold either."""
-    places: list[str] = []
-    for name, separator in (("PIP_FIND_LINKS", r"\s+"), ("UV_FIND_LINKS", ",")):
-        text = os.environ.get(name, "").strip()
-        places += [text] if os.path.isdir(text) else re.split(separator, text)
-    return list(dict.fromkeys(place.strip() for place in places if place.strip()))
