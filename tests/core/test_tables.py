@@ -1,3 +1,6 @@
+from torchship.core import report
+
+
 def test_a_table_too_wide_for_the_terminal_becomes_a_block_for_each_row(monkeypatch, capsys):
     monkeypatch.setenv("COLUMNS", "40")
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
