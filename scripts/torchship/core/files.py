@@ -98,14 +98,22 @@ def require_writable_folder(path: Path) -> None:
 
 @contextmanager
 def locked(name: str) -> Iterator[None]:
-    """Hold a lock shared by all processes that use this cache. A crash releases it."""
+    """Hold a lock shared by all processes that use this cache."""
+    path = settings.cache_dir("locks") / fingerprint(name)
+    with locked_at(path, f"Waiting for another torchship to finish with {name}"):
+        yield
+
+
+@contextmanager
+def locked_at(path: Path, waiting: str) -> Iterator[None]:
+    """Hold the lock file `path`, and say `waiting` if that takes long. A crash releases it."""
     import filelock
 
-    lock = filelock.FileLock(settings.cache_dir("locks") / fingerprint(name))
+    lock = filelock.FileLock(path)
     try:
         lock.acquire(timeout=2)
     except filelock.Timeout:
-        report.info(f"Waiting for another torchship to finish with {name}")
+        report.info(waiting)
         lock.acquire()
     try:
         yield

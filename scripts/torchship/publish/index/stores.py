@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from pathlib import Path
 from typing import Protocol
 
-from torchship.core import files, report, s3
+from torchship.core import files, s3
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.s3 import Content
 from torchship.publish.commands import IndexOptions
@@ -59,20 +59,13 @@ class Folder:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        import filelock
-
         self._root.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self._root / ".torchship-lock")
-        try:
-            lock.acquire(timeout=2)
-        except filelock.Timeout:
-            report.info(f"Waiting for another publisher to finish with {self}")
-            lock.acquire()
-        try:
-            yield
-        finally:
-            self._partial.unlink(missing_ok=True)
-            lock.release()
+        waiting = f"Waiting for another publisher to finish with {self}"
+        with files.locked_at(self._root / ".torchship-lock", waiting):
+            try:
+                yield
+            finally:
+                self._partial.unlink(missing_ok=True)
 
     def page_paths(self, path: str) -> list[str]:
         return [path]
