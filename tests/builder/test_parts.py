@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.builder import diagnostics, gpu, headers, jobs
+from torchship.builder import diagnostics, jobs
 from torchship.builder.guest import torchship_side_by_side
 from torchship.core import resources
-from torchship.core.cell import Compiler, Platform, Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
+from torchship.model.cell import Compiler, Platform, Variant
+from torchship.platforms.linux import gpu, precompiled
 
 CU126, CU130 = Variant.parse("cu126"), Variant.parse("cu130")
 
@@ -107,7 +108,7 @@ def test_a_message_is_made_only_of_its_own_line(line):
 )
 def test_only_comments_may_come_before_the_first_include(comments, code):
     source = b"".join([*comments, code, *comments, b"#include <torch/torch.h>\n"])
-    assert headers.first_include(source) == ("" if code else "torch/torch.h")
+    assert precompiled.first_include(source) == ("" if code else "torch/torch.h")
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from support import ROOT
 from torchship import __version__
 from torchship.cli import parser, registry
 from torchship.core import binding, config, github
-from torchship.core.cell import Python
 from torchship.core.errors import BadInputError
+from torchship.model.cell import Python
 
 
 def read(folder, *arguments, inputs=None):

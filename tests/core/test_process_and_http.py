@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from support.servers import Reply
-from torchship.core import http, process
+from torchship.core import http, process, retry
 from torchship.core.errors import BadInputError, DiskFullError, RemoteError
 
 BODY = b"x" * 100_000
@@ -68,7 +68,7 @@ def test_a_404_is_not_retried_and_names_the_address(serve, tmp_path):
 
 def test_retry_after_is_honoured(serve, monkeypatch):
     waits = []
-    monkeypatch.setattr(http.time, "sleep", waits.append)
+    monkeypatch.setattr(retry.time, "sleep", waits.append)
     replies = iter([Reply(429, headers={"Retry-After": 7}), Reply(200)])
     assert http.request("GET", serve(lambda _: next(replies)).url).ok
     assert waits == [7]

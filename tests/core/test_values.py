@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchship.core import documents, files, values
-from torchship.core.cell import Compiler, Platform, Python, Torch, Variant
 from torchship.core.errors import BadInputError
 from torchship.core.values import Split
+from torchship.model.cell import Compiler, Platform, Python, Torch, Variant
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from support.git_host import pull_request
-from torchship.docs import content_types, noindex
+from torchship.site import content_types, noindex
 
 HOME = {"index.html": "<html><head></head>é"}
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.docs import noindex
+from torchship.site import noindex
 
 PIECES = [
     *("<!DOCTYPE html>", '<?xml version="1.0"?>', "\r\n", " ", "\u00a0", "é", "text", "<", ">"),

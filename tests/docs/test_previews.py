@@ -5,7 +5,7 @@ import datetime
 import pytest
 
 from support.git_host import pull_request
-from torchship.docs import noindex, state
+from torchship.site import noindex, state
 
 PAGE = "<!doctype html><html><head><title>{}</title></head></html>"
 HOME = {"index.html": PAGE.format("home")}

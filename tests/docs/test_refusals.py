@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchship.core.errors import BadInputError
-from torchship.docs.paths import SitePath
+from torchship.site.paths import SitePath
 
 HOME = {"index.html": "home"}
 KIB = 1 / 1024

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from support.git_host import Symlink
 from torchship.core.errors import BadInputError
-from torchship.docs import naming
-from torchship.docs.paths import SitePath
+from torchship.site import naming
+from torchship.site.paths import SitePath
 
 
 @pytest.fixture

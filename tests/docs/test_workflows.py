@@ -6,7 +6,7 @@ import pytest
 
 from support.git_host import CommentsApi, GitHttpServer, pull_request
 from support.wheels import make_wheel
-from torchship.docs import noindex
+from torchship.site import noindex
 
 CALLER = "docs-with-previews.yml"
 LIBRARY = {

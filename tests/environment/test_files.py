@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.core.cell import Compiler, Platform, Python
 from torchship.core.errors import BadInputError
 from torchship.environment import create, environment_file, lock
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.spec import Spec
+from torchship.model.cell import Compiler, Platform, Python
 
 DOCUMENTS = st.recursive(
     st.sampled_from(["python=3.10", "pip", "-r missing.txt", "", 3, None]),

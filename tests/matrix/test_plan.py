@@ -7,12 +7,12 @@ import tarfile
 import pytest
 
 from support.torch_index import TorchIndex
-from torchship.core.cell import Compiler, Platform, Variant
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.environment.prefix import host_python
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.plan import plan
-from torchship.matrix.row import Check, Row
+from torchship.model.cell import Compiler, Platform, Variant
+from torchship.model.row import Check, Row
 
 NEVER_RUN = "raise SystemExit('never run')\n"
 OTHER = Platform("aarch64" if platform.machine() == "x86_64" else "x86_64")

@@ -10,8 +10,8 @@ from support.indexes import hashes, install
 from support.releases import make_built, make_sdist
 from support.torch_index import make_torch
 from support.wheels import make_wheel
-from torchship.core.cell import Cell, Compiler, Platform, Python, Torch
-from torchship.matrix.row import Row
+from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
+from torchship.model.row import Row
 from torchship.publish.commands import PypiOptions
 from torchship.publish.pypi import target
 

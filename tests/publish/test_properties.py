@@ -11,7 +11,7 @@ from packaging.version import Version
 from pypi_simple import ProjectPage
 
 from torchship.core.errors import BadInputError
-from torchship.publish import torch_range
+from torchship.model import requirements
 from torchship.publish.index import pages
 from torchship.publish.index.catalog import Catalog, Entry
 from torchship.publish.package import label_variant_of
@@ -116,10 +116,10 @@ def test_the_minors_of_a_requirement_are_those_found_by_trying_every_patch(text)
         for minor in (f"2.{n}" for n in range(5, 17))
         if any(allowed.contains(f"{minor}.{patch}") for patch in range(8))
     ]
-    assert [each for each in MINORS if torch_range.admits(text, each)] == [
+    assert [each for each in MINORS if requirements.admits_minor(text, each)] == [
         each for each in admitted if each in MINORS
     ]
-    assert torch_range.only_minor(text) == (admitted[0] if len(admitted) == 1 else "")
+    assert requirements.only_minor(text) == (admitted[0] if len(admitted) == 1 else "")
 
 
 @given(st.sampled_from(VARIANTS), st.sampled_from(["{}", "{}.torch2.13", "git1a2b.{}", "pt28{}"]))

@@ -4,10 +4,10 @@ import venv
 import pytest
 
 from support.torch_index import TorchIndex
-from torchship.core.cell import Platform, Python, Variant
+from torchship.model.cell import Platform, Python, Variant
+from torchship.model.versions import VersionSpec
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.resolve import Resolver
-from torchship.pytorch.spec import VersionSpec
 
 
 @pytest.fixture(autouse=True)

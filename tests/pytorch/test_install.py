@@ -13,10 +13,10 @@ from support.servers import Reply
 from support.torch_index import TorchIndex, make_torch, nightly
 from support.wheels import make_wheel
 from torchship.core import files, process
-from torchship.core.cell import Platform, Python, Torch
 from torchship.core.errors import DiskFullError, NoMatchError, RefusedError
 from torchship.environment import installer
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Platform, Python, Torch
 from torchship.pytorch import install as installing
 from torchship.pytorch import installed, locate
 from torchship.pytorch.commands import TorchSourceOptions

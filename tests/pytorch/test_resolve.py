@@ -7,9 +7,9 @@ from support import servers
 from support.servers import Reply
 from support.torch_index import make_torch, nightly
 from support.wheels import make_wheel
-from torchship.core.cell import Platform, Python, Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
-from torchship.pytorch.spec import VersionSpec
+from torchship.model.cell import Platform, Python, Variant
+from torchship.model.versions import VersionSpec
 
 CUDA_13 = ['cuda-toolkit[cublas]==13.0.2; platform_system == "Linux"']
 CUDA_12_6 = ['nvidia-cuda-runtime-cu12 (==12.6.77) ; platform_machine == "x86_64"']

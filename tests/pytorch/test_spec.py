@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from torchship.core.errors import BadInputError
-from torchship.pytorch.spec import VersionSpec, nightly_date, variant_within
+from torchship.model.versions import VersionSpec, nightly_date, variant_within
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import tarfile
 
 from support import binaries
 from support.wheels import make_wheel
-from torchship.core.cell import Compiler, Python, Torch, Variant
-from torchship.wheel.record import BuildRecord
+from torchship.model.cell import Compiler, Python, Torch, Variant
+from torchship.model.record import BuildRecord
 
 # Whichever Python and CPU run the tests can install it, and it is not a pure wheel's.
 INSTALLABLE = f"py3-none-manylinux_2_17_{platform.machine()}"

@@ -7,8 +7,8 @@ import pytest
 
 from support.torch_index import make_torch
 from support.wheels import make_wheel
-from torchship.core.cell import Python, Torch, Variant
-from torchship.wheel.record import BuildRecord
+from torchship.model.cell import Python, Torch, Variant
+from torchship.model.record import BuildRecord
 
 PYTHON = Python(sys.version_info.minor)
 NATIVE = f"{PYTHON.abi_tag}-{PYTHON.abi_tag}-{sysconfig.get_platform().replace('-', '_')}"

@@ -5,8 +5,8 @@ import pytest
 
 from support.servers import Reply
 from support.wheels import make_wheel
-from torchship.core.cell import Python
 from torchship.core.errors import NoMatchError
+from torchship.model.cell import Python
 from torchship.pytorch.commands import TorchSourceOptions
 from torchship.testing import candidate, run, targets
 from torchship.testing.commands import TestOptions

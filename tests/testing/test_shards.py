@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from torchship.core.duration import Duration
 from torchship.core.errors import BadInputError
 from torchship.testing import junit, results, scripts, shards
 from torchship.testing.commands import ShardOptions
-from torchship.testing.duration import Duration
 from torchship.testing.results import Case, Results
 
 NAMED = ShardOptions(test_shards=({"name": "ops"}, {"name": "C++ 2"}))

@@ -8,9 +8,9 @@ from support import servers
 from support.servers import Reply
 from support.torch_index import TorchIndex, nightly
 from torchship.core.errors import BadInputError, NoMatchError
-from torchship.pipeline.torch_source import commit
-from torchship.pipeline.torch_source.refs import Ref, read_pin
-from torchship.pytorch.commands import CommitOptions
+from torchship.torch_source import commit
+from torchship.torch_source.commands import CommitOptions
+from torchship.torch_source.refs import Ref, read_pin
 
 PULL_REQUEST = Ref("name", "refs/pull/123/head")
 

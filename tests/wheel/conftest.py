@@ -8,11 +8,11 @@ import pytest
 
 from support.binaries import RAW_TAG, TAG
 from support.wheels import make_wheel
-from torchship.core.cell import Python, Torch
+from torchship.model.cell import Python, Torch
+from torchship.model.record import BuildRecord
 from torchship.wheel.audit import Expectations, audit
 from torchship.wheel.commands import FinishOptions
 from torchship.wheel.finish import finish
-from torchship.wheel.record import BuildRecord
 
 
 @pytest.fixture

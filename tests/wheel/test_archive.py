@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from support.wheels import make_wheel
 from torchship.core.errors import BadInputError
-from torchship.wheel import archive
 from torchship.wheel.audit import audit
-from torchship.wheel.headers import Headers
+from torchship.wheelfile import archive
+from torchship.wheelfile.headers import Headers
 
 INFO = "demo-1.0.dist-info"
 

@@ -8,12 +8,12 @@ import pytest
 from support import DEV_DIR, ROOT
 from support.binaries import library
 from support.wheels import make_wheel
-from torchship.core.cell import Python
 from torchship.environment import create, spec
+from torchship.model.cell import Python
+from torchship.platforms.linux.demangle import demangle
 from torchship.wheel import torch_exports
 from torchship.wheel.audit import audit
 from torchship.wheel.compatibility import compare
-from torchship.wheel.demangle import demangle
 
 ADD = "_ZN2at3addERKNS_6TensorE"
 NEW = "_ZN2at5newerEl"

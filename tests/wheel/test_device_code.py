@@ -12,10 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import DEV_DIR, binaries
-from torchship.core.cell import Torch, Variant
 from torchship.core.errors import BadInputError
 from torchship.environment import create, spec
-from torchship.wheel import device_code, elf
+from torchship.model.cell import Torch, Variant
+from torchship.platforms.linux import device_code, elf
 from torchship.wheel.audit import audit
 
 ROOM = 2048

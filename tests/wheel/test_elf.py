@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import binaries
-from torchship.wheel import device_code, elf, relink
+from torchship.platforms.linux import device_code, elf, relink
 
 
 def read(data):

@@ -10,8 +10,9 @@ import pytest
 from support import binaries
 from support.binaries import build
 from torchship.core.errors import RefusedError
-from torchship.wheel import elf, record
+from torchship.platforms.linux import elf
 from torchship.wheel.commands import Manylinux
+from torchship.wheelfile.archive import read_info
 
 TORCH_SYMBOL = "_ZN2at3addEv"
 
@@ -114,7 +115,7 @@ def test_a_companion_s_library_stays_with_the_companion(builder, findings, with_
     extension = build(builder.root / "_C.so", imports=["embed"], needs=[theirs], flags=flags)
     finished = builder.finish(builder.raw({"demo/_C.so": extension}))
     assert bundled(finished) == findings(finished) == []
-    assert record.read(finished).external_libraries == ("fbgemm.so",)
+    assert read_info(finished).record.external_libraries == ("fbgemm.so",)
     assert builder.call(builder.install(finished) / "demo/_C.so") == 2
 
 

@@ -4,10 +4,10 @@ import pytest
 from packaging.requirements import Requirement
 
 from support import binaries
-from torchship.core.cell import Torch
 from torchship.core.errors import RefusedError
-from torchship.wheel import torch_api
-from torchship.wheel.archive import Wheel
+from torchship.model.cell import Torch
+from torchship.platforms.linux import torch_api
+from torchship.wheelfile.archive import Wheel
 
 CPP = ("_ZN2at4_ops3add4callERKNS_6TensorE", "aoti_torch_get_dim")
 STABLE = ("aoti_torch_get_dim", "torch_library_impl")

@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from support import binaries, cli
-from torchship.core.cell import Compiler, Torch
 from torchship.core.errors import BadInputError
-from torchship.wheel import record
-from torchship.wheel.archive import Wheel
+from torchship.model import record
+from torchship.model.cell import Compiler, Torch
 from torchship.wheel.audit import audit
-from torchship.wheel.stamp import stamp
+from torchship.wheelfile.archive import Wheel, read_info
+from torchship.wheelfile.stamp import stamp
 
 FILES = {
     "demo/__init__.py": "",
@@ -131,7 +131,7 @@ def test_the_record_names_a_local_torch_without_its_folder(builder, tmp_path):
     found = record.read(builder.finish(raw, record=facts))
     assert (found.torch.url, found.torch.sha256) == (name, "ab" * 32)
     assert (str(found.compiler), found.cxx11_abi, found.commit) == ("clang-20", False, "c")
-    assert record.read(raw) is None
+    assert read_info(raw).record is None
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,7 @@ def test_a_record_that_cannot_be_read_is_reported(builder, findings, change):
     text = json.dumps({**builder.record.to_json(), **change})
     path = builder.raw({"demo-1.0.dist-info/torchship.json": text}, tag="py3-none-any")
     with pytest.raises(BadInputError, match="build record"):
-        record.read(path)
+        read_info(path)
     assert "[build-record]" in findings(path)[0]
 
 

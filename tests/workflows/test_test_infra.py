@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from torchship.core import process
-from torchship.core.cell import Cell, Compiler, Python, Torch, Variant
-from torchship.matrix.row import Row
+from torchship.model.cell import Cell, Compiler, Python, Torch, Variant
+from torchship.model.row import Row
 
 ODD = 'it\'s "a"\n$(touch pwned) `touch pwned`'
 

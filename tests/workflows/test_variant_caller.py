@@ -8,7 +8,7 @@ import pytest
 
 from support import ROOT
 from support.wheels import make_wheel
-from torchship.ci.test_infra_cell import PACKAGES
+from torchship.compat.test_infra.job import PACKAGES
 
 CALLER = ".github/workflows/variant-wheels.yml"
 FILES = {

@@ -13,7 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from torchship.core import documents
 from torchship.core.errors import BadInputError, RefusedError
-from torchship.matrix.project import lookup
+from torchship.project.facts import lookup
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 _NOTE = "# `torchship wheels --dry-run` shows the cells that follow from these settings.\n"

@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 from torchship.core.errors import BadInputError
 from torchship.docs import generator
 from torchship.docs.commands import BuildDocsOptions
-from torchship.matrix.project import Project, lookup
+from torchship.project.facts import Project, lookup
 
 # These link against one torch, so an installer's newest would not do.
 _COMPANIONS = ("torchvision", "torchaudio", "torchcodec", "fbgemm-gpu")

@@ -18,11 +18,11 @@ from packaging.utils import canonicalize_name
 from torchship.builder import source as sources
 from torchship.builder.diagnostics import Log
 from torchship.builder.source import Source
-from torchship.core import documents, files, process, report, settings
-from torchship.core.cell import Python
+from torchship.core import cache, documents, files, process, report
 from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
 from torchship.environment import installer
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Python
 
 if TYPE_CHECKING:
     import build
@@ -184,7 +184,7 @@ def prefetch(project: Path, python: Python, extra: Sequence[str]) -> None:
         declared = table.get("build-system", {}).get("requires", [])
         # Their dependencies are left for later, since one of them may be another torch.
         wanted = [each for each in (*declared, *extra) if not re.match(r"(?i)torch\b", each)]
-        receipt = settings.cache_dir("uv", "torchship") / files.fingerprint(wanted, str(python))
+        receipt = cache.UV_RECEIPTS.folder() / files.fingerprint(wanted, str(python))
         if not wanted or python.free_threaded or receipt.exists():
             return
         with files.scratch("prefetch") as folder:

@@ -15,17 +15,18 @@ from torchship.builder import session as sessions
 from torchship.builder import source as sources
 from torchship.builder.commands import BuildOptions, BuildWheelOptions
 from torchship.builder.session import Session
-from torchship.builder.toolchain import CacheUse
 from torchship.core import files, report, variables
-from torchship.core.cell import Platform, Torch
 from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Platform, Torch
+from torchship.model.record import BuildRecord
+from torchship.model.wheel import require_distribution_name
+from torchship.platforms.linux.compilers import CacheUse
 from torchship.pytorch import installed
 from torchship.pytorch.installed import InstalledTorch
-from torchship.wheel import audit, finish, stamp
-from torchship.wheel.archive import require_distribution_name
-from torchship.wheel.record import BuildRecord
+from torchship.wheel import audit, finish
+from torchship.wheelfile import stamp
 
 
 @dataclass(frozen=True)

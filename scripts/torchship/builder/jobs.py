@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torchship.core import resources
-from torchship.core.cell import Variant
+from torchship.model.cell import Variant
 
 GB = 10**9
 # One file that includes torch's headers, as measured with gcc and with nvcc.

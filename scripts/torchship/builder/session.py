@@ -10,18 +10,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from torchship.builder import gpu, headers, jobs
+from torchship.builder import jobs
 from torchship.builder import source as sources
 from torchship.builder.backend import Backend
 from torchship.builder.commands import BuildOptions
 from torchship.builder.diagnostics import Log
 from torchship.builder.source import Source
-from torchship.builder.toolchain import HERE, Toolchain
 from torchship.core import files, github, process, report, threads
-from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.variables import expanded
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Variant
+from torchship.platforms.linux import gpu, precompiled
+from torchship.platforms.linux.compilers import Toolchain
 
 _GUESTS = ("sitecustomize.py", "torchship_side_by_side.py")
 
@@ -69,14 +70,14 @@ class Session:
             asked=options.cuda_architectures,
         )
         count = str(options.jobs or jobs.budget(variant))
-        precompiled = headers.plan(
+        headers = precompiled.plan(
             self.source.project, toolchain.family, options.precompiled_header
         )
         site = self.folder / "site"
         for folder in (site, self._raw, self.folder / "tmp"):
             folder.mkdir()
         for name in _GUESTS:
-            shutil.copyfile(HERE / "guest" / name, site / name)
+            shutil.copyfile(Path(__file__).parent / "guest" / name, site / name)
         variables = {
             # CMake 4 refuses projects that name a minimum before 3.5.
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
@@ -84,8 +85,8 @@ class Session:
             # A header forced on a file is not among those that ccache watches for it.
             **toolchain.variables(
                 cached=uses_caches(options),
-                headers=precompiled,
-                salt=[self.toolkit.salt, torch if precompiled else ""],
+                headers=headers,
+                salt=[self.toolkit.salt, torch if headers else ""],
             ),
             **self.toolkit.variables,
             "MAX_JOBS": count,

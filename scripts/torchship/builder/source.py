@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core import files, git, report, settings
+from torchship.core import cache, files, git, report, settings
 from torchship.core.errors import BadInputError, RemoteError
 
 UNPACKED_LIMIT = 8 * 2**30
@@ -217,7 +217,7 @@ def prepare(
         if submodules and any(line.startswith("-") for line in (status or "").splitlines()):
             fetch_submodules(root)
         return Source(root, project, root, commit, _timestamp(checkout))
-    skipped = [path.resolve() for path in (*skipped, settings.cache_root())]
+    skipped = [path.resolve() for path in (*skipped, cache.root())]
     if checkout:
         _copy_checkout(root, copy, skipped, submodules=submodules)
     else:

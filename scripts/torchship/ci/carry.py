@@ -15,16 +15,12 @@ from typing import Any
 
 from torchship.ci import rows
 from torchship.ci.commands import CarryOptions
-from torchship.core import files, github, report, settings
+from torchship.core import cache, files, github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 
 FORMAT = 1
-COMPILED = "ccache"
-# With the number of files to keep, newest first.
-REMEMBERED = {"verified": 200, "conda/solves": 200, "bytecode": 1}
-DOWNLOADS = ("conda/packages", "uv")
-_BOOKKEEPING = ("stats", "tmp", "lock", "CACHEDIR.TAG", "ccache.conf", ".made-by-torchship")
+_BOOKKEEPING = ("stats", "tmp", "lock", "CACHEDIR.TAG", "ccache.conf", cache.MARKER)
 
 
 def _home() -> Path:
@@ -37,7 +33,7 @@ def _home() -> Path:
 
 
 def _paths() -> Outputs:
-    downloads = (str(settings.cache_root() / folder) for folder in DOWNLOADS)
+    downloads = (str(cache.root() / area.name) for area in cache.DOWNLOADS)
     return {"path": _home() / "files", "downloads-path": "\n".join(downloads)}
 
 
@@ -70,9 +66,9 @@ def _plan(options: CarryOptions) -> Outputs:
     if level != "all":
         keys["downloads"] = ""
     _write_state(keys)
-    for folder in (COMPILED, *REMEMBERED, *DOWNLOADS):
+    for area in (cache.COMPILED, *cache.CARRIED, *cache.DOWNLOADS):
         # Made here and not by the restore, they are marked as torchship's own.
-        settings.cache_dir(*folder.split("/"))
+        area.folder()
     # A new nightly mostly has the headers of the last, so another torch's cache is worth having.
     found = {"key": keys["torch"], "restore-keys": keys["cell"], "downloads-key": keys["downloads"]}
     return {**outputs, **found, **_paths()}
@@ -87,8 +83,8 @@ def _write_state(state: dict[str, Any]) -> None:
     files.write_text(_home() / "state.json", json.dumps(state))
 
 
-def _below(root: Path, folder: str) -> Iterator[Path]:
-    for path in (root / folder).rglob("*"):
+def _below(root: Path, area: cache.Area) -> Iterator[Path]:
+    for path in (root / area.name).rglob("*"):
         name = path.relative_to(root)
         if path.is_file() and not path.is_symlink() and set(name.parts).isdisjoint(_BOOKKEEPING):
             yield name
@@ -101,9 +97,9 @@ def _copy(names: list[Path], source: Path, destination: Path) -> None:
 
 
 def _unpack(options: CarryOptions) -> Outputs:
-    staged, cache = _home() / "files", settings.cache_root()
-    restored = [name for folder in (COMPILED, *REMEMBERED) for name in _below(staged, folder)]
-    _copy([name for name in restored if not (cache / name).exists()], staged, cache)
+    staged, root = _home() / "files", cache.root()
+    restored = [name for area in (cache.COMPILED, *cache.CARRIED) for name in _below(staged, area)]
+    _copy([name for name in restored if not (root / name).exists()], staged, root)
     report.info(f"Restored {len(restored)} cached files")
     # The time of this write is the start of the build.
     _write_state({**_read_state(), "restored": options.restored})
@@ -111,20 +107,20 @@ def _unpack(options: CarryOptions) -> Outputs:
 
 
 def _worth_keeping(*, complete: bool) -> list[Path]:
-    staged, cache = _home() / "files", settings.cache_root()
+    staged, root = _home() / "files", cache.root()
     started = (_home() / "state.json").stat().st_mtime_ns
 
     def changed(name: Path) -> int:
-        return (cache / name).stat().st_mtime_ns
+        return (root / name).stat().st_mtime_ns
 
     # ccache touches each entry that it serves.
-    compiled = {name for name in _below(cache, COMPILED) if changed(name) >= started}
+    compiled = {name for name in _below(root, cache.COMPILED) if changed(name) >= started}
     if not (complete and compiled):
-        compiled.update(name for name in _below(staged, COMPILED) if (cache / name).exists())
+        compiled.update(name for name in _below(staged, cache.COMPILED) if (root / name).exists())
     remembered = [
         name
-        for folder, most in REMEMBERED.items()
-        for name in sorted(_below(cache, folder), key=changed)[-most:]
+        for area, most in cache.CARRIED.items()
+        for name in sorted(_below(root, area), key=changed)[-most:]
     ]
     return sorted([*compiled, *remembered])
 
@@ -133,17 +129,19 @@ def _pack(options: CarryOptions) -> Outputs:
     state = _read_state()
     if "restored" not in state:
         return {"key": "", "downloads-key": ""}
-    staged, cache = _home() / "files", settings.cache_root()
+    staged, root = _home() / "files", cache.root()
     names = _worth_keeping(complete=options.complete)
     # ccache names an entry by its inputs; the other files change under their names.
-    contents = [(n, "" if n.parts[0] == COMPILED else files.sha256(cache / n)) for n in names]
+    contents = [
+        (n, "" if n.parts[0] == cache.COMPILED.name else files.sha256(root / n)) for n in names
+    ]
     key = state["torch"] + files.fingerprint(contents)
     if key in state["restored"] or not names:
         report.info("There is nothing new to save")
         key = ""
     else:
         shutil.rmtree(staged, ignore_errors=True)
-        _copy(names, cache, staged)
+        _copy(names, root, staged)
         size = sum((staged / name).stat().st_size for name in names)
         report.info(f"Saving {len(names)} cached files, {report.size(size)}")
     fresh = options.complete and state["downloads"] not in state["restored"]

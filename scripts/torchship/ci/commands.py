@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.cell import Platform
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split
 from torchship.environment.commands import EnvironmentOptions
+from torchship.model.cell import Platform
 
 Stage = Literal["build", "test"]
 Status = Literal["success", "failure", "cancelled", "skipped"]
@@ -145,7 +145,7 @@ COMMANDS = (
         name="test-infra-plan",
         summary="Check the inputs of build_wheels_linux.yml, and name its artifacts.",
         options=TestInfraPlanOptions,
-        function="torchship.ci.test_infra_plan:plan",
+        function="torchship.compat.test_infra.artifacts:plan",
         outputs={
             "matrix": "The rows.",
             "count": "How many there are.",
@@ -156,7 +156,7 @@ COMMANDS = (
         name="test-infra-cell",
         summary="Give a job test-infra's variables, and its scripts as commands for `wheels`.",
         options=TestInfraCellOptions,
-        function="torchship.ci.test_infra_cell:prepare",
+        function="torchship.compat.test_infra.job:prepare",
         outputs={
             "cell": "The row to build.",
             "prefix": "`CONDA_ENV`.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 from torchship.core import github, redaction, values
 from torchship.core.config import Config
 from torchship.core.errors import BadInputError
-from torchship.core.options import Declared, Options, declared
+from torchship.core.options import Declared, Options, Origin, flattened
 
 Bound = TypeVar("Bound", bound=Options)
 
@@ -39,11 +40,16 @@ def _from_caller(each: Declared, given: Given) -> Iterator[tuple[str, list[Any]]
 
 
 def _from_config(each: Declared, command: str, config: Config) -> Iterator[tuple[str, list[Any]]]:
-    own = config.table.get(command)
-    if each.traits.config != "none" and isinstance(own, dict) and each.name in own:
-        yield f"[tool.torchship.{command}] {each.name}", [own[each.name]]
-    if each.traits.config == "shared" and each.name in config.table:
-        yield f"[tool.torchship] {each.name}", [config.table[each.name]]
+    scope = each.traits.config
+    tables = [command] if each.offered and scope != "none" else []
+    if each.lender and scope == "shared":
+        tables.append(each.lender)
+    for name in tables:
+        table = config.table.get(name)
+        if isinstance(table, dict) and each.name in table:
+            yield Origin.table(name, each.name, own=name == command), [table[each.name]]
+    if scope == "shared" and each.name in config.table:
+        yield Origin.table("", each.name, own=False), [config.table[each.name]]
 
 
 def _convert(each: Declared, occurrences: list[Any], base: Path) -> Any:
@@ -61,7 +67,7 @@ def _convert(each: Declared, occurrences: list[Any], base: Path) -> Any:
 
 def read_option(each: Declared, command: str, given: Given, config: Config) -> tuple[str, Any]:
     """Where the option's value came from ('' for its default), and the value."""
-    from_caller = next(_from_caller(each, given), None)
+    from_caller = next(_from_caller(each, given), None) if each.offered else None
     found = from_caller or next(_from_config(each, command, config), None)
     if found is None:
         if each.required:
@@ -81,9 +87,18 @@ def read_option(each: Declared, command: str, given: Given, config: Config) -> t
         raise config.error(each.name, message, error.fix) from error
 
 
+def _assembled(options: type[Bound], read: Mapping[tuple[str, ...], tuple[str, Any]]) -> Bound:
+    fields = {path[0]: value for path, (_, value) in read.items() if len(path) == 1}
+    groups: dict[str, Any] = {
+        each.name: each.default_factory for each in dataclasses.fields(options)
+    }
+    for name in {path[0] for path in read if len(path) > 1}:
+        inside = {path[1:]: found for path, found in read.items() if path[0] == name}
+        fields[name] = _assembled(groups[name], inside)
+    origins = {path[-1]: origin for path, (origin, _) in read.items() if origin}
+    return options(**fields, origins=origins)
+
+
 def bind(options: type[Bound], command: str, given: Given, config: Config) -> Bound:
-    read = {each.attribute: read_option(each, command, given, config) for each in declared(options)}
-    return options(
-        **{attribute: value for attribute, (_, value) in read.items()},
-        origins={attribute: origin for attribute, (origin, _) in read.items() if origin},
-    )
+    read = {each.path: read_option(each, command, given, config) for each in flattened(options)}
+    return _assembled(options, read)

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from torchship.core import report, settings
+from torchship.core import cache, report
 from torchship.core.errors import BadInputError, DiskFullError
 
 TEXT_LIMIT = 4 * 1024 * 1024
@@ -84,7 +84,7 @@ def fingerprint(*parts: object) -> str:
 def scratch(purpose: str) -> Iterator[Path]:
     """A private folder on the cache's disk, removed afterwards."""
     with tempfile.TemporaryDirectory(
-        prefix=f"{purpose}-", dir=settings.cache_dir("work"), ignore_cleanup_errors=True
+        prefix=f"{purpose}-", dir=cache.WORK.folder(), ignore_cleanup_errors=True
     ) as folder:
         yield Path(folder)
 
@@ -99,7 +99,7 @@ def require_writable_folder(path: Path) -> None:
 @contextmanager
 def locked(name: str) -> Iterator[None]:
     """Hold a lock shared by all processes that use this cache."""
-    path = settings.cache_dir("locks") / fingerprint(name)
+    path = cache.LOCKS.folder() / fingerprint(name)
     with locked_at(path, f"Waiting for another torchship to finish with {name}"):
         yield
 

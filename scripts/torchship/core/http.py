@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import email.utils
 import functools
 import hashlib
-import os
-import random
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,12 +11,9 @@ from typing import Any
 import requests
 
 from torchship import __version__
-from torchship.core import files, report, settings
+from torchship.core import files, report, retry, settings
 from torchship.core.errors import BadInputError, RemoteError
 
-ATTEMPTS = 6
-LONGEST_WAIT = 120.0
-RETRY_DELAY_VARIABLE = "TORCHSHIP_RETRY_DELAY"
 _TIMEOUTS = (10, 120)
 _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
 
@@ -36,20 +29,6 @@ def session() -> requests.Session:
     return shared
 
 
-def backoff(attempt: int) -> float:
-    """Seconds to wait after failed attempt number `attempt`, counted from 1."""
-    first = float(os.environ.get(RETRY_DELAY_VARIABLE) or 1)
-    return min(LONGEST_WAIT, first * 2.0 ** (attempt - 1) * random.uniform(0.5, 1.5))
-
-
-def _retry_after(response: requests.Response) -> float:
-    value = response.headers.get("Retry-After", "").strip()
-    if value.isdecimal():
-        return float(value)
-    date = email.utils.parsedate_tz(value)
-    return email.utils.mktime_tz(date) - time.time() if date else 0.0
-
-
 def _root_cause(error: BaseException) -> str:
     while cause := error.__cause__ or error.__context__:
         error = cause
@@ -57,43 +36,55 @@ def _root_cause(error: BaseException) -> str:
 
 
 def retrying(
-    url: str, send: Callable[[], requests.Response], *, attempts: int = ATTEMPTS
+    url: str, send: Callable[[], requests.Response], *, attempts: int = retry.ATTEMPTS
 ) -> requests.Response:
     """Call `send` until its answer is not a passing fault. The caller judges that answer."""
     if settings.offline():
         raise UnreachableError(f"{url} is needed, but --offline is set.", fix="Drop --offline.")
-    attempt = 0
-    while True:
-        attempt += 1
-        wait = backoff(attempt)
-        kind: type[RemoteError] = RemoteError
+
+    def passing(kind: type[RemoteError], cause: str, wait: float = 0.0) -> retry.PassingError:
+        final = kind(
+            f"{url} failed after {report.counted(attempts, 'attempt')}: {cause}.",
+            fix="Check the address and the network, then run again.",
+        )
+        return retry.PassingError(f"{url}: {cause}", final, wait)
+
+    def attempt() -> requests.Response:
         try:
             response = send()
-        except requests.RequestException as error:
+        except (requests.RequestException, ValueError) as error:
             if isinstance(error, ValueError):
-                raise BadInputError(f"{url!r} is not a usable address: {error}") from error
-            kind, cause = UnreachableError, _root_cause(error)
-        else:
-            if response.status_code not in _RETRIED_STATUSES:
-                return response
-            cause = f"HTTP {response.status_code} {response.reason}"
-            wait = max(wait, _retry_after(response))
-            response.close()
-        if wait > LONGEST_WAIT:
-            raise kind(
+                raise _malformed(url, error) from error
+            raise passing(UnreachableError, _root_cause(error)) from error
+        if response.status_code not in _RETRIED_STATUSES:
+            return response
+        response.close()
+        cause = f"HTTP {response.status_code} {response.reason}"
+        wait = retry.asked_wait(response.headers.get("Retry-After", ""))
+        if wait > retry.LONGEST_WAIT:
+            raise RemoteError(
                 f"{url} answered {cause}.", fix=f"It asks to wait {wait:.0f} s; run again then."
             )
-        if attempt >= attempts:
-            raise kind(
-                f"{url} failed after {attempt} attempt{'s' * (attempt > 1)}: {cause}.",
-                fix="Check the address and the network, then run again.",
-            )
-        report.info(f"{url}: {cause}; trying again in {wait:.1f} s")
-        time.sleep(wait)
+        raise passing(RemoteError, cause, wait)
+
+    return retry.persist(attempt, attempts=attempts)
+
+
+def _malformed(url: str, error: ValueError) -> BadInputError | RemoteError:
+    """requests raises ValueError for a bad address, and also for a reply's bad header."""
+    try:
+        requests.Request("GET", url).prepare()
+        session().get_adapter(url)
+    except ValueError:
+        return BadInputError(f"{url!r} is not a usable address: {error}", fix="Correct it.")
+    return RemoteError(
+        f"The exchange with {url} was malformed: {error}",
+        fix="Check the credentials, and any proxy or mirror on the way.",
+    )
 
 
 def request(
-    method: str, url: str, *, attempts: int = ATTEMPTS, **arguments: Any
+    method: str, url: str, *, attempts: int = retry.ATTEMPTS, **arguments: Any
 ) -> requests.Response:
     arguments.setdefault("timeout", _TIMEOUTS)
     return retrying(url, lambda: session().request(method, url, **arguments), attempts=attempts)
@@ -104,7 +95,7 @@ def download(url: str, destination: Path, *, sha256: str | None = None) -> str:
     digest = ""
 
     def chunks(response: requests.Response) -> Iterator[bytes]:
-        total = int(response.headers.get("Content-Length") or 0)
+        total = response.raw.length_remaining
         done = 0
         for chunk in response.iter_content(1 << 20):
             done += len(chunk)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import dataclasses
 import functools
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from torchship.core import settings
 from torchship.core.errors import BadInputError
@@ -16,6 +16,18 @@ from torchship.core.values import Split
 
 Outputs = dict[str, object]
 Value = TypeVar("Value")
+
+
+class Origin(str):
+    """Where a value came from. The text is for messages, and `kind` for decisions."""
+
+    kind: Literal["caller", "own table", "shared table"] = "caller"
+
+    @classmethod
+    def table(cls, command: str, key: str, *, own: bool) -> Origin:
+        origin = cls(f"[tool.torchship{f'.{command}' if command else ''}] {key}")
+        origin.kind = "own table" if own else "shared table"
+        return origin
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +41,7 @@ class Traits:
     aliases: other names, as flags and as action inputs.
     action_default: an expression for the input's default, such as '${{ github.token }}'.
     default_text: how the docs describe a default that is worked out at run time.
+    common: most users need it, so it is listed first.
     """
 
     help: str
@@ -42,6 +55,7 @@ class Traits:
     action_default: str = ""
     default_text: str = ""
     metavar: str = ""
+    common: bool = False
 
 
 def option(default: Any = MISSING, **traits: Any) -> Any:
@@ -58,15 +72,51 @@ def option(default: Any = MISSING, **traits: Any) -> Any:
     return field(default=default, metadata=metadata, repr=not declared.secret)
 
 
+@dataclass(frozen=True)
+class _Group:
+    only: Collection[str]
+    without: Collection[str]
+    borrowed_from: str
+    changes: Mapping[str, Mapping[str, Any]]
+
+
+def group(
+    kind: type[Value],
+    *,
+    only: Collection[str] = (),
+    without: Collection[str] = (),
+    borrowed_from: str = "",
+    **changes: Mapping[str, Any],
+) -> Value:
+    """Declare a field that holds other `Options`. Users see their options as the command's own.
+
+    only, without: the attributes that this command takes. The rest keep their defaults.
+    borrowed_from: a command whose config fills the group too, and fills the rest.
+    changes: other traits for an attribute, in this command.
+    """
+    metadata = {"group": _Group(only, without, borrowed_from, changes)}
+    return field(default_factory=kind, metadata=metadata)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The base of every command's options. A field named `directory` says where the config is."""
+    """A command's options, or a group of them, which `TITLE` heads in the help and the manual.
+
+    An option named `directory` says where the config is.
+    """
+
+    TITLE: ClassVar[str] = ""
 
     origins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def given(self, attribute: str) -> bool:
         """Whether the user set this option, in any way."""
         return attribute in self.origins
+
+    def given_by(self, attribute: str) -> Literal["", "caller", "own table", "shared table"]:
+        """'caller' is a flag, an input or a variable. '' is nobody."""
+        origin = self.origins.get(attribute)
+        return "" if origin is None else origin.kind if isinstance(origin, Origin) else "caller"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,10 +156,25 @@ class CommonOptions(Options):
 
 @dataclass(frozen=True)
 class Declared:
-    attribute: str
+    """One option, flattened. `path` leads to it from the command's options.
+
+    `section` is its group's title, and `lender` the command whose config it also reads.
+    """
+
+    path: tuple[str, ...]
     type: Any
     default: Any
     traits: Traits
+    section: str = ""
+    lender: str = ""
+    offered: bool = True
+
+    @property
+    def attribute(self) -> str:
+        return self.path[-1]
+
+    def value_in(self, options: Options) -> Any:
+        return functools.reduce(getattr, self.path, options)
 
     @property
     def name(self) -> str:
@@ -125,24 +190,49 @@ class Declared:
 
 
 def declared(options: type[Options]) -> tuple[Declared, ...]:
+    """The options that a user can give. Two groups may hold the same one."""
+    offered: dict[str, Declared] = {}
+    for each in flattened(options):
+        if each.offered:
+            offered.setdefault(each.name, each)
+    return tuple(offered.values())
+
+
+def flattened(options: type[Options]) -> tuple[Declared, ...]:
     # mypy takes a frozen dataclass's own type for unhashable, and a plain `type` for hashable.
     plain: type = options
-    return _declared(plain)
+    return _flattened(plain)
 
 
 @functools.cache
-def _declared(options: type) -> tuple[Declared, ...]:
+def _flattened(options: type[Options]) -> tuple[Declared, ...]:
     hints = typing.get_type_hints(options)
-    return tuple(
-        Declared(
-            each.name,
-            hints[each.name],
-            each.default if each.default_factory is MISSING else each.default_factory(),
-            each.metadata["traits"],
-        )
-        for each in dataclasses.fields(options)
-        if "traits" in each.metadata
-    )
+    found: list[Declared] = []
+    for each in dataclasses.fields(options):
+        kind = hints[each.name]
+        if "group" in each.metadata:
+            found += _members(each.name, kind, each.metadata["group"], options.TITLE)
+        elif traits := each.metadata.get("traits"):
+            default = each.default if each.default_factory is MISSING else each.default_factory()
+            found.append(Declared((each.name,), kind, default, traits, options.TITLE))
+    return tuple(found)
+
+
+def _members(name: str, kind: type[Options], taken: _Group, title: str) -> Iterator[Declared]:
+    members = flattened(kind)
+    named = {*taken.only, *taken.without, *taken.changes}
+    assert named <= {each.attribute for each in members}, f"{name} lacks one of {named}"
+    for each in members:
+        wanted = each.attribute in taken.only if taken.only else each.attribute not in taken.without
+        if wanted or taken.borrowed_from:
+            yield dataclasses.replace(
+                each,
+                path=(name, *each.path),
+                traits=dataclasses.replace(each.traits, **taken.changes.get(each.attribute, {})),
+                section=each.section or title,
+                lender=each.lender or taken.borrowed_from,
+                offered=each.offered and wanted,
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,6 +244,7 @@ class Command:
     outputs: the description of each output, by name.
     lock: the file of scripts/locks that the launcher installs for this command.
     prints: the output that goes to stdout when --json is not given.
+    plumbing: only the reusable workflows need it, so it is listed apart.
     """
 
     name: str
@@ -164,6 +255,7 @@ class Command:
     lock: Literal["light", "build", "publish"] = "build"
     prints: str = ""
     has_action: bool = True
+    plumbing: bool = False
 
     def load(self) -> Callable[[Any], Outputs]:
         import importlib

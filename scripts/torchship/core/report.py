@@ -221,3 +221,8 @@ def size(byte_count: float) -> str:
             return f"{byte_count:.0f} {unit}" if unit == "B" else f"{byte_count:.1f} {unit}"
         byte_count /= 1000
     return f"{byte_count:.1f} TB"
+
+
+def counted(number: int, noun: str) -> str:
+    """'1 wheel', and '2 wheels'."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

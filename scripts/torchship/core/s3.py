@@ -5,17 +5,15 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
-import itertools
 import os
 import re
-import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from torchship.core import redaction, report, settings, threads
+from torchship.core import redaction, retry, settings, threads
 from torchship.core.errors import BadInputError, RefusedError, RemoteError
 from torchship.core.options import Options, option
 
@@ -36,6 +34,8 @@ _CREDENTIALS_FIX = (
 
 @dataclass(frozen=True, kw_only=True)
 class S3Options(Options):
+    TITLE = "S3"
+
     s3_endpoint_url: str = option(
         "",
         help="The address of an S3-compatible service, such as R2 or MinIO.",
@@ -147,15 +147,14 @@ class Bucket:
         """Retry passing faults. The error codes in `none_on` are answers, and give None."""
         from botocore import exceptions
 
-        from torchship.core import http
-
         cut = (
             exceptions.ConnectionError,
             exceptions.HTTPClientError,
             exceptions.IncompleteReadError,
         )
-        for attempt in itertools.count(1):
-            wait = http.backoff(attempt)
+
+        def attempt() -> Result | None:
+            wait = 0.0
             try:
                 return call()
             except exceptions.ClientError as error:
@@ -163,11 +162,10 @@ class Bucket:
                 answer = error.response["ResponseMetadata"]
                 status = answer["HTTPStatusCode"]
                 if code in none_on:
-                    break
+                    return None
                 if code not in _PASSING_CODES and status not in (408, 429, 500, 502, 503, 504):
                     raise self._refusal(doing, error) from error
-                asked = answer["HTTPHeaders"].get("retry-after", "")
-                wait = max(wait, min(float(asked), http.LONGEST_WAIT) if asked.isdecimal() else 0)
+                wait = retry.asked_wait(answer["HTTPHeaders"].get("retry-after", ""))
                 cause = f"HTTP {status} {code}"
             except cut as error:
                 cause = str(error)
@@ -175,14 +173,13 @@ class Bucket:
                 raise RemoteError(
                     f"Cannot use {self.address}: {error}.", fix=_CREDENTIALS_FIX
                 ) from error
-            if attempt == http.ATTEMPTS:
-                raise RemoteError(
-                    f"{self.address} failed {attempt} times at {doing}: {cause}",
-                    fix="Check the endpoint and the network, then run again.",
-                )
-            report.info(f"{self.address}: {cause}; trying again in {wait:.1f} s")
-            time.sleep(wait)
-        return None
+            final = RemoteError(
+                f"{self.address} failed {retry.ATTEMPTS} times at {doing}: {cause}",
+                fix="Check the endpoint and the network, then run again.",
+            )
+            raise retry.PassingError(f"{self.address}: {cause}", final, wait)
+
+        return retry.persist(attempt)
 
     def _place(self, path: str) -> dict[str, Any]:
         return {"Bucket": self.address.bucket, "Key": self.address.key(path)}

@@ -11,7 +11,6 @@ from pathlib import Path
 CACHE_DIR_VARIABLE = "TORCHSHIP_CACHE_DIR"
 OFFLINE_VARIABLE = "TORCHSHIP_OFFLINE"
 VERBOSE_VARIABLE = "TORCHSHIP_VERBOSE"
-_MARKER = ".made-by-torchship"
 
 
 def apply(*, cache_dir: Path | None, offline: bool, verbose: bool) -> None:
@@ -22,28 +21,6 @@ def apply(*, cache_dir: Path | None, offline: bool, verbose: bool) -> None:
             os.environ[name] = "1"
         else:
             os.environ.pop(name, None)
-
-
-def cache_root() -> Path:
-    if given := os.environ.get(CACHE_DIR_VARIABLE):
-        return Path(given).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torchship"
-
-
-def is_ours(part: Path) -> bool:
-    """The cache's folder may also hold another tool's `ccache`, which is not ours to prune."""
-    return (part / _MARKER).exists()
-
-
-def cache_dir(part: str, *inner: str) -> Path:
-    """A folder of the cache, created on first use."""
-    top = cache_root() / part
-    if not top.exists():
-        top.mkdir(parents=True, exist_ok=True)
-        (top / _MARKER).touch()
-    folder = top.joinpath(*inner)
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def offline() -> bool:

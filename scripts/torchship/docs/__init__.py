@@ -1,1 +1,1 @@
-"""Building a library's docs against its wheel, and deploying sites and previews."""
+"""Building a library's docs against its wheel."""

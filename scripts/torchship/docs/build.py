@@ -9,15 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchship.core import files, github, process, report, variables
-from torchship.core.cell import Platform
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.core.options import Outputs, only_one
-from torchship.docs import generator, naming, output, paths, wheel
+from torchship.docs import generator, output, wheel
 from torchship.docs.commands import BuildDocsOptions
 from torchship.docs.findings import Findings
 from torchship.docs.generator import Generator
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Platform
+from torchship.site import naming, paths
 from torchship.testing import installation, loading, targets, workspace
 from torchship.testing.commands import TestOptions
 from torchship.testing.targets import Target

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torchship.core import files
 from torchship.core.errors import BadInputError, NoMatchError
-from torchship.docs import paths, source, state
+from torchship.site import paths, source, state
 
 # Sphinx's pickled working state, which is large and holds the machine's paths.
 _LEFT_OUT = (".doctrees/", state.FILE_NAME)

@@ -11,11 +11,11 @@ from packaging.version import Version
 from torchship.builder import build
 from torchship.builder import source as sources
 from torchship.core import binding, config, report
-from torchship.core.cell import Python, Torch, Variant
 from torchship.core.options import declared, only_one
 from torchship.docs.commands import BuildDocsOptions
 from torchship.environment.prefix import Environment, host_python
 from torchship.matrix import plan
+from torchship.model.cell import Python, Torch, Variant
 from torchship.pipeline import cell
 from torchship.pipeline.commands import WheelsOptions
 from torchship.testing import candidate, targets

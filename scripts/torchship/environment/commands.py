@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core.cell import Compiler, Python
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split
+from torchship.model.cell import Compiler, Python
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,16 +16,17 @@ from typing import Any, TypeVar
 import rattler
 from rattler import exceptions
 
-from torchship.core import files, redaction, report, settings
-from torchship.core.cell import Platform
+from torchship.core import cache, files, redaction, report, retry, settings
 from torchship.core.errors import BadInputError, DiskFullError, NoMatchError, RemoteError
 from torchship.environment import lock
 from torchship.environment.channels import MIRROR_VARIABLE, address, client, stored_name
 from torchship.environment.lock import Lock, Package
 from torchship.environment.spec import DEFAULT_CHANNEL
+from torchship.model.cell import Platform
 
 SOLVE_LIFETIME = 24 * 3600
 _ATTEMPTS = 3
+_LASTING_FAULT = re.compile(r"\b40[134]\b|[Nn]ot [Ff]ound|could not find|denied|dns error")
 _TRANSFER_ERRORS = (
     exceptions.GatewayError,
     exceptions.FetchRepoDataError,
@@ -37,7 +38,7 @@ Result = TypeVar("Result")
 
 def _gateway(channels: Sequence[str]) -> rattler.Gateway:
     return rattler.Gateway(
-        cache_dir=settings.cache_dir("conda", "repodata"),
+        cache_dir=cache.CONDA_REPODATA.folder(),
         default_config=rattler.SourceConfig(
             cache_action="force-cache-only" if settings.offline() else "cache-or-fetch"
         ),
@@ -47,28 +48,23 @@ def _gateway(channels: Sequence[str]) -> rattler.Gateway:
 
 def _transfer(what: str, start: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
     """rattler retries each request briefly; this outlasts longer throttling."""
-    attempt = 0
-    while True:
-        attempt += 1
+
+    def attempt() -> Result:
         try:
             return asyncio.run(start())
         except _TRANSFER_ERRORS as error:
             cause = str(error)
-            if "No space left" in cause:
-                raise DiskFullError(f"The disk filled up while {what}.") from error
-            final = re.search(r"\b40[134]\b|[Nn]ot [Ff]ound|could not find|denied|dns error", cause)
-            if final or attempt == _ATTEMPTS or settings.offline():
-                raise RemoteError(
-                    f"Failed while {what}.",
-                    details=[cause],
-                    fix="Run once without --offline."
-                    if settings.offline()
-                    else f"Check the network and the channel. {MIRROR_VARIABLE} names a mirror.",
-                ) from error
-        from torchship.core import http
+        if "No space left" in cause:
+            raise DiskFullError(f"The disk filled up while {what}.")
+        fix = f"Check the network and the channel. {MIRROR_VARIABLE} names a mirror."
+        if settings.offline():
+            fix = "Run once without --offline."
+        failure = RemoteError(f"Failed while {what}.", details=[cause], fix=fix)
+        if settings.offline() or _LASTING_FAULT.search(cause):
+            raise failure
+        raise retry.PassingError(f"Failed while {what}", failure, wait=retry.backoff(3))
 
-        report.info(f"Failed while {what}; trying again")
-        time.sleep(http.backoff(attempt + 2))
+    return retry.persist(attempt, attempts=_ATTEMPTS)
 
 
 def match_spec(text: str) -> rattler.MatchSpec:
@@ -122,12 +118,11 @@ def _to_package(record: rattler.RepoDataRecord, channels: Sequence[str]) -> Pack
 def search(spec: str, platform: Platform, channels: Sequence[str] = ()) -> list[Package]:
     """Every build that matches `spec`, for any platform, with no solve."""
     sources = [address(each) for each in channels or (DEFAULT_CHANNEL,)]
+    subdir: Any = platform.conda_subdir
     wanted = match_spec(spec)
     found = _transfer(
         f"looking for {spec}",
-        lambda: _gateway(channels).query(
-            sources, [platform.conda_subdir, "noarch"], [wanted], False
-        ),
+        lambda: _gateway(channels).query(sources, [subdir, "noarch"], [wanted], False),
     )
     return [_to_package(record, channels) for records in found for record in records]
 
@@ -180,7 +175,7 @@ def solve(
     platform = Platform.host()
     glibc = os.confstr("CS_GNU_LIBC_VERSION")
     key = files.fingerprint(specs, channels, [each.stem for each in keep], str(platform), glibc)
-    path = settings.cache_dir("conda", "solves") / f"{key}.json"
+    path = cache.CONDA_SOLVES.folder() / f"{key}.json"
     remembered = None
     with suppress(BadInputError):
         remembered = lock.read(path).packages
@@ -229,8 +224,8 @@ def install(
     if afresh:
         for record in prefix.glob("conda-meta/*.json"):
             record.unlink()
-    cache = settings.cache_dir("conda", "packages")
-    missing = [each for each in packages if not _is_cached(cache / each.stem)]
+    store = cache.CONDA_PACKAGES.folder()
+    missing = [each for each in packages if not _is_cached(store / each.stem)]
     remote = [each for each in missing if not address(each.channel).startswith("file:")]
     if remote and settings.offline():
         raise RemoteError(
@@ -238,7 +233,7 @@ def install(
             fix="Run once without --offline.",
         )
     # Conda packages unpack to about four times their size.
-    files.require_space(cache, 4 * sum(each.size for each in missing), "The conda environment")
+    files.require_space(store, 4 * sum(each.size for each in missing), "The conda environment")
     records = [to_record(each) for each in packages]
     download = report.size(sum(each.size for each in missing))
     report.progress(f"{len(packages)} conda packages, {download} to download")
@@ -250,6 +245,6 @@ def install(
             client=client(channels),
             show_progress=False,
             execute_link_scripts=True,
-            cache_dir=cache,
+            cache_dir=store,
         ),
     )

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchship.core import files, report
-from torchship.core.cell import Platform
 from torchship.core.errors import BadInputError
 from torchship.core.variables import require_name
 from torchship.environment import environment_file, installer
@@ -17,6 +16,7 @@ from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec, package_name
+from torchship.model.cell import Platform
 
 _COMPILER_PROGRAMS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
 

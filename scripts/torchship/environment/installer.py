@@ -10,8 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from torchship.core import cache, process, settings
 from torchship.core import files as core_files
-from torchship.core import process, settings
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError, TorchshipError
 from torchship.environment.prefix import Environment
 
@@ -88,7 +88,7 @@ def _uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
         **{name: value for name, value in translated.items() if value},
         **variables,
         "UV_FIND_LINKS": ",".join(dict.fromkeys(usable)),
-        "UV_CACHE_DIR": str(settings.cache_dir("uv")),
+        "UV_CACHE_DIR": str(cache.UV.folder()),
         "UV_PYTHON_DOWNLOADS": "never",
     }
 

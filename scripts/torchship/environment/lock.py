@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from torchship.core import documents, files
-from torchship.core.cell import Compiler, Platform, Torch
 from torchship.core.errors import BadInputError
+from torchship.model.cell import Compiler, Platform, Torch
 
 FORMAT = 1
 

@@ -15,12 +15,12 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from torchship.core import files, github, process, settings
-from torchship.core.cell import Python
+from torchship.core import cache, files, github, process
 from torchship.core.errors import BadInputError
 from torchship.environment import activation, lock
 from torchship.environment.commands import PrefixOptions
 from torchship.environment.lock import Lock
+from torchship.model.cell import Python
 
 DEFAULT_NAME = "torchship"
 
@@ -129,7 +129,7 @@ def named(name: str) -> Path:
             f"{name!r} cannot be an environment's name.",
             fix="Use letters, digits, '-' and '_', and not base or root. A path goes in --prefix.",
         )
-    return settings.cache_dir("envs") / name
+    return cache.ENVIRONMENTS.folder() / name
 
 
 def chosen(options: PrefixOptions) -> Path | None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from torchship.core import files, settings
+from torchship.core import cache, files
 from torchship.environment import conda
 from torchship.environment.channels import address
 from torchship.environment.prefix import Environment
@@ -18,13 +18,13 @@ from torchship.environment.spec import DEFAULT_CHANNEL
 def provide(environment: Environment, channels: Sequence[str]) -> dict[str, str]:
     """Put `conda` among the environment's programs, and return the variables it needs."""
     channels = [address(each) for each in channels or (DEFAULT_CHANNEL,)]
-    root = settings.cache_dir("conda") / f"tool-{files.fingerprint(channels)}"
+    root = cache.CONDA.folder() / f"tool-{files.fingerprint(channels)}"
     with files.locked(str(root)):
         if not (root / ".condarc").exists():
             conda.install(conda.solve(["conda"]), root, afresh=True)
             config = {
                 "channels": channels,
-                "envs_dirs": [str(settings.cache_dir("envs"))],
+                "envs_dirs": [str(cache.ENVIRONMENTS.folder())],
                 "pkgs_dirs": [str(root / "pkgs")],
                 "register_envs": False,
                 "notify_outdated_conda": False,

@@ -6,13 +6,13 @@ import shlex
 from pathlib import Path
 
 from torchship.core import files, github, process, report
-from torchship.core.cell import Compiler
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs, only_one
 from torchship.environment import activation, create, environment_file, lock, prefix
 from torchship.environment.commands import ExecOptions, SetupOptions
 from torchship.environment.lock import Lock
 from torchship.environment.spec import Spec, package_name
+from torchship.model.cell import Compiler
 
 
 def _spec(options: SetupOptions, replay: Lock | None) -> Spec:

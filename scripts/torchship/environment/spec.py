@@ -9,8 +9,8 @@ from pathlib import Path
 
 from torchship import __version__
 from torchship.core import files
-from torchship.core.cell import Compiler, Platform, Python
 from torchship.core.errors import BadInputError
+from torchship.model.cell import Compiler, Platform, Python
 
 DEFAULT_CHANNEL = "conda-forge"
 # torch 2.14 needs C++20, and CUDA 12.4 takes no newer gcc.

@@ -8,15 +8,15 @@ from packaging.version import Version
 
 from torchship.builder.backend import query_metadata
 from torchship.core import files, report
-from torchship.core.cell import Cell, Platform, Variant
 from torchship.core.errors import NoMatchError
 from torchship.environment import create
 from torchship.environment.spec import Spec
 from torchship.matrix.commands import MatrixOptions
-from torchship.matrix.project import Declared, Project
+from torchship.model.cell import Cell, Platform, Variant
+from torchship.model.versions import VersionSpec
+from torchship.project.facts import Declared, Project
 from torchship.pytorch import install
 from torchship.pytorch.resolve import Resolver
-from torchship.pytorch.spec import VersionSpec
 
 
 def ask_backend(project: Project, options: MatrixOptions, cell: Cell) -> tuple[str, Declared]:

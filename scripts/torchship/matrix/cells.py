@@ -11,16 +11,16 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from torchship.core import report, threads
-from torchship.core.cell import Cell, Compiler, Platform, Python, Torch, Variant
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.matrix import rules
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.overrides import RULE_KEYS
-from torchship.matrix.project import Project
-from torchship.matrix.row import axis_fields, cell_fields
 from torchship.matrix.rules import Rule
+from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
+from torchship.model.row import axis_fields, cell_fields
+from torchship.model.versions import LATEST, VersionSpec, nightly_date
+from torchship.project.facts import Project
 from torchship.pytorch.resolve import Resolver
-from torchship.pytorch.spec import LATEST, VersionSpec, nightly_date
 
 
 @dataclass(frozen=True)

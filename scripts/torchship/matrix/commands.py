@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from torchship.core.cell import Channel, Platform, Python
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split, Tables
 from torchship.environment.commands import CompilerOptions, PythonOptions
+from torchship.model.cell import Channel, Platform, Python
 from torchship.pytorch.commands import TorchOptions
 
 Claim = Literal["pure", "abi3", "stable-abi", "any-variant"]

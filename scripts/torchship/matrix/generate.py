@@ -38,7 +38,10 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
             planner = test_infra.plan_rows if test_infra.is_wanted(options) else plan.plan_project
             planned = _with_stable_version(planner(options, project), options)
             originals = [{} for _ in planned.rows]
-    rows = [original | row.to_json() for row, original in zip(planned.rows, originals, strict=True)]
+    rows = [
+        original | replace(row, occasion=planned.occasion).to_json()
+        for row, original in zip(planned.rows, originals, strict=True)
+    ]
     outputs = document.outputs(Matrix(rows), "List fewer values, or add exclude rules.")
     plan.show(planned)
     return {
@@ -47,6 +50,6 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         "version": planned.version,
         "kind": planned.occasion.kind,
         "channel": planned.occasion.channel,
-        "publish": planned.occasion.publishes,
+        "publish": planned.occasion.publish,
         "publish-artifacts": [row.artifact_name for row in planned.rows if row.publish],
     }

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from torchship.core import git, report
-from torchship.core.cell import Cell
 from torchship.core.errors import BadInputError
 from torchship.matrix import release
 from torchship.matrix.commands import MatrixOptions
-from torchship.matrix.project import Project
-from torchship.matrix.release import Occasion
+from torchship.model.cell import Cell
+from torchship.model.occasion import Occasion
+from torchship.project.facts import Project
 
 
 @dataclass(frozen=True)

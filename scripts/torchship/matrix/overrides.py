@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from torchship.core import report, values
-from torchship.core.cell import Cell, Compiler, Platform, Python, Torch
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.options import declared
 from torchship.matrix.commands import OVERRIDE_KEYS, CellOptions, MatrixOptions
-from torchship.matrix.row import PUBLIC_RUNNERS, Check, Host, cell_fields
 from torchship.matrix.rules import Rule
-from torchship.wheel.archive import require_distribution_name
+from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
+from torchship.model.row import PUBLIC_RUNNERS, Check, Host, cell_fields
+from torchship.model.wheel import require_distribution_name
 
 RULE_KEYS = frozenset(cell_fields(Cell(Python(12), Torch("2.0"), Compiler(), Platform())))
 

@@ -9,17 +9,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from torchship.core import report
-from torchship.core.cell import Cell, Compiler, Platform, Python
 from torchship.core.errors import BadInputError
 from torchship.matrix import release, rules, wheels
 from torchship.matrix.cells import Dropped, Finder
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.identity import identify
 from torchship.matrix.overrides import RULE_KEYS, Overrides
-from torchship.matrix.project import Project
-from torchship.matrix.release import Occasion
-from torchship.matrix.row import Row, cell_fields
 from torchship.matrix.rules import Rule
+from torchship.model.cell import Cell, Compiler, Platform, Python
+from torchship.model.occasion import Occasion
+from torchship.model.row import Row, cell_fields
+from torchship.project.facts import Project
 
 Chosen = TypeVar("Chosen", bound=MatrixOptions)
 
@@ -186,7 +186,7 @@ def show(planned: Plan) -> None:
         return row.wheel_name + " (py3-none-any if it is pure)" * unknown
 
     def published(row: Row) -> str:
-        return f"to {when.channel}" if row.publish and when.publishes else "no"
+        return f"to {when.channel}" if row.publish and when.publish else "no"
 
     report.table(
         f"{planned.name} {planned.version}".strip() + f": {when.kind} build",

@@ -3,35 +3,19 @@
 from __future__ import annotations
 
 import datetime
-import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from packaging.version import InvalidVersion, Version
 
 from torchship.core import git, github, report
-from torchship.core.cell import Channel
-from torchship.core.errors import BadInputError, RefusedError, nearest
+from torchship.core.errors import BadInputError, nearest
 from torchship.core.github import Event
 from torchship.matrix.commands import VersionOptions
-from torchship.matrix.project import Declared
+from torchship.model.occasion import Occasion, tag_version
+from torchship.project.facts import Declared
 
-Kind = Literal["project", "development", "nightly", "candidate", "release"]
-
-NIGHTLY_BRANCH = "nightly"
 _EVENTS = ("push", "pull_request", "schedule", "workflow_dispatch", "release", "merge_group")
-
-
-@dataclass(frozen=True)
-class Occasion:
-    """`tagged` is the version that the event's tag names."""
-
-    kind: Kind = "project"
-    channel: Channel = "release"
-    publishes: bool = False
-    tagged: Version | None = None
-    event: Event | None = None
 
 
 def _parsed(text: str) -> Version | None:
@@ -39,13 +23,6 @@ def _parsed(text: str) -> Version | None:
         return Version(text)
     except (InvalidVersion, ValueError):
         return None
-
-
-def tag_version(tag: str, prefix: str) -> Version | None:
-    """The version that a tag such as v1.2.0-rc1 names, if it is one of this project's."""
-    version = _parsed(tag.removeprefix(prefix)) if tag.startswith(prefix) else None
-    # A bare number is more often a date or a ticket than a release.
-    return version if version and not version.local and not tag.isdigit() else None
 
 
 def _event(options: VersionOptions) -> Event | None:
@@ -64,35 +41,13 @@ def _event(options: VersionOptions) -> Event | None:
 
 def occasion(options: VersionOptions) -> Occasion:
     event = _event(options)
-    found = _of_event(event, options) if event else Occasion(publishes=options.publish)
+    found = Occasion.of(event, tag_prefix=options.tag_prefix, publish=options.publish)
+    if event and event.tag and not found.tagged:
+        report.notice(f"The tag {event.tag!r} names no version, so this is a development build.")
     if options.build_kind == "auto":
         return found
     channel = found.channel if options.build_kind == "project" else "nightly"
     return replace(found, kind=options.build_kind, channel=channel, tagged=None)
-
-
-def _of_event(event: Event, options: VersionOptions) -> Occasion:
-    branch = event.base_branch if event.is_pull_request else event.branch or ""
-    channel: Channel = "test" if re.match(r"release\b", branch) else "nightly"
-    if event.is_pull_request:
-        return Occasion("development", channel, event=event)
-    if event.tag and (tagged := tag_version(event.tag, options.tag_prefix)):
-        publishes = options.publish or event.name in ("push", "release")
-        if tagged.is_prerelease:
-            return Occasion("candidate", "test", publishes, tagged, event)
-        return Occasion("release", "release", publishes, tagged, event)
-    if event.tag:
-        report.notice(f"The tag {event.tag!r} names no version, so this is a development build.")
-    if event.name == "schedule" or (event.name == "push" and branch == NIGHTLY_BRANCH):
-        return Occasion("nightly", "nightly", True, event=event)
-    if options.publish and branch not in (event.default_branch, NIGHTLY_BRANCH):
-        raise RefusedError(
-            f"Publishing was asked for from {event.ref}.",
-            fix=f"Publish from {event.default_branch}, {NIGHTLY_BRANCH} or a version tag.",
-        )
-    if options.publish or branch == NIGHTLY_BRANCH:
-        return Occasion("nightly", "nightly", options.publish, event=event)
-    return Occasion("development", channel, event=event)
 
 
 def version_from_tags(directory: Path, prefix: str) -> Version | None:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 from torchship.core import report, values
-from torchship.core.cell import Cell, Channel, Compiler, Platform, Python, Variant
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.options import declared
 from torchship.matrix import document, plan, wheels
@@ -17,10 +16,11 @@ from torchship.matrix.commands import GenerateOptions, TestInfraOptions, Variant
 from torchship.matrix.identity import Identity, identify
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.plan import Plan
-from torchship.matrix.project import Project
-from torchship.matrix.release import Occasion
-from torchship.matrix.row import Host, Row
-from torchship.pytorch.spec import VersionSpec
+from torchship.model.cell import Cell, Channel, Compiler, Platform, Python, Variant
+from torchship.model.occasion import Occasion
+from torchship.model.row import Host, Row
+from torchship.model.versions import VersionSpec
+from torchship.project.facts import Project
 
 
 def is_wanted(options: GenerateOptions) -> bool:

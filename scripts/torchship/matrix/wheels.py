@@ -9,12 +9,12 @@ from dataclasses import replace
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchship.core.cell import Cell
 from torchship.core.errors import BadInputError
 from torchship.matrix.commands import Claim, LabelStyle, MatrixOptions
 from torchship.matrix.identity import Identity
 from torchship.matrix.overrides import Overrides
-from torchship.matrix.row import Row
+from torchship.model.cell import Cell
+from torchship.model.row import Row
 
 
 def _claim(options: MatrixOptions, cell: Cell) -> tuple[Claim, ...]:

@@ -13,17 +13,18 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchship.builder import backend, build, gpu, session
-from torchship.builder.toolchain import CacheUse
-from torchship.core import files, process, report, settings, threads
-from torchship.core.cell import Cell
+from torchship.builder import backend, build, session
+from torchship.core import cache, files, process, report, threads
 from torchship.core.errors import BadInputError, TorchshipError
 from torchship.environment import create, lock
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
-from torchship.matrix.row import Row
+from torchship.model.cell import Cell
+from torchship.model.row import Row
 from torchship.pipeline.commands import WheelsOptions
+from torchship.platforms.linux import gpu
+from torchship.platforms.linux.compilers import CacheUse
 from torchship.pytorch import install
 from torchship.testing import installation, run
 
@@ -84,7 +85,7 @@ def build_spec(cell: Cell, options: WheelsOptions) -> Spec:
 
 def _discard(folder: Path) -> None:
     """Removing an environment takes seconds, and nobody need wait for it."""
-    trash = settings.cache_dir("work", "trash")
+    trash = cache.TRASH.folder()
     with suppress(OSError, TorchshipError):
         folder.rename(trash / uuid.uuid4().hex)
         # All of it, since the end of a job or a container may have cut an earlier removal short.
@@ -94,7 +95,7 @@ def _discard(folder: Path) -> None:
 @contextmanager
 def workspace() -> Iterator[Path]:
     """On the cache's disk, where packages link. Compilers cannot work under a space, though."""
-    if any(character.isspace() for character in str(settings.cache_root())):
+    if any(character.isspace() for character in str(cache.root())):
         with tempfile.TemporaryDirectory(prefix="torchship-", ignore_cleanup_errors=True) as folder:
             yield Path(folder)
     else:

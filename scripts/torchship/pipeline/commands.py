@@ -72,7 +72,7 @@ COMMANDS = (
         name="cache",
         summary="Show the size of the cache, and prune it.",
         options=CacheOptions,
-        function="torchship.pipeline.cache:cache",
+        function="torchship.pipeline.prune:show_and_prune",
         outputs={"cache-dir": "The cache's folder.", "sizes": "The bytes in each part, as JSON."},
         has_action=False,
     ),

@@ -13,11 +13,11 @@ from typing import Any
 from torchship.builder import jobs
 from torchship.builder import source as sources
 from torchship.core import documents, files, github, report, threads, values
-from torchship.core.cell import Platform
 from torchship.core.errors import BadInputError, TorchshipError
 from torchship.core.options import Outputs, declared
 from torchship.matrix import plan
-from torchship.matrix.row import Row
+from torchship.model.cell import Platform
+from torchship.model.row import Row
 from torchship.pipeline import cell
 from torchship.pipeline.cell import Outcome
 from torchship.pipeline.commands import WheelsOptions

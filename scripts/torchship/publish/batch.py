@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchship.core import report
-from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, TorchshipError
+from torchship.model import requirements
+from torchship.model.cell import Variant
 from torchship.publish import package as packages
-from torchship.publish import planned, torch_range
+from torchship.publish import planned
 from torchship.publish.commands import BatchOptions
 from torchship.publish.package import Package
 from torchship.wheel import audit
@@ -113,7 +114,7 @@ def _is_chosen(options: BatchOptions, variant: Variant | None, minor: str) -> bo
 def _built_minor(package: Package) -> str:
     if package.record and not package.is_pure:
         return package.record.torch.minor
-    return torch_range.only_minor(str(package.requires_torch))
+    return requirements.only_minor(str(package.requires_torch))
 
 
 def _keep_planned(batch: Batch, options: BatchOptions) -> None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.cell import Channel, Variant
 from torchship.core.options import Command, Options, option
 from torchship.core.s3 import S3Options
 from torchship.core.values import Split
+from torchship.model.cell import Channel, Variant
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,11 +22,12 @@ from packaging.utils import canonicalize_name, parse_sdist_filename
 from packaging.version import Version
 
 from torchship.core import files
-from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError
-from torchship.pytorch.spec import label_variant
-from torchship.wheel import archive, record
-from torchship.wheel.record import BuildRecord
+from torchship.model import record
+from torchship.model.cell import Variant
+from torchship.model.record import BuildRecord
+from torchship.model.versions import label_variant
+from torchship.wheelfile import archive
 
 _ARCHIVE_FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError)
 
@@ -126,7 +127,7 @@ def _read_wheel(path: Path) -> Package:
             metadata=wheel.metadata_bytes,
             members={name: each.file_size for name, each in wheel.members.items()},
             tags=wheel.file_name.tags,
-            record=record.of(wheel),
+            record=wheel.record(),
             content=files.fingerprint(checksums),
         )
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from torchship.core.cell import Cell
 from torchship.matrix import document
-from torchship.matrix.row import Row
+from torchship.model.cell import Cell
+from torchship.model.row import Row
 from torchship.publish.package import Package
 
 

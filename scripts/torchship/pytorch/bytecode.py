@@ -11,12 +11,12 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from torchship.core import settings
+from torchship.core import cache
 from torchship.environment.prefix import Environment
 
 
 def store(environment: Environment, stamp: str) -> Path:
-    return settings.cache_dir("bytecode") / f"{stamp}-{environment.python_version.abi_tag}.zip"
+    return cache.BYTECODE.folder() / f"{stamp}-{environment.python_version.abi_tag}.zip"
 
 
 def restore(environment: Environment, stamp: str) -> None:

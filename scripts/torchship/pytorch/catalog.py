@@ -10,11 +10,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from torchship.core import report, settings
-from torchship.core.cell import Channel, Variant
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.http import UnreachableError
 from torchship.environment import installer
-from torchship.pytorch import metadata, spec
+from torchship.model import versions
+from torchship.model.cell import Channel, Variant
+from torchship.pytorch import metadata
 from torchship.pytorch.commands import OFFICIAL_INDEX, SourceName, TorchSourceOptions
 from torchship.pytorch.remote import Client, Page, checked_url
 from torchship.pytorch.wheels import Wheel, is_wheel_name
@@ -94,9 +95,9 @@ class Catalog:
         """Every variant that the index has a folder or a torch for, dead ones too."""
         root = self.channel_url(channel)
         names = self.page(f"{root}/").folders
-        found = {variant for name in names if (variant := spec.label_variant(name))}
+        found = {variant for name in names if (variant := versions.label_variant(name))}
         labels = () if found else (wheel.version.local for wheel in self.listed(root, "torch"))
-        return found | {variant for label in labels if (variant := spec.label_variant(label))}
+        return found | {variant for label in labels if (variant := versions.label_variant(label))}
 
     @functools.cached_property
     def named(self) -> list[Wheel]:

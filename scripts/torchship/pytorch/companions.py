@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError
-from torchship.pytorch import spec
+from torchship.model import versions
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import SourceName
 from torchship.pytorch.wanted import Wanted
@@ -108,7 +108,7 @@ class Chooser:
         self, wheel: Wheel, source: SourceName, torch: Wheel, companion: Requirement
     ) -> bool:
         wanted = self._wanted
-        variant = spec.label_variant(wheel.version.local)
+        variant = versions.label_variant(wheel.version.local)
         # PyPI's compiled packages load only beside PyPI's own build of torch.
         foreign = source == "pypi" and torch.version.local and not (variant or wheel.pure)
         early = wanted.channel != "release" and source != "pypi"
@@ -123,7 +123,7 @@ class Chooser:
         )
 
     def _agreeing(self, torch: Wheel, companion: Requirement, held_back: bool) -> Iterator[Wheel]:
-        day = spec.nightly_date(torch.version)
+        day = versions.nightly_date(torch.version)
         for wheels in self.offered(torch, companion):
             for wheel in wheels:
                 needs = ",".join(str(each.specifier) for each in self._needs(wheel, "torch"))
@@ -132,7 +132,7 @@ class Chooser:
                 if pinned and Version(pinned[1]) < Version(torch.version.public):
                     break
                 # A nightly that pins no torch was built against the torch of its own day.
-                later = day and (spec.nightly_date(wheel.version) or day) > day
+                later = day and (versions.nightly_date(wheel.version) or day) > day
                 if self._admits(wheel, torch) and not (held_back and later and not pinned):
                     yield wheel
 

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from torchship.core.cell import Platform, Python, Torch
 from torchship.core.errors import NoMatchError
 from torchship.environment.lock import Package
+from torchship.model.cell import Platform, Python, Torch
 from torchship.pytorch import companions
 from torchship.pytorch.wanted import Wanted
 

@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core import files, report, settings
-from torchship.core.cell import Platform, Python, Torch
+from torchship.core import cache, files, report, settings
 from torchship.core.errors import NoMatchError, RefusedError, RemoteError, TorchshipError
 from torchship.environment import create, installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
+from torchship.model.cell import Platform, Python, Torch
 from torchship.pytorch import bytecode, companions, conda_forge, installed, locate
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchSourceOptions
@@ -66,7 +66,7 @@ def prefetch(torch: Torch, python: Python, options: TorchSourceOptions) -> None:
         order = _order(locate.pinned(torch, python, Platform.host(), options), python, options)
         if order.cached:
             return
-        files.require_space(settings.cache_root(), NEEDED_SPACE[torch.variant.kind], "torch")
+        files.require_space(cache.root(), NEEDED_SPACE[torch.variant.kind], "torch")
         with files.scratch("prefetch") as scratch:
             listing = scratch / "requirements.txt"
             listing.write_text("\n".join(order.lines), encoding="utf-8")
@@ -203,14 +203,14 @@ def _from_cache_first(order: _Order, run: Callable[..., None]) -> None:
 def _make_room(
     environment: Environment, torch: Torch, order: _Order, options: TorchSourceOptions
 ) -> None:
-    cache, needed = settings.cache_dir("uv"), NEEDED_SPACE[torch.variant.kind]
+    store, needed = cache.UV.folder(), NEEDED_SPACE[torch.variant.kind]
     purpose = f"torch {torch.version} ({torch.variant})"
     if not order.cached:
-        if options.clean_cache and files.free_space(cache) < needed:
-            report.notice(f"Emptying {cache} to make room for torch.")
+        if options.clean_cache and files.free_space(store) < needed:
+            report.notice(f"Emptying {store} to make room for torch.")
             installer.uv(["cache", "clean"], what="Emptying the cache")
-        files.require_space(cache, needed, purpose)
-    if environment.prefix.stat().st_dev != settings.cache_dir("uv").stat().st_dev:
+        files.require_space(store, needed, purpose)
+    if environment.prefix.stat().st_dev != store.stat().st_dev:
         report.info("The cache is on another disk, so torch is copied instead of linked")
         files.require_space(environment.prefix, needed, purpose)
 
@@ -233,7 +233,7 @@ def _order(torch: Torch, python: Python, options: TorchSourceOptions) -> _Order:
     receipt = None
     if torch.sha256 or torch.channel == "nightly":
         key = files.fingerprint(lines, torch.sha256, found.index, python.abi_tag)
-        receipt = settings.cache_dir("uv", "torchship") / key
+        receipt = cache.UV_RECEIPTS.folder() / key
     return _Order(tuple(lines), arguments, variables, receipt)
 
 

@@ -11,11 +11,12 @@ from typing import Any
 
 from packaging.version import Version
 
-from torchship.core import files, process, report, settings
-from torchship.core.cell import Torch, TorchSource, Variant
+from torchship.core import cache, files, process, report
 from torchship.core.errors import NoMatchError, RefusedError
 from torchship.environment.prefix import Environment
-from torchship.pytorch import bytecode, metadata, spec
+from torchship.model import versions
+from torchship.model.cell import Torch, TorchSource, Variant
+from torchship.pytorch import bytecode, metadata
 
 FORMAT = 1
 _PROBE = Path(__file__).parent / "guest" / "probe.py"
@@ -133,7 +134,7 @@ def _facts(environment: Environment, present: Distribution, *, verify: bool) -> 
         platform.libc_ver(),
         os.environ.get("LD_LIBRARY_PATH"),
     )
-    memo = settings.cache_dir("verified") / f"torch-{key}.json"
+    memo = cache.VERIFIED.folder() / f"torch-{key}.json"
     made = (_folder(environment) / "__init__.py", bytecode.store(environment, present.stamp))
     if (remembered := _read(memo)) and all(map(Path.is_file, made)):
         return remembered
@@ -181,10 +182,10 @@ def _check_variant(torch: Torch, built: Variant) -> None:
 def _foreign(environment: Environment, present: Distribution, built: Variant) -> Torch:
     """Describes a torch that the user installed."""
     version = Version(present.version)
-    labelled = spec.label_variant(version.local)
+    labelled = versions.label_variant(version.local)
     source: TorchSource = "index" if labelled else "pypi"
     if is_from_conda(environment):
         return Torch(version.base_version, built, source="conda-forge")
-    if spec.is_source_build(version):
+    if versions.is_source_build(version):
         source = "source"
-    return Torch(present.version, labelled or built, spec.channel_of(version), source)
+    return Torch(present.version, labelled or built, versions.channel_of(version), source)

@@ -10,15 +10,15 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from torchship.core import files, http, settings
-from torchship.core.cell import Platform, Python, Torch
+from torchship.core import cache, files, http
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
+from torchship.model.cell import Platform, Python, Torch
+from torchship.model.versions import VersionSpec
 from torchship.pytorch import companions
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import SourceName, TorchSourceOptions
 from torchship.pytorch.remote import checked_url, filename_of
 from torchship.pytorch.resolve import Resolver
-from torchship.pytorch.spec import VersionSpec
 from torchship.pytorch.wanted import Wanted
 from torchship.pytorch.wheels import Wheel, is_wheel_name
 
@@ -80,7 +80,7 @@ def fetch(torch: Torch, python: Python, platform: Platform, options: TorchSource
     if wheel.path:
         return wheel.path
     key = files.fingerprint(wheel.sha256 or wheel.url)
-    path = settings.cache_dir("torch", "downloads", key) / wheel.filename
+    path = cache.TORCH_DOWNLOADS.folder(key) / wheel.filename
     with files.locked(wheel.filename):
         if not path.exists():
             address = catalog.client.with_credentials(wheel.url)

@@ -12,10 +12,11 @@ from email.parser import HeaderParser
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from torchship.core import files, settings
-from torchship.core.cell import Platform, Python, Variant
+from torchship.core import cache, files, settings
 from torchship.core.errors import BadInputError, RemoteError
-from torchship.pytorch import remote, spec
+from torchship.model import versions
+from torchship.model.cell import Platform, Python, Variant
+from torchship.pytorch import remote
 from torchship.pytorch.remote import Client
 from torchship.pytorch.wheels import Wheel
 
@@ -59,7 +60,7 @@ class Reader:
 
     def variant(self, torch: Wheel, platform: Platform) -> Variant:
         """From the label; else from the CUDA runtime it requires; else from its version file."""
-        if labelled := spec.label_variant(torch.version.local):
+        if labelled := versions.label_variant(torch.version.local):
             return labelled
         for requirement in self.requirements(torch, None, platform):
             pinned = re.match(r"==(\d+)\.(\d+)", str(requirement.specifier))
@@ -86,7 +87,7 @@ class Reader:
 
     def _from_cache_or_server(self, wheel: Wheel, member: str) -> str:
         key = files.fingerprint(wheel.sha256 or wheel.url, member)
-        stored = settings.cache_dir("torch", "metadata") / key
+        stored = cache.TORCH_METADATA.folder() / key
         # Without a hash, nothing shows that the file is still the same.
         if stored.exists() and (wheel.sha256 or settings.offline()):
             return stored.read_text(encoding="utf-8")

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchship.core import threads
-from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError
-from torchship.pytorch.catalog import Catalog
-from torchship.pytorch.commands import SourceName
-from torchship.pytorch.spec import (
+from torchship.model.cell import Variant
+from torchship.model.versions import (
     LATEST,
     channel_of,
     is_source_build,
     label_variant,
     nightly_date,
 )
+from torchship.pytorch.catalog import Catalog
+from torchship.pytorch.commands import SourceName
 from torchship.pytorch.wanted import Wanted
 from torchship.pytorch.wheels import Wheel, newest_first
 

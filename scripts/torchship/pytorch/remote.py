@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote, urlsplit
 
-from torchship.core import files, http, redaction, settings
+from torchship.core import cache, files, http, redaction, settings
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.pytorch.wheels import Wheel, is_wheel_name
 
@@ -81,7 +81,7 @@ class Client:
 
     def page(self, url: str, *, hasty: bool = False) -> Page:
         """`hasty` gives up at once on a host that does not answer."""
-        stored = settings.cache_dir("torch", "pages") / f"{files.fingerprint(url)}.json"
+        stored = cache.TORCH_PAGES.folder() / f"{files.fingerprint(url)}.json"
         if settings.offline():
             with suppress(OSError, ValueError, TypeError, KeyError):
                 data = json.loads(stored.read_bytes())

@@ -11,19 +11,13 @@ from typing import TypeVar
 from packaging.version import Version
 
 from torchship.core import report
-from torchship.core.cell import Channel, Platform, Python, Torch, Variant
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
+from torchship.model.cell import Channel, Platform, Python, Torch, Variant
+from torchship.model.versions import LATEST, VersionSpec, channel_of, is_source_build, nightly_date
 from torchship.pytorch import companions, conda_forge
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import ChoiceOptions, SourceName, TorchSourceOptions
 from torchship.pytorch.offers import Offers
-from torchship.pytorch.spec import (
-    LATEST,
-    VersionSpec,
-    channel_of,
-    is_source_build,
-    nightly_date,
-)
 from torchship.pytorch.wanted import Wanted
 from torchship.pytorch.wheels import Wheel
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from torchship.core.cell import Channel, Platform, Python, Variant
-from torchship.pytorch.spec import VersionSpec
+from torchship.model.cell import Channel, Platform, Python, Variant
+from torchship.model.versions import VersionSpec
 
 
 @dataclass(frozen=True)

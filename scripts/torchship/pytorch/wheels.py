@@ -12,8 +12,8 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import BuildTag, NormalizedName, parse_wheel_filename
 from packaging.version import Version
 
-from torchship.core import files, settings
-from torchship.core.cell import Platform, Python
+from torchship.core import cache, files
+from torchship.model.cell import Platform, Python
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _file_digest(path: Path) -> str:
     key = files.fingerprint(
         path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     )
-    memo = settings.cache_dir("torch", "hashes") / key
+    memo = cache.TORCH_HASHES.folder() / key
     if not memo.exists():
         files.write_text(memo, files.sha256(path))
     return memo.read_text()

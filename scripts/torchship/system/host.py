@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from torchship.core import process, report, resources, settings
+from torchship.core import cache, process, report, resources
 from torchship.core.errors import TorchshipError
 
 TOOL_TIMEOUT_SECONDS = 20
@@ -57,7 +57,7 @@ def machine() -> dict[str, str]:
 def disks() -> dict[str, str]:
     folders = {
         "Disk": Path.cwd(),
-        "Cache disk": settings.cache_root(),
+        "Cache disk": cache.root(),
         "Shared memory": Path("/dev/shm"),
     }
     found = {}

@@ -16,12 +16,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchship.core.cell import Python, Variant
 from torchship.core.errors import BadInputError, NoMatchError
-from torchship.pytorch.spec import variant_within
-from torchship.wheel import record
-from torchship.wheel.archive import Wheel, installed_path
-from torchship.wheel.record import BuildRecord
+from torchship.model.cell import Python, Variant
+from torchship.model.record import BuildRecord
+from torchship.model.versions import variant_within
+from torchship.wheelfile.archive import Wheel, installed_path
 
 # Folders that `find_packages()` sweeps into a wheel by accident.
 _STRAYS = {"test", "tests", "doc", "docs", "example", "examples", "benchmark", "benchmarks"}
@@ -130,7 +129,7 @@ def read(path: Path) -> Candidate:
             Version(wheel.file_name.version),
             wheel.file_name.tags,
             tuple(sorted(filter(None, map(installed_path, wheel.members)))),
-            record.of(wheel),
+            wheel.record(),
             requires_python,
             tuple(_torch_requirements(wheel.metadata.all("Requires-Dist"))),
         )

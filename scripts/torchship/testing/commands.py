@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core.cell import Channel, Python, Variant
+from torchship.core.duration import Duration
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split, Tables
 from torchship.environment.commands import ChannelOptions, PrefixOptions, PythonOptions
+from torchship.model.cell import Channel, Python, Variant
+from torchship.model.versions import VersionSpec
 from torchship.pytorch.commands import TorchOptions
-from torchship.pytorch.spec import VersionSpec
-from torchship.testing.duration import Duration
 
 
 @dataclass(frozen=True, kw_only=True)

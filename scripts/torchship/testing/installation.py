@@ -8,11 +8,11 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchship.core import report, threads
-from torchship.core.cell import Python, Torch
 from torchship.core.errors import RefusedError
 from torchship.environment import create, installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
+from torchship.model.cell import Python, Torch
 from torchship.pytorch import install as torch_installer
 from torchship.pytorch.commands import TorchSourceOptions
 from torchship.testing.targets import Target

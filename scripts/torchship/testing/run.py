@@ -10,13 +10,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from torchship.core import documents, files, report, values
-from torchship.core.cell import Platform, Python, Torch
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.options import Outputs, only_one
 from torchship.environment import prefix as prefixes
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Platform, Python, Torch
+from torchship.model.versions import VersionSpec
 from torchship.pytorch.commands import TorchSourceOptions
-from torchship.pytorch.spec import VersionSpec
 from torchship.testing import artifacts, candidate, installation, stages, summary, targets
 from torchship.testing.commands import TestOptions, TestWheelOptions
 from torchship.testing.results import Results

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from torchship.core import documents, files, report, values
+from torchship.core.duration import Duration
 from torchship.core.errors import BadInputError, NoMatchError, nearest
 from torchship.testing.commands import ShardOptions
-from torchship.testing.duration import Duration
 
 # GitHub runs no larger matrix.
 SHARD_LIMIT = 256

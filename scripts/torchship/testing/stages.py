@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchship import __version__
-from torchship.core import files, process, report, settings
+from torchship.core import cache, files, process, report
 from torchship.core.errors import BadInputError
 from torchship.core.variables import require_name, secret_file
 from torchship.environment.prefix import Environment
@@ -75,7 +75,7 @@ def _memo(workspace: Workspace, target: Target, options: TestOptions) -> Path:
         [platform.libc_ver(), workspace.variables.get("LD_LIBRARY_PATH")],
         [options.test_imports, options.test_skip_libraries, dict(options.test_environment)],
     )
-    return settings.cache_dir("verified") / f"load-{key}.json"
+    return cache.VERIFIED.folder() / f"load-{key}.json"
 
 
 def _load(

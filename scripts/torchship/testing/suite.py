@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchship.core import process, report
+from torchship.core.duration import Duration
 from torchship.core.errors import BadInputError
 from torchship.testing import attempt, scripts, shards
 from torchship.testing.attempt import Attempt
 from torchship.testing.commands import TestOptions
-from torchship.testing.duration import Duration
 from torchship.testing.results import Case, Results
 from torchship.testing.shards import Shard
 from torchship.testing.workspace import Workspace

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from torchship.core import report
-from torchship.core.cell import Platform, Python, Torch, Variant
 from torchship.core.errors import NoMatchError
 from torchship.environment.prefix import host_python, project_of
+from torchship.model.cell import Platform, Python, Torch, Variant
+from torchship.model.versions import VersionSpec
 from torchship.pytorch.commands import TorchOptions, TorchSourceOptions
 from torchship.pytorch.resolve import Resolver
-from torchship.pytorch.spec import VersionSpec
 from torchship.testing.candidate import Candidate
 
 _NEWEST_MINOR = 30

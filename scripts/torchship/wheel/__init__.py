@@ -1,1 +1,1 @@
-"""Reading, stamping, repairing and auditing wheels. Nothing here runs a wheel's code."""
+"""Finishing and auditing wheels. Nothing here runs a wheel's code."""

@@ -7,16 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from torchship.core import report
-from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError, RefusedError
-from torchship.wheel import contents, record, requirement
-from torchship.wheel.archive import FileName, Wheel
-from torchship.wheel.checks import gpu, linking, python_abi, structure, torch_requirement
-from torchship.wheel.findings import Expectations, Finding, Subject
+from torchship.model import record
+from torchship.model.cell import Variant
+from torchship.model.wheel import WheelName
+from torchship.platforms.linux import checks
+from torchship.wheel import requirement
+from torchship.wheel.checks import gpu, python_abi, structure, torch_requirement
+from torchship.wheelfile import contents
+from torchship.wheelfile.archive import Wheel
+from torchship.wheelfile.findings import Expectations, Finding, Subject
 
 __all__ = ["Expectations", "Facts", "Report", "audit"]
 
-_CHECKS = (structure, linking, python_abi, torch_requirement, gpu)
+_CHECKS = (structure, checks, python_abi, torch_requirement, gpu)
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Facts:
 @dataclass(frozen=True)
 class Report:
     path: Path
-    file_name: FileName
+    file_name: WheelName
     findings: tuple[Finding, ...]
     facts: Facts
     record: record.BuildRecord | None
@@ -96,7 +100,7 @@ def audit(path: Path, expected: Expectations | None = None) -> Report:
     findings: list[Finding] = []
     with Wheel(path) as wheel:
         try:
-            built = record.of(wheel)
+            built = wheel.record()
         except BadInputError as error:
             built = None
             findings.append(Finding("error", "build-record", error.message, error.fix))

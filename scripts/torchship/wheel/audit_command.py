@@ -10,11 +10,12 @@ from pathlib import Path
 from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, TorchshipError
 from torchship.core.options import Outputs
-from torchship.wheel import compatibility, device_code
+from torchship.platforms.linux import device_code
+from torchship.wheel import compatibility
 from torchship.wheel.audit import Expectations, Report, audit
 from torchship.wheel.commands import AuditOptions
 from torchship.wheel.compatibility import Verdict
-from torchship.wheel.findings import Finding, printable
+from torchship.wheelfile.findings import Finding, printable
 
 _SYMBOLS_SHOWN = 20
 

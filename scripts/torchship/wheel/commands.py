@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.cell import Variant
 from torchship.core.errors import BadInputError
 from torchship.core.options import Command, Options, option
 from torchship.core.values import Split
 from torchship.environment.commands import ChannelOptions
+from torchship.model.cell import Variant
 from torchship.pytorch.commands import TorchSourceOptions
 
 

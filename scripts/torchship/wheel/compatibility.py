@@ -9,11 +9,12 @@ from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
-from torchship.wheel import libraries, requirement, torch_api
+from torchship.platforms.linux import libraries, torch_api
+from torchship.platforms.linux.demangle import demangle
+from torchship.wheel import requirement
 from torchship.wheel.audit import Report
-from torchship.wheel.contents import Binary, Contents
-from torchship.wheel.demangle import demangle
 from torchship.wheel.torch_exports import TorchExports
+from torchship.wheelfile.contents import Binary, Contents
 
 # These give their symbols a version, so a symbol with none does not come from them.
 _VERSIONED = re.compile(r"ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|gomp|cudart)[-.]")

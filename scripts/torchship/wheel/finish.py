@@ -12,12 +12,14 @@ from packaging.version import InvalidVersion, Version
 
 from torchship.core import files, report
 from torchship.core.errors import RefusedError
-from torchship.wheel import contents, elf, manylinux, requirement, torch_api, writer
-from torchship.wheel.archive import Wheel, installed_path
+from torchship.model.record import FILE_NAME, BuildRecord
+from torchship.platforms.linux import elf, manylinux, torch_api
+from torchship.platforms.linux.repair import Repair, Surroundings
+from torchship.wheel import requirement
 from torchship.wheel.commands import FinishOptions
-from torchship.wheel.record import FILE_NAME, BuildRecord
-from torchship.wheel.repair import Repair, Surroundings
-from torchship.wheel.stamp import Draft
+from torchship.wheelfile import contents, writer
+from torchship.wheelfile.archive import Wheel, installed_path
+from torchship.wheelfile.stamp import Draft
 
 _VERSION_FILE = re.compile(r"[^/]+/(__init__|_?version|__about__|__version__)\.py")
 _VERSION_LINE = re.compile(

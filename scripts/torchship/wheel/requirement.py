@@ -11,11 +11,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from torchship.core.cell import Torch
 from torchship.core.errors import RefusedError
-from torchship.pytorch.spec import is_source_build
-from torchship.wheel.record import BuildRecord
-from torchship.wheel.torch_api import TorchUse
+from torchship.model.cell import Torch
+from torchship.model.record import BuildRecord
+from torchship.model.versions import is_source_build
+from torchship.platforms.linux.torch_api import TorchUse
 
 LINE_LIMIT = 4000
 

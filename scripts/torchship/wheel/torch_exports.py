@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import IO
 
 from torchship import __version__
-from torchship.core import files, report, settings
+from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError
-from torchship.wheel import contents, elf, libraries, torch_api
-from torchship.wheel.archive import Wheel
+from torchship.platforms.linux import elf, libraries, torch_api
+from torchship.wheelfile import contents
+from torchship.wheelfile.archive import Wheel
 
 _CACHE_FORMAT = 1
 
@@ -108,9 +109,7 @@ def remembered(sha256: str, read: Callable[[], TorchExports]) -> TorchExports:
     """The symbols take a megabyte, and the torch that they come from up to a gigabyte."""
     if not sha256:
         return read()
-    path = settings.cache_dir("torch", "symbols") / files.fingerprint(
-        _CACHE_FORMAT, __version__, sha256
-    )
+    path = cache.TORCH_SYMBOLS.folder() / files.fingerprint(_CACHE_FORMAT, __version__, sha256)
     with suppress(OSError, ValueError, TypeError, zlib.error):
         version, architecture, names, symbols = json.loads(zlib.decompress(path.read_bytes()))
         return TorchExports(version, architecture, frozenset(names), frozenset(symbols))

@@ -8,12 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchship.core import files, report
-from torchship.core.cell import Platform, Python, Torch, Variant
 from torchship.core.errors import BadInputError, NoMatchError
+from torchship.model.cell import Platform, Python, Torch, Variant
+from torchship.model.versions import VersionSpec
+from torchship.platforms.linux import libraries
 from torchship.pytorch import conda_forge, locate
 from torchship.pytorch.resolve import Resolver
-from torchship.pytorch.spec import VersionSpec
-from torchship.wheel import libraries, torch_exports
+from torchship.wheel import torch_exports
 from torchship.wheel.audit import Report
 from torchship.wheel.commands import AuditOptions
 from torchship.wheel.torch_exports import TorchExports

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from urllib.parse import quote
 
-from torchship.publish import torch_range
+from torchship.model import requirements
 from torchship.publish.index import landing
 from torchship.publish.index.catalog import (
     ANY_VARIANT,
@@ -62,7 +62,7 @@ def listings(catalog: Catalog) -> Iterator[landing.Listing]:
             fitting = [entry.torch_minor]
             if not entry.torch_minor:
                 fitting = [
-                    each for each in minors if torch_range.admits(entry.requires_torch, each)
+                    each for each in minors if requirements.admits_minor(entry.requires_torch, each)
                 ]
             for variant in variants if entry.variant == ANY_VARIANT else [entry.variant]:
                 for minor in ("", *fitting):

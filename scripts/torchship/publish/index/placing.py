@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 
 from torchship.core import github
-from torchship.core.cell import Channel
-from torchship.publish import torch_range
+from torchship.model import requirements
+from torchship.model.cell import Channel
 from torchship.publish.batch import Batch
 from torchship.publish.commands import IndexOptions
 from torchship.publish.index.catalog import ANY_VARIANT, Entry, is_nightly_version
@@ -42,7 +42,7 @@ def _variant(batch: Batch, package: Package, options: IndexOptions) -> str:
 
 def entry(batch: Batch, package: Package, options: IndexOptions) -> Entry:
     requires_torch = str(package.requires_torch)
-    minor = torch_range.only_minor(requires_torch)
+    minor = requirements.only_minor(requires_torch)
     if not minor and package.record and package.path not in batch.portable:
         minor = package.record.torch.minor
     return Entry(

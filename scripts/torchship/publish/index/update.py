@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from torchship.core import http, threads
+from torchship.core import retry, threads
 from torchship.core.errors import RefusedError, RemoteError
 from torchship.core.s3 import Content
 from torchship.publish.index import catalog, pages
@@ -45,7 +45,7 @@ class Index:
     def _rounds(self) -> Iterator[None]:
         for attempt in range(1, ROUNDS + 1):
             yield
-            time.sleep(http.backoff(min(attempt, 4)) / 4)
+            time.sleep(retry.backoff(min(attempt, 4)) / 4)
         raise RemoteError(
             f"{self.store} refused {ROUNDS} writes in a row, as changed by another publisher.",
             fix="Run again; nothing is lost. If there is no other publisher, check that the "

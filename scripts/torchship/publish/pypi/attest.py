@@ -15,7 +15,7 @@ from sigstore.models import ClientTrustConfig
 from sigstore.oidc import IdentityToken
 from sigstore.sign import SigningContext
 
-from torchship.core import files, http, report
+from torchship.core import files, report, retry
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.publish.package import Package
 from torchship.publish.pypi import oidc
@@ -64,5 +64,5 @@ def sign(packages: Sequence[Package], trust_config: Path | None) -> dict[str, st
                     fix="Run again, or publish without attestations: --no-attestations.",
                 ) from error
             report.info(f"Sigstore: {cause}; trying again")
-            time.sleep(http.backoff(attempt))
+            time.sleep(retry.backoff(attempt))
     return signed

@@ -23,7 +23,7 @@ from torchship.publish.pypi import rules, simple, torch_advice
 from torchship.publish.pypi.simple import Login, SimpleIndex
 from torchship.publish.pypi.target import Target
 from torchship.publish.pypi.upload import NEW_NAME_FIX
-from torchship.wheel import stamp
+from torchship.wheelfile import stamp
 
 _CHOOSE_FIX = "Choose one with --variant, --torch-version or the matrix's `publish`."
 

@@ -9,11 +9,12 @@ from contextlib import suppress
 from packaging.version import Version
 
 from torchship.core import report
-from torchship.core.cell import Channel, Platform, Variant
 from torchship.core.errors import RemoteError
+from torchship.model import versions
+from torchship.model.cell import Channel, Platform, Variant
 from torchship.publish.index.catalog import channel_folder
 from torchship.publish.package import Package, label_variant_of
-from torchship.pytorch import metadata, remote, spec, wheels
+from torchship.pytorch import metadata, remote, wheels
 from torchship.pytorch.commands import OFFICIAL_INDEX
 
 
@@ -52,7 +53,7 @@ def _command(package: Package, variant: Variant | None) -> str:
     pinned, record = _pinned(package), package.record
     channel: Channel = record.torch.channel if record else "release"
     if pinned and channel == "release":
-        channel = spec.channel_of(pinned)
+        channel = versions.channel_of(pinned)
     variant = variant or (pinned and label_variant_of(pinned)) or Variant()
     index = f"{OFFICIAL_INDEX}/{channel_folder(channel)}{variant}"
     torch = shlex.join(["pip", "install", f"torch{package.requires_torch}", "--index-url", index])

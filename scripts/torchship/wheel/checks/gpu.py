@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from torchship.core.cell import Variant
-from torchship.wheel import device_code, libraries
-from torchship.wheel.findings import Finding, Subject, some
+from torchship.model.cell import Variant
+from torchship.platforms.linux import device_code, libraries
+from torchship.wheelfile.findings import Finding, Subject, some
 
 _PREFIXES = {"cuda": ("sm_", "compute_"), "rocm": ("gfx", "amdgcn")}
 _NAMES = {"cuda": "CUDA", "rocm": "ROCm"}

@@ -6,10 +6,10 @@ import functools
 import re
 from collections.abc import Iterator
 
-from torchship.wheel import libraries
-from torchship.wheel.contents import Binary
-from torchship.wheel.demangle import demangle
-from torchship.wheel.findings import Finding, Subject, some
+from torchship.platforms.linux import libraries
+from torchship.platforms.linux.demangle import demangle
+from torchship.wheelfile.contents import Binary
+from torchship.wheelfile.findings import Finding, Subject, some
 
 _SUFFIX = re.compile(r"\.cpython-(3\d+t?)[a-z]*-[\w-]+\.so$")
 

@@ -10,10 +10,10 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
 from torchship.wheel import requirement
-from torchship.wheel.archive import Wheel
-from torchship.wheel.findings import Finding, Subject, some
-from torchship.wheel.stamp import RECORD_FILES
-from torchship.wheel.writer import record_digest
+from torchship.wheelfile.archive import Wheel
+from torchship.wheelfile.findings import Finding, Subject, some
+from torchship.wheelfile.stamp import RECORD_FILES
+from torchship.wheelfile.writer import record_digest
 
 _REBUILD = "Build the wheel again; do not rename or edit it by hand."
 _STRONG_HASHES = ("sha256", "sha384", "sha512", "sha3_256", "sha3_384", "sha3_512", "blake2b")

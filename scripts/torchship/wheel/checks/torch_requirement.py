@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchship.wheel import requirement, torch_api
-from torchship.wheel.demangle import demangle
-from torchship.wheel.findings import Finding, Level, Subject, some
+from torchship.platforms.linux import torch_api
+from torchship.platforms.linux.demangle import demangle
+from torchship.wheel import requirement
+from torchship.wheelfile.findings import Finding, Level, Subject, some
 
 
 def _built_against(subject: Subject) -> Version:

@@ -1,0 +1,1 @@
+"""What lets the callers of other tools switch to torchship."""

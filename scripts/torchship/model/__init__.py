@@ -1,0 +1,1 @@
+"""The concepts that every command shares: cells, rows, occasions, wheels and GPUs."""

@@ -1,0 +1,271 @@
+"""A cell is one row of the matrix: Python, exact torch, variant, compiler and platform."""
+
+from __future__ import annotations
+
+import platform
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, get_args
+
+from torchship.core.errors import BadInputError
+
+Channel = Literal["release", "test", "nightly"]
+# "source" marks a torch built from a commit; it arrives as a local wheel.
+TorchSource = Literal["local", "index", "pypi", "conda-forge", "source"]
+VariantKind = Literal["cpu", "cuda", "rocm", "xpu"]
+System = Literal["linux", "macos", "windows"]
+
+_TAGS: dict[System, str] = {
+    "linux": r"(?:manylinux(?:1|2010|2014|_2_\d\d?)|musllinux_\d+_\d+|linux)_(\w+)",
+    "macos": r"macosx_\d+_\d+_(\w+)",
+    "windows": r"win_?(\w+)",
+}
+_MARKERS = {
+    "linux": ("posix", "linux", "Linux"),
+    "macos": ("posix", "darwin", "Darwin"),
+    "windows": ("nt", "win32", "Windows"),
+}
+
+
+@dataclass(frozen=True, order=True)
+class Python:
+    minor: int
+    free_threaded: bool = False
+    patch: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Python:
+        found = re.fullmatch(
+            r"(?:cp|python|py)?[ -]?3\.?(\d{1,2})(?:\.(\d+)|\.[x*])?(t?)", text.strip().lower()
+        )
+        if not found:
+            raise BadInputError(f"{text!r} is not a Python version.", fix="Write 3.12, or 3.14t.")
+        if int(found[1]) < 8:
+            unquoted = found[1] in ("1", "2") and not found[2]
+            raise BadInputError(
+                f"Python {text} is older than 3.8, the oldest supported.",
+                fix=f'YAML reads an unquoted 3.{found[1]}0 as 3.{found[1]}: write "3.{found[1]}0".'
+                if unquoted
+                else "Choose 3.8 or newer.",
+            )
+        if found[3] and int(found[1]) < 13:
+            raise BadInputError(
+                f"Python {text} does not exist.", fix="3.13t is the first free-threaded one."
+            )
+        return cls(int(found[1]), bool(found[3]), found[2] or "")
+
+    @property
+    def short(self) -> str:
+        """'3.14', for a free-threaded build too."""
+        return f"3.{self.minor}"
+
+    @property
+    def number(self) -> str:
+        return f"{self.short}.{self.patch}" if self.patch else self.short
+
+    @property
+    def full_version(self) -> str:
+        """For requirements and markers. An environment made for '3.12' gets its newest patch."""
+        return f"{self.short}.{self.patch or 99}"
+
+    @property
+    def abi_tag(self) -> str:
+        return f"cp3{self.minor}t" if self.free_threaded else f"cp3{self.minor}"
+
+    def __str__(self) -> str:
+        return f"{self.number}t" if self.free_threaded else self.number
+
+
+@dataclass(frozen=True, order=True)
+class Variant:
+    kind: VariantKind = "cpu"
+    version: tuple[int, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> Variant:
+        name = text.strip().lower()
+        if name in ("cpu", "xpu"):
+            return cls("cpu" if name == "cpu" else "xpu")
+        if found := re.fullmatch(r"cu(?:da)?(\d{1,2})(\d)", name) or re.fullmatch(
+            r"cu(?:da)?[/ -]?(\d{1,2})\.(\d)(?:\.\d+)?", name
+        ):
+            if int(found[1]) >= 9:
+                return cls("cuda", (int(found[1]), int(found[2])))
+        elif found := re.fullmatch(r"rocm[/ -]?(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)", name):
+            return cls("rocm", tuple(map(int, found[1].split("."))))
+        raise BadInputError(
+            f"{text!r} is not a variant.",
+            fix="Write cpu, cu126 (or cuda/12.6), rocm7.2 (or rocm/7.2) or xpu.",
+        )
+
+    @property
+    def number(self) -> str:
+        """'12.6' for cu126; empty for cpu and xpu."""
+        return ".".join(map(str, self.version))
+
+    def __str__(self) -> str:
+        if self.kind == "cuda":
+            return "cu" + self.number.replace(".", "")
+        return self.kind + self.number
+
+
+@dataclass(frozen=True, order=True)
+class Compiler:
+    """An empty `version` means torchship's default. 'system' is the host's own compiler."""
+
+    family: Literal["gcc", "clang", "system", "none"] = "gcc"
+    version: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Compiler:
+        name = text.strip().lower()
+        if name in ("system", "none"):
+            return cls("system" if name == "system" else "none")
+        found = re.fullmatch(r"(gcc|clang)(?:[-=/@ ]?(\d+(?:\.\d+){0,2}))?", name)
+        if not found:
+            raise BadInputError(
+                f"{text!r} is not a compiler.",
+                fix="Write gcc, clang, gcc-13, clang-20, system or none.",
+            )
+        return cls("gcc" if found[1] == "gcc" else "clang", found[2] or "")
+
+    def __str__(self) -> str:
+        return f"{self.family}-{self.version}" if self.version else self.family
+
+
+@dataclass(frozen=True, order=True)
+class Platform:
+    """What a wheel is for. Any wheel has one, though `parse` takes only those we build for."""
+
+    architecture: str = "x86_64"
+    system: System = "linux"
+
+    @classmethod
+    def parse(cls, text: str) -> Platform:
+        name = re.sub(r"^linux[-_/]?", "", text.strip().lower())
+        if name in ("", "64", "x86_64", "x86-64", "amd64", "x64") and text.strip():
+            return cls("x86_64")
+        if name in ("aarch64", "arm64"):
+            return cls("aarch64")
+        raise BadInputError(
+            f"Wheels cannot be built for {text!r}.", fix="Write linux-x86_64 or linux-aarch64."
+        )
+
+    @classmethod
+    def of_tag(cls, tag: str) -> Platform | None:
+        """None for `any`, and for a system that torch does not have."""
+        for system, pattern in _TAGS.items():
+            if found := re.fullmatch(pattern, tag):
+                return cls({"amd64": "x86_64", "32": "x86"}.get(found[1], found[1]), system)
+        return None
+
+    @classmethod
+    def host(cls) -> Platform:
+        """Only a command's own function asks this, and hands the answer down."""
+        machine = platform.machine()
+        if not sys.platform.startswith("linux") or machine not in ("x86_64", "aarch64"):
+            raise BadInputError(
+                f"Wheels are built on Linux x86_64 and aarch64, not {sys.platform} {machine}.",
+                fix="Run this command on a Linux machine or runner.",
+            )
+        return cls.parse(machine)
+
+    @property
+    def slug(self) -> str:
+        """Its part of a cell's name."""
+        return self.architecture if self.system == "linux" else str(self)
+
+    @property
+    def conda_subdir(self) -> str:
+        system = {"linux": "linux", "macos": "osx", "windows": "win"}[self.system]
+        return f"{system}-{self.architecture.removeprefix('x86_')}"
+
+    def markers(self, python: Python | None) -> dict[str, str]:
+        """What a requirement's marker sees there. With no Python, torchship's own stands in."""
+        names = ("os_name", "sys_platform", "platform_system")
+        found = dict(zip(names, _MARKERS[self.system], strict=True))
+        machine = self.architecture
+        if self.system == "windows":
+            machine = {"x86_64": "AMD64", "arm64": "ARM64"}.get(machine, machine)
+        found |= {"platform_machine": machine, "platform_release": "", "platform_version": ""}
+        if python:
+            found["python_version"] = python.short
+            found["python_full_version"] = found["implementation_version"] = python.full_version
+        return found
+
+    def __str__(self) -> str:
+        return f"{self.system}-{self.architecture}"
+
+
+@dataclass(frozen=True)
+class Torch:
+    """One exact torch, and enough to fetch that very build again on another machine.
+
+    `version` is as its source spells it: '2.13.0+cpu', but '2.14.1' on PyPI. `url` and
+    `index_url` hold no credentials. `companions` are exact pins, such as 'torchvision==0.28.0'.
+    """
+
+    version: str
+    variant: Variant = Variant()
+    channel: Channel = "release"
+    source: TorchSource = "index"
+    url: str = ""
+    sha256: str = ""
+    index_url: str = ""
+    companions: tuple[str, ...] = ()
+
+    @property
+    def public_version(self) -> str:
+        return self.version.partition("+")[0]
+
+    @property
+    def minor(self) -> str:
+        """'2.13' for 2.13.0+cpu."""
+        return ".".join(self.public_version.split(".")[:2])
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "variant": str(self.variant), "companions": list(self.companions)}
+
+    @classmethod
+    def from_json(cls, data: object) -> Torch:
+        fields = dict(data) if isinstance(data, Mapping) else {}
+        companions = fields.get("companions", [])
+        texts: dict[str, Any] = {
+            name: fields[name]
+            for name in ("version", "channel", "source", "url", "sha256", "index_url")
+            if name in fields
+        }
+        if (
+            not re.fullmatch(r"\d+\.\d+[\w.+-]*", str(texts.get("version")))
+            or not isinstance(companions, list)
+            or not all(isinstance(text, str) for text in (*texts.values(), *companions))
+            or texts.get("channel", "release") not in get_args(Channel)
+            or texts.get("source", "index") not in get_args(TorchSource)
+        ):
+            raise BadInputError(
+                f"{data!r} does not describe a torch build.",
+                fix="Pass on what torchship wrote, unchanged.",
+            )
+        variant = Variant.parse(str(fields.get("variant", "cpu")))
+        return cls(**texts, variant=variant, companions=tuple(companions))
+
+
+@dataclass(frozen=True)
+class Cell:
+    python: Python
+    torch: Torch
+    compiler: Compiler = Compiler()
+    platform: Platform = Platform()
+
+    @property
+    def variant(self) -> Variant:
+        return self.torch.variant
+
+    @property
+    def name(self) -> str:
+        return (
+            f"py{self.python}-torch{self.torch.public_version}-{self.variant}"
+            f"-{self.compiler}-{self.platform.slug}"
+        )

@@ -1,0 +1,79 @@
+"""What a run is for. It is decided once, in the plan, and each row carries it."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from torchship.core.errors import RefusedError
+from torchship.core.github import Event
+from torchship.model.cell import Channel
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+
+Kind = Literal["project", "development", "nightly", "candidate", "release"]
+
+NIGHTLY_BRANCH = "nightly"
+
+
+def tag_version(tag: str, prefix: str) -> Version | None:
+    """The version that a tag such as v1.2.0-rc1 names, if it is one of this project's."""
+    from packaging.version import Version
+
+    # A bare number is more often a date or a ticket than a release.
+    if tag.startswith(prefix) and not tag.isdigit():
+        with suppress(ValueError):
+            version = Version(tag.removeprefix(prefix))
+            return None if version.local else version
+    return None
+
+
+@dataclass(frozen=True)
+class Occasion:
+    """`use_caches` is false on any tag, since a release is built from its sources alone.
+
+    `tagged` is the version that the event's tag names. It and `event` stay in the plan.
+    """
+
+    kind: Kind = "project"
+    channel: Channel = "release"
+    publish: bool = False
+    use_caches: bool = True
+    tagged: Version | None = field(default=None, compare=False)
+    event: Event | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, event: Event | None, *, tag_prefix: str = "", publish: bool = False) -> Occasion:
+        """With `publish`, the user asks to publish though the event would not."""
+        if event is None:
+            return cls(publish=publish)
+
+        def occasion(kind: Kind, channel: Channel, publish: bool = False) -> Occasion:
+            return cls(kind, channel, publish, not event.tag, tagged, event)
+
+        tagged = None
+        branch = event.base_branch if event.is_pull_request else event.branch or ""
+        channel: Channel = "test" if re.match(r"release\b", branch) else "nightly"
+        if event.is_pull_request:
+            return occasion("development", channel)
+        if event.tag and (tagged := tag_version(event.tag, tag_prefix)):
+            publish = publish or event.name in ("push", "release")
+            if tagged.is_prerelease:
+                return occasion("candidate", "test", publish)
+            return occasion("release", "release", publish)
+        if event.name == "schedule" or (event.name == "push" and branch == NIGHTLY_BRANCH):
+            return occasion("nightly", "nightly", True)
+        if publish and branch not in (event.default_branch, NIGHTLY_BRANCH):
+            raise RefusedError(
+                f"Publishing was asked for from {event.ref}.",
+                fix=f"Publish from {event.default_branch}, {NIGHTLY_BRANCH} or a version tag.",
+            )
+        if publish or branch == NIGHTLY_BRANCH:
+            return occasion("nightly", "nightly", publish)
+        return occasion("development", channel)
+
+    def to_json(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("kind", "channel", "publish", "use_caches")}

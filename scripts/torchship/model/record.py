@@ -1,0 +1,62 @@
+"""What a wheel was built with, kept in its dist-info."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+from urllib.parse import unquote
+
+from torchship import __version__
+from torchship.core import stored
+from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
+
+FILE_NAME = "torchship.json"
+
+
+def _without_local_paths(torch: Torch) -> Torch:
+    def remote(url: str) -> bool:
+        return url.lower().startswith(("http:", "https:"))
+
+    name = torch.url.rpartition("/")[2]
+    return replace(
+        torch,
+        url=torch.url if remote(torch.url) else unquote(name),
+        index_url=torch.index_url if remote(torch.index_url) else "",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildRecord:
+    """It holds no build path, credential or clock. A local torch is named by file name and hash.
+
+    lock: the fingerprint of the environment's lock.
+    cuda_architectures: the GPU architectures asked for, such as '8.0', '9.0+PTX' or 'gfx90a'.
+    torch_pin, require_device_code, external_libraries: set by `finish`, so that a later audit
+        judges the wheel as the first one did.
+    """
+
+    FORMAT: ClassVar[int] = 1
+
+    python: Python
+    torch: Torch
+    compiler: Compiler = Compiler()
+    platform: Platform = Platform()
+    cxx11_abi: bool = True
+    commit: str = ""
+    lock: str = ""
+    cuda_architectures: tuple[str, ...] = ()
+    torch_pin: str = "auto"
+    require_device_code: bool = True
+    external_libraries: tuple[str, ...] = ()
+    torchship: str = __version__
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.python, self.torch, self.compiler, self.platform)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(stored.dump(replace(self, torch=_without_local_paths(self.torch))))
+
+    def __bytes__(self) -> bytes:
+        return (json.dumps(self.to_json(), indent=2) + "\n").encode()

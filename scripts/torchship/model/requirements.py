@@ -1,0 +1,76 @@
+"""Which of a package's requirements apply, and which torches a specifier lets in."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import InvalidVersion, Version
+
+from torchship.model.cell import Platform, Python
+
+LINE_LIMIT = 4000
+
+
+def parse(line: str) -> Requirement | None:
+    try:
+        return Requirement(line) if len(line) <= LINE_LIMIT else None
+    except (InvalidRequirement, RecursionError):
+        return None
+
+
+def applies(requirement: Requirement, python: Python | None, platform: Platform) -> bool:
+    """With no extra. A marker that cannot be evaluated does not hold."""
+    marker = requirement.marker
+    with suppress(ValueError, KeyError):
+        return not marker or marker.evaluate({**platform.markers(python), "extra": ""})
+    return False
+
+
+def on_torch(line: str, python: Python, platform: Platform) -> Requirement | None:
+    """The requirement, if it is on torch and applies there."""
+    found = parse(line) if line.lower().startswith("torch") else None
+    is_torch = found and found.name.lower() == "torch" and applies(found, python, platform)
+    return found if is_torch else None
+
+
+def combined(requirements: Iterable[Requirement]) -> SpecifierSet:
+    return SpecifierSet(",".join(str(each.specifier) for each in requirements))
+
+
+def admits(specifier: SpecifierSet, version: str) -> bool:
+    try:
+        return specifier.contains(Version(version), prereleases=True)
+    except InvalidVersion:
+        return False
+
+
+@functools.cache
+def admits_minor(specifier: str, minor: str) -> bool:
+    """Whether some version of this minor, such as '2.13', satisfies the specifier."""
+    named = re.findall(rf"(?<![\d.]){re.escape(minor)}(?!\d)[\w.+]*(?<!\.)", specifier)
+    allowed = SpecifierSet(specifier)
+    # A version that the specifier names, one just past it, or either end of the minor.
+    patches = (re.match(r"\d+\.\d+\.(\d{1,9})", text) for text in named)
+    numbers = (0, *(int(found[1]) + 1 for found in patches if found), 999)
+    return any(admits(allowed, probe) for probe in (*named, *(f"{minor}.{n}" for n in numbers)))
+
+
+@functools.cache
+def admitted_minors(specifier: str) -> tuple[Version, ...]:
+    """Oldest first: those of torch 1 to 3, and those beside any that the specifier names."""
+    minors = {(major, minor) for major in range(1, 4) for minor in range(40)}
+    for major, minor in re.findall(r"(?<![\d.])(\d{1,9})\.(\d{1,9})", specifier)[:50]:
+        minors |= {(int(major), max(0, int(minor) + step)) for step in (-1, 0, 1)}
+    texts = (f"{major}.{minor}" for major, minor in sorted(minors))
+    return tuple(Version(text) for text in texts if admits_minor(specifier, text))
+
+
+def only_minor(specifier: str) -> str:
+    """The one minor that the specifier pins, or '' if it lets in several."""
+    admitted = admitted_minors(specifier)
+    return str(admitted[0]) if len(admitted) == 1 else ""

@@ -1,0 +1,132 @@
+"""The torch version that a user asks for, and what a version number tells."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from torchship.core.errors import BadInputError
+from torchship.model.cell import Channel, Variant
+
+if TYPE_CHECKING:
+    from packaging.version import Version
+
+_LONGEST = 200
+
+
+@dataclass(frozen=True)
+class VersionSpec:
+    """`clauses` is a PEP 440 specifier, empty for the latest. `label` is what followed a `+`."""
+
+    clauses: str = ""
+    label: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> VersionSpec:
+        # Every command imports this module, and few of them need packaging.
+        from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+        compact = re.sub(r"^(?:py)?torch-?", "", "".join(text.lower().split()))
+        if compact in ("", "latest", "*"):
+            return cls()
+        clauses, plus, label = compact.partition("+")
+        if found := re.fullmatch(r"v?(\d+(?:\.\d+)?)(?:\.[x*])?", clauses):
+            clauses = f"=={found[1]}.*"
+        elif re.match(r"v?\d", clauses):
+            clauses = f"=={clauses.removeprefix('v')}"
+        with suppress(InvalidSpecifier):
+            well_formed = re.fullmatch(
+                r"(\+[a-z0-9]+(\.[a-z0-9]+)*)?", plus + label
+            ) and clauses.strip(",")
+            if len(compact) <= _LONGEST and well_formed and "===" not in clauses:
+                return cls(str(SpecifierSet(clauses)), label)
+        channel = {"stable": "release", "rc": "test"}.get(compact, compact)
+        raise BadInputError(
+            f"{text[:_LONGEST]!r} is not a torch version.",
+            fix=f"That is a channel: use --torch-channel {channel}."
+            if channel in ("release", "test", "nightly")
+            else "Write 2.13.0, 2.13, >=2.12,<2.14 or latest.",
+        )
+
+    @property
+    def exact(self) -> bool:
+        return bool(re.fullmatch(r"==[^,*]+", self.clauses))
+
+    @property
+    def variant(self) -> Variant | None:
+        return label_variant(self.label)
+
+    @property
+    def channel(self) -> Channel | None:
+        """The channel that alone can hold this version."""
+        if "dev" in self.clauses and self.exact:
+            return "nightly"
+        return "test" if "rc" in self.clauses and self.exact else None
+
+    def admits(self, version: Version) -> bool:
+        """A nightly counts as the release it leads to, unless the clause names a pre-release."""
+        from packaging.specifiers import SpecifierSet
+
+        if self.label and not self.variant and self.label != version.local:
+            return False
+        return all(
+            clause.contains(
+                version.public if re.search("[a-z]", clause.version) else version.base_version,
+                prereleases=True,
+            )
+            for clause in SpecifierSet(self.clauses)
+        )
+
+    def __str__(self) -> str:
+        if not self.clauses:
+            return "latest"
+        text = self.clauses
+        # '==2.13' is 2.13.0 alone, and so keeps its sign.
+        if found := re.fullmatch(r"==(\d+(?:\.\d+)?)\.\*|==(\d+\.\d+\.[^,*]+)", text):
+            text = found[1] or found[2]
+        return f"{text}+{self.label}" if self.label else text
+
+
+LATEST = VersionSpec()
+
+
+def label_variant(label: str | None) -> Variant | None:
+    """The variant that a local version label such as 'cu130' names, if it names one."""
+    try:
+        return Variant.parse(label or "")
+    except BadInputError:
+        return None
+
+
+def variant_within(label: str) -> Variant | None:
+    """A library's label may hold more than the variant, as 'pt27cu126' does."""
+    found = re.search(r"cpu|xpu|cu\d{2,3}(?!\d)|rocm\d+(\.\d+){1,2}", label)
+    return label_variant(found[0]) if found else None
+
+
+def is_source_build(version: Version) -> bool:
+    """A build from a checkout is called 2.15.0a0+git1a2b3c4."""
+    return (version.pre or ("",))[0] == "a" or "git" in (version.local or "")
+
+
+def channel_of(version: Version) -> Channel:
+    """The test channel's wheels mostly carry final numbers, and so pass for releases."""
+    if version.is_devrelease or is_source_build(version):
+        return "nightly"
+    return "test" if version.is_prerelease else "release"
+
+
+def nightly_date(version: Version) -> datetime.date | None:
+    """The day in 2.15.0.dev20260820, or in a date version such as 2026.8.20."""
+    digits = str(version.dev or "")
+    try:
+        if len(digits) >= 8:
+            return datetime.date(int(digits[:4]), int(digits[4:6]), int(digits[6:8]))
+        if version.major > 2000:
+            return datetime.date(version.major, version.minor, version.micro)
+    except (ValueError, OverflowError):
+        pass
+    return None

@@ -1,0 +1,205 @@
+"""What a wheel says about itself. The audit, the tests, the docs and publishing all read this."""
+
+from __future__ import annotations
+
+import functools
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from packaging import tags
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.tags import Tag, parse_tag
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.version import Version
+
+from torchship.core.errors import BadInputError
+from torchship.model import requirements
+from torchship.model.cell import Platform, Python, Variant
+from torchship.model.record import BuildRecord
+from torchship.model.versions import variant_within
+
+# Folders that `find_packages()` sweeps into a wheel by accident.
+STRAYS = frozenset(
+    {"test", "tests", "doc", "docs", "example", "examples", "benchmark", "benchmarks"}
+    | {"scripts", "tools", "setup", "conftest"}
+)
+_MODULE = re.compile(r"(\w+)(?:/.*\.(?:py|so)|\.py|\.(?:cpython[\w-]+|abi3)\.so)")
+_PYTHONS = [Python(minor) for minor in range(8, 30)]
+_PYTHONS += [Python(minor, free_threaded=True) for minor in range(13, 30)]
+
+
+def require_distribution_name(name: str, advice: str = "") -> None:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9._-]*[a-z0-9])?", name, re.IGNORECASE | re.ASCII):
+        raise BadInputError(
+            f"{name!r} cannot be a distribution's name.",
+            fix=f"Use letters and digits, with '-', '_' or '.' between them. {advice}".rstrip(),
+        )
+
+
+@dataclass(frozen=True)
+class WheelName:
+    """The parts of a wheel's file name, as they are spelt there."""
+
+    name: str
+    version: str
+    build: str
+    python: str
+    abi: str
+    platform: str
+
+    @classmethod
+    def parse(cls, text: str) -> WheelName:
+        try:
+            parse_wheel_filename(text)
+        except (InvalidWheelFilename, ValueError) as error:
+            raise BadInputError(
+                f"{text!r} is not the name of a wheel: {error}.",
+                fix="Keep the name that its build gave it: NAME-VERSION-PYTHON-ABI-PLATFORM.whl.",
+            ) from error
+        name, version, *build, python, abi, platform = text.removesuffix(".whl").split("-")
+        return cls(name, version, "".join(build), python, abi, platform)
+
+    @functools.cached_property
+    def tags(self) -> frozenset[Tag]:
+        return parse_tag(f"{self.python}-{self.abi}-{self.platform}")
+
+    @property
+    def platforms(self) -> list[str]:
+        return self.platform.lower().split(".")
+
+    @property
+    def project(self) -> str:
+        return canonicalize_name(self.name)
+
+    @property
+    def is_pure(self) -> bool:
+        return self.platforms == ["any"]
+
+    @property
+    def target(self) -> Platform | None:
+        return Platform.of_tag(self.platforms[0])
+
+    @property
+    def oldest_python(self) -> int | None:
+        """The minor version in its cp3N tag."""
+        return min(map(int, re.findall(r"cp3(\d{1,3})", self.python)), default=None)
+
+    def serves(self, python: Python | None, platform: Platform) -> bool:
+        """With no Python, whether it serves the platform for any. A system's age is not judged."""
+        return any(
+            (tag.platform == "any" or Platform.of_tag(tag.platform) == platform)
+            and not tag.platform.startswith("musl")
+            and (python is None or (tag.interpreter, tag.abi) in _accepted(python))
+            for tag in self.tags
+        )
+
+    @property
+    def stem(self) -> str:
+        """What the dist-info and data folders are named after."""
+        return f"{self.name}-{self.version}"
+
+    def renamed(self, name: str, version: Version) -> WheelName:
+        return replace(self, name=canonicalize_name(name).replace("-", "_"), version=str(version))
+
+    def __str__(self) -> str:
+        parts = (self.stem, self.build, self.python, self.abi, self.platform)
+        return "-".join(filter(None, parts)) + ".whl"
+
+
+@functools.cache
+def _accepted(python: Python) -> frozenset[tuple[str, str]]:
+    version = (3, python.minor)
+    supported = (
+        *tags.cpython_tags(version, [python.abi_tag], ["any"]),
+        *tags.compatible_tags(version, f"cp3{python.minor}", ["any"]),
+    )
+    return frozenset((tag.interpreter, tag.abi) for tag in supported)
+
+
+@functools.cache
+def allows(requires_python: str, python: Python) -> bool:
+    """The installer has the last word on a range that cannot be read."""
+    try:
+        return SpecifierSet(requires_python).contains(python.full_version)
+    except InvalidSpecifier:
+        return True
+
+
+@dataclass(frozen=True)
+class WheelInfo:
+    """`files` are the paths that it installs, from site-packages."""
+
+    path: Path
+    file_name: WheelName
+    requires_dist: tuple[str, ...] = ()
+    requires_python: str = ""
+    files: tuple[str, ...] = field(default=(), repr=False)
+    record: BuildRecord | None = None
+
+    @property
+    def name(self) -> str:
+        return self.file_name.project
+
+    @property
+    def version(self) -> Version:
+        return Version(self.file_name.version)
+
+    @property
+    def platform(self) -> Platform:
+        """A pure wheel is judged for the platform that most users have."""
+        return self.file_name.target or Platform()
+
+    @functools.cached_property
+    def pythons(self) -> list[Python]:
+        """Those that it installs on, oldest first, and the free-threaded ones last."""
+        pairs = {(tag.interpreter, tag.abi) for tag in self.file_name.tags}
+        return [p for p in _PYTHONS if pairs & _accepted(p) and allows(self.requires_python, p)]
+
+    @property
+    def python(self) -> Python:
+        return next(iter(self.pythons), Python(self.file_name.oldest_python or 8))
+
+    @property
+    def labelled_variant(self) -> Variant | None:
+        return variant_within(self.version.local or "")
+
+    @property
+    def variant(self) -> Variant | None:
+        """What it is built for. The torch beside a pure wheel's build says nothing about it."""
+        if self.record and not self.file_name.is_pure:
+            return self.record.torch.variant
+        return self.labelled_variant
+
+    def torch_requirements(
+        self, python: Python | None = None, platform: Platform | None = None
+    ) -> list[Requirement]:
+        """Those that apply to its own Python and platform, or to another that it serves."""
+        where = (python or self.python, platform or self.platform)
+        return [
+            each for line in self.requires_dist if (each := requirements.on_torch(line, *where))
+        ]
+
+    def torch_range(
+        self, python: Python | None = None, platform: Platform | None = None
+    ) -> SpecifierSet:
+        return requirements.combined(self.torch_requirements(python, platform))
+
+    @property
+    def packages(self) -> list[str]:
+        """The top-level packages and modules."""
+        found = {match[1] for file in self.files if (match := _MODULE.fullmatch(file))}
+        names = {name for name in found if name.isidentifier() and not name.startswith("__")}
+        return sorted(names - STRAYS or names)
+
+    @property
+    def imports(self) -> list[str]:
+        """Importing a namespace runs nothing, so the packages inside it take its place."""
+        folders = {f.removesuffix("/__init__.py") for f in self.files if f.endswith("/__init__.py")}
+        names = []
+        for top in self.packages:
+            inside = [folder for folder in folders if f"{folder}/".startswith(f"{top}/")]
+            depth = min((folder.count("/") for folder in inside), default=0)
+            names += sorted(f.replace("/", ".") for f in inside if f.count("/") == depth) or [top]
+        return names

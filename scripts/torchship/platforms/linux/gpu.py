@@ -1,0 +1,259 @@
+"""GPU toolkits for a machine that need not have a GPU."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torchship.core import files, process, report
+from torchship.core.errors import BadInputError, NoMatchError, RefusedError
+from torchship.environment import create
+from torchship.environment.prefix import Environment
+from torchship.environment.spec import DEFAULT_COMPILER_VERSIONS
+from torchship.model.cell import Compiler, Platform, Variant
+from torchship.platforms.linux.compilers import HERE, Toolchain, write_script
+
+BUILD_SPACE = 2 * 10**9
+_COMPILERS = ("nvcc", "hipcc")
+_PACKAGES = (
+    "cuda-nvcc-impl",
+    "cuda-cudart-dev",
+    "cuda-cccl",
+    "cuda-driver-dev",
+    "cuda-cuobjdump",
+    "cuda-profiler-api",
+)
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """`salt` tells this toolkit's objects from another's in the compiler cache."""
+
+    variables: Mapping[str, str]
+    architectures: tuple[str, ...] = ()
+    library_dirs: tuple[Path, ...] = ()
+    salt: str = ""
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+@functools.cache
+def _facts(variant: Variant) -> Mapping[str, Any]:
+    toolkits = tomllib.loads((HERE / "data/cuda.toml").read_text())["toolkit"]
+    older = [each for each in toolkits if _numbers(each["since"]) <= variant.version]
+    facts: Mapping[str, Any] = older[-1] if older else toolkits[0]
+    return facts
+
+
+def host_compiler(compiler: Compiler, variant: Variant) -> Compiler:
+    """The compiler, at a version that this variant's nvcc accepts."""
+    if variant.kind != "cuda" or compiler.family not in DEFAULT_COMPILER_VERSIONS:
+        return compiler
+    newest = int(_facts(variant)[compiler.family])
+    if not compiler.version:
+        return Compiler(
+            compiler.family, str(min(newest, int(DEFAULT_COMPILER_VERSIONS[compiler.family])))
+        )
+    if _numbers(compiler.version)[0] > newest:
+        raise BadInputError(
+            f"CUDA {variant.number} does not accept {compiler}.",
+            fix=f"Use --compiler {compiler.family}-{newest} or older.",
+        )
+    return compiler
+
+
+def conda_packages(variant: Variant) -> tuple[str, ...]:
+    if variant.kind != "cuda":
+        return ()
+    if variant.version < (12, 0):
+        raise NoMatchError(
+            f"conda-forge has no compiler for CUDA {variant.number}.",
+            fix="Install that toolkit, and name its folder with --cuda-home.",
+        )
+    return (f"cuda-version {variant.number}.*", *_PACKAGES)
+
+
+def architectures(asked: Sequence[str], variant: Variant, platform: Platform) -> tuple[str, ...]:
+    """With none set and no GPU to ask, torch's builder fails."""
+    facts = _facts(variant)
+    chosen = []
+    for text in (part for each in asked for part in each.split(";") if part):
+        found = re.fullmatch(r"(?:sm_?)?(\d{1,2})\.?(\d)([af]?)(\+ptx)?", text.lower())
+        if not found:
+            raise BadInputError(
+                f"{text!r} is not a GPU architecture.", fix="Write 8.0, 9.0a or 12.0+PTX."
+            )
+        number = (int(found[1]), int(found[2]))
+        if not _numbers(facts["oldest"]) <= number <= _numbers(facts.get("newest", "99.9")):
+            raise BadInputError(
+                f"CUDA {variant.number} cannot compile for architecture {text}.",
+                fix=f"Choose from {facts['oldest']} to {facts.get('newest', 'the newest')}.",
+            )
+        chosen.append(f"{found[1]}.{found[2]}{found[3]}{(found[4] or '').upper()}")
+    return tuple(dict.fromkeys(chosen or facts[platform.architecture]))
+
+
+def _check_nvcc(nvcc: Path, variant: Variant) -> str:
+    if not nvcc.is_file():
+        raise BadInputError(f"{nvcc} does not exist.", fix="Point --cuda-home at a CUDA toolkit.")
+    version = process.capture([nvcc, "--version"]).check(f"{nvcc}", error=BadInputError).stdout
+    release = re.search(r"release (\d+\.\d+)", version)
+    found = _numbers(release[1]) if release else ()
+    if found[:1] != variant.version[:1]:
+        raise RefusedError(
+            f"{nvcc} is CUDA {release[1] if release else '?'}, and torch is {variant}.",
+            fix=f"Use a CUDA {variant.number} toolkit, or drop --cuda-home to get conda-forge's.",
+        )
+    if found != variant.version:
+        report.warning(f"Building {variant} with CUDA {'.'.join(map(str, found))}.")
+    return version
+
+
+def _link_all(folders: Sequence[Path], target: Path) -> None:
+    """The first folder that has a name wins."""
+    target.mkdir(parents=True, exist_ok=True)
+    for entry in (entry for folder in folders if folder.is_dir() for entry in folder.iterdir()):
+        # torch's own wheels hold only libfoo.so.13, and -lfoo needs libfoo.so.
+        for name in {entry.name, re.sub(r"(?<=\.so)\.\d+$", "", entry.name)}:
+            if not os.path.lexists(target / name):
+                (target / name).symlink_to(entry)
+
+
+def _wrap_nvcc(nvcc: Path, toolchain: Toolchain, script: Path) -> Path:
+    """Left alone, nvcc writes its process id and a hash of the source's path into each object."""
+    seeded = "-frandom-seed" in process.capture([nvcc, "--help"]).stdout
+    seed = '"-frandom-seed=$name" ' * seeded
+    return write_script(
+        script,
+        f'case " $* " in *" -c "*) ;; *) {toolchain.launch(nvcc, cached=False)} ;; esac',
+        "name=",
+        "for word; do case $word in /*.cu) name=$word ;; [!-]*.cu) name=$PWD/$word ;; esac; done",
+        *(f"name=${{name#{shlex.quote(f'{base}/')}}}" for base in toolchain.places),
+        # nvcc splits these values at commas and spaces.
+        """name=$(printf %s "$name" | tr -c 'A-Za-z0-9./_-' _)""",
+        f'[ -z "$name" ] || set -- {seed}"-Xcudafe=--orig_src_path_name=$name" "$@"',
+        toolchain.launch(nvcc, "--objdir-as-tempdir"),
+    )
+
+
+def _cuda(
+    variant: Variant,
+    environment: Environment,
+    toolchain: Toolchain,
+    home: Path,
+    installed: Path | None,
+    asked: Sequence[str],
+) -> Toolkit:
+    """Gathers the toolkit and the libraries that torch installed into one usual CUDA_HOME."""
+    chosen = architectures(asked, variant, Platform.host())
+    files.require_space(home, BUILD_SPACE, "A CUDA build")
+    if installed:
+        root = target = installed.absolute()
+    else:
+        host_compiler(toolchain.compiler, variant)
+        create.add_packages(environment, conda_packages(variant))
+        root = environment.prefix
+        target = next(root.glob("targets/*-linux"))
+    nvcc = root / "bin" / "nvcc"
+    version = _check_nvcc(nvcc, variant)
+    from_torch = sorted(environment.site_packages.glob("nvidia/*/"))
+    _link_all([target / "include", *(each / "include" for each in from_torch)], home / "include")
+    libraries = [target / "lib64", target / "lib", *(each / "lib" for each in from_torch)]
+    _link_all(libraries, home / "lib64")
+    (home / "lib").symlink_to("lib64")
+    (home / "nvvm").symlink_to(root / "nvvm")
+    wrapper = _wrap_nvcc(nvcc, toolchain, home / "bin" / "nvcc")
+    variables = {
+        **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(home)),
+        "CUDACXX": str(wrapper),
+        "FORCE_CUDA": "1",
+        "TORCH_CUDA_ARCH_LIST": ";".join(chosen),
+        "CUDAARCHS": ";".join(
+            re.sub(r"\.|\+PTX", "", a) + "-real" * ("+" not in a) for a in chosen
+        ),
+        # ccache does not know nvcc's flags for dependency files, and every build is a clean one.
+        "TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES": "1",
+    }
+    return Toolkit(variables, chosen, (home / "lib64",), version)
+
+
+def _container_toolkit(
+    variant: Variant, variables: Mapping[str, str], asked: Sequence[str]
+) -> Toolkit:
+    rocm = variant.kind == "rocm"
+    program, usual = (
+        ("hipcc", "/opt/rocm") if rocm else ("icpx", "/opt/intel/oneapi/compiler/latest")
+    )
+    names = ("ROCM_HOME", "ROCM_PATH") if rocm else ("CMPLR_ROOT",)
+    homes = [*filter(None, map(variables.get, names)), usual]
+    search = os.pathsep.join([*(f"{home}/bin" for home in homes), variables.get("PATH", "")])
+    if not (found := shutil.which(program, path=search)):
+        raise RefusedError(
+            f"A {variant} build needs {program}, and this machine has none.",
+            fix=f"Build in a container with that toolkit, or set {names[0]} to its folder.",
+        )
+    home = Path(found).parent.parent
+    added = dict.fromkeys(names, str(home))
+    targets = tuple(name for each in asked for name in each.split(";") if name.startswith("gfx"))
+    if rocm:
+        added |= {
+            "FORCE_CUDA": "1",
+            **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {}),
+        }
+    return Toolkit(added, targets if rocm else (), (home / "lib",))
+
+
+def without_gpu_compilers(path: str, own: Path, folder: Path) -> str:
+    """PATH for a CPU build. Many projects build for a GPU whenever they can find its compiler.
+
+    A folder outside `own` that holds one is replaced by links to its other programs.
+    """
+    kept = []
+    for number, entry in enumerate(path.split(os.pathsep)):
+        place, links = Path(entry).absolute(), folder / str(number)
+        if place.is_relative_to(own) or not any(os.path.exists(place / n) for n in _COMPILERS):
+            kept.append(entry)
+            continue
+        links.mkdir(parents=True)
+        for name in set(os.listdir(place)) - set(_COMPILERS):
+            (links / name).symlink_to(place / name)
+        kept.append(str(links))
+    return os.pathsep.join(kept)
+
+
+def check_early(variant: Variant, asked: Sequence[str]) -> None:
+    """Refuse what cannot work before gigabytes are downloaded."""
+    if variant.kind == "cuda":
+        architectures(_for_cuda(asked), variant, Platform.host())
+    elif variant.kind != "cpu":
+        _container_toolkit(variant, os.environ, asked)
+
+
+def _for_cuda(asked: Sequence[str]) -> list[str]:
+    return [each for each in asked if not each.startswith("gfx")]
+
+
+def toolkit(
+    variant: Variant,
+    environment: Environment,
+    toolchain: Toolchain,
+    folder: Path,
+    *,
+    cuda_home: Path | None,
+    asked: Sequence[str],
+) -> Toolkit:
+    if variant.kind == "cpu" or toolchain.compiler.family == "none":
+        return Toolkit({})
+    if variant.kind == "cuda":
+        return _cuda(variant, environment, toolchain, folder / "cuda", cuda_home, _for_cuda(asked))
+    return _container_toolkit(variant, environment.variables(), asked)

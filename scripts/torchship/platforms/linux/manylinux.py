@@ -1,0 +1,113 @@
+"""What each manylinux tag allows, from auditwheel's policies."""
+
+from __future__ import annotations
+
+import functools
+import importlib.resources
+import json
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from torchship.core.errors import BadInputError
+from torchship.wheel.commands import Manylinux
+from torchship.wheelfile.contents import Binary
+
+_LOADER = re.compile(r"ld-linux|ld64\.so")
+
+
+@dataclass(frozen=True)
+class Policy:
+    level: Manylinux
+    libraries: frozenset[str]
+    versions: dict[str, list[str]]
+
+    def provides(self, library: str) -> bool:
+        return library in self.libraries or bool(_LOADER.match(library))
+
+    def allows(self, version: str) -> bool:
+        if glibc := re.fullmatch(r"GLIBC_2\.(\d{1,4})(\.\d+)?", version):
+            return int(glibc[1]) <= self.level.glibc
+        family, _, number = version.partition("_")
+        return family not in self.versions or number in self.versions[family]
+
+    def violations(self, binary: Binary, own: Collection[str] = ()) -> list[str]:
+        """The symbol versions that `binary` needs of the system, and this level lacks."""
+        return [
+            version
+            for library, versions in binary.linking.versions.items()
+            if self.provides(library) and library not in own
+            for version in sorted(versions)
+            if not self.allows(version)
+        ]
+
+
+@functools.cache
+def _documents() -> list[dict[str, Any]]:
+    # Importing auditwheel.policy takes longer than the whole audit of a small wheel.
+    try:
+        file = importlib.resources.files("auditwheel") / "policy" / "manylinux-policy.json"
+    except ModuleNotFoundError as error:
+        raise BadInputError(
+            "Checking a Linux wheel needs auditwheel, which is not installed.",
+            fix="Run this on Linux or macOS, or install auditwheel beside torchship.",
+        ) from error
+    return list(json.loads(file.read_bytes()))
+
+
+@functools.cache
+def policies(architecture: str) -> list[Policy]:
+    """Oldest first."""
+    found = [
+        Policy(
+            Manylinux.parse(each["name"]),
+            frozenset(each["lib_whitelist"]),
+            each["symbol_versions"][architecture],
+        )
+        for each in _documents()
+        if architecture in each["symbol_versions"]
+    ]
+    return sorted(found, key=lambda each: each.level)
+
+
+def policy(level: Manylinux, architecture: str) -> Policy:
+    """A level that auditwheel lacks gets the next one's libraries, and its own glibc."""
+    known = policies(architecture)
+    following = next((each for each in known if each.level >= level), None)
+    return Policy(
+        level, (following or known[-1]).libraries, following.versions if following else {}
+    )
+
+
+def oldest_fitting(
+    binaries: Collection[Binary], architecture: str, own: Collection[str]
+) -> Manylinux | None:
+    known = policies(architecture)
+    needed = {name for each in binaries for name in each.linking.needed if name not in own}
+    for each in known:
+        has_libraries = needed & known[-1].libraries <= each.libraries
+        if has_libraries and not any(each.violations(binary, own) for binary in binaries):
+            return each.level
+    return None
+
+
+def parse_tag(platform: str) -> tuple[Manylinux | None, str]:
+    """The level, if it is a manylinux tag, and the architecture; '' if it is not for Linux."""
+    found = re.fullmatch(
+        r"(manylinux(?:1|2010|2014|_2_\d\d?)|musllinux_\d+_\d+|linux)_(\w+)", platform
+    )
+    if not found:
+        return None, ""
+    return Manylinux.parse(found[1]) if found[1].startswith("many") else None, found[2]
+
+
+def describe(binary: Binary, versions: Iterable[str]) -> str:
+    """The newest of each family, such as 'GLIBC_2.32 (for __libc_single_threaded)'."""
+    in_order = sorted(versions, key=lambda name: [n.zfill(4) for n in re.findall(r"\d+", name)])
+    newest = {version.partition("_")[0]: version for version in in_order}
+    examples = {version: name for name, version in sorted(binary.linking.imports.items())[::-1]}
+    return ", ".join(
+        f"{version} (for {examples[version]})" if version in examples else version
+        for version in sorted(newest.values())
+    )

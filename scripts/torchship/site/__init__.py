@@ -1,0 +1,1 @@
+"""Deploying built docs, their versions and previews, to a git branch or a bucket."""

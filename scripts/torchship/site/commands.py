@@ -1,0 +1,161 @@
+"""The options of deploy-docs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.core.options import Command, Options, option
+from torchship.core.s3 import S3Options
+from torchship.core.values import Split
+from torchship.site.paths import SitePath
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemoteOptions(Options):
+    repository: str = option(
+        "",
+        help="`owner/name`, or any git URL or path.",
+        default_text="the workflow's repository, else the checkout's `origin`",
+        aliases=("repository-name",),
+    )
+    branch: str = option("gh-pages", help="The branch that holds the site. It is made if needed.")
+    token: str = option(
+        "",
+        help="A token that may push, such as a bot's.",
+        default_text="`github-token`",
+        secret=True,
+        env="TORCHSHIP_GIT_TOKEN",
+    )
+    github_token: str = option(
+        "",
+        help="The job's token. It writes the pull request's comment, and goes to no other server "
+        "than the workflow's own.",
+        secret=True,
+        env="TORCHSHIP_GITHUB_TOKEN",
+        action_default="${{ github.token }}",
+    )
+    ssh_key: str = option(
+        "",
+        help="A private key to push with, or `true` for the machine's own SSH set-up.",
+        secret=True,
+        env="TORCHSHIP_SSH_KEY",
+    )
+    ssh_known_hosts: str = option(
+        "", help="`known_hosts` lines for an SSH server other than github.com.", metavar="LINES"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeployOptions(S3Options, RemoteOptions):
+    folder: Path | None = option(
+        None, help="The built site. Needed except with `remove` or `sweep`."
+    )
+    target_folder: SitePath = option(
+        SitePath(),
+        help="Where on the branch or in the bucket the site goes. Versions and previews go "
+        "inside it.",
+        default_text="the root",
+    )
+    clean: bool = option(True, help="Remove what the site no longer has from its own folder.")
+    clean_exclude: tuple[str, ...] = option(
+        (),
+        help="Globs of files and folders that `clean` leaves.",
+        split=Split.LINES,
+        metavar="GLOB",
+    )
+    version: str = option(
+        "",
+        help="Deploy as this version, in a folder of that name. `auto` takes the tag or branch.",
+    )
+    aliases: tuple[str, ...] = option(
+        ("stable", "latest"),
+        help="`stable` and `latest` follow version order. Any other name becomes a copy of this "
+        "version. `none` makes no alias.",
+        metavar="NAME",
+    )
+    versions_file: SitePath = option(
+        SitePath("versions.json"), help="The version list, inside `target-folder`."
+    )
+    redirect: bool | None = option(
+        None,
+        help="Write an `index.html` beside the versions that leads to the best one.",
+        default_text="unless another page is there",
+    )
+    site_url: str = option(
+        "",
+        help="The public address of the branch's or the bucket's root.",
+        default_text="the last one given, else that of `CNAME`, GitHub Pages or the bucket",
+    )
+    preview: int | None = option(
+        None,
+        help="Deploy as the preview of this pull request. When the event is its closing, remove "
+        "the preview.",
+        config="none",
+    )
+    preview_folder: SitePath = option(
+        SitePath("pr-preview"), help="The folder of previews on a branch, inside `target-folder`."
+    )
+    retention_days: int = option(
+        14, help="How long a preview is kept. `0` keeps it until it is removed."
+    )
+    comment: bool = option(True, help="Keep one comment on the pull request up to date.")
+    allow_forks: bool = option(
+        False,
+        help="Deploy for a pull request from a fork too. Its pages then run on your domain.",
+        config="none",
+    )
+    remove: bool = option(
+        False, help="Remove the preview, the version or else the target folder.", config="none"
+    )
+    sweep: bool = option(False, help="Remove expired previews.", config="none")
+    bucket: str = option(
+        "",
+        help="Deploy to S3 in place of a branch: `s3://bucket/prefix`. For previews, a bare "
+        "bucket name gets the prefix `owner/name`.",
+    )
+    single_commit: bool = option(
+        False, help="Replace the branch's history by one commit. Every file stays."
+    )
+    commit_message: str = option(
+        "", help="The commit's message.", default_text="what was deployed, from which commit"
+    )
+    git_config_name: str = option(
+        "", help="The commit's author.", default_text="git's own setting, else GitHub Actions' bot"
+    )
+    git_config_email: str = option("", help="The author's email address.")
+    tag: str = option("", help="A git tag to put on the deployed commit.", config="none")
+    attempt_limit: int = option(50, help="How many races with other deploys may be lost.")
+    file_size_limit: float = option(
+        100, help="The largest file on a branch, in MiB. `0` is no limit.", metavar="MIB"
+    )
+    site_size_limit: float = option(
+        1024, help="The largest branch, in MiB. `0` is no limit.", metavar="MIB"
+    )
+    dry_run: bool = option(
+        False, help="Check everything and say what would change, but change nothing.", config="none"
+    )
+    force: bool = option(
+        False,
+        help="Has no effect: no deploy overwrites another. Accepted for workflows that pass it.",
+        config="none",
+    )
+
+
+COMMANDS = (
+    Command(
+        name="deploy-docs",
+        summary="Deploy a site, a version of it or a preview to a git branch or S3.",
+        options=DeployOptions,
+        function="torchship.site.deploy:deploy_docs",
+        lock="publish",
+        outputs={
+            "deployment-status": "`success`, `failed`, or `skipped` when nothing was sent.",
+            "url": "The address of what was deployed, when it is known.",
+            "target-folder": "Its folder on the branch or in the bucket.",
+            "commit": "The branch's commit afterwards.",
+            "changed-pages": "For a preview, the pages that differ from the site's, as JSON.",
+            "removed": "The folders that were removed, as JSON.",
+        },
+    ),
+)

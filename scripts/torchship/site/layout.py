@@ -1,0 +1,154 @@
+"""Puts a site into its folder of the branch, and leaves everything else alone."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from torchship.core.errors import RefusedError
+from torchship.site import naming, paths, state
+from torchship.site.state import State
+from torchship.site.tree import SYMLINK, Entry, Tree
+
+# The host reads these, and sites seldom build them.
+_HOST_FILES = ("CNAME", ".nojekyll")
+_HOST_PAGES = re.compile(r"404\.html|(google|yandex_|baidu_verify_)[\w-]+\.html")
+PREVIEW_NAME = re.compile(r"pr-\d+")
+
+
+@dataclass(frozen=True)
+class Cleaning:
+    enabled: bool = True
+    exclude: Sequence[str] = ()
+
+    def spares(self, path: str) -> bool:
+        """A glob without a slash matches a name at any depth, as in .gitignore."""
+        if not self.enabled:
+            return True
+        parts = path.split("/")
+        folders = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
+        for glob in self.exclude:
+            glob = glob.removeprefix("./").removeprefix("**/").rstrip("/")
+            if fnmatch.filter(folders if "/" in glob else parts, glob.lstrip("/")):
+                return True
+        return False
+
+
+def _with_parents(path: str) -> list[str]:
+    return [path[: slash.start()] for slash in re.finditer("/|$", path)]
+
+
+class Branch:
+    """The files of a docs branch, with the record of who owns them."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.state = State.parse(tree.read(state.FILE_NAME))
+        self.kept: list[str] = []
+        for path in self.state.paths:
+            if tree.get(path) is None:
+                self.state.forget(path)
+
+    def _belongs_to_others(self, folder: str, name: str, entry: Entry) -> bool:
+        """Whether something directly in `folder`, which the new site lacks, is to stay."""
+        if name in _HOST_FILES:
+            return True
+        if name in self.state.sites.get(folder, ()) or folder in self.state.previews:
+            return False
+        if not folder:
+            return not paths.is_page(name) or bool(_HOST_PAGES.fullmatch(name))
+        if entry.is_folder or entry.mode == SYMLINK:
+            return naming.looks_like_version(name) or name == "pr-preview"
+        return False
+
+    def _nested(self, folder: str, files: Mapping[str, Entry]) -> dict[str, Entry]:
+        """What other deploys own inside `folder`. The site may not reach into any of it."""
+        nested = {
+            below: entry
+            for path in self.state.paths
+            if (below := paths.inside(path, folder)) and (entry := self.tree.get(path))
+        }
+        for other in nested:
+            if any(path in files for path in _with_parents(other)) or any(
+                path.startswith(f"{other}/") for path in files
+            ):
+                raise RefusedError(
+                    f"The site would overwrite {paths.join(folder, other)}, which belongs to "
+                    "another deploy.",
+                    fix="Rename it in the site, or take the other away first with --remove.",
+                )
+        return nested
+
+    def replace(self, folder: str, files: Mapping[str, Entry], cleaning: Cleaning) -> None:
+        store = self.tree.store
+        if (old := self.tree.get(folder)) and not old.is_folder and old.mode != SYMLINK:
+            raise RefusedError(
+                f"{folder} is a file on the branch.", fix="Choose another target folder."
+            )
+        nested = self._nested(folder, files)
+        names = {path.partition("/")[0] for path in files}
+        owned = self.state.sites.get(folder, ())
+        staying, replaced = {}, {}
+        for name, entry in self.tree.entries(folder).items():
+            if name not in names and self._belongs_to_others(folder, name, entry):
+                staying[name] = entry
+            elif name not in nested:
+                replaced[name] = entry
+        spared = self._spared(store.flatten(replaced), files, cleaning)
+        self.tree.put(folder, store.add_folder({**staying, **spared, **files}))
+        for path, entry in sorted(nested.items()):
+            self.tree.put(paths.join(folder, path), entry)
+
+        if folder not in self.state.sites:
+            known = {*_HOST_FILES, state.FILE_NAME, *(path.partition("/")[0] for path in nested)}
+            self.kept += [paths.join(folder, name) for name in staying if name not in known]
+        if folder not in self.state.previews:
+            left = {name for name in owned if name in self.tree.entries(folder)}
+            self.state.sites[folder] = sorted(
+                name for name in names | left if not paths.is_page(name) or name == "404.html"
+            )
+
+    @staticmethod
+    def _spared(
+        old: Mapping[str, Entry], new: Mapping[str, Entry], cleaning: Cleaning
+    ) -> dict[str, Entry]:
+        """The old files that are not to be cleaned, and are not in a new one's way."""
+        spared = [path for path in old if path not in new and cleaning.spares(path)]
+        taken = {parent for path in new for parent in _with_parents(path)} if spared else set()
+        return {
+            path: old[path]
+            for path in spared
+            if path not in taken and not any(parent in new for parent in _with_parents(path))
+        }
+
+    def remove(self, folder: str) -> bool:
+        """Take a folder away, but not other deploys inside it. False if it was not there."""
+        before = self.tree.root
+        if folder:
+            nested = self._nested(folder, {})
+            self.tree.put(folder, None)
+            for path, entry in sorted(nested.items()):
+                self.tree.put(paths.join(folder, path), entry)
+        elif folder in self.state.sites:
+            self.replace(folder, {}, Cleaning())
+        self.state.forget(folder)
+        return self.tree.root != before
+
+    def sweep(self, previews_folder: str, retention_days: int, *, adopt: bool) -> list[str]:
+        """Remove expired previews. With `adopt`, another tool's previews start their time now."""
+        for name, path in self.tree.folders(previews_folder).items():
+            if adopt and PREVIEW_NAME.fullmatch(name) and path not in self.state.paths:
+                self.state.previews[path] = state.expiry(retention_days)
+        expired = sorted(
+            path for path, day in self.state.previews.items() if state.has_expired(day)
+        )
+        return [path for path in expired if self.remove(path)]
+
+    def save(self, *, serves_docs_folder: bool) -> None:
+        """GitHub Pages serves a branch's root or its `docs`, and looks for .nojekyll there."""
+        for path in (".nojekyll", *["docs/.nojekyll"] * serves_docs_folder):
+            if self.tree.get(path) is None:
+                self.tree.write_text(path, "")
+        self.tree.write_text(state.FILE_NAME, self.state.dump())

@@ -1,0 +1,109 @@
+"""What one run of deploy-docs is asked to do, and what came of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote
+
+from torchship.core import github, redaction
+from torchship.core.errors import BadInputError
+from torchship.site import naming, noindex, paths, source, state
+from torchship.site.commands import DeployOptions
+
+
+@dataclass(frozen=True)
+class Request:
+    """`files` is empty when nothing is to be deployed. `site_url` is '' or ends in a slash."""
+
+    options: DeployOptions
+    event: github.Event | None
+    files: Mapping[str, source.File]
+    remove: bool
+    version: str
+    aliases: tuple[str, ...]
+    site_url: str
+
+    @property
+    def preview(self) -> int | None:
+        return self.options.preview
+
+    def content(self, path: str) -> bytes:
+        """A file as it is to be served."""
+        data = self.files[path].read()
+        return noindex.add(data) if self.preview and paths.is_page(path) else data
+
+    @property
+    def subject(self) -> str:
+        if self.preview:
+            return f"the preview of pull request {self.preview}"
+        if self.version:
+            return f"the docs of {self.version}"
+        return f"the docs in {folder}" if (folder := self.options.target_folder) else "the docs"
+
+
+@dataclass
+class Outcome:
+    """`base_url` ends in a slash. `changes` is None without a site to compare a preview with."""
+
+    folder: str = ""
+    url: str = ""
+    base_url: str = ""
+    changed: bool = False
+    commit: str = ""
+    last_day: str = ""
+    removed: list[str] = field(default_factory=list)
+    changes: dict[str, str] | None = None
+    notices: list[str] = field(default_factory=list)
+
+
+def address(site_url: str, folder: str) -> str:
+    return site_url + (f"{quote(folder)}/" if folder else "") if site_url else ""
+
+
+def _site_url(text: str) -> str:
+    if text and not re.fullmatch(r"https?://[\w.:@\[\]-]+(/[^\s?#<>\"]*)?", text):
+        raise BadInputError(
+            f"--site-url {text!r} is not a web address.",
+            fix="Write it whole, as in https://docs.example.org/library/.",
+        )
+    return redaction.without_credentials(text).rstrip("/") + "/" if text else ""
+
+
+def _files(options: DeployOptions, remove: bool) -> dict[str, source.File]:
+    if remove or (options.sweep and options.folder is None):
+        return {}
+    if options.folder is None:
+        raise BadInputError("deploy-docs needs folder.", fix="Name the built site with --folder.")
+    found = source.scan(options.folder)
+    # A copy of a deployed site has one, and it describes that other place.
+    found.pop(state.FILE_NAME, None)
+    return found
+
+
+def read(options: DeployOptions, event: github.Event | None) -> Request:
+    if options.preview == 0:
+        raise BadInputError("--preview 0 is not a pull request.", fix="Give its number.")
+    if not options.versions_file or not options.preview_folder:
+        raise BadInputError("--versions-file and --preview-folder cannot be the site's root.")
+    closed = bool(
+        options.preview
+        and event
+        and event.pull_request_number == options.preview
+        and event.action == "closed"
+    )
+    remove = options.remove or closed
+    version = ""
+    if options.version and not options.preview and (remove or options.folder):
+        auto = options.version.lower() == "auto"
+        version = naming.folder_name(naming.current_ref(event) if auto else options.version)
+    aliases = tuple(naming.folder_name(name) for name in options.aliases if name.lower() != "none")
+    for name in (version, *aliases):
+        if name in (options.preview_folder, options.versions_file, "CNAME"):
+            raise BadInputError(
+                f"{name!r} cannot be a version or an alias: the site uses that name.",
+                fix="Choose another name.",
+            )
+    site_url = _site_url(options.site_url)
+    return Request(options, event, _files(options, remove), remove, version, aliases, site_url)

@@ -1,0 +1,193 @@
+"""Edits a commit's files in memory, reading only the folders that an edit touches."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import zlib
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from torchship.core.errors import RefusedError
+from torchship.site import paths
+from torchship.site.clone import Clone
+
+FILE, FOLDER, SYMLINK, SUBMODULE = "100644", "40000", "120000", "160000"
+_TREE_ENTRY = re.compile(rb"0?(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
+
+
+class Entry(NamedTuple):
+    mode: str
+    id: str
+
+    @property
+    def is_folder(self) -> bool:
+        return self.mode == FOLDER
+
+
+def object_id(kind: str, data: bytes) -> str:
+    digest = hashlib.sha1(f"{kind} {len(data)}\0".encode(), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
+def _serialise(entries: Mapping[str, Entry]) -> bytes:
+    rows = []
+    for name, entry in entries.items():
+        raw = name.encode(errors="surrogateescape")
+        row = b"%s %s\0%s" % (entry.mode.encode(), raw, bytes.fromhex(entry.id))
+        rows.append((raw + b"/" if entry.is_folder else raw, row))
+    return b"".join(row for _, row in sorted(rows))
+
+
+class Store:
+    """The clone's objects, and new ones. A new one is written only if a commit needs it."""
+
+    def __init__(self, clone: Clone) -> None:
+        self.clone = clone
+        self.sizes: dict[str, int] = {}
+        self._folders: dict[str, dict[str, Entry]] = {}
+        self._contents: dict[str, Callable[[], bytes]] = {}
+        self._written: set[str] = set()
+
+    def add_file(self, read: Callable[[], bytes]) -> Entry:
+        """`read` is called again later, so that a site need not fit in memory."""
+        data = read()
+        name = object_id("blob", data)
+        self._contents[name] = read
+        self.sizes[name] = len(data)
+        return Entry(FILE, name)
+
+    def add_folder(self, entries: Mapping[str, Entry]) -> Entry | None:
+        """Names may be paths. Git has no empty folders, so no entries give None."""
+        direct: dict[str, Entry] = {}
+        deeper: dict[str, dict[str, Entry]] = {}
+        for path, entry in entries.items():
+            first, slash, rest = path.partition("/")
+            if slash:
+                deeper.setdefault(first, {})[rest] = entry
+            else:
+                direct[path] = entry
+        direct |= {name: made for name in deeper if (made := self.add_folder(deeper[name]))}
+        if not direct:
+            return None
+        name = object_id("tree", _serialise(direct))
+        self._folders[name] = direct
+        return Entry(FOLDER, name)
+
+    def load(self, folders: Iterable[Entry]) -> None:
+        if missing := {entry.id for entry in folders if entry.id not in self._folders}:
+            for name, data in self.clone.read(missing).items():
+                self._written.add(name)
+                self._folders[name] = {
+                    raw.decode(errors="surrogateescape"): Entry(mode.decode(), digest.hex())
+                    for mode, raw, digest in _TREE_ENTRY.findall(data)
+                }
+
+    def entries(self, folder: Entry | None) -> Mapping[str, Entry]:
+        if folder is None or not folder.is_folder:
+            return {}
+        self.load([folder])
+        return self._folders[folder.id]
+
+    def flatten(self, entries: Mapping[str, Entry]) -> dict[str, Entry]:
+        """Every file in or below `entries`, by path."""
+        found: dict[str, Entry] = {}
+        while entries:
+            found |= {path: entry for path, entry in entries.items() if not entry.is_folder}
+            folders = {path: entry for path, entry in entries.items() if entry.is_folder}
+            self.load(folders.values())
+            entries = {
+                f"{path}/{name}": entry
+                for path, folder in folders.items()
+                for name, entry in self._folders[folder.id].items()
+            }
+        return found
+
+    def measure(self, files: Collection[Entry]) -> None:
+        """Learn these files' sizes, downloading those that are not here."""
+        unknown = {entry.id for entry in files if entry.mode != SUBMODULE} - self.sizes.keys()
+        if unknown:
+            self.sizes |= self.clone.sizes()
+        if missing := unknown - self.sizes.keys():
+            self.clone.download(missing)
+            self.sizes |= self.clone.sizes()
+
+    def read(self, file: Entry) -> bytes:
+        if file.id not in self._contents:
+            self.measure([file])
+            data = self.clone.read([file.id])[file.id]
+            self._contents[file.id] = lambda: data
+        return self._contents[file.id]()
+
+    def _write_object(self, kind: str, name: str, data: bytes) -> None:
+        if object_id(kind, data) != name:
+            raise RefusedError(
+                "A file of the site changed during the deploy.",
+                fix="Let the docs build finish, then run again.",
+            )
+        path = self.clone.folder / "objects" / name[:2] / name[2:]
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(zlib.compress(f"{kind} {len(data)}\0".encode() + data, 1))
+        self._written.add(name)
+
+    def write(self, new: Entry, old: Entry | None) -> None:
+        """Give git what `new` needs beyond `old`, the entry it replaces on the remote."""
+        if new == old:
+            return
+        if not new.is_folder:
+            if new.id in self._contents and new.id not in self._written:
+                self._write_object("blob", new.id, self._contents[new.id]())
+        elif new.id in self._folders:
+            before = self._folders.get(old.id, {}) if old else {}
+            for name, entry in self._folders[new.id].items():
+                self.write(entry, before.get(name))
+            if new.id not in self._written:
+                self._write_object("tree", new.id, _serialise(self._folders[new.id]))
+
+
+class Tree:
+    """The files of a branch, being edited."""
+
+    def __init__(self, store: Store, root: str | None) -> None:
+        self.store = store
+        self.root = Entry(FOLDER, root) if root else None
+
+    def get(self, path: str) -> Entry | None:
+        entry = self.root
+        for name in filter(None, path.split("/")):
+            entry = self.store.entries(entry).get(name)
+        return entry
+
+    def entries(self, path: str) -> Mapping[str, Entry]:
+        return self.store.entries(self.get(path))
+
+    def read(self, path: str) -> bytes | None:
+        entry = self.get(path)
+        is_file = entry and entry.mode not in (FOLDER, SUBMODULE)
+        return self.store.read(entry) if entry and is_file else None
+
+    def put(self, path: str, entry: Entry | None) -> None:
+        """Replace what is at `path`. None removes it."""
+        if self.get(path) == entry:
+            return
+        if not path:
+            self.root = entry
+            return
+        parent, _, name = path.rpartition("/")
+        if (above := self.get(parent)) and not above.is_folder:
+            raise RefusedError(
+                f"{parent} is a file on the branch, so it cannot hold {name}.",
+                fix="Choose another target folder.",
+            )
+        entries = {**self.entries(parent), name: entry}
+        kept = {each: found for each, found in entries.items() if found}
+        self.put(parent, self.store.add_folder(kept))
+
+    def write_text(self, path: str, text: str) -> None:
+        self.put(path, self.store.add_file(text.encode))
+
+    def folders(self, path: str) -> dict[str, str]:
+        """The paths of the folders directly in `path`, by name."""
+        found = self.entries(path).items()
+        return {name: paths.join(path, name) for name, entry in found if entry.is_folder}

@@ -1,0 +1,205 @@
+"""The version list, the aliases and the redirect that stand beside a site's versions."""
+
+from __future__ import annotations
+
+import html
+import json
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+from torchship.core import documents, files
+from torchship.core.errors import BadInputError, RefusedError
+from torchship.site import naming, paths, state
+from torchship.site.layout import Branch
+from torchship.site.tree import SYMLINK
+
+_REDIRECT_MARK = '<meta name="generator" content="torchship redirect">'
+_REDIRECT = """\
+<!DOCTYPE html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+{mark}
+<title>Redirecting</title>
+<script>location.replace("{link}" + location.search + location.hash)</script>
+<noscript><meta http-equiv="refresh" content="0; url={link}"></noscript>
+</head>
+<body>The documentation is at <a href="{link}">{name}</a>.</body>
+</html>
+"""
+
+
+def _parse(data: bytes, path: str) -> list[dict[str, Any]]:
+    try:
+        listed = documents.parse_json(files.decode(data, path), path)
+    except BadInputError:
+        listed = None
+    if not isinstance(listed, list) or not all(
+        isinstance(entry, dict)
+        and isinstance(entry.get("version"), str)
+        and state.is_texts(entry.get("aliases", []))
+        for entry in listed
+    ):
+        raise RefusedError(
+            f"{path} on the branch is not a version list that torchship can extend.",
+            fix="Correct or delete it, or keep torchship's list elsewhere with --versions-file.",
+        )
+    return listed
+
+
+class Versions:
+    """The versions in one folder. Entries and keys that another tool wrote are kept."""
+
+    def __init__(self, branch: Branch, folder: str, list_name: str) -> None:
+        self.branch = branch
+        self.tree = branch.tree
+        self.folder = folder
+        self.list_path = paths.join(folder, list_name)
+        self.notices: list[str] = []
+        data = self.tree.read(self.list_path)
+        self.entries = self._found() if data is None else _parse(data, self.list_path)
+        for entry in self.entries:
+            entry.setdefault("aliases", [])
+
+    def _path(self, name: str) -> str:
+        return paths.join(self.folder, name)
+
+    def _found(self) -> list[dict[str, Any]]:
+        """The versions on a branch that has no list yet."""
+        return [
+            {"version": name}
+            for name, path in self.tree.folders(self.folder).items()
+            if naming.looks_like_version(name)
+            and name not in naming.ORDERED_ALIASES
+            and name not in self.branch.state.sites.get(self.folder, ())
+            and "index.html" in self.tree.entries(path)
+        ]
+
+    def _deployed(self) -> list[str]:
+        folders = self.tree.folders(self.folder)
+        return [entry["version"] for entry in self.entries if entry["version"] in folders]
+
+    def _holder(self, alias: str) -> dict[str, Any] | None:
+        return next((entry for entry in self.entries if alias in entry["aliases"]), None)
+
+    def _is_free(self, alias: str) -> bool:
+        """Whether an alias of this name would replace nothing but a link or a copy."""
+        if any(entry["version"] == alias for entry in self.entries):
+            return False
+        there = self.tree.get(self._path(alias))
+        if there is None or there.mode == SYMLINK or self._holder(alias):
+            return True
+        return any(there == self.tree.get(self._path(name)) for name in self._deployed())
+
+    def _drop_alias(self, alias: str) -> None:
+        if holder := self._holder(alias):
+            holder["aliases"].remove(alias)
+            if alias in self.tree.entries(self.folder) and alias not in self._deployed():
+                self.branch.remove(self._path(alias))
+
+    def _point(self, alias: str, version: str) -> None:
+        if holder := self._holder(alias):
+            holder["aliases"].remove(alias)
+        entry = next(entry for entry in self.entries if entry["version"] == version)
+        entry["aliases"] = sorted([*entry["aliases"], alias], key=lambda a: (a != "stable", a))
+        self.tree.put(self._path(alias), self.tree.get(self._path(version)))
+        self.branch.state.forget(self._path(alias))
+        self.branch.state.shared.add(self._path(alias))
+
+    def check_name(self, version: str) -> None:
+        if version in self.branch.state.sites.get(self.folder, ()):
+            raise RefusedError(
+                f"The version would overwrite {self._path(version)}, which belongs to the site "
+                "around it.",
+                fix="Choose another name, or take that site away first with --remove.",
+            )
+        if holder := self._holder(version):
+            raise RefusedError(
+                f"{version} is an alias of {holder['version']}, so it cannot be a version.",
+                fix=f"Choose another name, or run with --remove --version {version} first.",
+            )
+
+    def add(self, version: str, aliases: Sequence[str]) -> None:
+        """List a version whose folder is in place, and refresh its aliases."""
+        if version not in self._deployed():
+            self.entries.append({"version": version, "aliases": []})
+        own = next(entry["aliases"] for entry in self.entries if entry["version"] == version)
+        for alias in [alias for alias in own if alias == paths.SitePath.parse(alias) != ""]:
+            if self._is_free(alias):
+                self._point(alias, version)
+        for alias in aliases:
+            if alias in naming.ORDERED_ALIASES:
+                continue
+            if not self._is_free(alias):
+                raise RefusedError(
+                    f"The alias {alias} would overwrite {self._path(alias)} on the branch.",
+                    fix="Choose another alias, or take that folder away first with --remove.",
+                )
+            self._point(alias, version)
+
+    def remove(self, name: str) -> bool:
+        """Remove an alias, or a version with its aliases. False if there is neither."""
+        found = [entry for entry in self.entries if entry["version"] == name]
+        listed = bool(found or self._holder(name))
+        for alias in [name, *(alias for entry in found for alias in entry["aliases"])]:
+            self._drop_alias(alias)
+        self.entries = [entry for entry in self.entries if entry not in found]
+        return self.branch.remove(self._path(name)) or listed
+
+    def follow_order(self, wanted: Sequence[str]) -> None:
+        """Move `stable` to the highest final release, and `latest` to the highest of any kind."""
+        ranked = [(name, naming.number(name)) for name in naming.newest_first(self._deployed())]
+        choices = {
+            "stable": [name for name, number in ranked if number and not number.is_prerelease],
+            "latest": [name for name, number in ranked if number],
+        }
+        for alias, candidates in choices.items():
+            holder = self._holder(alias)
+            pinned = holder and naming.number(holder["version"]) is None
+            if pinned or not candidates or not (holder or alias in wanted):
+                continue
+            if self._is_free(alias):
+                self._point(alias, candidates[0])
+            else:
+                self.notices.append(
+                    f"{self._path(alias)} on the branch is not an alias, so it was left as it is. "
+                    f"To let it follow the versions, run with --remove --version {alias}."
+                )
+
+    def _write_redirect(self, wanted: bool | None) -> None:
+        path = self._path("index.html")
+        page = self.tree.read(path)
+        ours = page is None or _REDIRECT_MARK.encode() in page
+        if wanted is False or not (ours or wanted):
+            return
+        aliases = [alias for alias in naming.ORDERED_ALIASES if self.tree.get(self._path(alias))]
+        best = next(iter([*aliases, *naming.newest_first(self._deployed())]), None)
+        if best:
+            link = f"{quote(best)}/"
+            text = _REDIRECT.format(mark=_REDIRECT_MARK, link=link, name=html.escape(best))
+            self.tree.write_text(path, text)
+        elif ours:
+            self.tree.put(path, None)
+
+    def _describe(self, entry: dict[str, Any], site_url: str) -> None:
+        """MkDocs Material reads title and aliases; pydata-sphinx-theme name, url and preferred."""
+        version = entry["version"]
+        title = entry.setdefault("title", entry.get("name", version))
+        if entry.get("name", title) in (title, f"{title} (stable)"):
+            entry["name"] = f"{title} (stable)" if "stable" in entry["aliases"] else title
+        if "url" not in entry or self._path(version) in self.branch.state.sites:
+            entry["url"] = f"{site_url or '/'}{quote(self._path(version))}/"
+        if "stable" in entry["aliases"]:
+            entry["preferred"] = True
+        elif self._holder("stable"):
+            entry.pop("preferred", None)
+
+    def save(self, site_url: str, *, redirect: bool | None) -> None:
+        for entry in self.entries:
+            self._describe(entry, site_url)
+        order = naming.newest_first([entry["version"] for entry in self.entries])
+        self.entries.sort(key=lambda entry: order.index(entry["version"]))
+        self.tree.write_text(self.list_path, json.dumps(self.entries, indent=2) + "\n")
+        self.branch.state.shared.add(self.list_path)
+        self._write_redirect(redirect)

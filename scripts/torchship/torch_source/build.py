@@ -1,0 +1,118 @@
+"""The build-pytorch command: torch's wheel for one commit, compiled only if it must be."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from pathlib import Path
+
+from torchship.builder import session as sessions
+from torchship.builder.build import deliver
+from torchship.builder.commands import BuildOptions
+from torchship.core import cache, files, report, variables
+from torchship.core.errors import RefusedError
+from torchship.core.options import Outputs
+from torchship.environment import create
+from torchship.model.cell import Platform
+from torchship.pytorch import locate
+from torchship.pytorch.wheels import Wheel, is_wheel_name
+from torchship.torch_source import commit as commits
+from torchship.torch_source import recipe as recipes
+from torchship.torch_source.commands import BuildTorchOptions
+from torchship.torch_source.recipe import Recipe
+from torchship.torch_source.repository import Repository
+
+KEPT_BUILDS = 5
+_GB = 10**9
+
+
+def build_pytorch(options: BuildTorchOptions) -> Outputs:
+    platform = Platform.host()
+    if options.output_dir:
+        files.require_writable_folder(options.output_dir)
+    commit = commits.find(options, confirm=False)
+    recipe = None if commit.nightly else recipes.of(options, commit.sha)
+    outputs: Outputs = {
+        "wheel": None,
+        "torch-version": None,
+        "commit": commit.sha,
+        "ref": commit.ref,
+        "built": False,
+        "compiled-files": 0,
+        "wheel-cache-key": recipe and f"torchship-torch-wheel-{recipe.build}",
+        "wheel-cache-dir": recipe and recipe.wheel_cache,
+        "compiler-cache-key": recipe and f"torchship-torch-ccache-{recipe.toolchain}",
+        "compiler-cache-dir": recipe and recipe.compiler_cache,
+    }
+    if options.dry_run:
+        return outputs
+    if recipe:
+        wheel, compiled = _cached_or_compiled(recipe, commit.sha, options)
+        how = "from the cache" if compiled is None else f"built, compiling {compiled} files"
+        outputs |= {"built": compiled is not None, "compiled-files": compiled or 0}
+    else:
+        assert commit.nightly
+        with report.stage(f"Fetching torch {commit.nightly.version}"):
+            wheel = locate.fetch(commit.nightly, commits.python_of(options), platform, options)
+        how = "a ready nightly"
+    report.info(f"{wheel.name} at {commit.sha}: {how}")
+    report.summary("PyTorch wheel", f"{wheel.name}\n{commit.sha}\n{how}")
+    if options.output_dir:
+        with files.replacing(options.output_dir / wheel.name) as partial:
+            shutil.copyfile(wheel, partial)
+        wheel = (options.output_dir / wheel.name).absolute()
+    return outputs | {"wheel": wheel, "torch-version": str(Wheel(wheel.name).version)}
+
+
+def _cached_or_compiled(
+    recipe: Recipe, commit: str, options: BuildTorchOptions
+) -> tuple[Path, int | None]:
+    """The wheel, and how many files were compiled for it; None if it was in the cache."""
+    with files.locked(f"the build of torch for {recipe.toolchain}"):
+        if wheel := next(recipe.wheel_cache.glob("torch-*.whl"), None):
+            os.utime(recipe.wheel_cache)
+            return wheel, None
+        # A failed build leaves its checkout, for its logs.
+        shutil.rmtree(recipe.checkout, ignore_errors=True)
+        needed = options.required_space
+        if needed is None:
+            needed = 20 if recipe.variant.kind == "cpu" else 60
+        files.require_space(cache.root(), int(needed * _GB), "Compiling torch")
+        made = _compile(recipe, commit, options)
+        shutil.rmtree(recipe.checkout, ignore_errors=True)
+        by_age = sorted(recipe.wheel_cache.parent.iterdir(), key=lambda path: path.stat().st_mtime)
+        for old in by_age[:-KEPT_BUILDS]:
+            shutil.rmtree(old, ignore_errors=True)
+        return made
+
+
+def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[Path, int]:
+    repository = Repository(options.repository, options.repository_token)
+    with report.stage("Environment"):
+        environment = create.ensure(recipe.spec, recipe.prefix)
+    with report.stage(f"Checking out torch at {commit[:12]}"):
+        repository.check_out(commit, recipe.checkout)
+    build_options = BuildOptions(
+        in_place=True,
+        submodules=False,
+        compiler_cache=True,
+        precompiled_header="never",
+        build_command=options.build_command,
+        environment=options.environment,
+        cuda_architectures=options.cuda_architectures,
+        cuda_home=options.cuda_home,
+        jobs=options.jobs,
+    )
+    with (
+        report.stage("Compiling torch"),
+        sessions.opened(environment, build_options, recipe.checkout) as session,
+        variables.secret_file(options.build_secret, options.secret_file_variable) as secret,
+    ):
+        session.prepare(recipe.variant, {**recipe.variables, **secret})
+        raw = session.compile()
+        if not is_wheel_name(raw.name) or Wheel(raw.name).project != "torch":
+            raise RefusedError(
+                f"The build made {raw.name}, which is not a wheel of torch.",
+                fix="Check --repository and --build-command.",
+            )
+        return deliver(raw, recipe.wheel_cache), session.toolchain.cache_use().misses

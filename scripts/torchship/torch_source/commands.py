@@ -1,0 +1,132 @@
+"""The options of resolve-pytorch and build-pytorch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.core.options import Command, option
+from torchship.core.values import Split
+from torchship.environment.commands import ChannelOptions, CompilerOptions, PythonOptions
+from torchship.pytorch.commands import ChoiceOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommitOptions(PythonOptions, ChoiceOptions):
+    ref: str = option(
+        "nightly",
+        help="`nightly` or a nightly's version, which have a ready wheel; or a branch, a tag, a "
+        "full commit hash, or a pull request as `pull/123`.",
+    )
+    pin_file: Path | None = option(
+        None, help="A file that holds a ref. If it exists, it outranks `ref`.", config="none"
+    )
+    repository: str = option(
+        "pytorch/pytorch", help="Torch's source: `owner/name` on GitHub, or any git URL."
+    )
+    repository_token: str = option(
+        "",
+        help="A token that may read the repository, if that is private.",
+        secret=True,
+        env="TORCHSHIP_REPOSITORY_TOKEN",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildTorchOptions(CompilerOptions, ChannelOptions, CommitOptions):
+    """The library's own build settings must not reach torch, so these are not shared."""
+
+    output_dir: Path | None = option(
+        None, help="Where to put a copy of the wheel.", default_text="it stays in the cache"
+    )
+    build_command: str = option(
+        "",
+        help="A shell command that builds torch in its checkout, and leaves one wheel in `dist`.",
+        default_text="torch's PEP 517 backend",
+    )
+    environment: Mapping[str, str] = option(
+        {}, help="Variables for torch's build, such as `USE_DISTRIBUTED=0`."
+    )
+    packages: tuple[str, ...] = option(
+        (),
+        help="More conda packages for torch's build, such as `openblas`.",
+        split=Split.REQUIREMENTS,
+    )
+    cuda_architectures: tuple[str, ...] = option(
+        (),
+        help="GPU architectures to compile torch for.",
+        default_text="those of torch's own builds",
+        metavar="ARCH",
+    )
+    cuda_home: Path | None = option(
+        None, help="An installed CUDA toolkit to build torch with.", default_text="conda-forge's"
+    )
+    jobs: int | None = option(
+        None,
+        help="How many of torch's files to compile at once.",
+        default_text="what cores and memory allow",
+        env="MAX_JOBS",
+    )
+    required_space: float | None = option(
+        None,
+        help="The free disk space, in GB, without which no compile starts.",
+        default_text="`20` for `cpu`, else `60`",
+        metavar="GB",
+    )
+    cache_scope: str = option(
+        "",
+        help="Text for whatever else shapes the wheel, such as the container image. Other text "
+        "means another wheel.",
+    )
+    secret_file_variable: str = option(
+        "",
+        help="The variable that gives torch's build the path of the file holding `build-secret`.",
+        metavar="NAME",
+    )
+    build_secret: str = option(
+        "",
+        help="Text that torch's build gets as a private file, which is removed afterwards.",
+        secret=True,
+        env="TORCHSHIP_BUILD_SECRET",
+    )
+    dry_run: bool = option(
+        False, help="Give the commit and the caches' keys, and build nothing.", config="none"
+    )
+
+
+COMMANDS = (
+    Command(
+        name="build-pytorch",
+        summary="Get torch's wheel for one commit: ready, from the cache, or compiled.",
+        options=BuildTorchOptions,
+        function="torchship.torch_source.build:build_pytorch",
+        prints="wheel",
+        outputs={
+            "wheel": "The wheel's path. Empty after a dry run.",
+            "torch-version": "Its version. Empty after a dry run.",
+            "commit": "The commit's full hash.",
+            "ref": "The `ref` that names this result for good: the commit, or a nightly's version.",
+            "built": "Whether it was compiled just now.",
+            "compiled-files": "How many files were compiled, and not found in the compiler cache.",
+            "wheel-cache-key": "A key for the commit and the toolchain. Empty for a nightly.",
+            "wheel-cache-dir": "The folder to save under that key.",
+            "compiler-cache-key": "A key for the toolchain alone. Empty for a nightly.",
+            "compiler-cache-dir": "The folder to save under keys that start with that key.",
+        },
+    ),
+    Command(
+        name="resolve-pytorch",
+        summary="Resolve a torch ref, pull request or pin file to one commit.",
+        options=CommitOptions,
+        function="torchship.torch_source.commit:resolve_pytorch",
+        prints="commit",
+        outputs={
+            "commit": "The commit's full hash.",
+            "ref": "The `ref` that names this result for good: the commit, or a nightly's version.",
+            "ready": "Whether the commit has a ready wheel.",
+            "torch-version": "The ready wheel's version, or empty.",
+            "torch": "The ready wheel, as JSON for install-pytorch's `torch`, or empty.",
+        },
+    ),
+)

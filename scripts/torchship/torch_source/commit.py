@@ -1,0 +1,107 @@
+"""The resolve-pytorch command: from a ref or a pin file to one commit."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from torchship.core import report
+from torchship.core.errors import BadInputError, NoMatchError, RefusedError
+from torchship.core.options import Outputs, only_one
+from torchship.environment import prefix
+from torchship.model.cell import Platform, Python, Torch
+from torchship.model.versions import VersionSpec
+from torchship.pytorch import locate
+from torchship.pytorch.resolve import Resolver
+from torchship.torch_source.commands import CommitOptions
+from torchship.torch_source.refs import Ref, read_pin
+from torchship.torch_source.repository import Repository
+
+
+@dataclass(frozen=True)
+class Commit:
+    """`nightly` is the ready wheel of this commit, if the user asked for a nightly."""
+
+    sha: str
+    nightly: Torch | None = None
+
+    @property
+    def ref(self) -> str:
+        return self.nightly.public_version if self.nightly else self.sha
+
+
+def resolve_pytorch(options: CommitOptions) -> Outputs:
+    commit = find(options)
+    nightly = commit.nightly
+    text = commit.sha + (f", ready as torch {nightly.version}" if nightly else "")
+    report.info(f"torch is at {text}")
+    report.summary("PyTorch commit", text)
+    return {
+        "commit": commit.sha,
+        "ref": commit.ref,
+        "ready": nightly is not None,
+        "torch-version": nightly and nightly.version,
+        "torch": nightly and nightly.to_json(),
+    }
+
+
+def python_of(options: CommitOptions) -> Python:
+    return only_one(options.python_version, "python-version") or prefix.host_python()
+
+
+def find(options: CommitOptions, *, confirm: bool = True) -> Commit:
+    """With `confirm=False`, a full hash is believed without asking the repository."""
+    ref = _ref(options)
+    if ref.kind == "nightly":
+        return _nightly(ref, options)
+    repository = Repository(options.repository, options.repository_token)
+    if ref.kind == "commit":
+        return Commit(repository.confirm(ref.value) if confirm else ref.value)
+    return Commit(_look_up(ref.value, repository))
+
+
+def _ref(options: CommitOptions) -> Ref:
+    if options.pin_file and options.pin_file.exists():
+        ref = read_pin(options.pin_file)
+        report.notice(f"{options.pin_file} pins torch to {ref}.")
+        return ref
+    if options.pin_file:
+        report.info(f"There is no {options.pin_file}, so torch follows {options.ref}")
+    return Ref.parse(options.ref)
+
+
+def _look_up(name: str, repository: Repository) -> str:
+    places = [f"refs/heads/{name}", f"refs/tags/{name}"]
+    if name == "HEAD" or name.startswith("refs/"):
+        places = [name]
+    elif name.isdecimal():
+        places.append(f"refs/pull/{name}/head")
+    listed = repository.refs(*places, *(f"{place}^{{}}" for place in places))
+    found = {place: listed[place] for place in places if place in listed}
+    if len(set(found.values())) > 1:
+        raise BadInputError(
+            f"{name} names several commits in {repository.url}.", fix=f"Write {' or '.join(found)}."
+        )
+    if not found:
+        short_hash = re.fullmatch(r"[0-9a-fA-F]{6,39}", name)
+        raise NoMatchError(
+            f"{repository.url} has no branch, tag or pull request {name}.",
+            fix="Write a commit with all its 40 digits." if short_hash else "Check the spelling.",
+        )
+    return next(iter(found.values()))
+
+
+def _nightly(ref: Ref, options: CommitOptions) -> Commit:
+    """The wheel itself tells its commit. The tip of the nightly branch may have no wheel yet."""
+    resolver, platform = Resolver(options), Platform.host()
+    variant = only_one(options.variant, "variant")
+    version = VersionSpec.parse(ref.value)
+    torch = resolver.resolve(python_of(options), platform, variant, "nightly", version)
+    wheel, _ = locate.torch_wheel(torch, resolver.catalog)
+    sha = resolver.catalog.metadata.version_values(wheel).get("git_version", "")
+    if not re.fullmatch(r"[0-9a-f]{40}", sha):
+        raise RefusedError(
+            f"{wheel.filename} does not say which commit it was built from.",
+            fix="Name a commit, or an earlier nightly's version.",
+        )
+    return Commit(sha, torch)

@@ -1,0 +1,107 @@
+"""How torch is compiled, and the cache keys that follow from that."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.core import cache, files, process
+from torchship.core.errors import BadInputError
+from torchship.core.options import only_one
+from torchship.environment.spec import Spec
+from torchship.model.cell import Compiler, Platform, Variant
+from torchship.platforms.linux import gpu
+from torchship.torch_source.commands import BuildTorchOptions
+from torchship.torch_source.commit import python_of
+
+# Raise it when a change here gives another wheel for the same options.
+FORMAT = 1
+# An extension takes these from torch's wheel, and torch itself needs their headers.
+_CUDA_LIBRARIES = (
+    "cuda-libraries-dev",
+    "cuda-cupti-dev",
+    "cuda-nvml-dev",
+    "cuda-nvtx-dev",
+    "cudnn",
+)
+_SWITCHES = {"cuda": "USE_CUDA", "rocm": "USE_ROCM", "xpu": "USE_XPU"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`toolchain` stays the same from commit to commit, and `build` names one wheel."""
+
+    spec: Spec
+    variant: Variant
+    toolchain: str
+    build: str
+
+    @property
+    def prefix(self) -> Path:
+        """Never a random folder: torch writes its compiler's path into a header."""
+        return cache.TORCH_ENVIRONMENTS.folder() / self.toolchain
+
+    @property
+    def checkout(self) -> Path:
+        return self.prefix / "var" / "pytorch"
+
+    @property
+    def compiler_cache(self) -> Path:
+        return cache.TORCH_COMPILED.folder() / self.toolchain
+
+    @property
+    def wheel_cache(self) -> Path:
+        return cache.TORCH_BUILDS.folder() / self.build
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Left alone, torch builds for whatever GPU toolkit the machine happens to have."""
+        return {
+            **{name: str(int(kind == self.variant.kind)) for kind, name in _SWITCHES.items()},
+            "BUILD_TEST": "0",
+            "CMAKE_PREFIX_PATH": str(self.prefix),
+            "CCACHE_DIR": str(self.compiler_cache),
+            "CCACHE_MAXSIZE": "4G",
+        }
+
+
+def of(options: BuildTorchOptions, commit: str) -> Recipe:
+    python, platform = python_of(options), Platform.host()
+    variant = only_one(options.variant, "variant") or Variant()
+    compiler = gpu.host_compiler(only_one(options.compiler, "compiler") or Compiler(), variant)
+    if compiler.family == "none":
+        raise BadInputError("Torch needs a compiler.", fix="Give --compiler gcc, clang or system.")
+    if any(character.isspace() for character in str(cache.root())):
+        raise BadInputError(
+            f"Torch cannot be compiled in {cache.root()}, which holds a space.",
+            fix="Choose a --cache-dir without one.",
+        )
+    cuda: tuple[str, ...] = ()
+    if variant.kind == "cuda" and not options.cuda_home:
+        cuda = (*gpu.conda_packages(variant), *_CUDA_LIBRARIES)
+    gpu.check_early(variant, options.cuda_architectures)
+    spec = Spec(
+        python=python,
+        compiler=compiler,
+        packages=(*cuda, *options.packages),
+        channels=options.channels,
+    )
+    tools = [spec.conda_specs(), _system_compiler(compiler), str(options.cuda_home)]
+    toolchain = f"{python.abi_tag}-{variant}-{platform.architecture}-{files.fingerprint(tools)}"
+    rest = files.fingerprint(
+        FORMAT,
+        options.build_command,
+        dict(options.environment),
+        options.cuda_architectures,
+        options.cache_scope,
+    )
+    return Recipe(spec, variant, toolchain, f"{commit}-{toolchain}-{rest}")
+
+
+def _system_compiler(compiler: Compiler) -> str:
+    program = shutil.which(os.environ.get("CXX") or "c++")
+    if compiler.family != "system" or not program:
+        return ""
+    return process.capture([program, "--version"]).stdout

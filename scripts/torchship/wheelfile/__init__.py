@@ -1,0 +1,1 @@
+"""Reading and writing the wheel archive, whatever system its binaries are for."""

@@ -1,0 +1,119 @@
+"""What an audit is given, and what its checks find."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from packaging.requirements import Requirement
+
+from torchship.model.cell import Variant
+from torchship.model.record import BuildRecord
+from torchship.model.versions import variant_within
+from torchship.platforms.linux import device_code, manylinux, torch_api
+from torchship.wheel import requirement
+from torchship.wheel.commands import CheckOptions
+from torchship.wheelfile.archive import Wheel
+from torchship.wheelfile.contents import Contents
+
+Level = Literal["error", "warning", "suggestion"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    check: str
+    message: str
+    fix: str = ""
+
+    def __str__(self) -> str:
+        return printable(f"[{self.check}] {self.message} {self.fix}".rstrip())
+
+
+def printable(text: str) -> str:
+    """A stranger's names may hold line ends, terminal codes and broken characters."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: ascii(c[0])[1:-1], text)
+
+
+def some(names: Iterable[str], limit: int = 5) -> str:
+    listed = list(names)
+    rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(name[:300] for name in listed[:limit]) + rest
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expectations:
+    """What is not given is taken from the wheel's build record, or else from its name.
+
+    pure, abi3, stable_abi: claims that the wheel must bear out, whatever its tags say.
+    """
+
+    variant: Variant | None = None
+    cuda_architectures: tuple[str, ...] = ()
+    required_symbols: tuple[str, ...] = ()
+    allowed_libraries: tuple[str, ...] = ()
+    require_device_code: bool = True
+    pure: bool = False
+    abi3: bool = False
+    stable_abi: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        options: CheckOptions,
+        *,
+        pure: bool = False,
+        abi3: bool = False,
+        stable_abi: bool = False,
+    ) -> Expectations:
+        return cls(
+            required_symbols=options.required_symbols,
+            allowed_libraries=options.repair_exclude,
+            require_device_code=options.require_device_code,
+            pure=pure,
+            abi3=abi3,
+            stable_abi=stable_abi,
+        )
+
+
+@dataclass
+class Subject:
+    wheel: Wheel
+    contents: Contents
+    record: BuildRecord | None
+    expected: Expectations
+
+    @functools.cached_property
+    def torch(self) -> torch_api.TorchUse:
+        return torch_api.use(self.contents)
+
+    @property
+    def variant(self) -> Variant | None:
+        if self.expected.variant:
+            return self.expected.variant
+        if self.record:
+            return self.record.torch.variant
+        return variant_within(self.wheel.file_name.version.partition("+")[2])
+
+    @property
+    def oldest_python(self) -> int | None:
+        """The minor version in the wheel's cp3N tag."""
+        minors = re.findall(r"cp3(\d{1,3})", self.wheel.file_name.python)
+        return min(map(int, minors), default=None)
+
+    @functools.cached_property
+    def torch_requirements(self) -> list[Requirement]:
+        python = f"3.{self.oldest_python}" if self.oldest_python else ""
+        architecture = manylinux.parse_tag(self.wheel.file_name.platforms[0])[1]
+        lines = self.wheel.metadata.all("Requires-Dist")
+        found = (requirement.on_torch(line, python, architecture) for line in lines)
+        return [each for each in found if each]
+
+    @property
+    def gpu_architectures(self) -> list[str]:
+        """Those of the project's own code. A bundled library's say nothing about its kernels."""
+        own = (each for each in self.contents.binaries if not each.is_vendored)
+        return device_code.ordered(name for each in own for name in each.gpu_architectures)
