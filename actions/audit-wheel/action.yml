@@ -2,26 +2,6 @@
 name: torchship audit-wheel
 description: Check any wheel without running it, and prove which torches it loads with.
 inputs:
-  required-symbols:
-    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
-  repair-exclude:
-    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
-  require-device-code:
-    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
-  torch-sources:
-    description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
-      Default: `local, index, pypi`, and outside CI then `conda-forge`.'
-  torch-index-url:
-    description: 'The official index or a mirror, laid out as `URL/[nightly/|test/]<variant>/`. Default:
-      `https://download.pytorch.org/whl`.'
-  torch-wheels:
-    description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
-      and `UV_FIND_LINKS`.
-  clean-cache:
-    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
-      Default: `false`.'
-  channels:
-    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
   wheels:
     description: Wheels, folders of wheels, or globs.
   variant:
@@ -38,6 +18,26 @@ inputs:
       `stable-abi`.'
   strict:
     description: 'Fail on warnings too. Default: `false`.'
+  required-symbols:
+    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
+  repair-exclude:
+    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
+  require-device-code:
+    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
+  torch-sources:
+    description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
+      Default: `local, index, pypi`, and outside CI then `conda-forge`.'
+  torch-index-url:
+    description: 'The official index or a mirror, laid out as `URL/[nightly/|test/]<variant>/`. Default:
+      `https://download.pytorch.org/whl`.'
+  torch-wheels:
+    description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
+      and `UV_FIND_LINKS`.
+  channels:
+    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -72,20 +72,20 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
-      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
-      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
-      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
-      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
-      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
-      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
-      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
       TORCHSHIP_INPUT_WHEELS: ${{ inputs.wheels }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_AGAINST_TORCH: ${{ inputs.against-torch }}
       TORCHSHIP_INPUT_CLAIM: ${{ inputs.claim }}
       TORCHSHIP_INPUT_STRICT: ${{ inputs.strict }}
+      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
+      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
+      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
+      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
+      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
+      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}

@@ -2,6 +2,10 @@
 name: torchship build-docs
 description: Build a library's docs against its installed wheel.
 inputs:
+  directory:
+    description: 'The project''s folder. Default: `.`.'
+  output-dir:
+    description: 'Where the finished site goes. Default: `built-docs`.'
   wheels:
     description: 'The built wheels, folders of them, or globs. A torch wheel among them is the torch to
       use. Default: build one.'
@@ -42,6 +46,17 @@ inputs:
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: that of the machine''s
       `python3`.'
+  torch-version:
+    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
+      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
+  torch-channel:
+    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
+      unless the version or `torch-wheels` is a nightly.'
+  variant:
+    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
+  compiler:
+    description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
+      `none`. Default: `gcc`.'
   torch-sources:
     description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
       Default: `local, index, pypi`, and outside CI then `conda-forge`.'
@@ -51,28 +66,17 @@ inputs:
   torch-wheels:
     description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
       and `UV_FIND_LINKS`.
-  clean-cache:
-    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
-      Default: `false`.'
-  torch-version:
-    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
-      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
-  torch-channel:
-    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
-      unless the version or `torch-wheels` is a nightly.'
-  variant:
-    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
   companions:
     description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
   max-nightly-age:
     description: 'The age in days past which the newest nightly is stale. Default: `7`.'
   stale-nightly:
     description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
-  compiler:
-    description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
-      `none`. Default: `gcc`.'
   channels:
     description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
   packages:
     description: More conda packages, such as `openblas` or `cmake>=3.30`.
   environment-file:
@@ -83,22 +87,6 @@ inputs:
     description: 'Put a real `conda` on PATH, for scripts that call it. Default: `false`.'
   lock-file:
     description: A lock to replay with no solve. If it does not exist, it is written.
-  required-symbols:
-    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
-  repair-exclude:
-    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
-  require-device-code:
-    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
-  torch-pin:
-    description: 'How the wheel requires torch. `auto` decides by what its binaries use. Choices: `auto`,
-      `minor`, `exact`, `lower-bound`, `none`. Default: `auto`.'
-  manylinux:
-    description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
-      a warning if libstdc++ needs a newer one.'
-  directory:
-    description: 'The project''s folder. Default: `.`.'
-  output-dir:
-    description: 'Where the finished site goes. Default: `built-docs`.'
   build-command:
     description: 'A shell command to build with. It must leave one wheel in `dist` or in `$TORCHSHIP_WHEEL_DIR`.
       Default: the project''s PEP 517 backend.'
@@ -119,15 +107,15 @@ inputs:
     description: A script in the project, or a shell command, to run first.
   post-script:
     description: A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.
+  keep-files:
+    description: Globs of other files the build makes, such as test programs. They are packed, with their
+      modes, into a tar file beside the wheel.
   submodules:
     description: 'Fetch git submodules that are not checked out. Default: `true`.'
   include-ignored:
     description: Globs of files that git ignores and the build needs.
   in-place:
     description: 'Build in the checkout itself, not in a copy. Default: `false`.'
-  keep-files:
-    description: Globs of other files the build makes, such as test programs. They are packed, with their
-      modes, into a tar file beside the wheel.
   jobs:
     description: 'How many files to compile at once. Default: what cores and memory allow.'
   compiler-cache:
@@ -140,6 +128,18 @@ inputs:
       own builds.'
   cuda-home:
     description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
+  required-symbols:
+    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
+  repair-exclude:
+    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
+  require-device-code:
+    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
+  torch-pin:
+    description: 'How the wheel requires torch. `auto` decides by what its binaries use. Choices: `auto`,
+      `minor`, `exact`, `lower-bound`, `none`. Default: `auto`.'
+  manylinux:
+    description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
+      a warning if libstdc++ needs a newer one.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -174,6 +174,8 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
+      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
+      TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
       TORCHSHIP_INPUT_WHEELS: ${{ inputs.wheels }}
       TORCHSHIP_INPUT_WHEEL: ${{ inputs.wheel }}
       TORCHSHIP_INPUT_DOCS_DIR: ${{ inputs.docs-dir }}
@@ -191,30 +193,23 @@ runs:
       TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
       TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
-      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
-      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
-      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
-      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
+      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
+      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
+      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
       TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
       TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
       TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
-      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
       TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
       TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
       TORCHSHIP_INPUT_SYSROOT: ${{ inputs.sysroot }}
       TORCHSHIP_INPUT_WITH_CONDA: ${{ inputs.with-conda }}
       TORCHSHIP_INPUT_LOCK_FILE: ${{ inputs.lock-file }}
-      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
-      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
-      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
-      TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
-      TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
-      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
-      TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
       TORCHSHIP_INPUT_BUILD_COMMAND: ${{ inputs.build-command }}
       TORCHSHIP_INPUT_BUILD_REQUIREMENTS: ${{ inputs.build-requirements }}
       TORCHSHIP_INPUT_REQUIREMENTS_FILES: ${{ inputs.requirements-files }}
@@ -224,15 +219,20 @@ runs:
       TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
       TORCHSHIP_INPUT_PRE_SCRIPT: ${{ inputs.pre-script }}
       TORCHSHIP_INPUT_POST_SCRIPT: ${{ inputs.post-script }}
+      TORCHSHIP_INPUT_KEEP_FILES: ${{ inputs.keep-files }}
       TORCHSHIP_INPUT_SUBMODULES: ${{ inputs.submodules }}
       TORCHSHIP_INPUT_INCLUDE_IGNORED: ${{ inputs.include-ignored }}
       TORCHSHIP_INPUT_IN_PLACE: ${{ inputs.in-place }}
-      TORCHSHIP_INPUT_KEEP_FILES: ${{ inputs.keep-files }}
       TORCHSHIP_INPUT_JOBS: ${{ inputs.jobs }}
       TORCHSHIP_INPUT_COMPILER_CACHE: ${{ inputs.compiler-cache }}
       TORCHSHIP_INPUT_PRECOMPILED_HEADER: ${{ inputs.precompiled-header }}
       TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
+      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
+      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
+      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
+      TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
+      TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}

@@ -2,29 +2,6 @@
 name: torchship build-pytorch
 description: 'Get torch''s wheel for one commit: ready, from the cache, or compiled.'
 inputs:
-  torch-sources:
-    description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
-      Default: `local, index, pypi`, and outside CI then `conda-forge`.'
-  torch-index-url:
-    description: 'The official index or a mirror, laid out as `URL/[nightly/|test/]<variant>/`. Default:
-      `https://download.pytorch.org/whl`.'
-  torch-wheels:
-    description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
-      and `UV_FIND_LINKS`.
-  clean-cache:
-    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
-      Default: `false`.'
-  variant:
-    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
-  companions:
-    description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
-  max-nightly-age:
-    description: 'The age in days past which the newest nightly is stale. Default: `7`.'
-  stale-nightly:
-    description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
-  python-version:
-    description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: that of the machine''s
-      `python3`.'
   ref:
     description: '`nightly` or a nightly''s version, which have a ready wheel; or a branch, a tag, a full
       commit hash, or a pull request as `pull/123`. Default: `nightly`.'
@@ -34,36 +11,61 @@ inputs:
     description: 'Torch''s source: `owner/name` on GitHub, or any git URL. Default: `pytorch/pytorch`.'
   repository-token:
     description: A token that may read the repository, if that is private.
+  python-version:
+    description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: that of the machine''s
+      `python3`.'
+  variant:
+    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
+  torch-sources:
+    description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
+      Default: `local, index, pypi`, and outside CI then `conda-forge`.'
+  torch-index-url:
+    description: 'The official index or a mirror, laid out as `URL/[nightly/|test/]<variant>/`. Default:
+      `https://download.pytorch.org/whl`.'
+  torch-wheels:
+    description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
+      and `UV_FIND_LINKS`.
+  companions:
+    description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
+  max-nightly-age:
+    description: 'The age in days past which the newest nightly is stale. Default: `7`.'
+  stale-nightly:
+    description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
   channels:
     description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
   compiler:
     description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
       `none`. Default: `gcc`.'
-  output-dir:
-    description: 'Where to put a copy of the wheel. Default: it stays in the cache.'
   build-command:
     description: 'A shell command that builds torch in its checkout, and leaves one wheel in `dist`. Default:
       torch''s PEP 517 backend.'
   environment:
     description: Variables for torch's build, such as `USE_DISTRIBUTED=0`.
+  secret-file-variable:
+    description: 'The variable that gives the build the path of the file holding `build-secret`. Default:
+      `TORCHSHIP_SECRET_FILE`.'
+  build-secret:
+    description: Text that the build gets as a private file, which is removed afterwards.
+  jobs:
+    description: 'How many files to compile at once. Default: what cores and memory allow.'
+  cuda-architectures:
+    description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. Default: those of torch''s
+      own builds.'
+  cuda-home:
+    description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
+  output-dir:
+    description: 'Where to put a copy of the wheel. Default: it stays in the cache.'
   packages:
     description: More conda packages for torch's build, such as `openblas`.
-  cuda-architectures:
-    description: 'GPU architectures to compile torch for. Default: those of torch''s own builds.'
-  cuda-home:
-    description: 'An installed CUDA toolkit to build torch with. Default: conda-forge''s.'
-  jobs:
-    description: 'How many of torch''s files to compile at once. Default: what cores and memory allow.'
   required-space:
     description: 'The free disk space, in GB, without which no compile starts. Default: `20` for `cpu`,
       else `60`.'
   cache-scope:
     description: Text for whatever else shapes the wheel, such as the container image. Other text means
       another wheel.
-  secret-file-variable:
-    description: The variable that gives torch's build the path of the file holding `build-secret`.
-  build-secret:
-    description: Text that torch's build gets as a private file, which is removed afterwards.
   dry-run:
     description: 'Give the commit and the caches'' keys, and build nothing. Default: `false`.'
   config:
@@ -115,32 +117,32 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
-      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
-      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
-      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
-      TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
-      TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
-      TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
-      TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
-      TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
       TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
       TORCHSHIP_INPUT_PIN_FILE: ${{ inputs.pin-file }}
       TORCHSHIP_INPUT_REPOSITORY: ${{ inputs.repository }}
       TORCHSHIP_INPUT_REPOSITORY_TOKEN: ${{ inputs.repository-token }}
+      TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
+      TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
+      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
+      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
+      TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
+      TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
+      TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
       TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
-      TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
       TORCHSHIP_INPUT_BUILD_COMMAND: ${{ inputs.build-command }}
       TORCHSHIP_INPUT_ENVIRONMENT: ${{ inputs.environment }}
-      TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
-      TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
-      TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
-      TORCHSHIP_INPUT_JOBS: ${{ inputs.jobs }}
-      TORCHSHIP_INPUT_REQUIRED_SPACE: ${{ inputs.required-space }}
-      TORCHSHIP_INPUT_CACHE_SCOPE: ${{ inputs.cache-scope }}
       TORCHSHIP_INPUT_SECRET_FILE_VARIABLE: ${{ inputs.secret-file-variable }}
       TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
+      TORCHSHIP_INPUT_JOBS: ${{ inputs.jobs }}
+      TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
+      TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
+      TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+      TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
+      TORCHSHIP_INPUT_REQUIRED_SPACE: ${{ inputs.required-space }}
+      TORCHSHIP_INPUT_CACHE_SCOPE: ${{ inputs.cache-scope }}
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}

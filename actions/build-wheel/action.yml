@@ -2,27 +2,15 @@
 name: torchship build-wheel
 description: Build, stamp, repair and audit one wheel against the installed torch.
 inputs:
-  prefix:
-    description: 'The environment''s folder. Default: the one that `name` gives, else the active one.'
-  name:
-    description: The environment's name, in place of a prefix.
-  required-symbols:
-    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
-  repair-exclude:
-    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
-  require-device-code:
-    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
-  torch-pin:
-    description: 'How the wheel requires torch. `auto` decides by what its binaries use. Choices: `auto`,
-      `minor`, `exact`, `lower-bound`, `none`. Default: `auto`.'
-  manylinux:
-    description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
-      a warning if libstdc++ needs a newer one.'
   directory:
     description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
       Default: `.`.'
   output-dir:
     description: 'Where finished wheels go. Default: `wheelhouse`.'
+  prefix:
+    description: 'The environment''s folder. Default: the one that `name` gives, else the active one.'
+  name:
+    description: The environment's name, in place of a prefix.
   build-command:
     description: 'A shell command to build with. It must leave one wheel in `dist` or in `$TORCHSHIP_WHEEL_DIR`.
       Default: the project''s PEP 517 backend.'
@@ -43,15 +31,15 @@ inputs:
     description: A script in the project, or a shell command, to run first.
   post-script:
     description: A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.
+  keep-files:
+    description: Globs of other files the build makes, such as test programs. They are packed, with their
+      modes, into a tar file beside the wheel.
   submodules:
     description: 'Fetch git submodules that are not checked out. Default: `true`.'
   include-ignored:
     description: Globs of files that git ignores and the build needs.
   in-place:
     description: 'Build in the checkout itself, not in a copy. Default: `false`.'
-  keep-files:
-    description: Globs of other files the build makes, such as test programs. They are packed, with their
-      modes, into a tar file beside the wheel.
   jobs:
     description: 'How many files to compile at once. Default: what cores and memory allow.'
   compiler-cache:
@@ -64,6 +52,18 @@ inputs:
       own builds.'
   cuda-home:
     description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
+  required-symbols:
+    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
+  repair-exclude:
+    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
+  require-device-code:
+    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
+  torch-pin:
+    description: 'How the wheel requires torch. `auto` decides by what its binaries use. Choices: `auto`,
+      `minor`, `exact`, `lower-bound`, `none`. Default: `auto`.'
+  manylinux:
+    description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
+      a warning if libstdc++ needs a newer one.'
   package-version:
     description: 'The wheel''s version. Default: the project''s own.'
   local-label:
@@ -101,15 +101,10 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
-      TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
-      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
-      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
-      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
-      TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
-      TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+      TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
+      TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
       TORCHSHIP_INPUT_BUILD_COMMAND: ${{ inputs.build-command }}
       TORCHSHIP_INPUT_BUILD_REQUIREMENTS: ${{ inputs.build-requirements }}
       TORCHSHIP_INPUT_REQUIREMENTS_FILES: ${{ inputs.requirements-files }}
@@ -119,15 +114,20 @@ runs:
       TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
       TORCHSHIP_INPUT_PRE_SCRIPT: ${{ inputs.pre-script }}
       TORCHSHIP_INPUT_POST_SCRIPT: ${{ inputs.post-script }}
+      TORCHSHIP_INPUT_KEEP_FILES: ${{ inputs.keep-files }}
       TORCHSHIP_INPUT_SUBMODULES: ${{ inputs.submodules }}
       TORCHSHIP_INPUT_INCLUDE_IGNORED: ${{ inputs.include-ignored }}
       TORCHSHIP_INPUT_IN_PLACE: ${{ inputs.in-place }}
-      TORCHSHIP_INPUT_KEEP_FILES: ${{ inputs.keep-files }}
       TORCHSHIP_INPUT_JOBS: ${{ inputs.jobs }}
       TORCHSHIP_INPUT_COMPILER_CACHE: ${{ inputs.compiler-cache }}
       TORCHSHIP_INPUT_PRECOMPILED_HEADER: ${{ inputs.precompiled-header }}
       TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
+      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
+      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
+      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
+      TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
+      TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
       TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
       TORCHSHIP_INPUT_LOCAL_LABEL: ${{ inputs.local-label }}
       TORCHSHIP_INPUT_DISTRIBUTION_NAME: ${{ inputs.distribution-name }}

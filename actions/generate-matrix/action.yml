@@ -2,13 +2,46 @@
 name: torchship generate-matrix
 description: Plan the cells to build, from the config, the event and torch's index.
 inputs:
+  directory:
+    description: 'The project''s folder, or its source distribution. Default: `.`.'
+  complete:
+    description: Plan nothing new, but add torch and the version to the rows of this matrix that lack
+      them. A file, `-` or JSON text.
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: for `wheels`,
       the allowed one nearest to the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python`
       allow, except free-threaded ones.'
+  torch-version:
+    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
+      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
+  torch-channel:
+    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
+      unless the version or `torch-wheels` is a nightly.'
+  variant:
+    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
   compiler:
     description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
       `none`. Default: `gcc`.'
+  platform:
+    description: '`linux-x86_64` and `linux-aarch64`. Default: for `wheels`, the machine''s; for `generate-matrix`,
+      `linux-x86_64`.'
+  live-variants:
+    description: 'Add every variant of these kinds that torch has now. Choices: `cpu`, `cuda`, `rocm`,
+      `xpu`.'
+  build-once:
+    description: 'What lets one wheel serve many cells, each of which still tests it. Choices: `pure`,
+      `abi3`, `stable-abi`, `any-variant`.'
+  include:
+    description: Keep only the cells that match one of these rules.
+  exclude:
+    description: Drop the cells that match one of these rules.
+  overrides:
+    description: Tables of settings for the cells that match their `select` rule; YAML or JSON in a flag
+      or an input.
+  pull-request-cells:
+    description: 'Rules for the cells that a pull request builds. Default: those of the oldest Python.'
+  full-matrix-label:
+    description: 'Labels that give a pull request every cell. Default: `full-matrix`, `ciflow/binaries/all`.'
   torch-sources:
     description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
       Default: `local, index, pypi`, and outside CI then `conda-forge`.'
@@ -18,23 +51,37 @@ inputs:
   torch-wheels:
     description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
       and `UV_FIND_LINKS`.
-  clean-cache:
-    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
-      Default: `false`.'
-  torch-version:
-    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
-      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
-  torch-channel:
-    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
-      unless the version or `torch-wheels` is a nightly.'
-  variant:
-    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
   companions:
     description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
   max-nightly-age:
     description: 'The age in days past which the newest nightly is stale. Default: `7`.'
   stale-nightly:
     description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
+  channels:
+    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
+  package-version:
+    description: 'The version of every wheel, whatever the event. Default: from the project and the event.'
+  version-file:
+    description: 'The file that holds the project''s version. Default: found from the project''s metadata.'
+  tag-prefix:
+    description: 'What a release tag has before its version, such as `plugin-v`. Default: `v`, or nothing.'
+  nightly-version:
+    description: 'A nightly''s version: the project''s with `.dev` and the date, or the date alone. Choices:
+      `dev`, `date`. Default: `dev`.'
+  build-kind:
+    description: 'Which version to give, in place of the event''s. `project` is the project''s own. Choices:
+      `auto`, `project`, `development`, `nightly`. Default: `auto`.'
+  publish:
+    description: 'Mark this run for publishing, as a nightly, though its event would not be. Default:
+      `false`.'
+  event:
+    description: 'Plan for this GitHub event, such as `pull_request` or `schedule`. Default: the running
+      workflow''s.'
+  ref:
+    description: 'Plan for this ref, such as `refs/tags/v1.2.0`. Default: the running workflow''s.'
   distribution-name:
     description: 'The wheels'' name. `{variant}` stands for the cell''s variant. Default: the project''s
       own.'
@@ -60,46 +107,9 @@ inputs:
     description: 'Docker''s options for it, such as `--gpus all`. Default: `container-options`.'
   test-job-timeout:
     description: 'The minutes that a test job may take. Default: `60`.'
-  package-version:
-    description: 'The version of every wheel, whatever the event. Default: from the project and the event.'
-  version-file:
-    description: 'The file that holds the project''s version. Default: found from the project''s metadata.'
-  tag-prefix:
-    description: 'What a release tag has before its version, such as `plugin-v`. Default: `v`, or nothing.'
-  nightly-version:
-    description: 'A nightly''s version: the project''s with `.dev` and the date, or the date alone. Choices:
-      `dev`, `date`. Default: `dev`.'
-  build-kind:
-    description: 'Which version to give, in place of the event''s. `project` is the project''s own. Choices:
-      `auto`, `project`, `development`, `nightly`. Default: `auto`.'
-  publish:
-    description: 'Mark this run for publishing, as a nightly, though its event would not be. Default:
-      `false`.'
-  event:
-    description: 'Plan for this GitHub event, such as `pull_request` or `schedule`. Default: the running
-      workflow''s.'
-  ref:
-    description: 'Plan for this ref, such as `refs/tags/v1.2.0`. Default: the running workflow''s.'
-  platform:
-    description: '`linux-x86_64` and `linux-aarch64`. Default: for `wheels`, the machine''s; for `generate-matrix`,
-      `linux-x86_64`.'
-  live-variants:
-    description: 'Add every variant of these kinds that torch has now. Choices: `cpu`, `cuda`, `rocm`,
-      `xpu`.'
-  build-once:
-    description: 'What lets one wheel serve many cells, each of which still tests it. Choices: `pure`,
-      `abi3`, `stable-abi`, `any-variant`.'
-  include:
-    description: Keep only the cells that match one of these rules.
-  exclude:
-    description: Drop the cells that match one of these rules.
-  overrides:
-    description: Tables of settings for the cells that match their `select` rule; YAML or JSON in a flag
-      or an input.
-  pull-request-cells:
-    description: 'Rules for the cells that a pull request builds. Default: those of the oldest Python.'
-  full-matrix-label:
-    description: 'Labels that give a pull request every cell. Default: `full-matrix`, `ciflow/binaries/all`.'
+  test-infra:
+    description: 'Plan as pytorch/test-infra does: every live variant and Python, with torch from the
+      event''s channel. Any of its inputs turns this on. Default: `false`.'
   package-type:
     description: 'test-infra''s input; only `wheel`. Default: `wheel`.'
   os:
@@ -127,14 +137,6 @@ inputs:
     description: test-infra's input; has no effect, and says so.
   test-infra-ref:
     description: test-infra's input; has no effect, and says so.
-  directory:
-    description: 'The project''s folder, or its source distribution. Default: `.`.'
-  test-infra:
-    description: 'Plan as pytorch/test-infra does: every live variant and Python, with torch from the
-      event''s channel. Any of its inputs turns this on. Default: `false`.'
-  complete:
-    description: Plan nothing new, but add torch and the version to the rows of this matrix that lack
-      them. A file, `-` or JSON text.
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -184,18 +186,37 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
+      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
+      TORCHSHIP_INPUT_COMPLETE: ${{ inputs.complete }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
-      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
-      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
-      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
-      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
-      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
+      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
+      TORCHSHIP_INPUT_PLATFORM: ${{ inputs.platform }}
+      TORCHSHIP_INPUT_LIVE_VARIANTS: ${{ inputs.live-variants }}
+      TORCHSHIP_INPUT_BUILD_ONCE: ${{ inputs.build-once }}
+      TORCHSHIP_INPUT_INCLUDE: ${{ inputs.include }}
+      TORCHSHIP_INPUT_EXCLUDE: ${{ inputs.exclude }}
+      TORCHSHIP_INPUT_OVERRIDES: ${{ inputs.overrides }}
+      TORCHSHIP_INPUT_PULL_REQUEST_CELLS: ${{ inputs.pull-request-cells }}
+      TORCHSHIP_INPUT_FULL_MATRIX_LABEL: ${{ inputs.full-matrix-label }}
+      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
+      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
       TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
       TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
       TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
+      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
+      TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
+      TORCHSHIP_INPUT_VERSION_FILE: ${{ inputs.version-file }}
+      TORCHSHIP_INPUT_TAG_PREFIX: ${{ inputs.tag-prefix }}
+      TORCHSHIP_INPUT_NIGHTLY_VERSION: ${{ inputs.nightly-version }}
+      TORCHSHIP_INPUT_BUILD_KIND: ${{ inputs.build-kind }}
+      TORCHSHIP_INPUT_PUBLISH: ${{ inputs.publish }}
+      TORCHSHIP_INPUT_EVENT: ${{ inputs.event }}
+      TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
       TORCHSHIP_INPUT_DISTRIBUTION_NAME: ${{ inputs.distribution-name }}
       TORCHSHIP_INPUT_NIGHTLY_NAME: ${{ inputs.nightly-name }}
       TORCHSHIP_INPUT_LOCAL_LABEL: ${{ inputs.local-label }}
@@ -207,22 +228,7 @@ runs:
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}
-      TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
-      TORCHSHIP_INPUT_VERSION_FILE: ${{ inputs.version-file }}
-      TORCHSHIP_INPUT_TAG_PREFIX: ${{ inputs.tag-prefix }}
-      TORCHSHIP_INPUT_NIGHTLY_VERSION: ${{ inputs.nightly-version }}
-      TORCHSHIP_INPUT_BUILD_KIND: ${{ inputs.build-kind }}
-      TORCHSHIP_INPUT_PUBLISH: ${{ inputs.publish }}
-      TORCHSHIP_INPUT_EVENT: ${{ inputs.event }}
-      TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
-      TORCHSHIP_INPUT_PLATFORM: ${{ inputs.platform }}
-      TORCHSHIP_INPUT_LIVE_VARIANTS: ${{ inputs.live-variants }}
-      TORCHSHIP_INPUT_BUILD_ONCE: ${{ inputs.build-once }}
-      TORCHSHIP_INPUT_INCLUDE: ${{ inputs.include }}
-      TORCHSHIP_INPUT_EXCLUDE: ${{ inputs.exclude }}
-      TORCHSHIP_INPUT_OVERRIDES: ${{ inputs.overrides }}
-      TORCHSHIP_INPUT_PULL_REQUEST_CELLS: ${{ inputs.pull-request-cells }}
-      TORCHSHIP_INPUT_FULL_MATRIX_LABEL: ${{ inputs.full-matrix-label }}
+      TORCHSHIP_INPUT_TEST_INFRA: ${{ inputs.test-infra }}
       TORCHSHIP_INPUT_PACKAGE_TYPE: ${{ inputs.package-type }}
       TORCHSHIP_INPUT_OS: ${{ inputs.os }}
       TORCHSHIP_INPUT_CHANNEL: ${{ inputs.channel }}
@@ -236,9 +242,6 @@ runs:
       TORCHSHIP_INPUT_GETTING_STARTED: ${{ inputs.getting-started }}
       TORCHSHIP_INPUT_TEST_INFRA_REPOSITORY: ${{ inputs.test-infra-repository }}
       TORCHSHIP_INPUT_TEST_INFRA_REF: ${{ inputs.test-infra-ref }}
-      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
-      TORCHSHIP_INPUT_TEST_INFRA: ${{ inputs.test-infra }}
-      TORCHSHIP_INPUT_COMPLETE: ${{ inputs.complete }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}

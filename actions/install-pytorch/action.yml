@@ -2,15 +2,17 @@
 name: torchship install-pytorch
 description: Install one exact torch, verify it, and hold it against later installs.
 inputs:
-  prefix:
-    description: 'The environment''s folder. Default: the one that `name` gives, else the active one.'
-  name:
-    description: The environment's name, in place of a prefix.
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: that of the machine''s
       `python3`.'
-  channels:
-    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  torch-version:
+    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
+      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
+  torch-channel:
+    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
+      unless the version or `torch-wheels` is a nightly.'
+  variant:
+    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
   torch-sources:
     description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
       Default: `local, index, pypi`, and outside CI then `conda-forge`.'
@@ -20,23 +22,21 @@ inputs:
   torch-wheels:
     description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
       and `UV_FIND_LINKS`.
-  clean-cache:
-    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
-      Default: `false`.'
-  torch-version:
-    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
-      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
-  torch-channel:
-    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
-      unless the version or `torch-wheels` is a nightly.'
-  variant:
-    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
   companions:
     description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
   max-nightly-age:
     description: 'The age in days past which the newest nightly is stale. Default: `7`.'
   stale-nightly:
     description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
+  channels:
+    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
+  prefix:
+    description: 'The environment''s folder. Default: the one that `name` gives, else the active one.'
+  name:
+    description: The environment's name, in place of a prefix.
   torch:
     description: The `torch` output of an earlier run. That very build is installed, with no new choice.
   dry-run:
@@ -87,20 +87,20 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
-      TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
-      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
-      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
-      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
-      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
-      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
+      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
+      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
       TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
       TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
       TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
+      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
+      TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
+      TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
       TORCHSHIP_INPUT_TORCH: ${{ inputs.torch }}
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}

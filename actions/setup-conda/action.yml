@@ -2,6 +2,12 @@
 name: torchship setup-conda
 description: Make a conda environment with Python and a toolchain.
 inputs:
+  python-version:
+    description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: that of the machine''s
+      `python3`.'
+  compiler:
+    description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
+      `none`. Default: `gcc`.'
   prefix:
     description: 'The environment''s folder. Default: a folder in the cache, by `name`.'
   name:
@@ -9,12 +15,6 @@ inputs:
       else `torchship`.'
   activate-environment:
     description: Another name for `name`.
-  python-version:
-    description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: that of the machine''s
-      `python3`.'
-  compiler:
-    description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
-      `none`. Default: `gcc`.'
   channels:
     description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
   packages:
@@ -69,11 +69,11 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
+      TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
+      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
       TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
       TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
       TORCHSHIP_INPUT_ACTIVATE_ENVIRONMENT: ${{ inputs.activate-environment }}
-      TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
-      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
       TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
       TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
       TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}

@@ -2,18 +2,6 @@
 name: torchship test-infra-cell
 description: Give a job test-infra's variables, and its scripts as commands for `wheels`.
 inputs:
-  channels:
-    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
-  packages:
-    description: More conda packages, such as `openblas` or `cmake>=3.30`.
-  environment-file:
-    description: A conda `environment.yml`. Its pip section is installed too.
-  sysroot:
-    description: 'The glibc version that the compiler builds for. Default: `2.28`.'
-  with-conda:
-    description: 'Put a real `conda` on PATH, for scripts that call it. Default: `false`.'
-  lock-file:
-    description: A lock to replay with no solve. If it does not exist, it is written.
   cell:
     description: The job's row of the matrix.
   directory:
@@ -45,6 +33,18 @@ inputs:
     description: What the pre-script makes.
   cache-key:
     description: The key to cache it under.
+  channels:
+    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  packages:
+    description: More conda packages, such as `openblas` or `cmake>=3.30`.
+  environment-file:
+    description: A conda `environment.yml`. Its pip section is installed too.
+  sysroot:
+    description: 'The glibc version that the compiler builds for. Default: `2.28`.'
+  with-conda:
+    description: 'Put a real `conda` on PATH, for scripts that call it. Default: `false`.'
+  lock-file:
+    description: A lock to replay with no solve. If it does not exist, it is written.
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -88,12 +88,6 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
-      TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
-      TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
-      TORCHSHIP_INPUT_SYSROOT: ${{ inputs.sysroot }}
-      TORCHSHIP_INPUT_WITH_CONDA: ${{ inputs.with-conda }}
-      TORCHSHIP_INPUT_LOCK_FILE: ${{ inputs.lock-file }}
       TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_REPOSITORY: ${{ inputs.repository }}
@@ -109,6 +103,12 @@ runs:
       TORCHSHIP_INPUT_PIP_INSTALL_TORCH_EXTRA_ARGS: ${{ inputs.pip-install-torch-extra-args }}
       TORCHSHIP_INPUT_CACHE_PATH: ${{ inputs.cache-path }}
       TORCHSHIP_INPUT_CACHE_KEY: ${{ inputs.cache-key }}
+      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
+      TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
+      TORCHSHIP_INPUT_SYSROOT: ${{ inputs.sysroot }}
+      TORCHSHIP_INPUT_WITH_CONDA: ${{ inputs.with-conda }}
+      TORCHSHIP_INPUT_LOCK_FILE: ${{ inputs.lock-file }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}

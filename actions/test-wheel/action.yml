@@ -6,22 +6,25 @@ inputs:
     description: 'The project''s folder, which holds its config and its tests. Default: `.`.'
   project:
     description: Another name for `directory`.
-  test-shards:
-    description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
-      `timeout` and `runner`.
-  test-shard-count:
-    description: 'Split the test files into this many shards of equal duration. Default: `1`.'
-  test-durations:
-    description: The `durations.json` of an earlier run, to balance shards by.
+  wheels:
+    description: Wheels, folders of them, or globs. A torch wheel among them is the torch to use.
+  cell:
+    description: A row of the matrix, which says exactly what Python and torch to test on.
+  python-version:
+    description: 'The Python to test on. Default: the wheel''s.'
+  torch-version:
+    description: 'Torch versions to test on, each in turn: exact, a minor, a range or `latest`. Default:
+      the wheel''s.'
+  torch-channel:
+    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: the
+      wheel''s.'
+  variant:
+    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: the wheel''s.'
   test-command:
     description: 'A shell command to test with. `{project}` stands for the project''s folder, and `{files}`
       for the test files. Default: `python -m pytest {files}` if there are test files to run.'
   smoke-test-script:
     description: A Python script in the project, run before the test command.
-  test-imports:
-    description: 'Modules to import, or `none`. Default: the wheel''s top-level packages.'
-  test-skip-libraries:
-    description: Globs of shared objects in the wheel that are not meant to load on this machine.
   test-requirements:
     description: Python packages that the tests need.
   test-requirements-files:
@@ -56,6 +59,17 @@ inputs:
     description: The variable that gives the tests the path of the file holding `test-secret`.
   test-secret:
     description: Text that the tests get as a private file, which is removed afterwards.
+  test-imports:
+    description: 'Modules to import, or `none`. Default: the wheel''s top-level packages.'
+  test-skip-libraries:
+    description: Globs of shared objects in the wheel that are not meant to load on this machine.
+  test-shards:
+    description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
+      `timeout` and `runner`.
+  test-shard-count:
+    description: 'Split the test files into this many shards of equal duration. Default: `1`.'
+  test-durations:
+    description: The `durations.json` of an earlier run, to balance shards by.
   shard:
     description: 'The one shard to run: its name, its number, or `2/4` for the second of four. Default:
       all, in turn.'
@@ -64,10 +78,6 @@ inputs:
       one.'
   name:
     description: The environment's name, in place of a prefix.
-  python-version:
-    description: 'The Python to test on. Default: the wheel''s.'
-  channels:
-    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
   torch-sources:
     description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
       Default: `local, index, pypi`, and outside CI then `conda-forge`.'
@@ -77,27 +87,17 @@ inputs:
   torch-wheels:
     description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
       and `UV_FIND_LINKS`.
-  clean-cache:
-    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
-      Default: `false`.'
-  torch-version:
-    description: 'Torch versions to test on, each in turn: exact, a minor, a range or `latest`. Default:
-      the one the wheel was built against.'
-  torch-channel:
-    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: the
-      wheel''s.'
-  variant:
-    description: 'Torch''s variant, such as `cu130`. Default: the wheel''s.'
   companions:
     description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
   max-nightly-age:
     description: 'The age in days past which the newest nightly is stale. Default: `7`.'
   stale-nightly:
     description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
-  wheels:
-    description: Wheels, folders of them, or globs. A torch wheel among them is the torch to use.
-  cell:
-    description: A row of the matrix, which says exactly what Python and torch to test on.
+  channels:
+    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -140,13 +140,14 @@ runs:
     env:
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_PROJECT: ${{ inputs.project }}
-      TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
-      TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
-      TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
+      TORCHSHIP_INPUT_WHEELS: ${{ inputs.wheels }}
+      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
+      TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
+      TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
+      TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
+      TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_TEST_COMMAND: ${{ inputs.test-command }}
       TORCHSHIP_INPUT_SMOKE_TEST_SCRIPT: ${{ inputs.smoke-test-script }}
-      TORCHSHIP_INPUT_TEST_IMPORTS: ${{ inputs.test-imports }}
-      TORCHSHIP_INPUT_TEST_SKIP_LIBRARIES: ${{ inputs.test-skip-libraries }}
       TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
       TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
       TORCHSHIP_INPUT_TEST_EXTRAS: ${{ inputs.test-extras }}
@@ -162,23 +163,22 @@ runs:
       TORCHSHIP_INPUT_TEST_ARTIFACTS: ${{ inputs.test-artifacts }}
       TORCHSHIP_INPUT_TEST_SECRET_FILE_VARIABLE: ${{ inputs.test-secret-file-variable }}
       TORCHSHIP_INPUT_TEST_SECRET: ${{ inputs.test-secret }}
+      TORCHSHIP_INPUT_TEST_IMPORTS: ${{ inputs.test-imports }}
+      TORCHSHIP_INPUT_TEST_SKIP_LIBRARIES: ${{ inputs.test-skip-libraries }}
+      TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
+      TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
+      TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
       TORCHSHIP_INPUT_SHARD: ${{ inputs.shard }}
       TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
       TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
-      TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
-      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
       TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
       TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
       TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
-      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
-      TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
-      TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
-      TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
       TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
       TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
-      TORCHSHIP_INPUT_WHEELS: ${{ inputs.wheels }}
-      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
+      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}

@@ -2,13 +2,56 @@
 name: torchship wheels
 description: Build, audit and test the wheels of a PyTorch library.
 inputs:
+  directory:
+    description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
+      Default: `.`.'
+  output-dir:
+    description: 'Where finished wheels go. Default: `wheelhouse`.'
+  cell:
+    description: One row of generate-matrix, as JSON. Exactly that row is built.
+  prefix:
+    description: 'For a single cell: make the build''s environment here, and keep it.'
+  test:
+    description: 'Test each wheel in a clean environment. Default: `true`.'
+  parallel:
+    description: 'How many cells to work on at once. They share `jobs`. Default: one for every two jobs.'
+  dry-run:
+    description: 'Show the cells, wheels and settings, and build nothing. Default: `false`.'
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: for `wheels`,
       the allowed one nearest to the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python`
       allow, except free-threaded ones.'
+  torch-version:
+    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
+      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
+  torch-channel:
+    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
+      unless the version or `torch-wheels` is a nightly.'
+  variant:
+    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
   compiler:
     description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s own;
       `none`. Default: `gcc`.'
+  platform:
+    description: '`linux-x86_64` and `linux-aarch64`. Default: for `wheels`, the machine''s; for `generate-matrix`,
+      `linux-x86_64`.'
+  live-variants:
+    description: 'Add every variant of these kinds that torch has now. Choices: `cpu`, `cuda`, `rocm`,
+      `xpu`.'
+  build-once:
+    description: 'What lets one wheel serve many cells, each of which still tests it. Choices: `pure`,
+      `abi3`, `stable-abi`, `any-variant`.'
+  include:
+    description: Keep only the cells that match one of these rules.
+  exclude:
+    description: Drop the cells that match one of these rules.
+  overrides:
+    description: Tables of settings for the cells that match their `select` rule; YAML or JSON in a flag
+      or an input.
+  pull-request-cells:
+    description: 'Rules for the cells that a pull request builds. Default: those of the oldest Python.'
+  full-matrix-label:
+    description: 'Labels that give a pull request every cell. Default: `full-matrix`, `ciflow/binaries/all`.'
   torch-sources:
     description: 'Where to look for torch, first one first. Choices: `local`, `index`, `pypi`, `conda-forge`.
       Default: `local, index, pypi`, and outside CI then `conda-forge`.'
@@ -18,23 +61,37 @@ inputs:
   torch-wheels:
     description: Wheels of torch and its companions, or folders of them. They come before those in `PIP_FIND_LINKS`
       and `UV_FIND_LINKS`.
-  clean-cache:
-    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
-      Default: `false`.'
-  torch-version:
-    description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in a range
-      (`>=2.12,<2.14`), or `latest`. Default: `latest`.'
-  torch-channel:
-    description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`. Default: `release`,
-      unless the version or `torch-wheels` is a nightly.'
-  variant:
-    description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`. Default: `cpu`.'
   companions:
     description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
   max-nightly-age:
     description: 'The age in days past which the newest nightly is stale. Default: `7`.'
   stale-nightly:
     description: 'What to do about a stale nightly. Choices: `warn`, `fail`, `allow`. Default: `warn`.'
+  channels:
+    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
+  clean-cache:
+    description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
+      Default: `false`.'
+  package-version:
+    description: 'The version of every wheel, whatever the event. Default: from the project and the event.'
+  version-file:
+    description: 'The file that holds the project''s version. Default: found from the project''s metadata.'
+  tag-prefix:
+    description: 'What a release tag has before its version, such as `plugin-v`. Default: `v`, or nothing.'
+  nightly-version:
+    description: 'A nightly''s version: the project''s with `.dev` and the date, or the date alone. Choices:
+      `dev`, `date`. Default: `dev`.'
+  build-kind:
+    description: 'Which version to give, in place of the event''s. `project` is the project''s own. Choices:
+      `auto`, `project`, `development`, `nightly`. Default: `auto`.'
+  publish:
+    description: 'Mark this run for publishing, as a nightly, though its event would not be. Default:
+      `false`.'
+  event:
+    description: 'Plan for this GitHub event, such as `pull_request` or `schedule`. Default: the running
+      workflow''s.'
+  ref:
+    description: 'Plan for this ref, such as `refs/tags/v1.2.0`. Default: the running workflow''s.'
   distribution-name:
     description: 'The wheels'' name. `{variant}` stands for the cell''s variant. Default: the project''s
       own.'
@@ -60,48 +117,6 @@ inputs:
     description: 'Docker''s options for it, such as `--gpus all`. Default: `container-options`.'
   test-job-timeout:
     description: 'The minutes that a test job may take. Default: `60`.'
-  package-version:
-    description: 'The version of every wheel, whatever the event. Default: from the project and the event.'
-  version-file:
-    description: 'The file that holds the project''s version. Default: found from the project''s metadata.'
-  tag-prefix:
-    description: 'What a release tag has before its version, such as `plugin-v`. Default: `v`, or nothing.'
-  nightly-version:
-    description: 'A nightly''s version: the project''s with `.dev` and the date, or the date alone. Choices:
-      `dev`, `date`. Default: `dev`.'
-  build-kind:
-    description: 'Which version to give, in place of the event''s. `project` is the project''s own. Choices:
-      `auto`, `project`, `development`, `nightly`. Default: `auto`.'
-  publish:
-    description: 'Mark this run for publishing, as a nightly, though its event would not be. Default:
-      `false`.'
-  event:
-    description: 'Plan for this GitHub event, such as `pull_request` or `schedule`. Default: the running
-      workflow''s.'
-  ref:
-    description: 'Plan for this ref, such as `refs/tags/v1.2.0`. Default: the running workflow''s.'
-  platform:
-    description: '`linux-x86_64` and `linux-aarch64`. Default: for `wheels`, the machine''s; for `generate-matrix`,
-      `linux-x86_64`.'
-  live-variants:
-    description: 'Add every variant of these kinds that torch has now. Choices: `cpu`, `cuda`, `rocm`,
-      `xpu`.'
-  build-once:
-    description: 'What lets one wheel serve many cells, each of which still tests it. Choices: `pure`,
-      `abi3`, `stable-abi`, `any-variant`.'
-  include:
-    description: Keep only the cells that match one of these rules.
-  exclude:
-    description: Drop the cells that match one of these rules.
-  overrides:
-    description: Tables of settings for the cells that match their `select` rule; YAML or JSON in a flag
-      or an input.
-  pull-request-cells:
-    description: 'Rules for the cells that a pull request builds. Default: those of the oldest Python.'
-  full-matrix-label:
-    description: 'Labels that give a pull request every cell. Default: `full-matrix`, `ciflow/binaries/all`.'
-  channels:
-    description: 'Conda channels, by name or address, first one first. Default: `conda-forge`.'
   packages:
     description: More conda packages, such as `openblas` or `cmake>=3.30`.
   environment-file:
@@ -113,23 +128,6 @@ inputs:
   lock-file:
     description: A lock of the environment, torch and the build requirements. If it does not exist, it
       is written. `{cell}` in the path stands for the cell's name.
-  required-symbols:
-    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
-  repair-exclude:
-    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
-  require-device-code:
-    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
-  torch-pin:
-    description: 'How the wheel requires torch. `auto` decides by what its binaries use. Choices: `auto`,
-      `minor`, `exact`, `lower-bound`, `none`. Default: `auto`.'
-  manylinux:
-    description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
-      a warning if libstdc++ needs a newer one.'
-  directory:
-    description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
-      Default: `.`.'
-  output-dir:
-    description: 'Where finished wheels go. Default: `wheelhouse`.'
   build-command:
     description: 'A shell command to build with. It must leave one wheel in `dist` or in `$TORCHSHIP_WHEEL_DIR`.
       Default: the project''s PEP 517 backend.'
@@ -150,15 +148,15 @@ inputs:
     description: A script in the project, or a shell command, to run first.
   post-script:
     description: A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.
+  keep-files:
+    description: Globs of other files the build makes, such as test programs. They are packed, with their
+      modes, into a tar file beside the wheel.
   submodules:
     description: 'Fetch git submodules that are not checked out. Default: `true`.'
   include-ignored:
     description: Globs of files that git ignores and the build needs.
   in-place:
     description: 'Build in the checkout itself, not in a copy. Default: `false`.'
-  keep-files:
-    description: Globs of other files the build makes, such as test programs. They are packed, with their
-      modes, into a tar file beside the wheel.
   jobs:
     description: 'How many files to compile at once. Default: what cores and memory allow.'
   compiler-cache:
@@ -171,22 +169,23 @@ inputs:
       own builds.'
   cuda-home:
     description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
-  test-shards:
-    description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
-      `timeout` and `runner`.
-  test-shard-count:
-    description: 'Split the test files into this many shards of equal duration. Default: `1`.'
-  test-durations:
-    description: The `durations.json` of an earlier run, to balance shards by.
+  required-symbols:
+    description: Symbols that the wheel's binaries must export, such as `mylib::add`.
+  repair-exclude:
+    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
+  require-device-code:
+    description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
+  torch-pin:
+    description: 'How the wheel requires torch. `auto` decides by what its binaries use. Choices: `auto`,
+      `minor`, `exact`, `lower-bound`, `none`. Default: `auto`.'
+  manylinux:
+    description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
+      a warning if libstdc++ needs a newer one.'
   test-command:
     description: 'A shell command to test with. `{project}` stands for the project''s folder, and `{files}`
       for the test files. Default: `python -m pytest {files}` if there are test files to run.'
   smoke-test-script:
     description: A Python script in the project, run before the test command.
-  test-imports:
-    description: 'Modules to import, or `none`. Default: the wheel''s top-level packages.'
-  test-skip-libraries:
-    description: Globs of shared objects in the wheel that are not meant to load on this machine.
   test-requirements:
     description: Python packages that the tests need.
   test-requirements-files:
@@ -221,19 +220,20 @@ inputs:
     description: The variable that gives the tests the path of the file holding `test-secret`.
   test-secret:
     description: Text that the tests get as a private file, which is removed afterwards.
+  test-imports:
+    description: 'Modules to import, or `none`. Default: the wheel''s top-level packages.'
+  test-skip-libraries:
+    description: Globs of shared objects in the wheel that are not meant to load on this machine.
+  test-shards:
+    description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
+      `timeout` and `runner`.
+  test-shard-count:
+    description: 'Split the test files into this many shards of equal duration. Default: `1`.'
+  test-durations:
+    description: The `durations.json` of an earlier run, to balance shards by.
   shard:
     description: 'The one shard to run: its name, its number, or `2/4` for the second of four. Default:
       all, in turn.'
-  cell:
-    description: One row of generate-matrix, as JSON. Exactly that row is built.
-  prefix:
-    description: 'For a single cell: make the build''s environment here, and keep it.'
-  test:
-    description: 'Test each wheel in a clean environment. Default: `true`.'
-  parallel:
-    description: 'How many cells to work on at once. They share `jobs`. Default: one for every two jobs.'
-  dry-run:
-    description: 'Show the cells, wheels and settings, and build nothing. Default: `false`.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -263,18 +263,42 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
+      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
+      TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
+      TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
+      TORCHSHIP_INPUT_TEST: ${{ inputs.test }}
+      TORCHSHIP_INPUT_PARALLEL: ${{ inputs.parallel }}
+      TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
-      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
-      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
-      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
-      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
-      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
+      TORCHSHIP_INPUT_COMPILER: ${{ inputs.compiler }}
+      TORCHSHIP_INPUT_PLATFORM: ${{ inputs.platform }}
+      TORCHSHIP_INPUT_LIVE_VARIANTS: ${{ inputs.live-variants }}
+      TORCHSHIP_INPUT_BUILD_ONCE: ${{ inputs.build-once }}
+      TORCHSHIP_INPUT_INCLUDE: ${{ inputs.include }}
+      TORCHSHIP_INPUT_EXCLUDE: ${{ inputs.exclude }}
+      TORCHSHIP_INPUT_OVERRIDES: ${{ inputs.overrides }}
+      TORCHSHIP_INPUT_PULL_REQUEST_CELLS: ${{ inputs.pull-request-cells }}
+      TORCHSHIP_INPUT_FULL_MATRIX_LABEL: ${{ inputs.full-matrix-label }}
+      TORCHSHIP_INPUT_TORCH_SOURCES: ${{ inputs.torch-sources }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
+      TORCHSHIP_INPUT_TORCH_WHEELS: ${{ inputs.torch-wheels }}
       TORCHSHIP_INPUT_COMPANIONS: ${{ inputs.companions }}
       TORCHSHIP_INPUT_MAX_NIGHTLY_AGE: ${{ inputs.max-nightly-age }}
       TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
+      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
+      TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
+      TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
+      TORCHSHIP_INPUT_VERSION_FILE: ${{ inputs.version-file }}
+      TORCHSHIP_INPUT_TAG_PREFIX: ${{ inputs.tag-prefix }}
+      TORCHSHIP_INPUT_NIGHTLY_VERSION: ${{ inputs.nightly-version }}
+      TORCHSHIP_INPUT_BUILD_KIND: ${{ inputs.build-kind }}
+      TORCHSHIP_INPUT_PUBLISH: ${{ inputs.publish }}
+      TORCHSHIP_INPUT_EVENT: ${{ inputs.event }}
+      TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
       TORCHSHIP_INPUT_DISTRIBUTION_NAME: ${{ inputs.distribution-name }}
       TORCHSHIP_INPUT_NIGHTLY_NAME: ${{ inputs.nightly-name }}
       TORCHSHIP_INPUT_LOCAL_LABEL: ${{ inputs.local-label }}
@@ -286,35 +310,11 @@ runs:
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}
-      TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
-      TORCHSHIP_INPUT_VERSION_FILE: ${{ inputs.version-file }}
-      TORCHSHIP_INPUT_TAG_PREFIX: ${{ inputs.tag-prefix }}
-      TORCHSHIP_INPUT_NIGHTLY_VERSION: ${{ inputs.nightly-version }}
-      TORCHSHIP_INPUT_BUILD_KIND: ${{ inputs.build-kind }}
-      TORCHSHIP_INPUT_PUBLISH: ${{ inputs.publish }}
-      TORCHSHIP_INPUT_EVENT: ${{ inputs.event }}
-      TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
-      TORCHSHIP_INPUT_PLATFORM: ${{ inputs.platform }}
-      TORCHSHIP_INPUT_LIVE_VARIANTS: ${{ inputs.live-variants }}
-      TORCHSHIP_INPUT_BUILD_ONCE: ${{ inputs.build-once }}
-      TORCHSHIP_INPUT_INCLUDE: ${{ inputs.include }}
-      TORCHSHIP_INPUT_EXCLUDE: ${{ inputs.exclude }}
-      TORCHSHIP_INPUT_OVERRIDES: ${{ inputs.overrides }}
-      TORCHSHIP_INPUT_PULL_REQUEST_CELLS: ${{ inputs.pull-request-cells }}
-      TORCHSHIP_INPUT_FULL_MATRIX_LABEL: ${{ inputs.full-matrix-label }}
-      TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
       TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
       TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
       TORCHSHIP_INPUT_SYSROOT: ${{ inputs.sysroot }}
       TORCHSHIP_INPUT_WITH_CONDA: ${{ inputs.with-conda }}
       TORCHSHIP_INPUT_LOCK_FILE: ${{ inputs.lock-file }}
-      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
-      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
-      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
-      TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
-      TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
-      TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
-      TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
       TORCHSHIP_INPUT_BUILD_COMMAND: ${{ inputs.build-command }}
       TORCHSHIP_INPUT_BUILD_REQUIREMENTS: ${{ inputs.build-requirements }}
       TORCHSHIP_INPUT_REQUIREMENTS_FILES: ${{ inputs.requirements-files }}
@@ -324,22 +324,22 @@ runs:
       TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
       TORCHSHIP_INPUT_PRE_SCRIPT: ${{ inputs.pre-script }}
       TORCHSHIP_INPUT_POST_SCRIPT: ${{ inputs.post-script }}
+      TORCHSHIP_INPUT_KEEP_FILES: ${{ inputs.keep-files }}
       TORCHSHIP_INPUT_SUBMODULES: ${{ inputs.submodules }}
       TORCHSHIP_INPUT_INCLUDE_IGNORED: ${{ inputs.include-ignored }}
       TORCHSHIP_INPUT_IN_PLACE: ${{ inputs.in-place }}
-      TORCHSHIP_INPUT_KEEP_FILES: ${{ inputs.keep-files }}
       TORCHSHIP_INPUT_JOBS: ${{ inputs.jobs }}
       TORCHSHIP_INPUT_COMPILER_CACHE: ${{ inputs.compiler-cache }}
       TORCHSHIP_INPUT_PRECOMPILED_HEADER: ${{ inputs.precompiled-header }}
       TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
-      TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
-      TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
-      TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
+      TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
+      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
+      TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
+      TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
+      TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
       TORCHSHIP_INPUT_TEST_COMMAND: ${{ inputs.test-command }}
       TORCHSHIP_INPUT_SMOKE_TEST_SCRIPT: ${{ inputs.smoke-test-script }}
-      TORCHSHIP_INPUT_TEST_IMPORTS: ${{ inputs.test-imports }}
-      TORCHSHIP_INPUT_TEST_SKIP_LIBRARIES: ${{ inputs.test-skip-libraries }}
       TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
       TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
       TORCHSHIP_INPUT_TEST_EXTRAS: ${{ inputs.test-extras }}
@@ -355,12 +355,12 @@ runs:
       TORCHSHIP_INPUT_TEST_ARTIFACTS: ${{ inputs.test-artifacts }}
       TORCHSHIP_INPUT_TEST_SECRET_FILE_VARIABLE: ${{ inputs.test-secret-file-variable }}
       TORCHSHIP_INPUT_TEST_SECRET: ${{ inputs.test-secret }}
+      TORCHSHIP_INPUT_TEST_IMPORTS: ${{ inputs.test-imports }}
+      TORCHSHIP_INPUT_TEST_SKIP_LIBRARIES: ${{ inputs.test-skip-libraries }}
+      TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
+      TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
+      TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
       TORCHSHIP_INPUT_SHARD: ${{ inputs.shard }}
-      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
-      TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
-      TORCHSHIP_INPUT_TEST: ${{ inputs.test }}
-      TORCHSHIP_INPUT_PARALLEL: ${{ inputs.parallel }}
-      TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}

@@ -19,7 +19,7 @@ from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Python, Torch
 from torchship.pytorch import install as installing
 from torchship.pytorch import installed, locate
-from torchship.pytorch.commands import TorchSourceOptions
+from torchship.pytorch.commands import TorchOptions
 
 HOST_PYTHON = Python(sys.version_info.minor)
 
@@ -39,7 +39,7 @@ def put(index, resolve, environment):
     """Resolves and installs in this process."""
 
     def run(version="", *, into=environment, **options):
-        sources = TorchSourceOptions(
+        sources = TorchOptions(
             torch_index_url=options.get("torch_index_url", index.url),
             torch_wheels=options.get("torch_wheels", ()),
             clean_cache=options.get("clean_cache", False),
@@ -240,7 +240,7 @@ def test_bytecode_is_carried_over_never_stale_and_heals(index, put, new_prefix, 
 def test_prefetch_leaves_nothing_to_download(index, pypi, put, resolve):
     index.add_torch("2.13.0+cpu", requires=["sympy"])
     make_wheel(pypi.root, "sympy")
-    installing.prefetch(resolve(), HOST_PYTHON, TorchSourceOptions(torch_index_url=index.url))
+    installing.prefetch(resolve(), HOST_PYTHON, TorchOptions(torch_index_url=index.url))
     before = len(downloads(index.server)), len(downloads(pypi.server))
     put()
     assert (len(downloads(index.server)), len(downloads(pypi.server))) == before
@@ -273,7 +273,7 @@ def test_a_local_torch_is_found_again_by_name_and_hash(index, resolve, environme
     chosen = resolve(torch_wheels=(wheel,))
 
     def put(*wheels):
-        options = TorchSourceOptions(torch_index_url=index.url, torch_wheels=wheels)
+        options = TorchOptions(torch_index_url=index.url, torch_wheels=wheels)
         return installing.install(environment, chosen, options)
 
     with pytest.raises(NoMatchError, match="was chosen from a local folder"):
@@ -296,7 +296,7 @@ def test_bytes_that_miss_the_listed_hash_are_not_installed(index, install, resol
 def test_a_torch_known_only_by_version_is_fetched_as_a_file(index):
     wheel = index.add_torch("2.12.0+cpu")
     index.add_torch("2.13.0+cpu")
-    options = TorchSourceOptions(torch_index_url=index.url)
+    options = TorchOptions(torch_index_url=index.url)
     for _ in range(2):
         path = locate.fetch(Torch("2.12.0"), HOST_PYTHON, Platform.host(), options)
     assert path.read_bytes() == wheel.read_bytes()

@@ -7,7 +7,7 @@ from support.servers import Reply
 from support.wheels import make_wheel
 from torchship.core.errors import NoMatchError
 from torchship.model.cell import Python
-from torchship.pytorch.commands import TorchSourceOptions
+from torchship.pytorch.commands import TorchOptions
 from torchship.testing import candidate, run, targets
 from torchship.testing.commands import TestOptions
 
@@ -109,7 +109,7 @@ def test_only_the_loading_of_the_same_wheel_is_remembered(library):
         )
         options = TestOptions(test_command=f"echo command >> {log}")
         arguments = {"project": library.project, "prefix": library.prefix, "remember": True}
-        return run.check_wheels([wheel], options, sources=TorchSourceOptions(), **arguments)
+        return run.check_wheels([wheel], options, sources=TorchOptions(), **arguments)
 
     note = os.urandom(8).hex()
     assert [check(each).counts["passed"] for each in (note, note, note * 2)] == [2, 2, 2]

@@ -11,8 +11,8 @@ from support.wheels import make_wheel
 from torchship.model.cell import Python, Torch
 from torchship.model.record import BuildRecord
 from torchship.wheel.audit import Expectations, audit
-from torchship.wheel.commands import FinishOptions
 from torchship.wheel.finish import finish
+from torchship.wheelfile.options import FinishOptions
 
 
 @pytest.fixture

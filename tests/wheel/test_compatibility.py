@@ -10,8 +10,8 @@ from support.binaries import library
 from support.wheels import make_wheel
 from torchship.environment import create, spec
 from torchship.model.cell import Python
+from torchship.platforms.linux import torch_exports
 from torchship.platforms.linux.demangle import demangle
-from torchship.wheel import torch_exports
 from torchship.wheel.audit import audit
 from torchship.wheel.compatibility import compare
 

@@ -11,8 +11,8 @@ from support import binaries
 from support.binaries import build
 from torchship.core.errors import RefusedError
 from torchship.platforms.linux import elf
-from torchship.wheel.commands import Manylinux
 from torchship.wheelfile.archive import read_info
+from torchship.wheelfile.options import Manylinux
 
 TORCH_SYMBOL = "_ZN2at3addEv"
 

@@ -12,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from torchship.core.errors import BadInputError
 from torchship.docs import generator
-from torchship.docs.commands import BuildDocsOptions
+from torchship.docs.commands import SiteOptions
 from torchship.project.facts import Project, lookup
 
 # These link against one torch, so an installer's newest would not do.
@@ -45,12 +45,12 @@ class Survey:
     docs: str
 
     def findings(self) -> list[tuple[str, str]]:
-        kinds = ["C++", *["CUDA"] * self.cuda, *["abi3"] * self.abi3]
-        kinds += ["libtorch's stable ABI"] * self.stable_abi
+        kinds = {"CUDA": self.cuda, "abi3": self.abi3, "libtorch's stable ABI": self.stable_abi}
+        code = ", ".join(["C++", *filter(kinds.get, kinds)])
         return [
             ("Name", self.project.name or "known only to the backend"),
             ("Backend", self.backend),
-            ("Code", ", ".join(kinds) if self.compiled else "pure Python"),
+            ("Code", code if self.compiled else "pure Python"),
             ("Python", str(self.project.requires_python) or "any"),
             ("torch", str(self.project.torch_requirement) or "any"),
             ("Tests", self.tests or "none"),
@@ -70,7 +70,7 @@ def _has_tests(folder: Path) -> bool:
 
 def _docs_tool(directory: Path) -> str:
     try:
-        return generator.find(BuildDocsOptions(directory=directory)).tool
+        return generator.find(directory, SiteOptions()).tool
     except BadInputError:
         return ""
 
@@ -91,11 +91,10 @@ def survey(directory: Path) -> Survey:
     for head in map(_head, sources):
         stable = stable or bool(_STABLE_API.search(head))
         unstable = unstable or bool(_UNSTABLE_API.search(head))
-    backend = lookup(project.pyproject, "build-system", "build-backend") or "setuptools"
     text = project.build_text
     return Survey(
         project=project,
-        backend=str(backend).partition(".")[0],
+        backend=project.backend,
         compiled=project.declares_extensions or bool(sources and "setup.py" in project.texts),
         cuda=any(path.suffix == ".cu" for path in sources) or "CUDAExtension" in text,
         cpu="CUDAExtension" not in text or bool(_CPU_EXTENSION.search(text)),
@@ -117,7 +116,9 @@ def _oldest_torch(project: Project) -> str | None:
 
 def _build_settings(found: Survey, publish: str) -> dict[str, Any]:
     settings: dict[str, Any] = {}
-    claims = ["abi3"] * found.abi3 + ["stable-abi"] * found.stable_abi
+    claims = [
+        claim for claim, holds in (("abi3", found.abi3), ("stable-abi", found.stable_abi)) if holds
+    ]
     if claims or not found.compiled:
         settings["build-once"] = claims if found.compiled else ["pure"]
     if found.compiled and found.stable_abi and (oldest := _oldest_torch(found.project)):

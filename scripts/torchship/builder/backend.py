@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import email.message
-import email.parser
 import re
-import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,11 +15,14 @@ from packaging.utils import canonicalize_name
 from torchship.builder import source as sources
 from torchship.builder.diagnostics import Log
 from torchship.builder.source import Source
-from torchship.core import cache, documents, files, process, report
+from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
 from torchship.environment import installer
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Python
+from torchship.platforms.interfaces import Toolchain
+from torchship.project.facts import Project
+from torchship.wheelfile.headers import Headers
 
 if TYPE_CHECKING:
     import build
@@ -39,14 +39,6 @@ _UNDECLARED = {
     "wheel": "wheel",
     "yaml": "pyyaml",
 }
-
-
-def _text(path: Path) -> str:
-    return path.read_text(errors="replace") if path.is_file() else ""
-
-
-def _headers(path: Path) -> email.message.Message:
-    return email.parser.HeaderParser().parsestr(_text(path))
 
 
 def config_settings(entries: Iterable[str]) -> dict[str, str | list[str]]:
@@ -78,24 +70,25 @@ def without_torch(requirements: Iterable[str], torch_version: str) -> list[str]:
     return kept
 
 
+# Runs a program in the build, given its name for messages and more variables.
+Run = Callable[[str, Sequence[str], Mapping[str, str]], None]
+
+
 class Backend:
     def __init__(
-        self, source: Source, environment: Environment, entries: Sequence[str] = ()
+        self, source: Source, environment: Environment, run: Run, entries: Sequence[str] = ()
     ) -> None:
-        self.variables: Mapping[str, str] = environment.variables()
-        self._source = source
-        self._environment = environment
+        self._source, self._environment, self._run_logged = source, environment, run
         self._settings = config_settings(entries)
-        self._pyproject = source.project / "pyproject.toml"
-        if self._pyproject.is_file():
-            text = files.read_text(self._pyproject)
-            original = source.original / self._pyproject.relative_to(source.root)
-            self._table = documents.parse_toml(text, original)
-            # No backend reads a byte order mark, and this is only a copy.
-            if source.root != source.original and not self._pyproject.is_symlink():
-                self._pyproject.write_text(text, encoding="utf-8")
-        else:
-            self._table = {}
+        self._project = Project(source.project)
+        pyproject = source.project / "pyproject.toml"
+        # No backend reads a byte order mark, and this is only a copy.
+        if (
+            self._project.pyproject
+            and source.root != source.original
+            and not pyproject.is_symlink()
+        ):
+            pyproject.write_text(self._project.texts[pyproject.name], encoding="utf-8")
 
     def _run(
         self,
@@ -103,10 +96,7 @@ class Backend:
         cwd: str | None = None,
         extra_environ: Mapping[str, str] | None = None,
     ) -> None:
-        log = Log(self._source)
-        variables = {**self.variables, **(extra_environ or {})}
-        finished = process.run(cmd, cwd=self._source.project, env=variables, on_line=log.read)
-        log.check(finished, "The build")
+        self._run_logged("build", cmd, extra_environ or {})
 
     @contextmanager
     def _builder(self) -> Iterator[build.ProjectBuilder]:
@@ -142,10 +132,10 @@ class Backend:
         )
 
     def install_declared(self, extra: Sequence[str] = (), extra_files: Sequence[Path] = ()) -> None:
-        setup_py = _text(self._source.project / "setup.py")
+        setup_py = self._project.texts.get("setup.py", "")
         imported = re.findall(r"^(?:from|import)\s+(\w+)", setup_py, re.MULTILINE)
         declared: list[str] = []
-        if setup_py or self._table:
+        if setup_py or self._project.pyproject:
             with self._builder() as builder:
                 declared = sorted(builder.build_system_requires)
         undeclared = [_UNDECLARED[name] for name in imported if name in _UNDECLARED]
@@ -153,10 +143,9 @@ class Backend:
         installer.install(self._environment, extra, what="Installing build-requirements")
 
     def _install_dynamic(self, builder: build.ProjectBuilder) -> None:
-        backend = str(self._table.get("build-system", {}).get("build-backend", "setuptools"))
-        setup = "".join(_text(self._source.project / name) for name in ("setup.py", "setup.cfg"))
+        setup = "".join(self._project.texts.get(name, "") for name in ("setup.py", "setup.cfg"))
         # Asking setuptools runs setup.py, and so imports torch, one more time.
-        if backend.partition(".")[0] != "setuptools" or "setup_requires" in setup:
+        if self._project.backend != "setuptools" or "setup_requires" in setup:
             self._install(sorted(builder.get_requires_for_build("wheel", self._settings)))
 
     def build(self, output: Path) -> None:
@@ -166,39 +155,36 @@ class Backend:
 
     def metadata(self) -> tuple[str, str]:
         """The project's name and version. The backend is asked only if no file says them."""
-        project = self._table.get("project", {})
-        if isinstance(project, dict) and project.get("name") and project.get("version"):
-            return str(project["name"]), str(project["version"])
-        headers = _headers(self._source.project / "PKG-INFO")
-        if not headers["Version"]:
-            with files.scratch("metadata") as folder, self._builder() as builder:
-                self._install_dynamic(builder)
-                headers = _headers(Path(builder.metadata_path(folder), "METADATA"))
-        return headers["Name"], headers["Version"]
+        if known := self._project.identity:
+            return known
+        with files.scratch("metadata") as folder, self._builder() as builder:
+            self._install_dynamic(builder)
+            headers = Headers.parse(Path(builder.metadata_path(folder), "METADATA").read_bytes())
+        return headers.get("Name"), headers.get("Version")
 
 
 def prefetch(project: Path, python: Python, extra: Sequence[str]) -> None:
     """Fill uv's cache while the environment is being made. What fails here, the build reports."""
-    with suppress(TorchshipError, AttributeError, TypeError):
-        table = documents.parse_toml(_text(project / "pyproject.toml"), "pyproject.toml")
-        declared = table.get("build-system", {}).get("requires", [])
+    with suppress(TorchshipError):
+        declared = Project(project).build_requirements
         # Their dependencies are left for later, since one of them may be another torch.
         wanted = [each for each in (*declared, *extra) if not re.match(r"(?i)torch\b", each)]
         receipt = cache.UV_RECEIPTS.folder() / files.fingerprint(wanted, str(python))
-        if not wanted or python.free_threaded or receipt.exists():
-            return
-        with files.scratch("prefetch") as folder:
-            files.write_text(folder / "wanted.txt", "\n".join(wanted))
-            target = [f"--python-version={python.number}", f"--target={folder / 'target'}"]
-            only = ["--no-deps", "--no-build", "-r", str(folder / "wanted.txt")]
-            arguments = ["pip", "install", "--python", sys.executable, *target, *only]
-            installer.uv(arguments, what="Fetching the build requirements")
-        receipt.touch()
+        if wanted and not python.free_threaded and not receipt.exists():
+            installer.prefetch(wanted, python, ["--no-deps", "--no-build"], {})
+            receipt.touch()
 
 
-def query_metadata(directory: Path, environment: Environment) -> tuple[str, str]:
+def query_metadata(
+    directory: Path, environment: Environment, toolchain: Toolchain
+) -> tuple[str, str]:
     """The name and version that the project's backend gives, in an environment with torch."""
     with files.scratch("source") as folder:
-        backend = Backend(sources.prepare(directory, folder / "source"), environment)
+        source, variables = sources.prepare(directory, folder / "source"), environment.variables()
+
+        def run(name: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
+            Log(source, toolchain).run(name, argv, {**variables, **more})
+
+        backend = Backend(source, environment, run)
         backend.install_declared()
         return backend.metadata()

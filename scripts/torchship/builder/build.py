@@ -12,17 +12,18 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from torchship.builder import session as sessions
-from torchship.builder import source as sources
 from torchship.builder.commands import BuildOptions, BuildWheelOptions
-from torchship.builder.session import Session
-from torchship.core import files, report, variables
+from torchship.builder.session import Aim, Session
+from torchship.core import files, github, report
 from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Torch
+from torchship.model.occasion import Occasion
 from torchship.model.record import BuildRecord
 from torchship.model.wheel import require_distribution_name
-from torchship.platforms.linux.compilers import CacheUse
+from torchship.platforms.interfaces import CacheUse
+from torchship.project.folder import unpacked
 from torchship.pytorch import installed
 from torchship.pytorch.installed import InstalledTorch
 from torchship.wheel import audit, finish
@@ -30,9 +31,16 @@ from torchship.wheelfile import stamp
 
 
 @dataclass(frozen=True)
-class Request:
-    """What to stamp on the wheel, and what it is claimed to be. Empty means the project's own."""
+class Order:
+    """What to build, and what to stamp on the wheel. Empty texts leave the project's own.
 
+    `cached` is what the occasion allows. `skipped` are folders that are not sources.
+    """
+
+    project: Path
+    platform: Platform
+    cached: bool
+    skipped: Sequence[Path] = ()
     name: str = ""
     version: str = ""
     local_label: str = ""
@@ -63,38 +71,41 @@ class Built:
         return str(parse_wheel_filename(self.wheel.name)[1])
 
 
-def _hand_over_version(session: Session, request: Request) -> None:
+def _hand_over_version(session: Session, order: Order) -> None:
     """Before the build, so that the version it writes into the package agrees with the wheel's."""
     own = ""
-    if not request.version:
-        if not request.local_label or session.options.build_command:
+    if not order.version:
+        if not order.local_label or session.options.build_command:
             return
         own = session.backend.metadata()[1]
     names = ("BUILD_VERSION", "SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION")
-    session.variables.update(dict.fromkeys(names, request.full_version(own)))
+    session.export(dict.fromkeys(names, order.full_version(own)))
 
 
-def _compile(
-    session: Session, torch: InstalledTorch, request: Request, secret: dict[str, str]
-) -> Path:
-    session.prepare(
-        torch.torch.variant,
-        {
+def _aim(torch: InstalledTorch, options: BuildOptions, order: Order) -> Aim:
+    return Aim(
+        platform=order.platform,
+        variant=torch.torch.variant,
+        cached=options.compiling.uses_cache(order.cached),
+        cxx11_abi=torch.cxx11_abi,
+        torch=f"{torch.torch.version} {torch.torch.sha256} {torch.git_version}",
+        variables={
             "PYTORCH_VERSION": torch.torch.public_version,
             "CU_VERSION": str(torch.torch.variant),
             "TORCH_DIR": str(torch.folder),
             "Torch_DIR": str(torch.folder / "share/cmake/Torch"),
-            **secret,
         },
-        cxx11_abi=torch.cxx11_abi,
-        torch=f"{torch.torch.version} {torch.torch.sha256} {torch.git_version}",
+        skipped=order.skipped,
     )
+
+
+def _compile(session: Session, order: Order) -> Path:
     # A pre-script may install what the backend needs to say the project's version.
-    if request.version:
-        _hand_over_version(session, request)
+    if order.version:
+        _hand_over_version(session, order)
     session.script("pre-script", session.options.pre_script)
-    if not request.version:
-        _hand_over_version(session, request)
+    if not order.version:
+        _hand_over_version(session, order)
     # A requirement or a script may have brought another torch along.
     installed.inspect(session.environment)
     raw = session.compile()
@@ -102,39 +113,42 @@ def _compile(
     return raw
 
 
-def _finish(session: Session, raw: Path, torch: InstalledTorch, request: Request) -> Path:
+def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) -> Path:
     environment, options = session.environment, session.options
     lock = environment.lock
     record = BuildRecord(
         python=environment.python_version,
         torch=torch.torch,
-        compiler=session.toolchain.compiler,
-        platform=Platform.host(),
+        compiler=session.compilers.compiler,
+        platform=order.platform,
         cxx11_abi=torch.cxx11_abi,
         commit=session.source.commit,
         lock=lock.fingerprint if lock else "",
         cuda_architectures=session.architectures,
     )
-    version = Version(request.version) if request.version else None
-    label = request.local_label.removeprefix("+") or (version.local or "" if version else None)
+    version = Version(order.version) if order.version else None
+    label = order.local_label.removeprefix("+") or (version.local or "" if version else None)
     wheel = finish.finish(
         raw,
         session.folder / "finished",
-        options,
+        options.finish,
         record=record,
-        name=request.name,
+        name=order.name,
         version=version.public if version else "",
         local_label=label,
         torch_folder=torch.folder,
-        library_dirs=(environment.prefix / "lib", *session.toolkit.library_dirs),
+        library_dirs=session.compilers.library_dirs,
         timestamp=session.source.timestamp,
     )
     session.script("post-script", options.post_script, TORCHSHIP_WHEEL=str(wheel))
-    claim = request.claim
+    claim = order.claim
     findings = audit.audit(
         wheel,
         audit.Expectations.of(
-            options, pure="pure" in claim, abi3="abi3" in claim, stable_abi="stable-abi" in claim
+            options.finish.checks,
+            pure="pure" in claim,
+            abi3="abi3" in claim,
+            stable_abi="stable-abi" in claim,
         ),
     )
     findings.log()
@@ -149,19 +163,15 @@ def deliver(path: Path, folder: Path) -> Path:
     return (folder / path.name).absolute()
 
 
-def build(
-    environment: Environment, options: BuildOptions, project: Path, request: Request, output: Path
-) -> Built:
+def build(environment: Environment, options: BuildOptions, order: Order, output: Path) -> Built:
     with ExitStack() as stack:
         with report.stage("Build") as building:
             torch = installed.inspect(environment)
-            session = stack.enter_context(sessions.opened(environment, options, project))
-            secret = stack.enter_context(
-                variables.secret_file(options.build_secret, options.secret_file_variable)
-            )
-            raw = _compile(session, torch, request, secret)
+            aim = _aim(torch, options, order)
+            session = stack.enter_context(sessions.opened(environment, options, order.project, aim))
+            raw = _compile(session, order)
         with report.stage("Repair and audit") as auditing:
-            wheel = _finish(session, raw, torch, request)
+            wheel = _finish(session, raw, torch, order)
             extras = [wheel.with_suffix(".files.tar")] if options.keep_files else []
             for archive in extras:
                 session.pack_kept_files(archive)
@@ -171,16 +181,17 @@ def build(
             torch.torch,
             building.seconds,
             auditing.seconds,
-            session.toolchain.cache_use(),
+            session.compilers.cache_use(),
         )
 
 
 def build_wheel(options: BuildWheelOptions) -> Outputs:
-    Platform.host()
-    request = Request(options.distribution_name, options.package_version, options.local_label)
-    environment = prefix.find(options)
-    with sources.unpacked(options.directory) as project:
-        built = build(environment, options, project, request, options.output_dir)
+    platform, output = Platform.host(), options.paths.output_dir
+    cached = Occasion.of(github.event()).use_caches
+    names = (options.distribution_name, options.package_version, options.local_label)
+    with unpacked(options.paths.directory) as project:
+        order = Order(project, platform, cached, (output,), *names)
+        built = build(prefix.find(options.place), options.build, order, output)
     sha256 = files.sha256(built.wheel)
     size = report.size(built.wheel.stat().st_size)
     times = (f"{built.build_seconds:.1f} s", f"{built.audit_seconds:.1f} s")

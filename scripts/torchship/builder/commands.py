@@ -7,14 +7,74 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.options import Command, option
+from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split
 from torchship.environment.commands import PrefixOptions
-from torchship.wheel.commands import FinishOptions
+from torchship.wheelfile.options import FinishOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildOptions(FinishOptions):
+class SourceOptions(Options):
+    TITLE = "The sources"
+
+    submodules: bool = option(
+        True, help="Fetch git submodules that are not checked out.", config="shared"
+    )
+    include_ignored: tuple[str, ...] = option(
+        (),
+        help="Globs of files that git ignores and the build needs.",
+        config="shared",
+        split=Split.COMMAS,
+        metavar="GLOB",
+    )
+    in_place: bool = option(
+        False, help="Build in the checkout itself, not in a copy.", config="shared"
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompileOptions(Options):
+    TITLE = "Compiling"
+
+    jobs: int | None = option(
+        None,
+        help="How many files to compile at once.",
+        default_text="what cores and memory allow",
+        config="shared",
+        env="MAX_JOBS",
+    )
+    compiler_cache: bool | None = option(
+        None,
+        help="Reuse earlier compiler output and test results.",
+        default_text="`true`, but `false` on a tag",
+        config="shared",
+    )
+    precompiled_header: Literal["auto", "always", "never"] = option(
+        "auto",
+        help="Precompile torch's header. `auto` does it only where no file can tell.",
+        config="shared",
+    )
+    cuda_architectures: tuple[str, ...] = option(
+        (),
+        help="GPU architectures to compile for, such as `8.0, 9.0+PTX`.",
+        default_text="those of torch's own builds",
+        config="shared",
+        env="TORCH_CUDA_ARCH_LIST",
+        metavar="ARCH",
+    )
+    cuda_home: Path | None = option(
+        None,
+        help="An installed CUDA toolkit to use.",
+        default_text="conda-forge's, matched to torch",
+        config="shared",
+    )
+
+    def uses_cache(self, by_default: bool) -> bool:
+        return by_default if self.compiler_cache is None else self.compiler_cache
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectPaths(Options):
     directory: Path = option(
         Path(),
         help="The project's folder, which may be a subfolder of its repository, or its source "
@@ -23,7 +83,15 @@ class BuildOptions(FinishOptions):
         config="none",
         metavar="DIR",
     )
-    output_dir: Path = option(Path("wheelhouse"), help="Where finished wheels go.", config="shared")
+    output_dir: Path = option(
+        Path("wheelhouse"), help="Where finished wheels go.", config="shared", common=True
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions(Options):
+    TITLE = "Building"
+
     build_command: str = option(
         "",
         help="A shell command to build with. It must leave one wheel in `dist` or in "
@@ -73,19 +141,6 @@ class BuildOptions(FinishOptions):
         help="A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.",
         config="shared",
     )
-    submodules: bool = option(
-        True, help="Fetch git submodules that are not checked out.", config="shared"
-    )
-    include_ignored: tuple[str, ...] = option(
-        (),
-        help="Globs of files that git ignores and the build needs.",
-        config="shared",
-        split=Split.COMMAS,
-        metavar="GLOB",
-    )
-    in_place: bool = option(
-        False, help="Build in the checkout itself, not in a copy.", config="shared"
-    )
     keep_files: tuple[str, ...] = option(
         (),
         help="Globs of other files the build makes, such as test programs. They are packed, with "
@@ -94,42 +149,20 @@ class BuildOptions(FinishOptions):
         split=Split.COMMAS,
         metavar="GLOB",
     )
-    jobs: int | None = option(
-        None,
-        help="How many files to compile at once.",
-        default_text="what cores and memory allow",
-        config="shared",
-        env="MAX_JOBS",
-    )
-    compiler_cache: bool | None = option(
-        None,
-        help="Reuse earlier compiler output and test results.",
-        default_text="`true`, but `false` on a tag",
-        config="shared",
-    )
-    precompiled_header: Literal["auto", "always", "never"] = option(
-        "auto",
-        help="Precompile torch's header. `auto` does it only where no file can tell.",
-        config="shared",
-    )
-    cuda_architectures: tuple[str, ...] = option(
-        (),
-        help="GPU architectures to compile for, such as `8.0, 9.0+PTX`.",
-        default_text="those of torch's own builds",
-        config="shared",
-        env="TORCH_CUDA_ARCH_LIST",
-        metavar="ARCH",
-    )
-    cuda_home: Path | None = option(
-        None,
-        help="An installed CUDA toolkit to use.",
-        default_text="conda-forge's, matched to torch",
-        config="shared",
-    )
+    source: SourceOptions = group(SourceOptions)
+    compiling: CompileOptions = group(CompileOptions)
+    finish: FinishOptions = group(FinishOptions)
+
+    @property
+    def is_scripted(self) -> bool:
+        return bool(self.pre_script or self.build_command)
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildWheelOptions(BuildOptions, PrefixOptions):
+class BuildWheelOptions(Options):
+    paths: ProjectPaths = group(ProjectPaths)
+    place: PrefixOptions = group(PrefixOptions)
+    build: BuildOptions = group(BuildOptions)
     package_version: str = option(
         "", help="The wheel's version.", default_text="the project's own", config="none"
     )

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
 from torchship.builder.source import Source
 from torchship.core import github, process, report
 from torchship.core.errors import DiskFullError, UserCommandError
+from torchship.platforms.interfaces import Message, Toolchain
 
 # GitHub shows no more than this of each level.
 _MOST_ANNOTATIONS = 10
-_COMPILER = re.compile(
-    r"(?P<file>[^\s:(][^:(]*)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc_line>\d+)\)): "
-    r"(?:fatal |catastrophic )?(?P<level>error|warning)(?: #[\w-]+)?: (?P<text>.*)"
-)
-_CMAKE = re.compile(r"CMake (?P<level>Error) at (?P<file>[^:]+):(?P<line>\d+) (?P<text>.*)")
 _CAUSES = (
     (
         r"Killed signal terminated|exit (code|status) (137|-9)\b|code=137|Error 137|: Killed\b",
@@ -46,22 +42,6 @@ _CAUSES = (
 )
 
 
-@dataclass(frozen=True)
-class Message:
-    level: str
-    file: str
-    line: int
-    text: str
-
-
-def parse(line: str) -> Message | None:
-    found = _COMPILER.fullmatch(line) or _CMAKE.fullmatch(line)
-    if not found:
-        return None
-    number = found["line"] or found["nvcc_line"]
-    return Message(found["level"].lower(), found["file"], int(number[:9]), found["text"])
-
-
 def locate(name: str, source: Source) -> Path | None:
     """The user's own file for a path that is relative to some folder of the build."""
     path = Path(name)
@@ -78,36 +58,39 @@ def locate(name: str, source: Source) -> Path | None:
 
 
 class Log:
-    """Give `read` each line of the build; `check` then reports on it."""
+    """One run of a program in the project's folder."""
 
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    def __init__(self, source: Source, toolchain: Toolchain) -> None:
+        self._source, self._toolchain = source, toolchain
         self._messages: dict[Message, None] = {}
         self._first_error: list[str] = []
         self._cause = ""
         self._disk_full = False
 
-    def read(self, raw: str) -> None:
+    def run(self, name: str, argv: process.Argv, variables: Mapping[str, str]) -> None:
+        finished = process.run(argv, cwd=self._source.project, env=variables, on_line=self._read)
+        self._check(finished, f"The {name}")
+
+    def _read(self, raw: str) -> None:
         report.detail(raw)
         line = report.plain(raw)
-        message = parse(line) if len(line) < 4096 else None
+        message = self._toolchain.diagnostic(line) if len(line) < 4096 else None
         if message and len(self._messages) < 1000:
             self._messages[message] = None
         starts = (message and message.level == "error") or "undefined reference to" in line
         if (starts or self._first_error) and len(self._first_error) < 15:
             self._first_error.append(line[:300])
         self._disk_full = self._disk_full or "No space left on device" in line
-        for pattern, advice in () if self._cause else _CAUSES:
-            if found := re.search(pattern, line):
+        for pattern, advice in _CAUSES:
+            if not self._cause and (found := re.search(pattern, line)):
                 self._cause = advice.format(*found.groups())
-                break
 
     def _located(self, level: str) -> list[tuple[Message, Path]]:
         chosen = (message for message in self._messages if message.level == level)
         found = [(m, path) for m in chosen if (path := locate(m.file, self._source))]
         return found[:_MOST_ANNOTATIONS]
 
-    def check(self, finished: process.Finished, what: str) -> None:
+    def _check(self, finished: process.Finished, what: str) -> None:
         if github.active():
             for message, path in self._located("warning"):
                 report.warning(message.text, file=path, line=message.line)

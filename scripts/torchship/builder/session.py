@@ -3,35 +3,71 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import tarfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from torchship import platforms
 from torchship.builder import jobs
 from torchship.builder import source as sources
 from torchship.builder.backend import Backend
-from torchship.builder.commands import BuildOptions
+from torchship.builder.commands import BuildOptions, CompileOptions
 from torchship.builder.diagnostics import Log
 from torchship.builder.source import Source
-from torchship.core import files, github, process, report, threads
+from torchship.core import files, report, threads
 from torchship.core.errors import BadInputError, NoMatchError
-from torchship.core.variables import expanded
+from torchship.core.variables import expanded, secret_file
+from torchship.environment import create
 from torchship.environment.prefix import Environment
-from torchship.model.cell import Variant
-from torchship.platforms.linux import gpu, precompiled
-from torchship.platforms.linux.compilers import Toolchain
+from torchship.environment.spec import Spec
+from torchship.model.cell import Compiler, Platform, Variant
+from torchship.model.gpu import GpuArchitecture
+from torchship.platforms.command import UserCommand
+from torchship.platforms.interfaces import BuildSite, Toolchain
+from torchship.project.facts import Project
+from torchship.project.folder import require_project
 
 _GUESTS = ("sitecustomize.py", "torchship_side_by_side.py")
+_ARCHITECTURE_VARIABLES = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
 
 
-def uses_caches(options: BuildOptions) -> bool:
-    """A release is built from its sources alone, unless the user says otherwise."""
-    event = github.event()
-    on_tag = bool(event and event.tag)
-    return not on_tag if options.compiler_cache is None else options.compiler_cache
+@dataclass(frozen=True, kw_only=True)
+class Aim:
+    """What a build is for. `torch` tells one torch from another, and `skipped` is not copied."""
+
+    platform: Platform
+    variant: Variant
+    cached: bool
+    cxx11_abi: bool = True
+    torch: str = ""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    skipped: Sequence[Path] = ()
+
+
+def _asked_architectures(options: CompileOptions, variant: Variant) -> Sequence[GpuArchitecture]:
+    """A machine's TORCH_CUDA_ARCH_LIST may hold anything, and only a GPU build reads it."""
+    gpu = variant.kind in _ARCHITECTURE_VARIABLES
+    return GpuArchitecture.parse_list(options.cuda_architectures if gpu else ())
+
+
+def with_gpu_toolkit(spec: Spec, variant: Variant, options: CompileOptions) -> Spec:
+    """`spec`, for a build of `variant`. What cannot work is refused before any download."""
+    toolchain = spec.toolchain
+    packages = () if options.cuda_home else toolchain.gpu_packages(variant)
+    compiler = toolchain.compiler_for(variant)
+    toolchain.check_gpu(variant, _asked_architectures(options, variant))
+    return replace(spec, compiler=compiler, packages=(*spec.packages, *packages))
+
+
+def _toolchain(environment: Environment, platform: Platform) -> Toolchain:
+    if not (lock := environment.lock):
+        return platforms.toolchain(platform, Compiler("system"))
+    package = lock.package(lock.compiler.family)
+    version = package.version if package else ""
+    return platforms.toolchain(platform, Compiler(lock.compiler.family, version))
 
 
 def _wheels_in(*folders: Path) -> dict[Path, tuple[int, int]]:
@@ -40,110 +76,104 @@ def _wheels_in(*folders: Path) -> dict[Path, tuple[int, int]]:
 
 
 class Session:
-    """Made by `opened`. Call `prepare`, then `compile`."""
+    """Made by `opened`, with the compilers set up and the build requirements installed."""
 
     def __init__(
-        self, environment: Environment, options: BuildOptions, source: Source, folder: Path
+        self,
+        environment: Environment,
+        options: BuildOptions,
+        aim: Aim,
+        source: Source,
+        folder: Path,
     ) -> None:
-        self.environment = environment
-        self.options = options
-        self.source = source
-        self.folder = folder
-        self.toolchain = Toolchain(environment, source, folder)
-        self.toolkit = gpu.Toolkit({})
-        self.backend = Backend(source, environment, options.config_settings)
-        self.variables = environment.variables()
-        self._raw = folder / "raw"
-        self._stale = _wheels_in(source.project / "dist")
+        self.environment, self.options, self.aim = environment, options, aim
+        self.source, self.folder = source, folder
+        self._raw, self._stale = folder / "raw", _wheels_in(source.project / "dist")
+        self._toolchain = _toolchain(environment, aim.platform)
+        self.backend = Backend(source, environment, self._run, options.config_settings)
+        self.compilers = self._toolchain.prepare(self._site())
+        self._variables = self._build_variables()
+        threads.together(
+            lambda: self.compilers.warm_up(self._variables),
+            lambda: self.backend.install_declared(
+                options.build_requirements, options.requirements_files
+            ),
+        )
 
-    def prepare(
-        self, variant: Variant, added: Mapping[str, str], *, cxx11_abi: bool = True, torch: str = ""
-    ) -> None:
-        """Set up the compilers and install the build requirements. `torch` identifies it."""
-        options, toolchain = self.options, self.toolchain
-        self.toolkit = gpu.toolkit(
-            variant,
-            self.environment,
-            toolchain,
-            self.folder,
-            cuda_home=options.cuda_home,
-            asked=options.cuda_architectures,
+    def _site(self) -> BuildSite:
+        environment, compiling, variant = self.environment, self.options.compiling, self.aim.variant
+        asked = _asked_architectures(compiling, variant)
+        if not compiling.cuda_home and (packages := self._toolchain.gpu_packages(variant)):
+            self._toolchain.compiler_for(variant)
+            self._toolchain.check_gpu(variant, asked)
+            create.add_packages(environment, packages)
+        lock = environment.lock
+        return BuildSite(
+            prefix=environment.prefix,
+            site_packages=environment.site_packages,
+            variables=environment.variables(),
+            packages={each.name: each.sha256 for each in lock.packages} if lock else {},
+            folder=self.folder,
+            root=self.source.root,
+            project=self.source.project,
+            variant=variant,
+            architectures=asked,
+            cuda_home=compiling.cuda_home,
+            precompiled_header=compiling.precompiled_header,
+            cached=self.aim.cached,
+            cxx11_abi=self.aim.cxx11_abi,
+            torch=self.aim.torch,
         )
-        count = str(options.jobs or jobs.budget(variant))
-        headers = precompiled.plan(
-            self.source.project, toolchain.family, options.precompiled_header
-        )
-        site = self.folder / "site"
+
+    def _build_variables(self) -> dict[str, str]:
+        asked, variant = self.options.compiling.jobs, self.aim.variant
+        count, site = str(asked or jobs.budget(variant)), self.folder / "site"
+        report.detail(f"Compiling up to {count} files at once")
         for folder in (site, self._raw, self.folder / "tmp"):
             folder.mkdir()
         for name in _GUESTS:
             shutil.copyfile(Path(__file__).parent / "guest" / name, site / name)
-        variables = {
+        ours = {
             # CMake 4 refuses projects that name a minimum before 3.5.
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
-            **self.environment.variables(),
-            # A header forced on a file is not among those that ccache watches for it.
-            **toolchain.variables(
-                cached=uses_caches(options),
-                headers=headers,
-                salt=[self.toolkit.salt, torch if headers else ""],
-            ),
-            **self.toolkit.variables,
+            **self.compilers.variables,
             "MAX_JOBS": count,
             "CMAKE_BUILD_PARALLEL_LEVEL": count,
-            "TORCHSHIP_LAST_JOBS": f"{count}:{options.jobs or jobs.last_round(variant)}",
+            "TORCHSHIP_LAST_JOBS": f"{count}:{asked or jobs.last_round(variant)}",
             "SOURCE_DATE_EPOCH": str(self.source.timestamp),
             "PYTHONHASHSEED": "0",
             "TMPDIR": str(self.folder / "tmp"),
             "GIT_CEILING_DIRECTORIES": str(self.folder),
             "TORCHSHIP_BUILDING": "1",
+            "TORCHSHIP_PROJECT": str(self.source.project),
             "TORCHSHIP_WHEEL_DIR": str(self._raw),
-            **added,
+            **self.aim.variables,
         }
-        if home := self.toolkit.variables.get("CUDA_HOME"):
-            variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
-        elif variant.kind == "cpu":
-            own, links = self.environment.prefix, self.folder / "path"
-            variables["PATH"] = gpu.without_gpu_compilers(variables["PATH"], own, links)
-            for name in ("CUDA_HOME", "CUDA_PATH", "CUDACXX", "FORCE_CUDA"):
-                variables.pop(name, None)
-        self.variables = expanded(variables, options.environment)
-        paths = filter(None, (str(site), self.variables.get("PYTHONPATH")))
-        self.variables["PYTHONPATH"] = os.pathsep.join(paths)
-        self.backend.variables = self.variables
-        threads.together(
-            lambda: toolchain.make_compat_library(self.variables, cxx11_abi=cxx11_abi),
-            lambda: self.backend.install_declared(
-                options.build_requirements, options.requirements_files
-            ),
-        )
-        report.detail(f"Compiling up to {count} files at once")
+        variables = expanded(ours, self.options.environment)
+        paths = filter(None, (str(site), variables.get("PYTHONPATH")))
+        return {**variables, "PYTHONPATH": os.pathsep.join(paths)}
+
+    def export(self, variables: Mapping[str, str]) -> None:
+        """Give these to whatever runs from now on."""
+        self._variables |= variables
 
     @property
     def architectures(self) -> tuple[str, ...]:
         """Those that the build was asked for, by whichever setting came last."""
-        listed = self.variables.get("TORCH_CUDA_ARCH_LIST", "")
-        if "TORCH_CUDA_ARCH_LIST" in self.toolkit.variables:
-            return tuple(re.findall(r"\d+\.\d[af]?(?:\+PTX)?", listed))
-        return self.toolkit.architectures
+        name = _ARCHITECTURE_VARIABLES.get(self.aim.variant.kind, "")
+        if self.compilers.compiler.family != "none":
+            # torch knows a few words more, such as All, and then the audit expects none.
+            with suppress(BadInputError):
+                return tuple(map(str, GpuArchitecture.parse_list([self._variables.get(name, "")])))
+        return ()
 
-    def script(self, name: str, text: str, **added: str) -> None:
-        """Run a file of the project, or else a shell command."""
-        if not text:
-            return
-        path = self.source.project / text
-        if os.path.isfile(path):
-            argv = ["python", str(path)] if path.suffix == ".py" else process.script(path)
-        elif re.fullmatch(r"[\w./-]+\.(sh|bash|py)", text):
-            raise BadInputError(
-                f"The {name} {text} does not exist.", fix="Give its path from the project's folder."
-            )
-        else:
-            argv = process.shell(text)
-        log = Log(self.source)
-        variables = {**self.variables, **added}
-        finished = process.run(argv, cwd=self.source.project, env=variables, on_line=log.read)
-        log.check(finished, f"The {name}")
+    def _run(self, name: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
+        Log(self.source, self._toolchain).run(name, argv, {**self._variables, **more})
+
+    def script(self, name: str, text: str, **more: str) -> None:
+        if text:
+            command = UserCommand(name, text, self.source.project, any_file=True)
+            self._run(name, command.argv(self._variables), more)
 
     def compile(self) -> Path:
         """The one wheel that the build makes."""
@@ -184,10 +214,14 @@ class Session:
 
 
 @contextmanager
-def opened(environment: Environment, options: BuildOptions, project: Path) -> Iterator[Session]:
+def opened(
+    environment: Environment, options: BuildOptions, project: Path, aim: Aim
+) -> Iterator[Session]:
     """One build at a time uses an environment, and leaves nothing of its own in it."""
     if not options.build_command:
-        sources.require_project(project)
+        require_project(project)
+    # A fault in its files is reported where the user keeps them, and not in the copy.
+    Project(project)
     folder = environment.state_dir / "build"
     with files.locked(f"the build in {environment.prefix}"), ExitStack() as stack:
         shutil.rmtree(folder, ignore_errors=True)
@@ -196,9 +230,13 @@ def opened(environment: Environment, options: BuildOptions, project: Path) -> It
         report.progress("copying the sources")
         source = sources.prepare(
             project,
-            None if options.in_place else folder / "source",
-            submodules=options.submodules,
-            include_ignored=options.include_ignored,
-            skipped=(environment.prefix, options.output_dir),
+            None if options.source.in_place else folder / "source",
+            submodules=options.source.submodules,
+            include_ignored=options.source.include_ignored,
+            skipped=(environment.prefix, *aim.skipped),
         )
-        yield Session(environment, options, source, folder)
+        secret = stack.enter_context(
+            secret_file(options.build_secret, options.secret_file_variable)
+        )
+        aim = replace(aim, variables={**aim.variables, **secret})
+        yield Session(environment, options, aim, source, folder)

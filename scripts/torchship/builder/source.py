@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import os
 import shutil
-import tarfile
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core import cache, files, git, report, settings
+from torchship.core import cache, git, report, settings
 from torchship.core.errors import BadInputError, RemoteError
+from torchship.project.folder import PROJECT_FILES
 
-UNPACKED_LIMIT = 8 * 2**30
-MEMBER_LIMIT = 500_000
 # A zip file cannot hold a date before 1980.
 EARLIEST_TIMESTAMP = 315532800 + 86400
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
 _LEFTOVERS = ("__pycache__", ".git", ".tox", ".nox", ".eggs")
 _OUTPUT_FOLDERS = ("build", "dist", "wheelhouse", "_skbuild")
 
@@ -35,56 +29,6 @@ class Source:
     timestamp: int
 
 
-def _check_expansion(archive: Path, sizes: Iterable[int]) -> None:
-    total = 0
-    for count, size in enumerate(sizes):
-        total += size
-        if total > UNPACKED_LIMIT or count >= MEMBER_LIMIT:
-            raise BadInputError(
-                f"{archive} holds more than 8 GiB or {MEMBER_LIMIT:,} files.",
-                fix="Unpack it yourself, and name the folder.",
-            )
-
-
-@contextmanager
-def unpacked(path: Path) -> Iterator[Path]:
-    """The folder itself, or a source distribution's folder for as long as the block runs."""
-    if path.is_dir():
-        yield path
-        return
-    fix = "Name a project's folder, or its .tar.gz or .zip source distribution."
-    if not path.is_file() or path.suffix == ".whl":
-        problem = "is not a project" if path.exists() else "does not exist"
-        raise BadInputError(f"{path} {problem}.", fix=fix)
-    with files.scratch("sdist") as folder:
-        try:
-            if path.suffix.lower() == ".zip":
-                with zipfile.ZipFile(path) as archive:
-                    _check_expansion(path, (each.file_size for each in archive.infolist()))
-                    archive.extractall(folder)
-            else:
-                with tarfile.open(path) as tar:
-                    _check_expansion(path, (each.size for each in tar))
-                    tar.extractall(folder, filter="data")
-        except (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error) as error:
-            cause = str(error).splitlines()[0].rstrip(":")
-            raise BadInputError(f"{path} cannot be unpacked: {cause}.", fix=fix) from error
-        entries = list(folder.iterdir())
-        yield entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
-
-
-def require_project(folder: Path) -> None:
-    if any((folder / name).is_file() for name in _PROJECT_FILES):
-        return
-    nested = sorted({str(p.parent) for name in _PROJECT_FILES for p in folder.glob(f"*/{name}")})
-    raise BadInputError(
-        f"{folder} has no pyproject.toml and no setup.py.",
-        fix=f"Name the project's folder, such as {nested[0]}."
-        if nested
-        else "Name the project's folder, or set build-command.",
-    )
-
-
 def _is_environment(folder: Path) -> bool:
     return (folder / "conda-meta").is_dir() or (folder / "pyvenv.cfg").is_file()
 
@@ -93,7 +37,7 @@ def _walk(root: Path, skipped: Sequence[Path]) -> Iterator[Path]:
     """Without git to ask, leave out what earlier builds are known to leave."""
     for parent, folders, names in os.walk(root):
         here = Path(parent)
-        beside_project = any(name in names for name in _PROJECT_FILES)
+        beside_project = any(name in names for name in PROJECT_FILES)
         entered = []
         for name in folders:
             path = here / name
@@ -122,7 +66,7 @@ def _listed(root: Path, skipped: Sequence[Path]) -> Iterator[Path]:
     unwanted |= {
         f
         for f in folders
-        if f.name in _OUTPUT_FOLDERS and any((f.parent / name).exists() for name in _PROJECT_FILES)
+        if f.name in _OUTPUT_FOLDERS and any((f.parent / name).exists() for name in PROJECT_FILES)
     }
     yield from (path for path in untracked if unwanted.isdisjoint((root / path).parents))
 
@@ -193,7 +137,7 @@ def fetch_submodules(root: Path, paths: Sequence[Path] = ()) -> None:
 
 def _timestamp(root: Path | None) -> int:
     given = os.environ.get("SOURCE_DATE_EPOCH", "").strip()
-    if given and not given.isdecimal():
+    if given and not (given.isdecimal() and len(given) < 12):
         raise BadInputError(f"SOURCE_DATE_EPOCH is {given!r}.", fix="Set it to whole seconds.")
     committed = root and git.ask(root, "log", "-1", "--no-show-signature", "--format=%ct")
     return max(EARLIEST_TIMESTAMP, int(given or committed or 0))

@@ -6,18 +6,18 @@ job used, and a self-hosted runner's own cache loses nothing.
 
 from __future__ import annotations
 
-import json
-import os
+import platform
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from torchship.ci import rows
 from torchship.ci.commands import CarryOptions
-from torchship.core import cache, files, github, report
+from torchship.core import cache, files, github, report, stored
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
+from torchship.model.occasion import Occasion
+from torchship.model.row import fields_of, legal
 
 FORMAT = 1
 _BOOKKEEPING = ("stats", "tmp", "lock", "CACHEDIR.TAG", "ccache.conf", cache.MARKER)
@@ -37,22 +37,32 @@ def _paths() -> Outputs:
     return {"path": _home() / "files", "downloads-path": "\n".join(downloads)}
 
 
-def _keys(options: CarryOptions) -> dict[str, str]:
+@dataclass(frozen=True)
+class _State:
+    """The keys. `restored` is None until the cache is unpacked."""
+
+    cell: str
+    torch: str
+    downloads: str
+    restored: tuple[str, ...] | None = None
+
+
+def _keys(options: CarryOptions) -> _State:
     """Each key ends in '/', which no part holds, so one cell's is no prefix of another's."""
-    row = rows.parse_row(options.cell)
+    row = fields_of(options.cell)
     fields = ("project_name", "python_version", "variant", "compiler", "platform")
     parts = [options.name, *(row.get(field) for field in fields)]
-    readable = rows.legal("-".join(str(part) for part in parts if part))[:200]
-    host = files.fingerprint(parts, row.get("container_image"), os.uname().machine)[:8]
-    torch = rows.legal(row.get("torch_version", "any"))[:100]
+    readable = legal("-".join(str(part) for part in parts if part))[:200]
+    host = files.fingerprint(parts, row.get("container_image"), platform.machine())[:8]
+    torch = legal(row.get("torch_version", "any"))[:100]
     cell = f"torchship{FORMAT}/{readable}/{host}/"
-    return {"cell": cell, "torch": f"{cell}{torch}/", "downloads": f"downloads/{cell}{torch}/"}
+    return _State(cell, f"{cell}{torch}/", f"downloads/{cell}{torch}/")
 
 
 def _plan(options: CarryOptions) -> Outputs:
-    event = github.event()
-    on_tag = bool(event and event.tag)
-    level = {"auto": "none" if on_tag else "small"}.get(options.cache, options.cache)
+    carried = fields_of(options.cell).get("occasion")
+    occasion = Occasion.from_json(carried) if carried else Occasion.of(github.event())
+    level = {"auto": "small" if occasion.use_caches else "none"}.get(options.cache, options.cache)
     shutil.rmtree(_home(), ignore_errors=True)
     outputs: Outputs = {
         "compiler-cache": "" if options.cache == "auto" else level != "none",
@@ -60,27 +70,20 @@ def _plan(options: CarryOptions) -> Outputs:
         "downloads-key": "",
     }
     if level == "none":
-        report.info("No cache is restored or saved" + " on a tag" * (options.cache == "auto"))
+        report.info(
+            f"No cache is restored or saved{' on a tag' if options.cache == 'auto' else ''}"
+        )
         return outputs
     keys = _keys(options)
     if level != "all":
-        keys["downloads"] = ""
-    _write_state(keys)
+        keys = replace(keys, downloads="")
+    stored.write(_home() / "state.json", keys)
     for area in (cache.COMPILED, *cache.CARRIED, *cache.DOWNLOADS):
         # Made here and not by the restore, they are marked as torchship's own.
         area.folder()
     # A new nightly mostly has the headers of the last, so another torch's cache is worth having.
-    found = {"key": keys["torch"], "restore-keys": keys["cell"], "downloads-key": keys["downloads"]}
+    found = {"key": keys.torch, "restore-keys": keys.cell, "downloads-key": keys.downloads}
     return {**outputs, **found, **_paths()}
-
-
-def _read_state() -> dict[str, Any]:
-    path = _home() / "state.json"
-    return dict(json.loads(path.read_text())) if path.is_file() else {}
-
-
-def _write_state(state: dict[str, Any]) -> None:
-    files.write_text(_home() / "state.json", json.dumps(state))
 
 
 def _below(root: Path, area: cache.Area) -> Iterator[Path]:
@@ -102,7 +105,8 @@ def _unpack(options: CarryOptions) -> Outputs:
     _copy([name for name in restored if not (root / name).exists()], staged, root)
     report.info(f"Restored {len(restored)} cached files")
     # The time of this write is the start of the build.
-    _write_state({**_read_state(), "restored": options.restored})
+    if state := stored.recall(_State, _home() / "state.json"):
+        stored.write(_home() / "state.json", replace(state, restored=options.restored))
     return {}
 
 
@@ -126,8 +130,8 @@ def _worth_keeping(*, complete: bool) -> list[Path]:
 
 
 def _pack(options: CarryOptions) -> Outputs:
-    state = _read_state()
-    if "restored" not in state:
+    state = stored.recall(_State, _home() / "state.json")
+    if not state or state.restored is None:
         return {"key": "", "downloads-key": ""}
     staged, root = _home() / "files", cache.root()
     names = _worth_keeping(complete=options.complete)
@@ -135,8 +139,8 @@ def _pack(options: CarryOptions) -> Outputs:
     contents = [
         (n, "" if n.parts[0] == cache.COMPILED.name else files.sha256(root / n)) for n in names
     ]
-    key = state["torch"] + files.fingerprint(contents)
-    if key in state["restored"] or not names:
+    key = state.torch + files.fingerprint(contents)
+    if key in state.restored or not names:
         report.info("There is nothing new to save")
         key = ""
     else:
@@ -144,8 +148,8 @@ def _pack(options: CarryOptions) -> Outputs:
         _copy(names, root, staged)
         size = sum((staged / name).stat().st_size for name in names)
         report.info(f"Saving {len(names)} cached files, {report.size(size)}")
-    fresh = options.complete and state["downloads"] not in state["restored"]
-    return {"key": key, "downloads-key": state["downloads"] if fresh else "", **_paths()}
+    fresh = options.complete and state.downloads not in state.restored
+    return {"key": key, "downloads-key": state.downloads if fresh else "", **_paths()}
 
 
 def carry_cache(options: CarryOptions) -> Outputs:

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from torchship.ci import records
 from torchship.ci.commands import GateOptions, Status
-from torchship.ci.records import Record
+from torchship.ci.records import JobRecord
 from torchship.core import documents, report, values
 from torchship.core.errors import BadInputError, UserCommandError, nearest
 from torchship.core.options import Outputs
@@ -33,12 +33,12 @@ def _job_results(text: str) -> dict[str, str]:
     return {job: str(result) for job, result in results.items()}
 
 
-def _outcome(record: Record) -> str:
+def _outcome(record: JobRecord) -> str:
     word = _WORDS.get(record.status, record.status)
     return f"{word} ({record.note})" if record.note else word
 
 
-def _show_cells(expected: tuple[str, ...], found: list[Record]) -> None:
+def _show_cells(expected: tuple[str, ...], found: list[JobRecord]) -> None:
     builds = {record.artifact: record for record in found if record.stage == "build"}
     tests: dict[str, dict[str, str]] = {}
     for record in found:
@@ -46,7 +46,7 @@ def _show_cells(expected: tuple[str, ...], found: list[Record]) -> None:
             tests.setdefault(record.artifact, {})[record.cell] = _outcome(record)
     lines = []
     for artifact in expected:
-        build = builds.get(artifact) or Record(artifact, artifact, "build", "NO RESULT")
+        build = builds.get(artifact) or JobRecord(artifact, artifact, "build", "NO RESULT")
         tested = tests.get(artifact, {}) if build.status == "success" else {}
         wheels = (f"{name} ({report.size(size)})" for name, size in build.wheels.items())
         lines.append((build.cell, _outcome(build), tested.pop(build.cell, "-"), ", ".join(wheels)))
@@ -56,7 +56,7 @@ def _show_cells(expected: tuple[str, ...], found: list[Record]) -> None:
 
 def gate(options: GateOptions) -> Outputs:
     results = _job_results(options.needs)
-    for job in sorted(set(options.allow_skipped) - set(results)):
+    if job := min(set(options.allow_skipped) - set(results), default=""):
         raise BadInputError(f"allow-skipped names no such job: {job}.", fix=nearest(job, results))
     paths = sorted(options.records.rglob("*.json")) if options.records else []
     # Another call of the workflow in this run may have left records too.

@@ -10,11 +10,16 @@ from torchship.core.options import Command
 
 
 def _modules() -> list[Path]:
-    return sorted(Path(__file__).parent.parent.glob("*/commands.py"))
+    return sorted(Path(__file__).parent.parent.rglob("commands.py"))
 
 
 def _declared_in(module: Path) -> tuple[Command, ...]:
-    return tuple(importlib.import_module(f"torchship.{module.parent.name}.commands").COMMANDS)
+    return tuple(
+        importlib.import_module(
+            "torchship."
+            + ".".join(module.relative_to(Path(__file__).parent.parent).with_suffix("").parts)
+        ).COMMANDS
+    )
 
 
 @functools.cache

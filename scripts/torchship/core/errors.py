@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import errno
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -97,3 +98,12 @@ def nearest(name: str, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean {close[0]!r}?"
     return f"Use one of: {', '.join(names)}."
+
+
+def of_system(error: OSError) -> TorchshipError:
+    place = f" at {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return DiskFullError(f"The disk is full{place}.")
+    return BadInputError(
+        f"{error.strerror or error}{place}.", fix="Check that path, and who may write to it."
+    )

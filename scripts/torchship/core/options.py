@@ -86,7 +86,7 @@ def group(
     only: Collection[str] = (),
     without: Collection[str] = (),
     borrowed_from: str = "",
-    **changes: Mapping[str, Any],
+    **changes: Any,
 ) -> Value:
     """Declare a field that holds other `Options`. Users see their options as the command's own.
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 import os
-import shutil
 import signal
 import subprocess
 import threading
@@ -49,18 +48,6 @@ class Finished:
             raise DiskFullError(f"{what} ran out of disk space.", details=self.tail)
         outcome = "timed out" if self.timed_out else f"failed with exit code {self.returncode}"
         raise error(f"{what} {outcome}.", details=self.tail, fix=fix)
-
-
-def shell(command: str) -> list[str]:
-    """The arguments that run a command the user wrote, stopping at its first failure."""
-    if bash := shutil.which("bash"):
-        return [bash, "--noprofile", "--norc", "-eo", "pipefail", "-c", command]
-    return ["sh", "-ec", command]
-
-
-def script(path: Path) -> list[str]:
-    """The arguments that run a user's shell script, which need not be executable."""
-    return [*shell("")[:-2], str(path)] if shutil.which("bash") else ["sh", "-e", str(path)]
 
 
 def _end_tree(process: subprocess.Popen[bytes]) -> None:
@@ -192,11 +179,6 @@ def capture(
         tail = report.plain(stderr.decode(errors="replace")).splitlines()[-TAIL_LINES:]
         text = stdout.decode(errors="surrogateescape")
         return Finished(_exit_code(process), text, tuple(tail), timed_out)
-
-
-def leave_running(argv: Argv) -> None:
-    """Start a program that outlives torchship, and holds none of its pipes open."""
-    run(["sh", "-c", '"$@" >/dev/null 2>&1 &', "sh", *argv], cwd=Path("/"))
 
 
 def replace(argv: Argv, env: Mapping[str, str]) -> NoReturn:

@@ -12,6 +12,8 @@ from torchship.core import github
 from torchship.core.errors import BadInputError
 
 DEFAULT_SECRET_VARIABLE = "TORCHSHIP_SECRET_FILE"
+# In a command or a value, it stands for the project's folder.
+PROJECT = r"(?<!\$)\{project\}"
 
 
 def require_name(name: str) -> None:

@@ -10,32 +10,37 @@ from pathlib import Path
 
 from torchship.core import files, github, process, report, variables
 from torchship.core.errors import BadInputError, UserCommandError
-from torchship.core.options import Outputs, only_one
+from torchship.core.options import Outputs
 from torchship.docs import generator, output, wheel
-from torchship.docs.commands import BuildDocsOptions
+from torchship.docs.commands import BuildDocsOptions, SiteOptions
 from torchship.docs.findings import Findings
 from torchship.docs.generator import Generator
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
+from torchship.model.axes import Axes
 from torchship.model.cell import Platform
+from torchship.pytorch.commands import TorchOptions
 from torchship.site import naming, paths
-from torchship.testing import installation, loading, targets, workspace
-from torchship.testing.commands import TestOptions
+from torchship.testing import installation, loading, targets, wheels, workspace
+from torchship.testing.commands import LoadOptions
 from torchship.testing.targets import Target
 from torchship.testing.workspace import Workspace
 
+_IMPORT_TIMEOUT = 3600
 
-def _environment(options: BuildDocsOptions, target: Target, folder: Path) -> Environment:
+
+def _environment(
+    options: SiteOptions, axes: Axes, sources: TorchOptions, target: Target, folder: Path
+) -> Environment:
     """An environment keeps the torch it has, unless another is asked for."""
     environment = Environment(folder)
     exists = environment.python.exists()
-    version = only_one(options.torch_version, "torch-version")
-    asked = version or options.variant or options.torch_channel or options.companions
+    asked = axes.torch_version or axes.variant or axes.torch_channel or sources.companions
     keep = exists and "torch" in environment.installed() and not asked
-    torch = None if keep else targets.choose_torch(target, options, version)
+    torch = None if keep else targets.choose_torch(target, sources, axes, axes.one_torch)
     needs_make = re.search(r"\bmake\b", options.docs_command) and not shutil.which("make")
     packages = [*options.docs_packages, *(["make"] if needs_make and not exists else [])]
-    return installation.make(folder, target.python, torch, options, packages, options.channels)
+    return installation.make(folder, target.python, target.platform, torch, sources, packages)
 
 
 def _install(environment: Environment, target: Target, docs: Generator) -> str:
@@ -54,12 +59,12 @@ def _install(environment: Environment, target: Target, docs: Generator) -> str:
     return torch
 
 
-def _check_imports(place: Workspace, target: Target, options: BuildDocsOptions, torch: str) -> None:
+def _check_imports(place: Workspace, target: Target, options: SiteOptions, torch: str) -> None:
     """Autodoc only warns of a package that does not import, and then documents nothing."""
     if [name.lower() for name in options.docs_imports] == ["none"]:
         return
-    checks = TestOptions(test_imports=options.docs_imports, test_skip_libraries=("*",))
-    loaded, warnings = loading.check(place, target, checks, torch)
+    checks = LoadOptions(test_imports=options.docs_imports, test_skip_libraries=("*",))
+    loaded, warnings = loading.check(place, target, checks, torch, _IMPORT_TIMEOUT)
     warnings += [case.message for case in loaded.cases if loading.is_import_without_driver(case)]
     for warning in warnings:
         report.warning(warning)
@@ -85,7 +90,7 @@ def _generate(place: Workspace, target: Target, docs: Generator) -> tuple[Path, 
     # Most conf.py files put the project on sys.path, where its compiled parts are missing.
     with report.stage("Building the docs"), workspace.guarded(place, packages):
         finished = process.run(
-            docs.argv(environment.python, offered, place.scratch),
+            docs.argv(environment.python, offered, place.scratch, place.variables),
             cwd=docs.cwd,
             env=variables.expanded(place.variables, options.docs_environment),
             timeout=options.docs_timeout.seconds or None,
@@ -97,37 +102,43 @@ def _generate(place: Workspace, target: Target, docs: Generator) -> tuple[Path, 
     count = len(findings.found)
     if count and options.fail_on_warning:
         raise UserCommandError(
-            f"The docs' build gave {count} warning{'s' * (count > 1)}.",
+            f"The docs' build gave {report.counted(count, 'warning')}.",
             fix="Correct them, or turn fail-on-warning off.",
         )
     return docs.site(offered), count
 
 
 def build_docs(options: BuildDocsOptions) -> Outputs:
-    Platform.host()
-    options = wheel.without_matrix(options)
-    docs = generator.find(options)
+    platform, axes, sources = (
+        Platform.host(),
+        wheel.asked(options.matrix.axes),
+        options.matrix.torch,
+    )
+    docs = generator.find(options.directory, options.site)
     destination = options.output_dir.absolute()
-    in_place = bool(options.docs_command and options.site_dir) and (
+    in_place = bool(options.site.docs_command and options.site.site_dir) and (
         docs.site(destination).resolve() == destination.resolve()
     )
     earlier = [] if in_place else output.earlier_files(destination)
-    chosen = prefix.chosen(options) if options.prefix or options.name else None
+    chosen = prefix.asked(options.place)
     existing = prefix.existing(chosen)
-    python = prefix.python_of(existing, only_one(options.python_version, "python-version"))
+    python = prefix.python_of(existing, axes.one_python)
 
     with files.scratch("docs") as scratch:
         if options.wheels:
-            target, torches = wheel.given(options, python)
-            options = dataclasses.replace(options, torch_wheels=(*torches, *options.torch_wheels))
+            own, torches = wheels.find(options.wheels)
+            target = wheel.given(own, axes, python, platform)
+            sources = dataclasses.replace(sources, torch_wheels=(*torches, *sources.torch_wheels))
         else:
-            target = wheel.built(options, existing, python, scratch / "wheel")
+            target = wheel.built(options, existing, python, platform, scratch / "wheel")
         with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
-            environment = _environment(options, target, chosen or scratch / "env")
+            environment = _environment(
+                options.site, axes, sources, target, chosen or scratch / "env"
+            )
             torch = _install(environment, target, docs)
         place = workspace.create(environment, docs.project, scratch)
         with report.stage("Checking the imports"):
-            _check_imports(place, target, options, torch)
+            _check_imports(place, target, options.site, torch)
         folder, warnings = _generate(place, target, docs)
         site = output.pages_of(folder)
         if not in_place:

@@ -8,33 +8,24 @@ from pathlib import Path
 
 from torchship.builder.commands import BuildOptions
 from torchship.core.duration import Duration
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, Options, declared, group, option
 from torchship.core.values import Split
-from torchship.environment.commands import (
-    CompilerOptions,
-    EnvironmentOptions,
-    PrefixOptions,
-    PythonOptions,
-)
+from torchship.environment.commands import EnvironmentOptions, PrefixOptions
+from torchship.matrix.commands import MatrixOptions
 from torchship.pytorch.commands import TorchOptions
+
+ONE_CELL = ("python_version", "torch_version", "variant", "compiler", "torch_channel")
 
 
 @dataclass(frozen=True, kw_only=True)
 class SiteOptions(Options):
-    wheels: tuple[str, ...] = option(
-        (),
-        help="The built wheels, folders of them, or globs. A torch wheel among them is the torch "
-        "to use.",
-        default_text="build one",
-        config="none",
-        split=Split.LINES,
-        metavar="WHEEL",
-        aliases=("wheel",),
-    )
+    TITLE = "The docs"
+
     docs_dir: Path | None = option(
         None,
         help="The folder of `conf.py` or `mkdocs.yml`, or where `docs-command` runs.",
         default_text="found in the project, `docs` or `doc`",
+        common=True,
         config="shared",
     )
     docs_command: str = option(
@@ -94,31 +85,39 @@ class SiteOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildDocsOptions(
-    BuildOptions,
-    EnvironmentOptions,
-    CompilerOptions,
-    TorchOptions,
-    PythonOptions,
-    PrefixOptions,
-    SiteOptions,
-):
+class BuildDocsOptions(Options):
     directory: Path = option(
         Path(), help="The project's folder.", positional=True, config="none", metavar="DIR"
     )
-    output_dir: Path = option(Path("built-docs"), help="Where the finished site goes.")
-    prefix: Path | None = option(
-        None,
-        help="The environment to work in. It is made if it is missing, and kept.",
-        default_text="a clean, temporary one",
+    output_dir: Path = option(Path("built-docs"), help="Where the finished site goes.", common=True)
+    wheels: tuple[str, ...] = option(
+        (),
+        help="The built wheels, folders of them, or globs. A torch wheel among them is the torch "
+        "to use.",
+        default_text="build one",
         config="none",
+        split=Split.LINES,
+        metavar="WHEEL",
+        aliases=("wheel",),
+        common=True,
     )
-    config: Path | None = option(
-        None,
-        help="The config file.",
-        default_text="`torchship.toml` or `pyproject.toml` in the project",
-        config="none",
+    site: SiteOptions = group(SiteOptions)
+    place: PrefixOptions = group(
+        PrefixOptions,
+        prefix={
+            "help": "The environment to work in. It is made if it is missing, and kept.",
+            "default_text": "a clean, temporary one",
+        },
     )
+    # With no wheel given, one is built as `wheels` would build it.
+    matrix: MatrixOptions = group(
+        MatrixOptions,
+        only=(*ONE_CELL, *(each.attribute for each in declared(TorchOptions))),
+        borrowed_from="wheels",
+        python_version={"default_text": "that of the machine's `python3`"},
+    )
+    conda: EnvironmentOptions = group(EnvironmentOptions, borrowed_from="wheels")
+    build: BuildOptions = group(BuildOptions, borrowed_from="wheels")
 
 
 COMMANDS = (

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.core import variables
 from torchship.core.errors import BadInputError
-from torchship.docs.commands import BuildDocsOptions
-from torchship.testing import scripts
+from torchship.docs.commands import SiteOptions
+from torchship.platforms.command import UserCommand
 
 _DOCS_FOLDERS = ("docs", "doc")
 _SPHINX_FOLDERS = ("", "source", "src")
@@ -22,7 +23,7 @@ _SITE_FOLDERS = ("_build/html", "build/html", "_build/dirhtml", "site", "_site",
 class Generator:
     """`folder` holds the docs, `tool` is the package that builds them, and `config` its file."""
 
-    options: BuildDocsOptions
+    options: SiteOptions
     project: Path
     folder: Path
     tool: str
@@ -51,9 +52,11 @@ class Generator:
         found = (each / "requirements.txt" for each in folders if each != self.project)
         return tuple(filter(Path.is_file, found))[:1]
 
-    def argv(self, python: Path, site: Path, scratch: Path) -> list[str | Path]:
+    def argv(
+        self, python: Path, site: Path, scratch: Path, env: Mapping[str, str]
+    ) -> list[str | Path]:
         if self.options.docs_command or not self.config:
-            return [*scripts.argv(self.options.docs_command, self.project)]
+            return [*UserCommand("docs-command", self.options.docs_command, self.project).argv(env)]
         if self.tool == "mkdocs":
             build: list[str | Path] = ["build", "-f", self.config, "-d", site, *self.arguments]
         else:
@@ -83,7 +86,7 @@ def _config(folder: Path, project: Path) -> tuple[str, Path] | None:
     return next(((tool, path) for tool, path in candidates if path.is_file()), None)
 
 
-def _arguments(options: BuildDocsOptions) -> tuple[str, ...]:
+def _arguments(options: SiteOptions) -> tuple[str, ...]:
     if options.docs_arguments and options.docs_command:
         raise BadInputError(
             "docs-arguments has no effect on docs-command.", fix="Put them into the command."
@@ -94,9 +97,9 @@ def _arguments(options: BuildDocsOptions) -> tuple[str, ...]:
         raise BadInputError(f"docs-arguments: {error}.", fix="Check its quotes.") from error
 
 
-def find(options: BuildDocsOptions) -> Generator:
+def find(directory: Path, options: SiteOptions) -> Generator:
     """Every mistake in these options shows here, before an environment is made."""
-    for folder in filter(None, (options.directory, options.docs_dir)):
+    for folder in filter(None, (directory, options.docs_dir)):
         if not folder.is_dir():
             raise BadInputError(f"{folder} is not a folder.", fix="Correct that path.")
     for path in options.docs_requirements_files:
@@ -104,7 +107,7 @@ def find(options: BuildDocsOptions) -> Generator:
             raise BadInputError(f"There is no {path}.", fix="Correct docs-requirements-files.")
     for name in options.docs_environment:
         variables.require_name(name)
-    project = options.directory.resolve()
+    project = directory.resolve()
     folders = [path for name in _DOCS_FOLDERS if (path := project / name).is_dir()] + [project]
     if options.docs_dir:
         folders = [options.docs_dir.resolve(), project]

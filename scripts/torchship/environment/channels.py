@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import base64
 import os
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote, urlsplit
 
 import rattler
 from rattler import exceptions, networking
 
-from torchship.core import redaction
 from torchship.core.errors import BadInputError
+from torchship.core.url import Url
 from torchship.environment.spec import DEFAULT_CHANNEL
 
 MIRROR_VARIABLE = "TORCHSHIP_CONDA_MIRROR"
 
 
-def _private_address(channel: str) -> str:
+def _private_address(channel: str) -> Url:
     if channel == DEFAULT_CHANNEL:
         channel = os.environ.get(MIRROR_VARIABLE) or channel
     try:
-        return rattler.Channel(channel).base_url.rstrip("/")
+        return Url.parse(rattler.Channel(channel).base_url.rstrip("/"))
     except exceptions.InvalidChannelError as error:
         raise BadInputError(
             f"{channel!r} is not a conda channel: {error}.", fix="Give a name or an address."
@@ -31,7 +29,9 @@ def _private_address(channel: str) -> str:
 
 def address(channel: str) -> str:
     """Without credentials, since rattler stores every address that it sees."""
-    return re.sub(r"/t/[^/]+", "", redaction.without_credentials(_private_address(channel)))
+    url = _private_address(channel)
+    # On a server, /t/TOKEN comes before the channel's name. On a disk, t is only a folder.
+    return re.sub(r"(?<!/)/t/[^/]+(?=/)", "", str(url), count=1) if url.is_web else str(url)
 
 
 def stored_name(channel: str) -> str:
@@ -44,17 +44,16 @@ def client(channels: Iterable[str]) -> rattler.Client:
     logins: dict[tuple[str, str], str] = {}
     tokens: dict[str, list[str]] = {}
     for channel in (DEFAULT_CHANNEL, *channels):
-        private = urlsplit(_private_address(channel))
-        if private.username:
-            login = f"{unquote(private.username)}:{unquote(private.password or '')}"
-            logins[private.hostname or "", private.path] = base64.b64encode(login.encode()).decode()
-        if "/t/" in private.path:
-            tokens[address(channel) + "/"] = [redaction.without_credentials(private.geturl()) + "/"]
+        url = _private_address(channel)
+        if url.login:
+            logins[url.parts.hostname or "", url.parts.path] = url.authorization
+        if address(channel) != str(url):
+            tokens[f"{address(channel)}/"] = [f"{url}/"]
 
     def headers(host: str, path: str) -> dict[str, str] | None:
         for (known_host, folder), login in logins.items():
             if host == known_host and path.startswith(folder + "/"):
-                return {"Authorization": f"Basic {login}"}
+                return {"Authorization": login}
         return None
 
     return rattler.Client(

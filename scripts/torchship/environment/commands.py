@@ -4,36 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split
-from torchship.model.cell import Compiler, Python
+from torchship.model.axes import Axes
 
 
-@dataclass(frozen=True, kw_only=True)
-class PythonOptions(Options):
-    python_version: tuple[Python, ...] = option(
-        (),
-        help="Python versions, such as `3.12` or the free-threaded `3.14t`.",
-        default_text="that of the machine's `python3`",
-        config="shared",
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompilerOptions(Options):
-    compiler: tuple[Compiler, ...] = option(
-        (),
-        help="`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine's "
-        "own; `none`.",
-        default_text="`gcc`",
-        config="shared",
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class ChannelOptions(Options):
-    channels: tuple[str, ...] = option(
+def channels_option() -> Any:
+    """Environments come from the channels, and so may torch."""
+    return option(
         (),
         help="Conda channels, by name or address, first one first.",
         default_text="`conda-forge`",
@@ -42,7 +22,10 @@ class ChannelOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EnvironmentOptions(ChannelOptions):
+class EnvironmentOptions(Options):
+    TITLE = "The conda environment"
+
+    channels: tuple[str, ...] = channels_option()
     packages: tuple[str, ...] = option(
         (),
         help="More conda packages, such as `openblas` or `cmake>=3.30`.",
@@ -70,6 +53,8 @@ class EnvironmentOptions(ChannelOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class PrefixOptions(Options):
+    TITLE = "Which environment"
+
     prefix: Path | None = option(
         None,
         help="The environment's folder.",
@@ -80,27 +65,26 @@ class PrefixOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SetupOptions(EnvironmentOptions, CompilerOptions, PythonOptions, PrefixOptions):
-    prefix: Path | None = option(
-        None,
-        help="The environment's folder.",
-        default_text="a folder in the cache, by `name`",
-        config="none",
+class SetupOptions(Options):
+    axes: Axes = group(Axes, only=("python_version", "compiler"))
+    place: PrefixOptions = group(
+        PrefixOptions,
+        prefix={"default_text": "a folder in the cache, by `name`"},
+        name={
+            "help": "The environment's name, as `conda run -n` takes it.",
+            "default_text": "the environment file's, else `torchship`",
+            "aliases": ("activate-environment",),
+        },
     )
-    name: str = option(
-        "",
-        help="The environment's name, as `conda run -n` takes it.",
-        default_text="the environment file's, else `torchship`",
-        config="none",
-        aliases=("activate-environment",),
-    )
+    conda: EnvironmentOptions = group(EnvironmentOptions, packages={"common": True})
     activate: bool = option(
         True, help="In GitHub Actions, make the environment active in later steps."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExecOptions(PrefixOptions):
+class ExecOptions(Options):
+    place: PrefixOptions = group(PrefixOptions)
     command: tuple[str, ...] = option(
         help="The program and its arguments, after `--`.", positional=True, config="none"
     )

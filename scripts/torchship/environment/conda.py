@@ -9,16 +9,17 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
 
 import rattler
 from rattler import exceptions
 
-from torchship.core import cache, files, redaction, report, retry, settings
+from torchship import platforms
+from torchship.core import cache, files, report, retry, settings, stored
 from torchship.core.errors import BadInputError, DiskFullError, NoMatchError, RemoteError
-from torchship.environment import lock
+from torchship.core.url import Url
 from torchship.environment.channels import MIRROR_VARIABLE, address, client, stored_name
 from torchship.environment.lock import Lock, Package
 from torchship.environment.spec import DEFAULT_CHANNEL
@@ -98,7 +99,7 @@ def to_record(package: Package) -> rattler.RepoDataRecord:
 
 def _to_package(record: rattler.RepoDataRecord, channels: Sequence[str]) -> Package:
     names = {address(each): stored_name(each) for each in (DEFAULT_CHANNEL, *channels)}
-    base = redaction.without_credentials(record.url.rsplit("/", 2)[0])
+    base = str(Url.parse(record.url.rsplit("/", 2)[0]))
     return Package(
         name=record.name.normalized,
         version=str(record.version),
@@ -169,16 +170,16 @@ def _virtual_packages() -> list[rattler.GenericVirtualPackage]:
 
 
 def solve(
-    specs: Sequence[str], channels: Sequence[str] = (), keep: Sequence[Package] = ()
+    specs: Sequence[str],
+    platform: Platform,
+    channels: Sequence[str] = (),
+    keep: Sequence[Package] = (),
 ) -> tuple[Package, ...]:
     """An answer is remembered for a day, and for longer when the channels cannot be reached."""
-    platform = Platform.host()
-    glibc = os.confstr("CS_GNU_LIBC_VERSION")
-    key = files.fingerprint(specs, channels, [each.stem for each in keep], str(platform), glibc)
+    release = platforms.host().release()
+    key = files.fingerprint(specs, channels, [each.stem for each in keep], str(platform), release)
     path = cache.CONDA_SOLVES.folder() / f"{key}.json"
-    remembered = None
-    with suppress(BadInputError):
-        remembered = lock.read(path).packages
+    remembered = earlier.packages if (earlier := stored.recall(Lock, path)) else None
     # A channel of the user's own changes whenever they publish to it.
     settled = set(channels) <= {DEFAULT_CHANNEL}
     fresh = remembered and settled and time.time() - path.stat().st_mtime < SOLVE_LIFETIME
@@ -202,7 +203,7 @@ def installed(prefix: Path, channels: Sequence[str] = ()) -> list[Package]:
 
 
 def _is_cached(folder: Path) -> bool:
-    """A package with a missing or cut-off file is removed, and so fetched again."""
+    """False for a package with a missing or cut-off file too."""
     try:
         for entry in json.loads((folder / "info/paths.json").read_bytes())["paths"]:
             size = os.lstat(f"{folder}/{entry['_path']}").st_size
@@ -210,10 +211,7 @@ def _is_cached(folder: Path) -> bool:
                 raise ValueError(entry)
     except (OSError, ValueError, KeyError):
         # The oldest packages list their files without sizes.
-        if (folder / "info/files").exists() and not (folder / "info/paths.json").exists():
-            return True
-        shutil.rmtree(folder, ignore_errors=True)
-        return False
+        return (folder / "info/files").exists() and not (folder / "info/paths.json").exists()
     return True
 
 
@@ -237,14 +235,19 @@ def install(
     records = [to_record(each) for each in packages]
     download = report.size(sum(each.size for each in missing))
     report.progress(f"{len(packages)} conda packages, {download} to download")
-    _transfer(
-        "installing conda packages",
-        lambda: rattler.install(
-            records,
-            prefix,
-            client=client(channels),
-            show_progress=False,
-            execute_link_scripts=True,
-            cache_dir=store,
-        ),
-    )
+    # A package that another cell is still unpacking looks damaged, so only one of them fetches.
+    with files.locked("conda's downloads") if missing else nullcontext():
+        for folder in (store / each.stem for each in missing):
+            if not _is_cached(folder):
+                shutil.rmtree(folder, ignore_errors=True)
+        _transfer(
+            "installing conda packages",
+            lambda: rattler.install(
+                records,
+                prefix,
+                client=client(channels),
+                show_progress=False,
+                execute_link_scripts=True,
+                cache_dir=store,
+            ),
+        )

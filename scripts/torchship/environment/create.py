@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core import files, report
+from torchship.core import files, report, stored
 from torchship.core.errors import BadInputError
 from torchship.core.variables import require_name
 from torchship.environment import environment_file, installer
@@ -16,9 +16,6 @@ from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec, package_name
-from torchship.model.cell import Platform
-
-_COMPILER_PROGRAMS = {"gcc": ("gcc", "g++"), "clang": ("clang", "clang++")}
 
 
 def with_options(spec: Spec, options: EnvironmentOptions) -> Spec:
@@ -39,29 +36,32 @@ def with_options(spec: Spec, options: EnvironmentOptions) -> Spec:
     )
 
 
+@dataclass(frozen=True)
+class _Ready:
+    """`identity` is the spec's fingerprint, the prefix, and the fingerprint of a replayed lock."""
+
+    identity: tuple[str, str, str]
+    lock: tuple[str]
+    specs: list[str]
+    channels: list[str]
+
+
 def _marker(environment: Environment) -> Path:
     """Written last, so an environment without it was interrupted."""
     return environment.state_dir / "ready.json"
 
 
-def _state(environment: Environment) -> dict[str, list[str]]:
-    try:
-        return dict(json.loads(_marker(environment).read_text()))
-    except (OSError, ValueError):
-        return {}
-
-
-def _identity(spec: Spec, prefix: Path, replay: Lock | None) -> list[str]:
-    return [spec.fingerprint, str(prefix), replay.fingerprint if replay else ""]
+def _identity(spec: Spec, prefix: Path, replay: Lock | None) -> tuple[str, str, str]:
+    return spec.fingerprint, str(prefix), replay.fingerprint if replay else ""
 
 
 def is_current(spec: Spec, prefix: Path, replay: Lock | None = None) -> bool:
     environment = Environment(prefix)
-    state = _state(environment)
+    state = stored.recall(_Ready, _marker(environment))
     if not state or not environment.python.exists():
         return False
     # A lock written by the run that made the environment describes it too.
-    made = [state["identity"], [*state["identity"][:2], *state["lock"]]]
+    made = [state.identity, (*state.identity[:2], *state.lock)]
     return _identity(spec, prefix, replay) in made
 
 
@@ -85,21 +85,19 @@ def _check_replay(replay: Lock, spec: Spec) -> None:
     from torchship.environment import conda
 
     fix = "Use the settings that the lock was made with, or remove it to solve again."
-    if replay.platform != Platform.host():
-        raise BadInputError(f"The lock is for {replay.platform}, not {Platform.host()}.", fix=fix)
+    if replay.platform != spec.platform:
+        raise BadInputError(f"The lock is for {replay.platform}, not {spec.platform}.", fix=fix)
     if unmet := [each for each in spec.conda_specs() if not conda.satisfies(replay.packages, each)]:
         raise BadInputError(f"The lock does not hold {', '.join(unmet)}.", fix=fix)
 
 
 def _variables(environment: Environment, spec: Spec) -> dict[str, str]:
     variables = {"CONDA_DEFAULT_ENV": str(environment.prefix)}
-    if programs := _COMPILER_PROGRAMS.get(spec.compiler.family):
-        paths = [str(environment.prefix / "bin" / program) for program in programs]
-        variables |= {"CC": paths[0], "CXX": paths[1]}
+    variables |= spec.toolchain.programs(environment.prefix)
     if spec.with_conda:
         from torchship.environment import real_conda
 
-        variables |= real_conda.provide(environment, spec.channels)
+        variables |= real_conda.provide(environment, spec)
     for name in spec.variables:
         require_name(name)
     return {**variables, **spec.variables}
@@ -123,11 +121,13 @@ def ensure(
             return environment
         from torchship.environment import channels, conda
 
+        specs = spec.conda_specs()
         if replay:
             _check_replay(replay, spec)
-        packages = replay.packages if replay else conda.solve(spec.conda_specs(), spec.channels)
+        packages = replay.packages if replay else conda.solve(specs, spec.platform, spec.channels)
         _claim(environment)
-        intact = _state(environment).get("identity", [""] * 2)[1] == str(prefix)
+        earlier = stored.recall(_Ready, _marker(environment))
+        intact = earlier and earlier.identity[1] == str(prefix)
         _marker(environment).unlink(missing_ok=True)
         conda.install(
             packages, prefix, spec.channels, afresh=not (intact and environment.python.exists())
@@ -136,17 +136,13 @@ def ensure(
         environment.remember_variables(_variables(environment, spec))
         if pins := [*environment.held(), *(replay.pins if replay else ())]:
             environment.hold(pins)
-        made = Lock(Platform.host(), packages, spec.compiler)
+        made = Lock(spec.platform, packages, spec.compiler)
         made.write(environment.lock_file)
         if pip:
             install_pip_section(environment, spec)
-        state = {
-            "identity": _identity(spec, prefix, replay),
-            "lock": [made.fingerprint],
-            "specs": spec.conda_specs(),
-            "channels": [channels.stored_name(each) for each in spec.channels],
-        }
-        files.write_text(_marker(environment), json.dumps(state))
+        named = [channels.stored_name(each) for each in spec.channels]
+        state = _Ready(_identity(spec, prefix, replay), (made.fingerprint,), specs, named)
+        stored.write(_marker(environment), state)
     return environment
 
 
@@ -155,7 +151,7 @@ def add_packages(environment: Environment, specs: Sequence[str]) -> None:
     from torchship.environment import conda
 
     with files.locked(str(environment.prefix)):
-        state, before = _state(environment), environment.lock
+        state, before = stored.recall(_Ready, _marker(environment)), environment.lock
         if not state or not before:
             raise BadInputError(
                 f"{', '.join(specs)} must come from conda, and torchship did not make "
@@ -165,16 +161,16 @@ def add_packages(environment: Environment, specs: Sequence[str]) -> None:
         if all(conda.satisfies(before.packages, each) for each in specs):
             return
         replaced = set(map(package_name, specs))
-        wanted = [*(each for each in state["specs"] if package_name(each) not in replaced), *specs]
+        wanted = [*(each for each in state.specs if package_name(each) not in replaced), *specs]
         # What the user added with a real conda stays too.
-        present = conda.installed(environment.prefix, state["channels"])
+        present = conda.installed(environment.prefix, state.channels)
         added = [each.name for each in present if not before.package(each.name)]
-        packages = conda.solve([*wanted, *added], state["channels"], keep=present)
+        packages = conda.solve([*wanted, *added], before.platform, state.channels, keep=present)
         _marker(environment).unlink()
-        conda.install(packages, environment.prefix, state["channels"])
+        conda.install(packages, environment.prefix, state.channels)
         dataclasses.replace(before, packages=packages).write(environment.lock_file)
         environment.remember_variables({})
-        files.write_text(_marker(environment), json.dumps({**state, "specs": wanted}))
+        stored.write(_marker(environment), dataclasses.replace(state, specs=wanted))
 
 
 def snapshot(environment: Environment) -> Lock | None:

@@ -95,7 +95,7 @@ def read(path: Path) -> EnvironmentFile:
             fix="List packages under `dependencies:`.",
             file=path,
         )
-    for key in document.keys() - set(_KEYS):
+    if key := min(document.keys() - set(_KEYS), default=""):
         raise BadInputError(f"Unknown key {key!r}.", fix=nearest(key, _KEYS), file=path)
     packages: list[Any] = []
     pip: list[Any] = []

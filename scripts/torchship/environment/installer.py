@@ -6,6 +6,7 @@ import configparser
 import functools
 import os
 import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from torchship.core import cache, process, settings
 from torchship.core import files as core_files
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError, TorchshipError
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Python
 
 _FAILURES: tuple[tuple[str, type[TorchshipError], str], ...] = (
     (
@@ -114,8 +116,9 @@ def uv(
     }
     if arguments[:2] == ["pip", "install"] and _pip_uses_no_index(merged):
         arguments = [*arguments, "--no-index"]
+    offline = ["--offline"] if settings.offline() else []
     finished = process.run(
-        [find_uv_bin(), "--no-config", *(["--offline"] * settings.offline()), *arguments],
+        [find_uv_bin(), "--no-config", *offline, *arguments],
         env={name: value for name, value in merged.items() if name not in dropped},
         cwd=cwd,
     )
@@ -160,3 +163,14 @@ def install(
                 changes=variables,
                 cwd=cwd,
             )
+
+
+def prefetch(
+    lines: Iterable[str], python: Python, arguments: Sequence[str], changes: Mapping[str, str]
+) -> None:
+    """Fill uv's cache for an environment that does not exist yet."""
+    with core_files.scratch("prefetch") as folder:
+        core_files.write_text(folder / "wanted.txt", "\n".join(lines))
+        target = [f"--python-version={python.number}", f"--target={folder / 'target'}"]
+        install = ["pip", "install", "--python", sys.executable, *target, *arguments]
+        uv([*install, "-r", folder / "wanted.txt"], what="Fetching ahead", changes=changes)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import email.parser
-import json
+import importlib.metadata
 import os
 import re
 import shutil
@@ -15,7 +14,8 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from torchship.core import cache, files, github, process
+from torchship import platforms
+from torchship.core import cache, files, github, process, stored
 from torchship.core.errors import BadInputError
 from torchship.environment import activation, lock
 from torchship.environment.commands import PrefixOptions
@@ -37,7 +37,7 @@ class Environment:
 
     @property
     def python(self) -> Path:
-        return self.prefix / "bin" / "python"
+        return platforms.host().python(self.prefix)
 
     @property
     def state_dir(self) -> Path:
@@ -58,9 +58,7 @@ class Environment:
 
     @property
     def site_packages(self) -> Path:
-        found = [
-            p for p in self.prefix.glob("lib/python3.*/site-packages") if not p.parent.is_symlink()
-        ]
+        found = platforms.host().site_packages(self.prefix)
         if len(found) == 1:
             return found[0]
         script = "import sysconfig; print(sysconfig.get_path('purelib'))"
@@ -74,31 +72,25 @@ class Environment:
     def installed(self, *, by_conda: bool = True) -> dict[str, str]:
         """The version of each Python distribution, by normalised name."""
         versions: dict[str, str] = {}
-        for info in self.site_packages.glob("*-info"):
-            installer = info / "INSTALLER"
-            if not by_conda and not (
-                installer.is_file() and installer.read_text().strip() in ("pip", "uv")
-            ):
-                continue
-            for path in filter(Path.is_file, (info / "METADATA", info / "PKG-INFO", info)):
-                with path.open("rb") as file:
-                    headers = email.parser.BytesHeaderParser().parsebytes(file.read(4096))
-                if headers["Name"] and headers["Version"]:
-                    versions[canonicalize_name(headers["Name"])] = headers["Version"].strip()
+        for each in importlib.metadata.distributions(path=[str(self.site_packages)]):
+            with suppress(OSError, ValueError):
+                if by_conda or (each.read_text("INSTALLER") or "").strip() in ("pip", "uv"):
+                    fields = each.metadata.json
+                    if "name" in fields and "version" in fields:
+                        versions[canonicalize_name(str(fields["name"]))] = str(fields["version"])
         return versions
 
     def remember_variables(self, variables: Mapping[str, str]) -> None:
         """Add to what activation sets, here and in the later steps of a job."""
         merged = {**self._own_variables(), **variables}
-        files.write_text(self.state_dir / "variables.json", json.dumps(merged))
+        stored.write(self.state_dir / "variables.json", merged)
         activation.write_scripts(self.prefix, self.state_dir, merged)
         if activation.is_active(self.prefix):
             for name, value in variables.items():
                 github.export_variable(name, value)
 
     def _own_variables(self) -> dict[str, str]:
-        path = self.state_dir / "variables.json"
-        return dict(json.loads(path.read_text())) if path.is_file() else {}
+        return stored.recall(dict[str, str], self.state_dir / "variables.json") or {}
 
     def variables(self) -> dict[str, str]:
         """This process's whole environment, with this one activated."""
@@ -140,6 +132,11 @@ def chosen(options: PrefixOptions) -> Path | None:
         return named(options.name).resolve()
     active = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
     return Path(active) if active else None
+
+
+def asked(options: PrefixOptions) -> Path | None:
+    """Only what the options name, and never the active environment."""
+    return chosen(options) if options.prefix or options.name else None
 
 
 def existing(folder: Path | None) -> Environment | None:

@@ -6,22 +6,22 @@ It has an environment of its own, so that its needs never limit the user's Pytho
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
 
+from torchship import platforms
 from torchship.core import cache, files
 from torchship.environment import conda
 from torchship.environment.channels import address
 from torchship.environment.prefix import Environment
-from torchship.environment.spec import DEFAULT_CHANNEL
+from torchship.environment.spec import DEFAULT_CHANNEL, Spec
 
 
-def provide(environment: Environment, channels: Sequence[str]) -> dict[str, str]:
+def provide(environment: Environment, spec: Spec) -> dict[str, str]:
     """Put `conda` among the environment's programs, and return the variables it needs."""
-    channels = [address(each) for each in channels or (DEFAULT_CHANNEL,)]
+    channels = [address(each) for each in spec.channels or (DEFAULT_CHANNEL,)]
     root = cache.CONDA.folder() / f"tool-{files.fingerprint(channels)}"
     with files.locked(str(root)):
         if not (root / ".condarc").exists():
-            conda.install(conda.solve(["conda"]), root, afresh=True)
+            conda.install(conda.solve(["conda"], spec.platform), root, afresh=True)
             config = {
                 "channels": channels,
                 "envs_dirs": [str(cache.ENVIRONMENTS.folder())],
@@ -34,8 +34,9 @@ def provide(environment: Environment, channels: Sequence[str]) -> dict[str, str]
             # "final" keeps the user's own .condarc from adding `defaults`.
             lines = [f"{key}: {json.dumps(value)}  #!final\n" for key, value in config.items()]
             files.write_text(root / ".condarc", "".join(lines))
-    link = environment.state_dir / "bin" / "conda"
+    program = platforms.host().programs(root) / "conda"
+    link = platforms.host().programs(environment.state_dir) / "conda"
     link.parent.mkdir(exist_ok=True)
     link.unlink(missing_ok=True)
-    link.symlink_to(root / "bin" / "conda")
-    return {"CONDA": str(root), "CONDA_EXE": str(root / "bin" / "conda"), "CONDA_SHLVL": "1"}
+    link.symlink_to(program)
+    return {"CONDA": str(root), "CONDA_EXE": str(program), "CONDA_SHLVL": "1"}

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
+from torchship import platforms
 from torchship.core import files, github, process, report
 from torchship.core.errors import BadInputError
-from torchship.core.options import Outputs, only_one
+from torchship.core.options import Outputs
 from torchship.environment import activation, create, environment_file, lock, prefix
-from torchship.environment.commands import ExecOptions, SetupOptions
+from torchship.environment.commands import ExecOptions, PrefixOptions, SetupOptions
 from torchship.environment.lock import Lock
 from torchship.environment.spec import Spec, package_name
-from torchship.model.cell import Compiler
+from torchship.model.cell import Compiler, Platform
 
 
-def _spec(options: SetupOptions, replay: Lock | None) -> Spec:
-    compiler = only_one(options.compiler, "compiler") or (replay.compiler if replay else Compiler())
-    python = only_one(options.python_version, "python-version")
-    spec = create.with_options(Spec(python=python, compiler=compiler), options)
-    if python or replay or "python" in map(package_name, spec.packages):
+def _spec(options: SetupOptions, platform: Platform, replay: Lock | None) -> Spec:
+    compiler = options.axes.one_compiler or (replay.compiler if replay else Compiler())
+    base = Spec(python=options.axes.one_python, platform=platform, compiler=compiler)
+    spec = create.with_options(base, options.conda)
+    if base.python or replay or "python" in map(package_name, spec.packages):
         return spec
-    return create.with_options(Spec(python=prefix.host_python(), compiler=compiler), options)
+    return create.with_options(replace(base, python=prefix.host_python()), options.conda)
 
 
-def _place(options: SetupOptions) -> Path:
+def _place(options: PrefixOptions, file: Path | None) -> Path:
     name = options.name
-    if not name and not options.prefix and options.environment_file:
-        name = environment_file.read(options.environment_file).name
+    if not name and not options.prefix and file:
+        name = environment_file.read(file).name
     if not options.prefix:
         return prefix.named(name or prefix.DEFAULT_NAME).resolve()
     folder = prefix.chosen(options) or options.prefix
@@ -42,11 +44,10 @@ def _place(options: SetupOptions) -> Path:
 
 
 def setup_conda(options: SetupOptions) -> Outputs:
-    replay = (
-        lock.read(options.lock_file) if options.lock_file and options.lock_file.exists() else None
-    )
-    spec = _spec(options, replay)
-    folder = _place(options)
+    lock_file = options.conda.lock_file
+    replay = lock.read(lock_file) if lock_file and lock_file.exists() else None
+    spec = _spec(options, Platform.host(), replay)
+    folder = _place(options.place, options.conda.environment_file)
     reused = create.is_current(spec, folder, replay)
     with report.stage("Environment"):
         environment = create.ensure(spec, folder, replay)
@@ -54,9 +55,9 @@ def setup_conda(options: SetupOptions) -> Outputs:
     assert made is not None
     if not reused:
         made.write(environment.lock_file)
-    if options.lock_file and not replay:
-        made.write(options.lock_file)
-    script = activation.script_path(environment.state_dir)
+    if lock_file and not replay:
+        made.write(lock_file)
+    script = platforms.host().activation_script(environment.state_dir)
     if not github.active():
         report.show(f". {shlex.quote(str(script))}")
     elif options.activate:
@@ -66,7 +67,7 @@ def setup_conda(options: SetupOptions) -> Outputs:
         "prefix": folder,
         "python": environment.python,
         "python-version": python.version if python else "",
-        "lock-file": (options.lock_file or environment.lock_file).absolute(),
+        "lock-file": (lock_file or environment.lock_file).absolute(),
         "activation-script": script,
         "cache-key": files.fingerprint(spec.fingerprint, folder, replay and replay.fingerprint),
         "reused": reused,
@@ -74,4 +75,4 @@ def setup_conda(options: SetupOptions) -> Outputs:
 
 
 def execute(options: ExecOptions) -> Outputs:
-    process.replace(options.command, prefix.find(options).variables())
+    process.replace(options.command, prefix.find(options.place).variables())

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
+from torchship.compat.test_infra.fields import axis_fields, cell_fields
 from torchship.core import report, threads
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.matrix import rules
@@ -17,7 +18,6 @@ from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.overrides import RULE_KEYS
 from torchship.matrix.rules import Rule
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
-from torchship.model.row import axis_fields, cell_fields
 from torchship.model.versions import LATEST, VersionSpec, nightly_date
 from torchship.project.facts import Project
 from torchship.pytorch.resolve import Resolver
@@ -30,7 +30,7 @@ class Dropped:
 
 
 @dataclass(frozen=True)
-class Target:
+class Slot:
     """What a torch is resolved for."""
 
     python: Python
@@ -42,17 +42,17 @@ def _reason(error: NoMatchError) -> str:
     return " ".join([error.message, "; ".join(error.details)]).strip()
 
 
-class Finder:
+class CellFinder:
     """`dropped` collects what was left out on the way, with the reason."""
 
     def __init__(self, options: MatrixOptions, project: Project) -> None:
-        self._options = options
+        self._axes, self._torch = options.axes, options.torch
         self._project = project
         self._include = [Rule.parse(text, RULE_KEYS) for text in options.include]
         self._exclude = [Rule.parse(text, RULE_KEYS) for text in options.exclude]
         self._used: set[str] = set()
         self._failures: list[NoMatchError] = []
-        self.resolver = Resolver(options)
+        self.resolver = Resolver(options.torch)
         self.dropped: list[Dropped] = []
 
     def cells(
@@ -71,12 +71,12 @@ class Finder:
             ]
             listed = pythons or self._pythons(pairs, spec, free_threaded)
             wanted = {
-                target: kept
+                slot: kept
                 for python, (variant, platform) in itertools.product(listed, pairs)
-                if (kept := self._admitted(target := Target(python, variant, platform), compilers))
+                if (kept := self._admitted(slot := Slot(python, variant, platform), compilers))
             }
-            for target, torch in self.resolve(list(wanted), spec).items():
-                found += [Cell(target.python, torch, c, target.platform) for c in wanted[target]]
+            for slot, torch in self.resolve(list(wanted), spec).items():
+                found += [Cell(slot.python, torch, c, slot.platform) for c in wanted[slot]]
         kept_cells = [
             cell
             for cell in {cell.name: cell for cell in found}.values()
@@ -96,25 +96,25 @@ class Finder:
     def specs(self) -> list[VersionSpec]:
         """The newest release means the newest that the project's own requirement allows."""
         latest = LATEST
-        if self._options.torch_channel in (None, "release") and not self._options.torch_wheels:
+        if self._axes.torch_channel in (None, "release") and not self._torch.torch_wheels:
             with suppress(BadInputError):
                 latest = VersionSpec.parse(str(self._project.torch_requirement))
-        asked = self._options.torch_version or (LATEST,)
+        asked = self._axes.torch_version or (LATEST,)
         return list(dict.fromkeys(latest if spec == LATEST else spec for spec in asked))
 
     def _variants(self, platform: Platform, spec: VersionSpec) -> list[Variant]:
-        options = self._options
-        variants = set(options.variant)
-        if options.live_variants:
+        axes = self._axes
+        variants = set(axes.variant)
+        if axes.live_variants:
             try:
-                live = self.resolver.variants(platform, options.torch_channel, spec)
+                live = self.resolver.variants(platform, axes.torch_channel, spec)
             except NoMatchError as error:
                 self._fail(f"torch {spec} on {platform}", error)
                 return sorted(variants)
-            for kind in sorted(set(options.live_variants) - {each.kind for each in live}):
+            for kind in sorted(set(axes.live_variants) - {each.kind for each in live}):
                 self.dropped.append(Dropped(f"{kind} on {platform}", f"torch {spec} has none."))
-            return sorted(variants | {each for each in live if each.kind in options.live_variants})
-        implied = self.resolver.wanted(None, platform, None, options.torch_channel, spec)
+            return sorted(variants | {each for each in live if each.kind in axes.live_variants})
+        implied = self.resolver.wanted(None, platform, None, axes.torch_channel, spec)
         return sorted(variants or {implied.variant})
 
     def _pythons(
@@ -122,7 +122,7 @@ class Finder:
     ) -> list[Python]:
         def of_pair(pair: tuple[Variant, Platform]) -> list[Python] | NoMatchError:
             try:
-                return self.resolver.pythons(pair[1], pair[0], self._options.torch_channel, spec)
+                return self.resolver.pythons(pair[1], pair[0], self._axes.torch_channel, spec)
             except NoMatchError as error:
                 return error
 
@@ -133,22 +133,22 @@ class Finder:
                 self._fail(f"{variant} on {platform}", answer)
         return sorted(python for python in found if free_threaded or not python.free_threaded)
 
-    def supported(self, target: Target) -> bool:
-        if not (supported := self._project.supports(target.python)):
+    def supported(self, slot: Slot) -> bool:
+        if not (supported := self._project.supports(slot.python)):
             reason = f"The project requires Python {self._project.requires_python}."
-            self.dropped.append(Dropped(_label(target), reason))
+            self.dropped.append(Dropped(_label(slot), reason))
         return supported
 
-    def _admitted(self, target: Target, compilers: Sequence[Compiler]) -> list[Compiler]:
+    def _admitted(self, slot: Slot, compilers: Sequence[Compiler]) -> list[Compiler]:
         """The compilers left by what can be judged before torch is looked up."""
-        if not self.supported(target):
+        if not self.supported(slot):
             return []
         return [
             compiler
             for compiler in compilers
             if self._passes(
-                f"{_label(target)}-{compiler}",
-                axis_fields(target.python, target.variant, compiler, target.platform),
+                f"{_label(slot)}-{compiler}",
+                axis_fields(slot.python, slot.variant, compiler, slot.platform),
             )
         ]
 
@@ -167,25 +167,23 @@ class Finder:
             self.dropped.append(Dropped(name, "It matches no include rule."))
         return not excluding and bool(including or not self._include)
 
-    def _attempt(self, target: Target, spec: VersionSpec) -> Torch | NoMatchError:
-        channel = self._options.torch_channel
+    def _attempt(self, slot: Slot, spec: VersionSpec) -> Torch | NoMatchError:
+        channel = self._axes.torch_channel
         try:
-            return self.resolver.resolve(
-                target.python, target.platform, target.variant, channel, spec
-            )
+            return self.resolver.resolve(slot.python, slot.platform, slot.variant, channel, spec)
         except NoMatchError as error:
             return error
 
-    def resolve(self, targets: Sequence[Target], spec: VersionSpec) -> dict[Target, Torch]:
-        """One version of torch for all targets. Those that lack it are dropped."""
-        newest = threads.each(lambda target: self._attempt(target, spec), targets)
+    def resolve(self, slots: Sequence[Slot], spec: VersionSpec) -> dict[Slot, Torch]:
+        """One version of torch for all slots. Those that lack it are dropped."""
+        newest = threads.each(lambda slot: self._attempt(slot, spec), slots)
 
         def at(version: Version) -> list[Torch | NoMatchError]:
             return [
-                self._attempt(target, VersionSpec(f"=={version}", spec.label))
+                self._attempt(slot, VersionSpec(f"=={version}", spec.label))
                 if isinstance(answer, Torch) and Version(answer.public_version) != version
                 else answer
-                for target, answer in zip(targets, newest, strict=True)
+                for slot, answer in zip(slots, newest, strict=True)
             ]
 
         candidates = self._candidates([torch for torch in newest if isinstance(torch, Torch)])
@@ -195,11 +193,11 @@ class Finder:
             default=newest,
         )
         resolved = {}
-        for target, answer in zip(targets, answers, strict=True):
+        for slot, answer in zip(slots, answers, strict=True):
             if isinstance(answer, Torch):
-                resolved[target] = answer
+                resolved[slot] = answer
             else:
-                self._fail(_label(target), answer)
+                self._fail(_label(slot), answer)
         return resolved
 
     def _candidates(self, offered: Sequence[Torch]) -> list[Version]:
@@ -211,7 +209,7 @@ class Finder:
             reverse=True,
         )
         if versions and (last_day := nightly_date(versions[0])):
-            oldest = last_day - datetime.timedelta(min(self._options.max_nightly_age, 365))
+            oldest = last_day - datetime.timedelta(min(self._torch.max_nightly_age, 365))
             return [each for each in versions if (nightly_date(each) or last_day) >= oldest]
         return versions[:1]
 
@@ -234,5 +232,5 @@ class Finder:
         )
 
 
-def _label(target: Target) -> str:
-    return f"py{target.python}-{target.variant}-{target.platform.architecture}"
+def _label(slot: Slot) -> str:
+    return f"py{slot.python}-{slot.variant}-{slot.platform.slug}"

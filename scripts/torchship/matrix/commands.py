@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from torchship.core.options import Command, Options, option
+from torchship.compat.test_infra.commands import TestInfraOptions
+from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split, Tables
-from torchship.environment.commands import CompilerOptions, PythonOptions
-from torchship.model.cell import Channel, Platform, Python
+from torchship.model.axes import Axes
+from torchship.model.row import Claim
 from torchship.pytorch.commands import TorchOptions
 
-Claim = Literal["pure", "abi3", "stable-abi", "any-variant"]
 LabelStyle = Literal["none", "variant", "torch"]
-VariantKind = Literal["cpu", "cuda", "rocm", "xpu"]
 FULL_MATRIX_LABELS = ("full-matrix", "ciflow/binaries/all")
 # What an entry of `overrides` takes besides `select` and CellOptions.
 OVERRIDE_KEYS: dict[str, Any] = {
@@ -27,6 +26,8 @@ OVERRIDE_KEYS: dict[str, Any] = {
 
 @dataclass(frozen=True, kw_only=True)
 class VersionOptions(Options):
+    TITLE = "The version"
+
     package_version: str = option(
         "",
         help="The version of every wheel, whatever the event.",
@@ -77,6 +78,8 @@ class VersionOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class CellOptions(Options):
     """What an entry of `overrides` may change too."""
+
+    TITLE = "Names and runners"
 
     distribution_name: str = option(
         "",
@@ -135,23 +138,16 @@ class CellOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MatrixOptions(VersionOptions, CellOptions, TorchOptions, CompilerOptions, PythonOptions):
-    python_version: tuple[Python, ...] = option(
-        (),
-        help="Python versions, such as `3.12` or the free-threaded `3.14t`.",
-        default_text="for `wheels`, the allowed one nearest to the machine's `python3`; for "
-        "`generate-matrix`, all that torch and `requires-python` allow, except free-threaded "
-        "ones",
-        config="shared",
-    )
-    platform: tuple[Platform, ...] = option(
-        (),
-        help="`linux-x86_64` and `linux-aarch64`.",
-        default_text="for `wheels`, the machine's; for `generate-matrix`, `linux-x86_64`",
-        config="shared",
-    )
-    live_variants: tuple[VariantKind, ...] = option(
-        (), help="Add every variant of these kinds that torch has now.", config="shared"
+class MatrixOptions(Options):
+    TITLE = Axes.TITLE
+
+    axes: Axes = group(
+        Axes,
+        python_version={
+            "default_text": "for `wheels`, the allowed one nearest to the machine's `python3`; "
+            "for `generate-matrix`, all that torch and `requires-python` allow, except "
+            "free-threaded ones"
+        },
     )
     build_once: tuple[Claim, ...] = option(
         (),
@@ -193,57 +189,19 @@ class MatrixOptions(VersionOptions, CellOptions, TorchOptions, CompilerOptions, 
         config="shared",
         split=Split.COMMAS,
     )
+    torch: TorchOptions = group(TorchOptions)
+    version: VersionOptions = group(VersionOptions)
+    cells: CellOptions = group(CellOptions)
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestInfraOptions(Options):
-    """The inputs of pytorch/test-infra's generate_binary_build_matrix.yml."""
-
-    package_type: str = option("wheel", help="test-infra's input; only `wheel`.", config="none")
-    os: Platform | None = option(
-        None, help="test-infra's input: `linux` or `linux-aarch64`.", config="none"
-    )
-    channel: Channel | None = option(
-        None, help="test-infra's input: torch's channel.", default_text="the event's", config="none"
-    )
-    with_cpu: bool = option(True, help="test-infra's input: CPU rows.", config="none")
-    with_cuda: bool = option(True, help="test-infra's input: CUDA rows.", config="none")
-    with_rocm: bool = option(True, help="test-infra's input: ROCm rows.", config="none")
-    with_xpu: bool = option(False, help="test-infra's input: XPU rows.", config="none")
-    build_python_only: bool = option(
-        False, help="test-infra's input: only the oldest Python.", config="none"
-    )
-    python_versions: tuple[Python, ...] = option(
-        (), help="test-infra's input: in place of all of torch's Pythons.", config="none"
-    )
-    use_only_dl_pytorch_org: bool = option(
-        False, help="test-infra's input: take torch from its own index alone.", config="none"
-    )
-    getting_started: bool = option(
-        False, help="test-infra's input for its website; refused.", config="none"
-    )
-    test_infra_repository: str = option(
-        "", help="test-infra's input; has no effect, and says so.", config="none"
-    )
-    test_infra_ref: str = option(
-        "", help="test-infra's input; has no effect, and says so.", config="none"
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class GenerateOptions(TestInfraOptions, MatrixOptions):
+class GenerateOptions(Options):
     directory: Path = option(
         Path(),
         help="The project's folder, or its source distribution.",
         positional=True,
         config="none",
         metavar="DIR",
-    )
-    test_infra: bool = option(
-        False,
-        help="Plan as pytorch/test-infra does: every live variant and Python, with torch from "
-        "the event's channel. Any of its inputs turns this on.",
-        config="none",
     )
     complete: str = option(
         "",
@@ -252,6 +210,8 @@ class GenerateOptions(TestInfraOptions, MatrixOptions):
         config="none",
         metavar="MATRIX",
     )
+    matrix: MatrixOptions = group(MatrixOptions)
+    inputs: TestInfraOptions = group(TestInfraOptions)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,15 +12,11 @@ from typing import Any
 from torchship.core import documents, files
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
+from torchship.model.row import test_rows
 
 ROW_LIMIT = 256
 SIZE_LIMIT = 256 * 1024 * 1024
 
-_TEST_FIELDS = (
-    *("name", "artifact_name", "python_version", "variant", "compiler", "platform"),
-    *("torch_version", "torch", "environment"),
-    *("validation_runner", "container_image", "container_options", "timeout"),
-)
 _MASKED = (
     "GitHub drops a job's output if it holds the text of a secret, and a secret in JSON makes "
     "every brace one. Keep secrets out of the job that makes the matrix, and check that this job "
@@ -84,14 +80,6 @@ def read(given: str) -> Matrix:
             fix="Check what is piped in.",
         )
     return parse(files.decode(data, "stdin"), "stdin" if given else "--matrix, MAT and stdin")
-
-
-def test_rows(row: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """The tests of a row of generate-matrix, each filled in from that row."""
-    if "torch" not in row or not isinstance(row.get("tests"), list):
-        return []
-    inherited = {key: row[key] for key in _TEST_FIELDS if key in row}
-    return [inherited | test for test in row["tests"] if isinstance(test, dict)]
 
 
 def outputs(matrix: Matrix, fix: str) -> Outputs:

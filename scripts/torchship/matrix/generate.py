@@ -2,45 +2,65 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
-from torchship.core.errors import RemoteError
+from torchship.compat.test_infra import inputs
+from torchship.compat.test_infra.fields import row_json
 from torchship.core.options import Outputs
-from torchship.matrix import document, plan, test_infra
-from torchship.matrix.commands import GenerateOptions
+from torchship.matrix import document, plan
+from torchship.matrix.cells import Dropped
+from torchship.matrix.commands import GenerateOptions, MatrixOptions
+from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
-from torchship.matrix.plan import Plan
-from torchship.pytorch.catalog import Catalog
+from torchship.matrix.plan import Plan, Scope
+from torchship.project.facts import Project
+from torchship.project.folder import unpacked
 
 
-def _with_stable_version(planned: Plan, options: GenerateOptions) -> Plan:
-    """Beside a nightly, test-infra's rows name the newest release."""
-    torch = planned.rows[0].cell.torch
-    releases = []
-    if torch.channel == "nightly" and torch.source == "index":
-        with suppress(RemoteError):
-            releases = Catalog(options).wheels("index", "torch", "release", torch.variant)
-    newest = max(
-        (each.version for each in releases if not each.version.is_prerelease), default=None
-    )
-    if newest is None:
+def _translated(options: GenerateOptions, project: Project) -> MatrixOptions:
+    """Our own options, from test-infra's inputs and defaults."""
+    inputs.check(options.inputs)
+    inputs.declare_version(project)
+    own, channel = options.matrix, plan.occasion_of(options.matrix.version, project).channel
+    axes = inputs.axes_of(options.inputs, own.axes, channel)
+    return replace(own, axes=axes, torch=inputs.sources_of(options.inputs, own.torch))
+
+
+def _as_test_infra(options: GenerateOptions, project: Project) -> Plan:
+    own = _translated(options, project)
+    own = replace(own, axes=inputs.with_variants(options.inputs, own.axes))
+    planned = plan.plan(own, project, Scope(free_threaded=True, needs_name=False))
+    if not options.inputs.build_python_only:
         return planned
-    rows = tuple(replace(row, stable_version=newest.public) for row in planned.rows)
-    return replace(planned, rows=rows)
+    oldest = min(row.cell.python for row in planned.rows)
+    rows = tuple(row for row in planned.rows if row.cell.python == oldest)
+    spared = (Dropped(row.name, "build-python-only") for row in planned.rows if row not in rows)
+    return replace(planned, rows=rows, dropped=(*planned.dropped, *spared))
+
+
+def _planned(options: GenerateOptions, project: Project) -> tuple[Plan, Given]:
+    """The plan, and for each row the fields that it had before."""
+    as_test_infra = inputs.is_wanted(options.inputs)
+    if options.given("complete"):
+        # There, the job that made the rows may have had another checkout.
+        rename = as_test_infra or bool(options.matrix.version.package_version)
+        given = document.read(options.complete).rows
+        return complete(given, _translated(options, project), project, rename=rename)
+    planned = (
+        _as_test_infra(options, project)
+        if as_test_infra
+        else plan.plan(options.matrix, project, Scope())
+    )
+    stable = inputs.stable_version(planned.rows[0].cell.torch, options.matrix.torch)
+    return planned, [{"stable_version": stable} for _ in planned.rows]
 
 
 def generate_matrix(options: GenerateOptions) -> Outputs:
-    with plan.opened(options, options.directory) as project:
-        if options.given("complete"):
-            planned, originals = test_infra.complete(options, project)
-        else:
-            planner = test_infra.plan_rows if test_infra.is_wanted(options) else plan.plan_project
-            planned = _with_stable_version(planner(options, project), options)
-            originals = [{} for _ in planned.rows]
+    with unpacked(options.directory) as folder:
+        planned, earlier = _planned(options, Project(folder, options.matrix.version.version_file))
     rows = [
-        original | replace(row, occasion=planned.occasion).to_json()
-        for row, original in zip(planned.rows, originals, strict=True)
+        fields | row_json(row, str(fields.get("stable_version", "")))
+        for row, fields in zip(planned.rows, earlier, strict=True)
     ]
     outputs = document.outputs(Matrix(rows), "List fewer values, or add exclude rules.")
     plan.show(planned)

@@ -9,7 +9,7 @@ from packaging.version import Version
 from torchship.core import git, report
 from torchship.core.errors import BadInputError
 from torchship.matrix import release
-from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.commands import MatrixOptions, VersionOptions
 from torchship.model.cell import Cell
 from torchship.model.occasion import Occasion
 from torchship.project.facts import Project
@@ -23,7 +23,7 @@ class Identity:
     version: str
 
 
-def _own_version(project: Project, options: MatrixOptions, when: Occasion) -> Version | None:
+def _own_version(project: Project, options: VersionOptions, when: Occasion) -> Version | None:
     if project.declared:
         return project.declared.version
     tagged = release.version_from_tags(project.directory, options.tag_prefix)
@@ -51,13 +51,17 @@ def identify(
         declared = project.declared
         known = declared and declared.certain and not declared.version.local
         own = declared.version if declared and known else None
-        return Identity(project.name, release.wheel_version(when, options, own, project.directory))
+        return Identity(
+            project.name, release.wheel_version(when, options.version, own, project.directory)
+        )
 
-    name, needed = project.name, release.needs_own_version(when, options)
-    own = _own_version(project, options, when) if needed else None
+    name, needed = project.name, release.needs_own_version(when, options.version)
+    own = _own_version(project, options.version, when) if needed else None
     # A version that only the backend knows may contradict the tag as well.
     unchecked = when.tagged and not project.declared and not project.versioned_by_tags
-    nameless = needs_name and not (name or options.distribution_name or options.nightly_name)
+    nameless = needs_name and not (
+        name or options.cells.distribution_name or options.cells.nightly_name
+    )
     if needs_name and not project.is_buildable and ((needed and own is None) or nameless):
         raise BadInputError(
             f"{project.directory} holds no pyproject.toml or setup.py.",
@@ -66,8 +70,8 @@ def identify(
     if project.is_buildable and ((needed and own is None) or unchecked or nameless):
         from torchship.matrix.backend import ask_backend
 
-        answered_name, answer = ask_backend(project, options, cell)
+        answered_name, answer = ask_backend(project, options.torch, cell)
         name, own = name or answered_name, own or answer.version
         if unchecked:
             release.check_tag(when, answer)
-    return Identity(name, release.wheel_version(when, options, own, project.directory))
+    return Identity(name, release.wheel_version(when, options.version, own, project.directory))

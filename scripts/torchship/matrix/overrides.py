@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from torchship.compat.test_infra.fields import cell_fields
 from torchship.core import report, values
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.options import declared
 from torchship.matrix.commands import OVERRIDE_KEYS, CellOptions, MatrixOptions
 from torchship.matrix.rules import Rule
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
-from torchship.model.row import PUBLIC_RUNNERS, Check, Host, cell_fields
+from torchship.model.row import PUBLIC_RUNNERS, Check, Runner
 from torchship.model.wheel import require_distribution_name
 
 RULE_KEYS = frozenset(cell_fields(Cell(Python(12), Torch("2.0"), Compiler(), Platform())))
@@ -24,19 +25,19 @@ class Settings(CellOptions):
     test_environment: Mapping[str, str] = field(default_factory=dict)
     publish: bool | None = None
 
-    def host(self, cell: Cell) -> Host:
+    def build_runner(self, cell: Cell) -> Runner:
         runner = self.runner or (PUBLIC_RUNNERS[cell.platform.architecture],)
-        return Host(runner, self.container, self.container_options, self.timeout)
+        return Runner(runner, self.container, self.container_options, self.timeout)
 
     def check(self, cell: Cell) -> Check:
         image, flags = self.test_container, self.test_container_options
-        host = Host(
-            self.test_runner or self.host(cell).runner,
+        runner = Runner(
+            self.test_runner or self.build_runner(cell).labels,
             self.container if image is None else image,
             self.container_options if flags is None else flags,
             self.test_job_timeout,
         )
-        return Check(cell, host, self.test_environment)
+        return Check(cell, runner, self.test_environment)
 
     def name(self, cell: Cell, *, nightly: bool) -> str:
         pattern = (nightly and self.nightly_name) or self.distribution_name
@@ -74,9 +75,7 @@ def _parse(table: Mapping[str, Any], number: int) -> _Override:
 
 class Overrides:
     def __init__(self, options: MatrixOptions) -> None:
-        general = {
-            each.attribute: getattr(options, each.attribute) for each in declared(CellOptions)
-        }
+        general = {each.attribute: each.value_in(options.cells) for each in declared(CellOptions)}
         self._general = Settings(**general)
         self._entries = [_parse(table, n) for n, table in enumerate(options.overrides, 1)]
 

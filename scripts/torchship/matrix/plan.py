@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TypeVar
 
+from torchship.compat.test_infra.fields import cell_fields
 from torchship.core import report
-from torchship.core.errors import BadInputError
 from torchship.matrix import release, rules, wheels
-from torchship.matrix.cells import Dropped, Finder
-from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.cells import CellFinder, Dropped
+from torchship.matrix.commands import MatrixOptions, VersionOptions
 from torchship.matrix.identity import identify
 from torchship.matrix.overrides import RULE_KEYS, Overrides
 from torchship.matrix.rules import Rule
 from torchship.model.cell import Cell, Compiler, Platform, Python
 from torchship.model.occasion import Occasion
-from torchship.model.row import Row, cell_fields
+from torchship.model.row import Row
 from torchship.project.facts import Project
-
-Chosen = TypeVar("Chosen", bound=MatrixOptions)
 
 
 @dataclass(frozen=True)
@@ -39,67 +34,40 @@ class Plan:
     may_be_pure: bool
 
 
-@contextmanager
-def opened(options: MatrixOptions, directory: Path) -> Iterator[Project]:
-    if directory.is_dir():
-        yield Project(directory, options.version_file)
-    elif directory.is_file():
-        from torchship.builder.source import unpacked
+@dataclass(frozen=True)
+class Scope:
+    """With a `machine`, the plan is for that one alone, and needs no name or version.
 
-        with unpacked(directory) as folder:
-            yield Project(folder, options.version_file)
-    else:
-        raise BadInputError(
-            f"{directory} does not exist.", fix="Name the project's folder or source distribution."
-        )
+    `scripted` says that scripts may compile behind the backend's back.
+    """
+
+    machine: Platform | None = None
+    scripted: bool = True
+    free_threaded: bool = False
+    needs_name: bool = True
 
 
-def plan(options: MatrixOptions, directory: Path, local: bool = False) -> Plan:
-    """With `local`, the plan is for this machine alone."""
-    with opened(options, directory) as project:
-        return plan_project(options, project, local=local)
-
-
-def occasion_of(options: MatrixOptions, project: Project) -> Occasion:
+def occasion_of(options: VersionOptions, project: Project) -> Occasion:
     when = release.occasion(options)
     if project.is_source_distribution and options.build_kind == "auto" and not when.tagged:
         return replace(when, kind="project", channel="release")
     return when
 
 
-def with_one_variant_source(options: Chosen) -> Chosen:
-    """`--variant cpu` replaces the config's live-variants, as it does the config's variant."""
-    configured = {
-        name: options.origins[name].startswith("[")
-        for name in ("variant", "live_variants")
-        if options.given(name)
-    }
-    if len(set(configured.values())) < 2:
-        return options
-    return (
-        replace(options, variant=())
-        if configured["variant"]
-        else replace(options, live_variants=())
-    )
-
-
-def plan_project(
-    options: MatrixOptions, project: Project, *, local: bool = False, test_infra: bool = False
-) -> Plan:
-    """As test-infra plans, free-threaded Pythons are included and no name is needed."""
-    options = with_one_variant_source(options)
-    when = occasion_of(options, project)
+def plan(options: MatrixOptions, project: Project, scope: Scope) -> Plan:
+    options = replace(options, axes=options.axes.with_one_variant_source())
+    when, local = occasion_of(options.version, project), scope.machine is not None
     overrides = Overrides(options)
     preferred = [Rule.parse(text, RULE_KEYS) for text in options.pull_request_cells]
-    finder = Finder(options, project)
-    cells = _cells(finder, options, project, local=local, free_threaded=test_infra)
+    finder = CellFinder(options, project)
+    cells = _cells(finder, options, project, scope)
     # A machine or a flag that takes a part of the matrix leaves some rules idle.
     if not local:
         finder.warn_of_unused()
         overrides.warn_of_unused(cells)
 
     identity = identify(
-        project, options, when, cells[0], local=local, needs_name=not (local or test_infra)
+        project, options, when, cells[0], local=local, needs_name=scope.needs_name and not local
     )
     nightly = when.channel == "nightly"
     rows = [wheels.row_of(cell, options, overrides, identity, nightly=nightly) for cell in cells]
@@ -112,7 +80,7 @@ def plan_project(
             Dropped(cell.name, f"A pull request needs the label {labels}.") for cell in spared
         ]
     return Plan(
-        tuple(rows),
+        tuple(replace(row, occasion=when) for row in rows),
         tuple(dict.fromkeys(dropped)),
         identity.name,
         identity.version,
@@ -122,18 +90,18 @@ def plan_project(
 
 
 def _cells(
-    finder: Finder, options: MatrixOptions, project: Project, *, local: bool, free_threaded: bool
+    finder: CellFinder, options: MatrixOptions, project: Project, scope: Scope
 ) -> list[Cell]:
-    pythons = list(dict.fromkeys(options.python_version))
-    platforms = list(dict.fromkeys(options.platform)) or [Platform.host() if local else Platform()]
-    if local:
-        host = Platform.host()
+    axes, host = options.axes, scope.machine
+    pythons = list(dict.fromkeys(axes.python_version))
+    platforms = list(dict.fromkeys(axes.platform)) or [host or Platform()]
+    if host:
         reason = f"This machine is {host}."
         finder.dropped += [Dropped(str(each), reason) for each in platforms if each != host]
         platforms = [each for each in platforms if each == host]
         pythons = pythons or [_local_python(project)]
-    compilers = list(dict.fromkeys(options.compiler)) or [_compiler(options, project, local=local)]
-    if cells := finder.cells(pythons, compilers, platforms, free_threaded=free_threaded):
+    compilers = list(dict.fromkeys(axes.compiler)) or [_compiler(options, project, scope)]
+    if cells := finder.cells(pythons, compilers, platforms, free_threaded=scope.free_threaded):
         return cells
     raise finder.nothing_left()
 
@@ -147,10 +115,8 @@ def _local_python(project: Project) -> Python:
     return next(filter(project.supports, [host, *map(Python, others)]), host)
 
 
-def _compiler(options: MatrixOptions, project: Project, *, local: bool) -> Compiler:
-    # Only `wheels` knows of the scripts that may compile behind the backend's back.
-    scripted = not local or options.given("pre_script") or options.given("build_command")
-    needed = "pure" not in options.build_once and (scripted or project.may_compile)
+def _compiler(options: MatrixOptions, project: Project, scope: Scope) -> Compiler:
+    needed = "pure" not in options.build_once and (scope.scripted or project.may_compile)
     return Compiler() if needed else Compiler("none")
 
 
@@ -183,7 +149,7 @@ def show(planned: Plan) -> None:
 
     def wheel(row: Row) -> str:
         unknown = planned.may_be_pure and not {"pure", "abi3"} & set(row.claim)
-        return row.wheel_name + " (py3-none-any if it is pure)" * unknown
+        return f"{row.wheel_name} (py3-none-any if it is pure)" if unknown else row.wheel_name
 
     def published(row: Row) -> str:
         return f"to {when.channel}" if row.publish and when.publish else "no"
@@ -196,7 +162,7 @@ def show(planned: Plan) -> None:
                 row.name,
                 f"{row.cell.torch.version} ({row.cell.torch.source})",
                 wheel(row),
-                f"{len(row.checks)} cell{'s' * (len(row.checks) != 1)}",
+                report.counted(len(row.checks), "cell"),
                 published(row),
             )
             for row in planned.rows

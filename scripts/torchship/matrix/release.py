@@ -13,7 +13,7 @@ from torchship.core.errors import BadInputError, nearest
 from torchship.core.github import Event
 from torchship.matrix.commands import VersionOptions
 from torchship.model.occasion import Occasion, tag_version
-from torchship.project.facts import Declared
+from torchship.project.facts import StatedVersion
 
 _EVENTS = ("push", "pull_request", "schedule", "workflow_dispatch", "release", "merge_group")
 
@@ -79,7 +79,7 @@ def upcoming(tagged: Version) -> Version:
     return Version(_following(tagged))
 
 
-def check_tag(when: Occasion, declared: Declared) -> None:
+def check_tag(when: Occasion, declared: StatedVersion) -> None:
     """A tag may finish a placeholder (1.2.0a0, 1.2.0.dev0), or be a candidate for the version."""
     assert when.tagged and when.event
     own = Version(declared.version.public)

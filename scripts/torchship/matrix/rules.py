@@ -186,9 +186,7 @@ class Rule:
     def combinations(self) -> Iterator[Rule]:
         """One rule for each way to pick a single value of every term."""
         choices = [
-            [(value, Term(term.key, (value,))) for value in term.values]
-            + [(_range_text(term), Term(term.key, (), term.bounds, term.refused))]
-            * bool(term.bounds or not term.values)
+            [(value, Term(term.key, (value,))) for value in term.values] + _range_choice(term)
             for term in self.terms
         ]
         for picked in itertools.product(*choices):
@@ -196,9 +194,12 @@ class Rule:
             yield Rule(text, tuple(term for _, term in picked))
 
 
-def _range_text(term: Term) -> str:
+def _range_choice(term: Term) -> list[tuple[str, Term]]:
+    if term.values and not term.bounds:
+        return []
     bounds = [f"{b.sign}{b.family}{'.'.join(map(str, b.number))}" for b in term.bounds]
-    return ",".join([*bounds, *(f"!={value}" for value in term.refused)])
+    text = ",".join([*bounds, *(f"!={value}" for value in term.refused)])
+    return [(text, Term(term.key, (), term.bounds, term.refused))]
 
 
 def _listed(value: object) -> list[str]:

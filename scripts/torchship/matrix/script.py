@@ -6,23 +6,17 @@ import json
 import os
 import shutil
 import sys
+from pathlib import Path
 
 from torchship.core import process, report
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.matrix import document
 from torchship.matrix.document import Matrix
+from torchship.platforms.command import UserCommand
 
 # Linux refuses to start a program with a longer variable.
 VARIABLE_LIMIT = 128 * 1024 - len("MAT=") - 1
 TIMEOUT = 600
-
-
-def _command(script: str) -> list[str]:
-    if script.endswith(".py") and os.path.isfile(script):
-        return [shutil.which("python3") or sys.executable, script]
-    if script.endswith(".py") and len(script.split()) == 1:
-        raise BadInputError(f"The script {script} does not exist.", fix="Check out its repository.")
-    return process.shell(script)
 
 
 def run_script(script: str, matrix: Matrix) -> Matrix:
@@ -33,9 +27,10 @@ def run_script(script: str, matrix: Matrix) -> Matrix:
         variables["MAT"] = text
     else:
         fix = "This matrix is too large for MAT, so the script must read stdin."
-    finished = process.capture(
-        _command(script), env=variables, stdin=text.encode(), timeout=TIMEOUT
+    argv = UserCommand("script", script, Path()).argv(
+        variables, shutil.which("python3") or sys.executable
     )
+    finished = process.capture(argv, env=variables, stdin=text.encode(), timeout=TIMEOUT)
     finished.check("The filter script", fix=fix)
     for line in finished.tail:
         report.info(line)

@@ -10,11 +10,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchship.core.errors import BadInputError
-from torchship.matrix.commands import Claim, LabelStyle, MatrixOptions
+from torchship.matrix.commands import LabelStyle, MatrixOptions
 from torchship.matrix.identity import Identity
 from torchship.matrix.overrides import Overrides
 from torchship.model.cell import Cell
-from torchship.model.row import Row
+from torchship.model.row import Claim, Row
 
 
 def _claim(options: MatrixOptions, cell: Cell) -> tuple[Claim, ...]:
@@ -31,7 +31,7 @@ def _claim(options: MatrixOptions, cell: Cell) -> tuple[Claim, ...]:
 def _label(style: LabelStyle | None, options: MatrixOptions, cell: Cell) -> str:
     claims = set(options.build_once)
     if style is None:
-        named = (options.variant or options.live_variants) and "any-variant" not in claims
+        named = (options.axes.variant or options.axes.live_variants) and "any-variant" not in claims
         style = "variant" if named else "none"
     if style == "torch" and not claims & {"pure", "stable-abi"}:
         return f"{cell.variant}.torch{cell.torch.minor}"
@@ -52,7 +52,7 @@ def row_of(
         environment=settings.environment,
         claim=_claim(options, cell),
         publish=settings.publish is not False,
-        host=settings.host(cell),
+        runner=settings.build_runner(cell),
         checks=(settings.check(cell),),
     )
 

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
-from torchship.core.errors import RefusedError
+from torchship.core import values
+from torchship.core.errors import BadInputError, RefusedError
 from torchship.core.github import Event
 from torchship.model.cell import Channel
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 Kind = Literal["project", "development", "nightly", "candidate", "release"]
 
 NIGHTLY_BRANCH = "nightly"
+_CARRIED = {"kind": Kind, "channel": Channel, "publish": bool, "use_caches": bool}
 
 
 def tag_version(tag: str, prefix: str) -> Version | None:
@@ -76,4 +78,11 @@ class Occasion:
         return occasion("development", channel)
 
     def to_json(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in ("kind", "channel", "publish", "use_caches")}
+        return {name: getattr(self, name) for name in _CARRIED}
+
+    @classmethod
+    def from_json(cls, data: object) -> Occasion:
+        if not isinstance(data, dict):
+            raise BadInputError("The row's occasion is no JSON object.", fix="Leave it unchanged.")
+        kinds = {name: kind for name, kind in _CARRIED.items() if name in data}
+        return cls(**{name: values.convert(data[name], kind) for name, kind in kinds.items()})

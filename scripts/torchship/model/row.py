@@ -5,34 +5,31 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from torchship.core import values
+from torchship.core import documents, values
 from torchship.core.errors import BadInputError
 from torchship.core.values import Split
-from torchship.matrix.commands import Claim
-from torchship.matrix.document import test_rows
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
 from torchship.model.occasion import Occasion
 
+FORMAT = 1
+Claim = Literal["pure", "abi3", "stable-abi", "any-variant"]
+_TEST_FIELDS = (
+    *("format", "name", "artifact_name", "python_version", "variant", "compiler", "platform"),
+    *("torch_version", "torch", "environment"),
+    *("validation_runner", "container_image", "container_options", "timeout"),
+)
+_FIX = "Pass a row of generate-matrix. Its `--complete` takes rows made elsewhere."
 PUBLIC_RUNNERS = {"x86_64": "ubuntu-latest", "aarch64": "ubuntu-24.04-arm"}
 
 
 def axis_fields(
     python: Python, variant: Variant, compiler: Compiler, platform: Platform
 ) -> dict[str, Any]:
-    """A cell's fields apart from torch. The first six are spelled as in pytorch/test-infra."""
-    arm = "-aarch64" * (platform.architecture == "aarch64")
-    kind, number = variant.kind + arm, variant.number and variant.number + arm
-    package_type = "wheel" if arm else "manywheel"
-    build_name = f"{package_type}-py{python}-{kind}{number}".replace(".", "_")
+    """A cell's fields apart from torch."""
     return {
         "python_version": str(python),
-        "gpu_arch_type": kind,
-        "gpu_arch_version": number,
-        "desired_cuda": str(variant),
-        "package_type": package_type,
-        "build_name": build_name,
         "variant": str(variant),
         "compiler": str(compiler),
         "platform": str(platform),
@@ -41,7 +38,6 @@ def axis_fields(
 
 
 def cell_fields(cell: Cell) -> dict[str, Any]:
-    """What rules can select a cell by."""
     return {
         **axis_fields(cell.python, cell.variant, cell.compiler, cell.platform),
         "torch_version": cell.torch.version,
@@ -55,10 +51,10 @@ def _torch_json(torch: Torch) -> dict[str, Any]:
 
 def _read_cell(data: Mapping[str, Any]) -> Cell:
     cell = Cell(
-        values.convert(data["python_version"], Python),
+        values.convert(data.get("python_version") or data.get("python"), Python),
         Torch.from_json(data["torch"]),
-        values.convert(data["compiler"], Compiler),
-        values.convert(data["platform"], Platform),
+        values.convert(data.get("compiler", "gcc"), Compiler),
+        values.convert(data.get("platform", "linux"), Platform),
     )
     for key in ("variant", "desired_cuda"):
         if key in data and values.convert(data[key], Variant) != cell.variant:
@@ -70,25 +66,25 @@ def _read_cell(data: Mapping[str, Any]) -> Cell:
 
 
 @dataclass(frozen=True)
-class Host:
+class Runner:
     """Where a job runs in GitHub Actions. `timeout` is in minutes."""
 
-    runner: tuple[str, ...] = (PUBLIC_RUNNERS["x86_64"],)
+    labels: tuple[str, ...] = (PUBLIC_RUNNERS["x86_64"],)
     container: str = ""
     container_options: str = ""
     timeout: int = 120
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "validation_runner": self.runner[0] if len(self.runner) == 1 else list(self.runner),
+            "validation_runner": self.labels[0] if len(self.labels) == 1 else list(self.labels),
             "container_image": self.container,
             "container_options": self.container_options,
             "timeout": self.timeout,
         }
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Host:
-        runner = data.get("validation_runner") or list(cls.runner)
+    def from_json(cls, data: Mapping[str, Any]) -> Runner:
+        runner = data.get("validation_runner") or list(cls.labels)
         return cls(
             values.convert(runner, tuple[str, ...], how=Split.COMMAS),
             values.convert(data.get("container_image") or "", str),
@@ -102,34 +98,31 @@ class Check:
     """A cell that tests a row's wheel."""
 
     cell: Cell
-    host: Host = Host()
+    runner: Runner = Runner()
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
-        cell = self.cell
-        return {
-            "name": cell.name,
-            "python_version": str(cell.python),
-            "variant": str(cell.variant),
-            "compiler": str(cell.compiler),
-            "platform": str(cell.platform),
-            "torch_version": cell.torch.version,
-            "torch": _torch_json(cell.torch),
+        fields = {
+            "name": self.cell.name,
+            **cell_fields(self.cell),
+            **self.runner.to_json(),
+            "torch": _torch_json(self.cell.torch),
             "environment": dict(self.environment),
-            **self.host.to_json(),
         }
+        return {key: value for key, value in fields.items() if key in _TEST_FIELDS}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Check:
-        environment = values.convert(data.get("environment", {}), Mapping[str, str])
-        return cls(_read_cell(data), Host.from_json(data), environment)
+        environment = values.convert(data.get("environment") or {}, Mapping[str, str])
+        return cls(_read_cell(data), Runner.from_json(data), environment)
 
 
 @dataclass(frozen=True)
 class Row:
     """`version` and `distribution_name` are empty where the project's own is to stay.
 
-    `claim` is what the audit must find true of the wheel, since `checks` rely on it.
+    `claim` is what the audit must find true of the wheel, since `checks` rely on it, except
+    `any-variant`, which only those tests can show. `artifact` replaces the usual artifact name.
     """
 
     cell: Cell
@@ -140,9 +133,9 @@ class Row:
     environment: Mapping[str, str] = field(default_factory=dict)
     claim: tuple[Claim, ...] = ()
     publish: bool = True
-    host: Host = Host()
+    runner: Runner = Runner()
     checks: tuple[Check, ...] = ()
-    stable_version: str = ""
+    artifact: str = ""
     occasion: Occasion | None = None
 
     @property
@@ -152,7 +145,7 @@ class Row:
     @property
     def artifact_name(self) -> str:
         project = re.sub(r"[^a-z0-9]+", "_", self.project_name.lower())
-        return "-".join(filter(None, ("wheel", project, self.name)))
+        return self.artifact or "-".join(filter(None, ("wheel", project, self.name)))
 
     @property
     def package_version(self) -> str:
@@ -174,15 +167,11 @@ class Row:
         return f"{name or '*'}-{version}-{'py3-none-any' if 'pure' in self.claim else tag}.whl"
 
     def to_json(self) -> dict[str, Any]:
-        torch = self.cell.torch
-        index = f" --index-url {torch.index_url}" if torch.source == "index" else ""
         fields = {
+            "format": FORMAT,
             "name": self.name,
             **cell_fields(self.cell),
-            **self.host.to_json(),
-            "installation": f"pip3 install torch=={torch.version}{index}",
-            "upload_to_base_bucket": "no",
-            "stable_version": self.stable_version or torch.public_version,
+            **self.runner.to_json(),
             "artifact_name": self.artifact_name,
             "project_name": self.project_name,
             "distribution_name": self.distribution_name,
@@ -191,7 +180,7 @@ class Row:
             "environment": dict(self.environment),
             "claim": list(self.claim),
             "publish": self.publish,
-            "torch": _torch_json(torch),
+            "torch": _torch_json(self.cell.torch),
             **({"occasion": self.occasion.to_json()} if self.occasion else {}),
         }
         # A step's input holds 128 KiB, so a test lists only what differs from its row.
@@ -202,32 +191,66 @@ class Row:
         return {**fields, "tests": tests}
 
     @classmethod
-    def from_json(cls, data: object) -> Row:
-        """Read what `to_json` wrote, perhaps edited by a filter. Other fields are ignored."""
-        fix = "Pass a row of generate-matrix. Its `--complete` takes rows made elsewhere."
-        if not isinstance(data, Mapping):
-            raise BadInputError("A row must be a JSON object.", fix=fix)
+    def from_json(cls, given: object) -> Row:
+        """Read a row or a test row, perhaps edited by a filter. Other fields are ignored."""
+        data = _checked(given)
         tests = data.get("tests", [])
         if not isinstance(tests, list) or not all(isinstance(each, Mapping) for each in tests):
-            raise BadInputError("The row's tests are not a list of objects.", fix=fix)
-        if missing := sorted({"python_version", "torch", "compiler", "platform"} - set(data)):
-            raise BadInputError(f"The row has no {', '.join(missing)}.", fix=fix)
+            raise BadInputError("The row's tests are not a list of objects.", fix=_FIX)
+        if "torch" not in data or not data.keys() & {"python_version", "python"}:
+            missing = ", ".join(sorted({"python_version", "torch"} - set(data)))
+            raise BadInputError(f"This is not a row of the matrix: it has no {missing}.", fix=_FIX)
 
         def text(key: str) -> str:
             return str(values.convert(data.get(key) or "", str))
 
         version, _, label = text("package_version").partition("+")
+        cell = _read_cell(data)
+        own = {"python_version": str(cell.python), "tests": [{}], **data}
         return cls(
-            cell=_read_cell(data),
+            cell=cell,
             project_name=text("project_name"),
             distribution_name=text("distribution_name"),
             version=version,
             local_label=label or text("local_label"),
-            environment=values.convert(data.get("environment", {}), Mapping[str, str]),
+            environment=values.convert(data.get("environment") or {}, Mapping[str, str]),
             claim=values.convert(data.get("claim", []), tuple[Claim, ...]),
             publish=values.boolean(data.get("publish", True)),
-            host=Host.from_json(data),
-            checks=tuple(map(Check.from_json, test_rows({"tests": [{}], **data}))),
-            stable_version=text("stable_version"),
-            occasion=Occasion(**data["occasion"]) if "occasion" in data else None,
+            runner=Runner.from_json(data),
+            checks=tuple(map(Check.from_json, test_rows(own))),
+            artifact=text("artifact_name"),
+            occasion=Occasion.from_json(data["occasion"]) if "occasion" in data else None,
         )
+
+
+def _checked(data: object) -> dict[str, Any]:
+    """A row with no format number is of format 1."""
+    if not isinstance(data, Mapping):
+        raise BadInputError("A row must be a JSON object.", fix=_FIX)
+    number = data.get("format")
+    # A matrix made elsewhere may have a field of that name, with a meaning of its own.
+    if "torch" in data and type(number) is int and number > FORMAT:
+        raise BadInputError(
+            f"This row has format {number}, and this torchship reads {FORMAT}.",
+            fix="Use the torchship that planned it.",
+        )
+    return dict(data)
+
+
+def fields_of(text: str) -> dict[str, Any]:
+    """A job's `toJSON(matrix)`, which is `null` in a job that has none."""
+    data = documents.parse_json(text or "null", "cell", parse_float=str)
+    return _checked({} if data is None else data)
+
+
+def legal(text: object) -> str:
+    """Text that can be part of a cache key, an artifact's name and a pattern for either."""
+    return re.sub(r"[^A-Za-z0-9._+-]", "_", str(text))
+
+
+def test_rows(row: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The tests of a row of generate-matrix, each filled in from that row."""
+    if "torch" not in row or not isinstance(row.get("tests"), list):
+        return []
+    inherited = {key: row[key] for key in _TEST_FIELDS if key in row}
+    return [inherited | test for test in row["tests"] if isinstance(test, dict)]

@@ -151,11 +151,14 @@ class WheelInfo:
         """A pure wheel is judged for the platform that most users have."""
         return self.file_name.target or Platform()
 
+    def installs_on(self, python: Python) -> bool:
+        tagged = any((tag.interpreter, tag.abi) in _accepted(python) for tag in self.file_name.tags)
+        return tagged and allows(self.requires_python, python)
+
     @functools.cached_property
     def pythons(self) -> list[Python]:
         """Those that it installs on, oldest first, and the free-threaded ones last."""
-        pairs = {(tag.interpreter, tag.abi) for tag in self.file_name.tags}
-        return [p for p in _PYTHONS if pairs & _accepted(p) and allows(self.requires_python, p)]
+        return list(filter(self.installs_on, _PYTHONS))
 
     @property
     def python(self) -> Python:

@@ -2,35 +2,57 @@
 
 from __future__ import annotations
 
-import dataclasses
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.version import Version
 
+from torchship import platforms
 from torchship.builder import backend, build, session
-from torchship.core import cache, files, process, report, threads
+from torchship.builder.commands import BuildOptions
+from torchship.core import cache, files, report, threads
 from torchship.core.errors import BadInputError, TorchshipError
 from torchship.environment import create, lock
+from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
 from torchship.model.cell import Cell
+from torchship.model.occasion import Occasion
 from torchship.model.row import Row
-from torchship.pipeline.commands import WheelsOptions
-from torchship.platforms.linux import gpu
-from torchship.platforms.linux.compilers import CacheUse
+from torchship.model.versions import VersionSpec
+from torchship.platforms.interfaces import CacheUse
 from torchship.pytorch import install
+from torchship.pytorch.commands import TorchOptions
 from torchship.testing import installation, run
+from torchship.testing.commands import TestOptions
+from torchship.testing.run import Trial
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What every cell of a run shares. With no `tests`, the wheel is only built.
+
+    `torches` are the versions that the user named, or None if the row itself was given.
+    """
+
+    project: Path
+    output_dir: Path
+    sources: TorchOptions
+    conda: EnvironmentOptions
+    build: BuildOptions
+    tests: TestOptions | None = None
+    prefix: Path | None = None
+    torches: Sequence[VersionSpec] | None = ()
 
 
 @dataclass
-class Outcome:
+class Progress:
     """Filled in stage by stage, so that a failed cell still says how far it got."""
 
     row: Row
@@ -41,18 +63,13 @@ class Outcome:
     error: TorchshipError | None = None
 
 
-def lock_path(options: WheelsOptions, row: Row) -> Path | None:
-    return options.lock_file and Path(str(options.lock_file).replace("{cell}", row.name))
-
-
-def with_locked_torch(row: Row, options: WheelsOptions, replay: Lock | None) -> Row:
+def with_locked_torch(row: Row, job: Job, replay: Lock | None) -> Row:
     """A lock outranks "the newest torch", and must agree with any that the user named."""
     if not replay or not replay.torch or replay.torch == row.cell.torch:
         return row
     locked, planned = replay.torch, row.cell.torch
-    asked = bool(options.cell) or (
-        bool(options.torch_version)
-        and not any(spec.admits(Version(locked.version)) for spec in options.torch_version)
+    asked = job.torches is None or (
+        bool(job.torches) and not any(spec.admits(Version(locked.version)) for spec in job.torches)
     )
     if locked.variant != planned.variant or (
         asked and locked.public_version != planned.public_version
@@ -66,21 +83,10 @@ def with_locked_torch(row: Row, options: WheelsOptions, replay: Lock | None) -> 
 
     def moved(cell: Cell) -> Cell:
         same = cell.torch == planned and cell.python == row.cell.python
-        return dataclasses.replace(cell, torch=locked) if same else cell
+        return replace(cell, torch=locked) if same else cell
 
-    checks = tuple(dataclasses.replace(check, cell=moved(check.cell)) for check in row.checks)
-    return dataclasses.replace(row, cell=moved(row.cell), checks=checks)
-
-
-def build_spec(cell: Cell, options: WheelsOptions) -> Spec:
-    packages = install.conda_packages(cell.torch)
-    compiler = cell.compiler
-    if compiler.family != "none" and not options.cuda_home:
-        packages += gpu.conda_packages(cell.variant)
-    compiler = gpu.host_compiler(compiler, cell.variant)
-    return create.with_options(
-        Spec(python=cell.python, compiler=compiler, packages=packages), options
-    )
+    checks = tuple(replace(check, cell=moved(check.cell)) for check in row.checks)
+    return replace(row, cell=moved(row.cell), checks=checks)
 
 
 def _discard(folder: Path) -> None:
@@ -89,7 +95,7 @@ def _discard(folder: Path) -> None:
     with suppress(OSError, TorchshipError):
         folder.rename(trash / uuid.uuid4().hex)
         # All of it, since the end of a job or a container may have cut an earlier removal short.
-        process.leave_running(["nice", "rm", "-rf", *trash.iterdir()])
+        platforms.host().remove_later(list(trash.iterdir()))
 
 
 @contextmanager
@@ -106,96 +112,90 @@ def workspace() -> Iterator[Path]:
                 _discard(path)
 
 
-def _set_up(
-    outcome: Outcome, options: WheelsOptions, project: Path, prefix: Path, replay: Lock | None
-) -> Environment:
-    cell = outcome.row.cell
-    spec = build_spec(cell, options)
-    if cell.compiler.family != "none":
-        gpu.check_early(cell.variant, options.cuda_architectures)
+def _set_up(progress: Progress, job: Job, prefix: Path, replay: Lock | None) -> Environment:
+    cell = progress.row.cell
+    packages = install.conda_packages(cell.torch)
+    base = Spec(
+        python=cell.python, platform=cell.platform, compiler=cell.compiler, packages=packages
+    )
+    spec = session.with_gpu_toolkit(base, cell.variant, job.build.compiling)
+    spec = create.with_options(spec, job.conda)
     environment = Environment(prefix)
     with report.stage("Environment") as stage:
         threads.together(
             lambda: create.ensure(spec, prefix, replay, pip=False),
-            lambda: install.prefetch(cell.torch, cell.python, options),
-            lambda: backend.prefetch(project, cell.python, options.build_requirements),
+            lambda: install.prefetch(cell.torch, cell.python, cell.platform, job.sources),
+            lambda: backend.prefetch(job.project, cell.python, job.build.build_requirements),
         )
-    outcome.seconds["environment"] = stage.seconds
+    progress.seconds["environment"] = stage.seconds
     with report.stage(f"Torch {cell.torch.version}") as stage:
-        install.install(environment, cell.torch, options)
+        install.install(environment, cell.torch, cell.platform, job.sources)
         create.install_pip_section(environment, spec)
-    outcome.seconds["torch"] = stage.seconds
+    progress.seconds["torch"] = stage.seconds
     return environment
 
 
-def _write_lock(outcome: Outcome, environment: Environment, path: Path | None) -> None:
+def _write_lock(progress: Progress, environment: Environment, path: Path | None) -> None:
     made = create.snapshot(environment) if path and not path.exists() else None
     if path and made:
         # Torch and its companions are locked by address, in `torch`.
         held = {pin.partition("==")[0] for pin in environment.held()}
         others = {name: v for name, v in made.python_packages.items() if name not in held}
-        dataclasses.replace(made, torch=outcome.row.cell.torch, python_packages=others).write(path)
-    outcome.lock_file = path if path and path.exists() else None
+        replace(made, torch=progress.row.cell.torch, python_packages=others).write(path)
+    progress.lock_file = path if path and path.exists() else None
 
 
-def _prepare_first_test(row: Row, options: WheelsOptions, prefix: Path) -> None:
+def _prepare_first_test(row: Row, job: Job, tests: TestOptions, prefix: Path) -> None:
     """A build starts on one core. What fails here, the test meets again and reports."""
     cell = row.checks[0].cell
     try:
         installation.make(
-            prefix, cell.python, cell.torch, options, options.test_packages, options.channels
+            prefix, cell.python, cell.platform, cell.torch, job.sources, tests.test_packages
         )
     except (TorchshipError, OSError):
         shutil.rmtree(prefix, ignore_errors=True)
 
 
-def _test(
-    outcome: Outcome, options: WheelsOptions, project: Path, wheel: Path, prepared: Path
-) -> None:
-    for check in outcome.row.checks:
+def _test(progress: Progress, tests: TestOptions, wheel: Path, first: Trial) -> None:
+    for check in progress.row.checks:
         cell = check.cell
-        variables = {**options.test_environment, **check.environment}
+        variables = {**tests.test_environment, **check.environment}
+        prefix = first.prefix if check is progress.row.checks[0] else None
+        trial = replace(first, python=cell.python, torch=cell.torch, prefix=prefix, label=cell.name)
         with report.stage(f"Test on Python {cell.python}, torch {cell.torch.version}") as stage:
-            run.check_wheels(
-                [wheel],
-                dataclasses.replace(options, test_environment=variables),
-                project=project,
-                sources=options,
-                channels=options.channels,
-                python=cell.python,
-                torch=cell.torch,
-                prefix=prepared if check is outcome.row.checks[0] else None,
-                remember=session.uses_caches(options),
-                label=cell.name,
-            )
-        outcome.seconds["test"] = outcome.seconds.get("test", 0) + stage.seconds
+            run.check_wheels([wheel], replace(tests, test_environment=variables), trial)
+        progress.seconds["test"] = progress.seconds.get("test", 0) + stage.seconds
 
 
-def make(outcome: Outcome, options: WheelsOptions, project: Path, output: Path) -> None:
+def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None:
     """A wheel reaches `output` only after its tests have passed."""
-    lock_file = lock_path(options, outcome.row)
+    pattern = job.conda.lock_file
+    lock_file = pattern and Path(str(pattern).replace("{cell}", progress.row.name))
     replay = lock.read(lock_file) if lock_file and lock_file.exists() else None
-    row = outcome.row = with_locked_torch(outcome.row, options, replay)
-    options = dataclasses.replace(options, environment={**options.environment, **row.environment})
-    request = build.Request(row.distribution_name, row.version, row.local_label, row.claim)
+    row = progress.row = with_locked_torch(progress.row, job, replay)
+    options = replace(job.build, environment={**job.build.environment, **row.environment})
+    platform, cached = row.cell.platform, options.compiling.uses_cache(occasion.use_caches)
+    names = (row.distribution_name, row.version, row.local_label)
+    order = build.Order(job.project, platform, cached, (job.output_dir,), *names, row.claim)
     with workspace() as folder:
-        prefix = options.prefix.absolute() if options.prefix else folder / "env"
-        environment = _set_up(outcome, options, project, prefix, replay)
-        tested, test_prefix = bool(options.test and row.checks), folder / "test"
+        prefix = job.prefix.absolute() if job.prefix else folder / "env"
+        environment = _set_up(progress, job, prefix, replay)
+        tests, test_prefix = job.tests if row.checks else None, folder / "test"
         try:
             with threads.meanwhile(
-                lambda: _prepare_first_test(row, options, test_prefix) if tested else None
+                lambda: _prepare_first_test(row, job, tests, test_prefix) if tests else None
             ):
-                built = build.build(environment, options, project, request, folder / "wheel")
+                built = build.build(environment, options, order, folder / "wheel")
         finally:
-            _write_lock(outcome, environment, lock_file)
-        outcome.seconds |= {"build": built.build_seconds, "audit": built.audit_seconds}
-        outcome.cache_use = built.cache_use
+            _write_lock(progress, environment, lock_file)
+        progress.seconds |= {"build": built.build_seconds, "audit": built.audit_seconds}
+        progress.cache_use = built.cache_use
         # With the build's environment gone, the tests cannot lean on it by accident.
-        if not options.prefix:
+        if not job.prefix:
             prefix.rename(folder / "retired")
-        if tested:
-            _test(outcome, options, project, built.wheel, test_prefix)
+        if tests:
+            trial = Trial(project=job.project, platform=platform, sources=job.sources)
+            _test(progress, tests, built.wheel, replace(trial, prefix=test_prefix, remember=cached))
         for path in built.extras:
             build.deliver(path, output)
-        outcome.wheel = build.deliver(built.wheel, output)
+        progress.wheel = build.deliver(built.wheel, output)

@@ -5,15 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.builder.commands import BuildOptions
-from torchship.core.options import Command, Options, option
+from torchship.builder.commands import BuildOptions, ProjectPaths
+from torchship.core.options import Command, Options, group, option
 from torchship.environment.commands import EnvironmentOptions
 from torchship.matrix.commands import MatrixOptions
 from torchship.testing.commands import TestOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class WheelsOptions(TestOptions, BuildOptions, EnvironmentOptions, MatrixOptions):
+class WheelsOptions(Options):
+    paths: ProjectPaths = group(ProjectPaths)
     cell: str = option(
         "",
         help="One row of generate-matrix, as JSON. Exactly that row is built.",
@@ -25,13 +26,7 @@ class WheelsOptions(TestOptions, BuildOptions, EnvironmentOptions, MatrixOptions
         help="For a single cell: make the build's environment here, and keep it.",
         config="none",
     )
-    lock_file: Path | None = option(
-        None,
-        help="A lock of the environment, torch and the build requirements. If it does not exist, "
-        "it is written. `{cell}` in the path stands for the cell's name.",
-        config="shared",
-    )
-    test: bool = option(True, help="Test each wheel in a clean environment.")
+    test: bool = option(True, help="Test each wheel in a clean environment.", common=True)
     parallel: int | None = option(
         None,
         help="How many cells to work on at once. They share `jobs`.",
@@ -41,7 +36,18 @@ class WheelsOptions(TestOptions, BuildOptions, EnvironmentOptions, MatrixOptions
         False,
         help="Show the cells, wheels and settings, and build nothing.",
         config="none",
+        common=True,
     )
+    matrix: MatrixOptions = group(MatrixOptions)
+    conda: EnvironmentOptions = group(
+        EnvironmentOptions,
+        lock_file={
+            "help": "A lock of the environment, torch and the build requirements. If it does not "
+            "exist, it is written. `{cell}` in the path stands for the cell's name."
+        },
+    )
+    build: BuildOptions = group(BuildOptions)
+    tests: TestOptions = group(TestOptions)
 
 
 @dataclass(frozen=True, kw_only=True)

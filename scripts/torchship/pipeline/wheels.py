@@ -2,71 +2,58 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
-import shlex
+import traceback
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from torchship.builder import jobs
-from torchship.builder import source as sources
-from torchship.core import documents, files, github, report, threads, values
-from torchship.core.errors import BadInputError, TorchshipError
+from torchship.compat.test_infra.fields import row_json
+from torchship.core import files, github, repeat, report, threads
+from torchship.core.errors import BadInputError, TorchshipError, of_system
 from torchship.core.options import Outputs, declared
 from torchship.matrix import plan
+from torchship.matrix.plan import Scope
 from torchship.model.cell import Platform
-from torchship.model.row import Row
+from torchship.model.occasion import Occasion
+from torchship.model.row import Row, fields_of
 from torchship.pipeline import cell
-from torchship.pipeline.cell import Outcome
+from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
+from torchship.project.facts import Project
+from torchship.project.folder import require_project, unpacked
 
 _STAGES = ("environment", "torch", "build", "audit", "test")
-# These describe the machine that the job ran on, or the plan that the row already holds.
-_NOT_REPEATED = ("cell", "prefix", "lock_file", "output_dir", "directory", "test_results_dir")
 
 
 def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
     if options.cell:
-        row = Row.from_json(documents.parse_json(options.cell, "--cell"))
-        if row.cell.platform != Platform.host():
+        row, machine = Row.from_json(fields_of(options.cell)), Platform.host()
+        if row.cell.platform != machine:
             raise BadInputError(
-                f"This row is for {row.cell.platform}, and this machine is {Platform.host()}.",
+                f"This row is for {row.cell.platform}, and this machine is {machine}.",
                 fix="Build it on a runner of that platform.",
             )
         return [row]
+    version, build = options.matrix.version, options.build
     # A dry run for a named event shows what CI would do, on every platform.
-    as_in_ci = options.dry_run and bool(options.event or options.ref)
+    as_in_ci = options.dry_run and bool(version.event or version.ref)
+    scope = Scope() if as_in_ci else Scope(Platform.host(), scripted=build.is_scripted)
     with report.stage("Plan"):
-        planned = plan.plan(options, project, local=not as_in_ci)
+        planned = plan.plan(options.matrix, Project(project, version.version_file), scope)
     if options.dry_run or planned.dropped:
         plan.show(planned)
     return planned.rows
-
-
-def _spelled(value: Any) -> list[str]:
-    """The texts that, each given to an option's flag, make this value."""
-    if isinstance(value, dict):
-        return (
-            [json.dumps(value)]
-            if any("\n" in v for v in value.values())
-            else [f"{key}={item}" for key, item in value.items()]
-        )
-    if isinstance(value, tuple):
-        if any(isinstance(item, dict) for item in value):
-            return [json.dumps(value)]
-        texts = list(map(str, value))
-        plain = all(values.split(t, how) == [t] for t in texts for how in values.Split)
-        return texts if plain else [json.dumps(texts)]
-    return [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
 def _show_settings(options: WheelsOptions) -> None:
     rows = [
         (
             each.name,
-            "***" if each.traits.secret else ", ".join(_spelled(getattr(options, each.attribute))),
+            "***" if each.traits.secret else ", ".join(repeat.spelled(each.value_in(options))),
             options.origins[each.attribute],
         )
         for each in declared(WheelsOptions)
@@ -75,50 +62,73 @@ def _show_settings(options: WheelsOptions) -> None:
     report.table("Settings (all others are defaults)", ("Setting", "Value", "From"), rows)
 
 
-def repeat_command(outcome: Outcome, options: WheelsOptions) -> str:
-    """Settings from the config are left out, since the checkout brings them along."""
-    words = ["torchship", "wheels", str(options.directory)]
-    for each in declared(WheelsOptions):
-        origin = options.origins.get(each.attribute, "[")
-        if not (origin.startswith("[") or each.traits.secret or each.attribute in _NOT_REPEATED):
-            words += [
-                f"--{each.name}={text}" for text in _spelled(getattr(options, each.attribute))
-            ]
-    if outcome.lock_file:
-        words.append(f"--lock-file={outcome.lock_file.name}")
-    return shlex.join([*words, "--cell", json.dumps(outcome.row.to_json(), separators=(",", ":"))])
+def _show_repeat(outcome: Progress, options: WheelsOptions) -> None:
+    row = json.dumps(outcome.row.to_json(), separators=(",", ":"))
+    told = {"cell": "", "directory": "", "lock_file": ""}
+    again = replace(
+        options,
+        cell=row,
+        conda=replace(options.conda, lock_file=outcome.lock_file),
+        origins={**options.origins, **told},
+    )
+    without = ("prefix", "output_dir", "test_results_dir")
+    repeat.show("wheels", again, outcome.row.name, without=without)
 
 
-def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> list[Outcome]:
+def _explained(error: Exception) -> TorchshipError:
+    if isinstance(error, TorchshipError):
+        return error
+    if isinstance(error, OSError):
+        return of_system(error)
+    return TorchshipError(
+        f"torchship itself failed: {error!r}",
+        details=traceback.format_exception(error),
+        fix="Report this, with the lines above.",
+    )
+
+
+def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> list[Progress]:
     """One failure stops no other cell."""
-    budget = options.jobs or min(jobs.budget(row.cell.variant) for row in rows)
+    build = options.build
+    budget = build.compiling.jobs or min(jobs.budget(row.cell.variant) for row in rows)
     at_once = min(len(rows), budget, options.parallel or max(1, budget // 2))
-    if options.in_place:
+    if build.source.in_place:
         at_once = 1
-    shared = dataclasses.replace(options, jobs=budget // at_once) if at_once > 1 else options
+    if at_once > 1:
+        build = replace(build, compiling=replace(build.compiling, jobs=budget // at_once))
+    job = cell.Job(
+        project=project,
+        output_dir=options.paths.output_dir,
+        sources=options.matrix.torch,
+        conda=options.conda,
+        build=build,
+        tests=options.tests if options.test else None,
+        prefix=options.prefix,
+        torches=None if options.cell else options.matrix.axes.torch_version,
+    )
     # Cells that differ only by compiler give wheels of one name.
     twins = len(rows) > 1
 
-    def make(row: Row) -> Outcome:
-        outcome = Outcome(row)
-        output = options.output_dir
+    def make(row: Row) -> Progress:
+        outcome = Progress(row)
+        output = options.paths.output_dir
         if twins and not row.publish:
             output /= str(row.cell.compiler)
         if at_once == 1:
             report.info(f"Cell {row.name}")
         try:
             with report.labelled(row.name) if at_once > 1 else nullcontext():
-                cell.make(outcome, shared, project, output)
-        except TorchshipError as error:
-            outcome.error = error
+                cell.make(outcome, job, row.occasion or Occasion.of(github.event()), output)
+        except Exception as error:
+            outcome.error = _explained(error)
             if len(rows) > 1:
-                report.error(f"{row.name}: {error}")
+                report.error(f"{row.name}: {outcome.error}")
         return outcome
 
     return threads.each(make, rows, workers=at_once)
 
 
-def _describe(outcome: Outcome) -> dict[str, Any]:
+def _describe(outcome: Progress) -> dict[str, Any]:
     wheel = outcome.wheel
     return {
         "name": outcome.row.name,
@@ -133,7 +143,7 @@ def _describe(outcome: Outcome) -> dict[str, Any]:
 
 
 def _show_table(
-    outcomes: Sequence[Outcome], described: Sequence[dict[str, Any]], output: Path
+    outcomes: Sequence[Progress], described: Sequence[dict[str, Any]], output: Path
 ) -> None:
     rows = [
         (
@@ -157,7 +167,7 @@ def _check_single_cell_options(options: WheelsOptions, rows: Sequence[Row]) -> N
             f"--prefix holds one environment, and there are {len(rows)} cells.",
             fix="Narrow the matrix to one cell, or drop --prefix.",
         )
-    if len(rows) > 1 and options.lock_file and "{cell}" not in str(options.lock_file):
+    if len(rows) > 1 and (path := options.conda.lock_file) and "{cell}" not in str(path):
         raise BadInputError(
             f"A lock describes one cell, and there are {len(rows)}.",
             fix="Put {cell} in the path, as in locks/{cell}.json.",
@@ -165,14 +175,14 @@ def _check_single_cell_options(options: WheelsOptions, rows: Sequence[Row]) -> N
 
 
 def wheels(options: WheelsOptions) -> Outputs:
-    output = options.output_dir.absolute()
-    with sources.unpacked(options.directory) as project:
-        if not options.build_command:
-            sources.require_project(project)
+    output = options.paths.output_dir.absolute()
+    with unpacked(options.paths.directory) as project:
+        if not options.build.build_command:
+            require_project(project)
         rows = _rows(options, project)
         if options.dry_run:
             _show_settings(options)
-            return {"wheels": [], "output-dir": output, "cells": [row.to_json() for row in rows]}
+            return {"wheels": [], "output-dir": output, "cells": list(map(row_json, rows))}
         _check_single_cell_options(options, rows)
         files.require_writable_folder(output)
         outcomes = _make_all(rows, options, project)
@@ -182,13 +192,8 @@ def wheels(options: WheelsOptions) -> Outputs:
     failed = [outcome for outcome in outcomes if outcome.error]
     if made:
         _show_table(outcomes, described, output)
-    for outcome in failed if github.active() else ():
-        title = f"To repeat {outcome.row.name} on your machine"
-        if outcome.lock_file:
-            title += f", with {outcome.lock_file.name} from this run's reports"
-        command = repeat_command(outcome, options)
-        report.info(f"{title}:\n{command}")
-        report.summary(title, command, preformatted=True)
+    for outcome in failed:
+        _show_repeat(outcome, options)
     if not (error := failed[0].error if failed else None):
         return outputs
     if len(outcomes) > 1:

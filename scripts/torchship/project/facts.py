@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import configparser
-import email.parser
 import functools
 import os
 import re
+import tokenize
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from torchship.core import documents, files, git
 from torchship.core.errors import BadInputError
+from torchship.model import requirements
 from torchship.model.cell import Python
 from torchship.project.setup_script import Script
+from torchship.wheelfile.headers import Headers
 
 _TAG_READERS = re.compile(
     r"setuptools[-_]scm|use_scm_version|hatch[-_]vcs|git[-_]versioning|dynamic[-_]versioning"
@@ -42,7 +44,7 @@ _NOT_SOURCE = frozenset({"build", "dist", "node_modules", "wheelhouse", "__pycac
 
 
 @dataclass(frozen=True)
-class Declared:
+class StatedVersion:
     """The project's version, and the file that gives it.
 
     `certain` is false where the build may add to it, as with a version.txt that setup.py reads.
@@ -68,9 +70,22 @@ def _version(text: object, file: Path) -> Version:
         ) from error
 
 
+def _read(path: Path) -> str:
+    """Python source names its own encoding."""
+    if path.suffix.lower() != ".py":
+        return files.read_text(path)
+    try:
+        with tokenize.open(path) as file:
+            return file.read(files.TEXT_LIMIT)
+    except (SyntaxError, UnicodeError) as error:
+        raise BadInputError(
+            f"Python cannot read this file: {error}.", fix="Save it as UTF-8.", file=path
+        ) from error
+
+
 def _version_text(path: Path, variable: str = "") -> str | None:
     """The version in a Python module, or on the one line of a text file that is no comment."""
-    text = files.read_text(path)
+    text = _read(path)
     if path.suffix.lower() == ".py":
         names = (variable,) if variable else ("__version__", "VERSION", "version")
         found = map(Script(text).variable, names)
@@ -88,7 +103,7 @@ class Project:
         self.directory = directory
         self._version_file = version_file
         self.texts = {
-            name: files.read_text(directory / name)
+            name: _read(directory / name)
             for name in ("pyproject.toml", "setup.py", "setup.cfg", "PKG-INFO")
             if (directory / name).is_file()
         }
@@ -96,18 +111,38 @@ class Project:
             self.texts.get("pyproject.toml", ""), directory / "pyproject.toml"
         )
         self.script = Script(self.texts.get("setup.py", ""))
-        self._pkg_info = email.parser.HeaderParser().parsestr(self.texts.get("PKG-INFO", ""))
+        self._pkg_info = Headers.parse(self.texts.get("PKG-INFO", "").encode())
         self._setup_cfg = configparser.ConfigParser(interpolation=None, strict=False)
         with suppress(configparser.Error):
             self._setup_cfg.read_string(self.texts.get("setup.cfg", ""))
 
     @property
     def is_source_distribution(self) -> bool:
-        return "Version" in self._pkg_info
+        return bool(self._pkg_info.get("Version"))
 
     @property
     def is_buildable(self) -> bool:
         return bool(self.texts.keys() & {"pyproject.toml", "setup.py"})
+
+    @property
+    def backend(self) -> str:
+        """The package of its PEP 517 backend, as it is imported."""
+        named = lookup(self.pyproject, "build-system", "build-backend") or "setuptools"
+        return str(named).partition(".")[0]
+
+    @property
+    def build_requirements(self) -> list[str]:
+        listed = lookup(self.pyproject, "build-system", "requires")
+        return list(map(str, listed)) if isinstance(listed, list) else []
+
+    @property
+    def identity(self) -> tuple[str, str] | None:
+        """Its name and version, where no backend may give others."""
+        table = [lookup(self.pyproject, "project", key) for key in ("name", "version")]
+        for name, version in (table, map(self._pkg_info.get, ("Name", "Version"))):
+            if name and version:
+                return str(name), str(version)
+        return None
 
     @property
     def build_text(self) -> str:
@@ -127,7 +162,7 @@ class Project:
     def _stated(self, header: str, key: str, section: str, argument: str) -> tuple[Any, Path]:
         """One piece of metadata, from the first file that has it."""
         places = {
-            "PKG-INFO": self._pkg_info.get_all(header, [None])[0],
+            "PKG-INFO": self._pkg_info.get(header),
             "pyproject.toml": lookup(self.pyproject, "project", key),
             "setup.py": self.script.setup_argument(argument),
             "setup.cfg": self._setup_cfg.get(section, argument, fallback=None),
@@ -161,32 +196,29 @@ class Project:
     @functools.cached_property
     def requirements(self) -> tuple[Requirement, ...]:
         """What the project needs on every Python and platform."""
-        listed = self._pkg_info.get_all("Requires-Dist")
+        listed = self._pkg_info.all("Requires-Dist")
         if not listed:
             listed = self._stated("", "dependencies", "options", "install_requires")[0] or []
-        found = []
-        for line in listed if isinstance(listed, list | tuple) else str(listed).splitlines():
-            with suppress(InvalidRequirement):
-                found.append(Requirement(str(line).strip()))
-        return tuple(each for each in found if not each.marker)
+        lines = listed if isinstance(listed, list | tuple) else str(listed).splitlines()
+        found = (requirements.parse(str(line).strip()) for line in lines)
+        return tuple(each for each in found if each and not each.marker)
 
     @property
     def torch_requirement(self) -> SpecifierSet:
-        torches = [each for each in self.requirements if each.name.lower() == "torch"]
-        return SpecifierSet(",".join(str(each.specifier) for each in torches))
+        return requirements.combined(e for e in self.requirements if e.name.lower() == "torch")
 
     @property
     def extras(self) -> set[str]:
         section = "options.extras_require"
         return {
-            *self._pkg_info.get_all("Provides-Extra", []),
+            *self._pkg_info.all("Provides-Extra"),
             *(lookup(self.pyproject, "project", "optional-dependencies") or ()),
             *self.script.setup_keys("extras_require"),
             *(self._setup_cfg.options(section) if self._setup_cfg.has_section(section) else ()),
         }
 
     @functools.cached_property
-    def declared(self) -> Declared | None:
+    def declared(self) -> StatedVersion | None:
         if path := self._version_file:
             if not (text := _version_text(path)):
                 raise BadInputError(
@@ -194,23 +226,25 @@ class Project:
                     fix='Write it alone on a line, or as __version__ = "1.2.0" in a Python file.',
                     file=path,
                 )
-            return Declared(_version(text, path), path)
+            return StatedVersion(_version(text, path), path)
         stated, file = self._stated("Version", "version", "metadata", "version")
         # Plugins that read tags keep a placeholder there.
         placeholder = self.versioned_by_tags and stated in ("0", "0.0.0")
         if stated and not placeholder and not str(stated).startswith(("attr:", "file:")):
-            return Declared(_version(stated, file), file)
+            return StatedVersion(_version(stated, file), file)
         for path, variable in self._pointed_at(str(stated or "")):
             if path.is_file() and (text := _version_text(path, variable)):
-                return Declared(_version(text, path), path)
-        for path in () if self.versioned_by_tags else self._customary():
+                return StatedVersion(_version(text, path), path)
+        if self.versioned_by_tags:
+            return None
+        for path in self._customary():
             if path.is_file() and (text := _version_text(path)):
-                return Declared(_version(text, path), path, certain=False)
+                return StatedVersion(_version(text, path), path, certain=False)
         return None
 
     def declare(self, version: str, origin: str) -> None:
         """Take this version in place of what the files say."""
-        self.declared = Declared(_version(version, Path(origin)), Path(origin))
+        self.declared = StatedVersion(_version(version, Path(origin)), Path(origin))
 
     def _modules(self, dotted: str) -> Iterator[Path]:
         for root in (self.directory, self.directory / "src"):

@@ -7,26 +7,31 @@ import os
 import re
 import threading
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from torchship.core import report, settings
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.http import UnreachableError
+from torchship.core.url import Url
 from torchship.environment import installer
 from torchship.model import versions
 from torchship.model.cell import Channel, Variant
 from torchship.pytorch import metadata
-from torchship.pytorch.commands import OFFICIAL_INDEX, SourceName, TorchSourceOptions
-from torchship.pytorch.remote import Client, Page, checked_url
-from torchship.pytorch.wheels import Wheel, is_wheel_name
+from torchship.pytorch.commands import OFFICIAL_INDEX, SourceName, TorchOptions
+from torchship.pytorch.links import Link, is_wheel_name
+from torchship.pytorch.remote import Client, Page
+
+_FOR_A_FOLDER = "For a folder of wheels, use --torch-wheels."
 
 
 class Catalog:
-    def __init__(self, options: TorchSourceOptions) -> None:
+    def __init__(self, options: TorchOptions) -> None:
         self._options = options
         self.client = Client()
         self.metadata = metadata.Reader(self.client)
-        self._base = self.client.learn(checked_url(options.torch_index_url, "torch-index-url"))
+        self._base = self.client.learn(
+            Url.web(options.torch_index_url, "torch-index-url", _FOR_A_FOLDER)
+        )
         self.mirrored = self._base.rstrip("/") != OFFICIAL_INDEX
         self._pages: dict[str, Page] = {}
         self._failures: dict[str, RemoteError] = {}
@@ -52,11 +57,11 @@ class Catalog:
 
         # uv lets an index have a name, as in 'mirror=https://...'.
         mirror = re.sub(r"^[\w.-]+=", "", installer.default_index())
-        return self.client.learn(mirror or PYPI_SIMPLE_ENDPOINT).rstrip("/")
+        return self.client.learn(Url.parse(mirror or PYPI_SIMPLE_ENDPOINT)).rstrip("/")
 
     def wheels(
         self, source: SourceName, project: str, channel: Channel, variant: Variant
-    ) -> list[Wheel]:
+    ) -> list[Link]:
         if source == "local":
             return [wheel for wheel in self._local if wheel.project == project]
         if source == "pypi" and not re.match(r"https?://", self.pypi_url):
@@ -65,14 +70,14 @@ class Catalog:
         index = self.pypi_url if source == "pypi" else self.index_url(channel, variant)
         return self.listed(index, project)
 
-    def listed(self, index: str, project: str) -> list[Wheel]:
+    def listed(self, index: str, project: str) -> list[Link]:
         page = self.page(f"{index}/{project}/")
         return [wheel for wheel in page.wheels if wheel.project == project]
 
     def page(self, url: str) -> Page:
         with self._locks.setdefault(url, threading.Lock()):
             if url not in self._pages:
-                host = urlsplit(url).netloc
+                host = Url.parse(url).origin
                 if failure := self._failures.get(host) or self._failures.get(url):
                     raise failure
                 try:
@@ -100,9 +105,9 @@ class Catalog:
         return found | {variant for label in labels if (variant := versions.label_variant(label))}
 
     @functools.cached_property
-    def named(self) -> list[Wheel]:
+    def named(self) -> list[Link]:
         """The wheels of the torch-wheels option."""
-        found: list[Wheel] = []
+        found: list[Link] = []
         for place in self._options.torch_wheels:
             paths = sorted(place.rglob("*.whl")) if place.is_dir() else [place]
             wheels = _at(paths, named=True)
@@ -118,12 +123,13 @@ class Catalog:
         return found
 
     @functools.cached_property
-    def _local(self) -> list[Wheel]:
+    def _local(self) -> list[Link]:
         found = list(self.named)
         for place in installer.find_links(os.environ):
             if re.match(r"https?://", place):
+                address = self.client.learn(Url.parse(place))
                 try:
-                    found += self.client.page(self.client.learn(place), hasty=True).wheels
+                    found += self.client.page(address, hasty=True).wheels
                 except RemoteError as error:
                     report.notice(
                         f"Looking for torch without this find-links page: {error.message}"
@@ -136,13 +142,13 @@ class Catalog:
 
 def _as_path(place: str) -> Path:
     if place.startswith("file:"):
-        return Path(unquote(urlsplit(place).path))
+        return Path(unquote(Url.parse(place).parts.path))
     return Path(os.path.expanduser(place))
 
 
-def _at(paths: list[Path], *, named: bool) -> list[Wheel]:
+def _at(paths: list[Path], *, named: bool) -> list[Link]:
     return [
-        Wheel(path.name, path=path.absolute(), named=named)
+        Link(path.name, path=path.absolute(), named=named)
         for path in paths
         if is_wheel_name(path.name) and path.is_file()
     ]

@@ -6,15 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split
-from torchship.environment.commands import (
-    ChannelOptions,
-    PrefixOptions,
-    PythonOptions,
-)
-from torchship.model.cell import Channel, Variant
-from torchship.model.versions import VersionSpec
+from torchship.environment.commands import PrefixOptions, channels_option
+from torchship.model.axes import Axes
 
 OFFICIAL_INDEX = "https://download.pytorch.org/whl"
 
@@ -22,7 +17,9 @@ SourceName = Literal["local", "index", "pypi", "conda-forge"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class TorchSourceOptions(Options):
+class TorchOptions(Options):
+    TITLE = "Finding torch"
+
     torch_sources: tuple[SourceName, ...] = option(
         (),
         help="Where to look for torch, first one first.",
@@ -43,40 +40,6 @@ class TorchSourceOptions(Options):
         config="shared",
         split=Split.COMMAS,
     )
-    clean_cache: bool = option(
-        False,
-        help="If the disk is too full for torch, first empty torchship's cache of Python packages.",
-        config="shared",
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class VersionOptions(TorchSourceOptions):
-    torch_version: tuple[VersionSpec, ...] = option(
-        (),
-        help="Torch versions: exact (`2.13.0`), a minor's newest (`2.13`), the newest in a range "
-        "(`>=2.12,<2.14`), or `latest`.",
-        default_text="`latest`",
-        config="shared",
-        split=Split.VERSIONS,
-        metavar="VERSION",
-    )
-    torch_channel: Channel | None = option(
-        None,
-        help="Which of torch's builds to take.",
-        default_text="`release`, unless the version or `torch-wheels` is a nightly",
-        config="shared",
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class ChoiceOptions(TorchSourceOptions):
-    variant: tuple[Variant, ...] = option(
-        (),
-        help="`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`.",
-        default_text="`cpu`",
-        config="shared",
-    )
     companions: tuple[str, ...] = option(
         (),
         help="Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.",
@@ -92,15 +55,19 @@ class ChoiceOptions(TorchSourceOptions):
     stale_nightly: Literal["warn", "fail", "allow"] = option(
         "warn", help="What to do about a stale nightly.", config="shared"
     )
+    channels: tuple[str, ...] = channels_option()
+    clean_cache: bool = option(
+        False,
+        help="If the disk is too full for torch, first empty torchship's cache of Python packages.",
+        config="shared",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class TorchOptions(ChoiceOptions, VersionOptions):
-    """All that chooses a torch."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class InstallOptions(TorchOptions, ChannelOptions, PythonOptions, PrefixOptions):
+class InstallOptions(Options):
+    axes: Axes = group(Axes, without=("compiler", "platform", "live_variants"))
+    sources: TorchOptions = group(TorchOptions)
+    place: PrefixOptions = group(PrefixOptions)
     torch: str = option(
         "",
         help="The `torch` output of an earlier run. That very build is installed, with no new "

@@ -13,8 +13,8 @@ from torchship.core.errors import BadInputError, NoMatchError, RemoteError
 from torchship.model import versions
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import SourceName
+from torchship.pytorch.links import Link, newest_first
 from torchship.pytorch.wanted import Wanted
-from torchship.pytorch.wheels import Wheel, newest_first
 
 
 def parse(texts: Iterable[str]) -> tuple[Requirement, ...]:
@@ -58,14 +58,14 @@ class Chooser:
         self.failure: RemoteError | None = None
 
     def choose(
-        self, torch: Wheel, companions: Sequence[Requirement], *, held_back: bool
-    ) -> list[Wheel]:
+        self, torch: Link, companions: Sequence[Requirement], *, held_back: bool
+    ) -> list[Link]:
         """One wheel for each companion, or NoMatchError naming the one in the way."""
         for companion in companions:
             if not next(self._agreeing(torch, companion, held_back), None):
                 raise NoMatchError(self._explain(torch, companion))
 
-        def extend(chosen: list[Wheel]) -> list[Wheel] | None:
+        def extend(chosen: list[Link]) -> list[Link] | None:
             if len(chosen) == len(companions):
                 return chosen
             for wheel in self._agreeing(torch, companions[len(chosen)], held_back):
@@ -79,7 +79,7 @@ class Chooser:
             raise NoMatchError(f"no versions of {names} agree with each other")
         return complete
 
-    def offered(self, torch: Wheel, companion: Requirement) -> Iterator[list[Wheel]]:
+    def offered(self, torch: Link, companion: Requirement) -> Iterator[list[Link]]:
         """Each source's wheels, newest first. A source is asked only if the reader goes on."""
         order = [self._source]
         if self._source != "pypi":
@@ -99,18 +99,16 @@ class Chooser:
             if source == "index" and listed:
                 return
 
-    def _listed(self, source: SourceName, project: str) -> list[Wheel]:
+    def _listed(self, source: SourceName, project: str) -> list[Link]:
         if source == "index":
             return self._catalog.listed(self._index, project)
         return self._catalog.wheels(source, project, self._wanted.channel, self._wanted.variant)
 
-    def _usable(
-        self, wheel: Wheel, source: SourceName, torch: Wheel, companion: Requirement
-    ) -> bool:
+    def _usable(self, wheel: Link, source: SourceName, torch: Link, companion: Requirement) -> bool:
         wanted = self._wanted
         variant = versions.label_variant(wheel.version.local)
         # PyPI's compiled packages load only beside PyPI's own build of torch.
-        foreign = source == "pypi" and torch.version.local and not (variant or wheel.pure)
+        foreign = source == "pypi" and torch.version.local and not (variant or wheel.name.is_pure)
         early = wanted.channel != "release" and source != "pypi"
         return (
             wheel.fits(wanted.python, wanted.platform)
@@ -122,7 +120,7 @@ class Chooser:
             )
         )
 
-    def _agreeing(self, torch: Wheel, companion: Requirement, held_back: bool) -> Iterator[Wheel]:
+    def _agreeing(self, torch: Link, companion: Requirement, held_back: bool) -> Iterator[Link]:
         day = versions.nightly_date(torch.version)
         for wheels in self.offered(torch, companion):
             for wheel in wheels:
@@ -136,18 +134,18 @@ class Chooser:
                 if self._admits(wheel, torch) and not (held_back and later and not pinned):
                     yield wheel
 
-    def _needs(self, wheel: Wheel, project: str) -> list[Requirement]:
+    def _needs(self, wheel: Link, project: str) -> list[Requirement]:
         wanted = self._wanted
         requirements = self._catalog.metadata.requirements(wheel, wanted.python, wanted.platform)
         return [requirement for requirement in requirements if requirement.name == project]
 
-    def _admits(self, wheel: Wheel, other: Wheel) -> bool:
+    def _admits(self, wheel: Link, other: Link) -> bool:
         return all(
             requirement.specifier.contains(other.version, prereleases=True)
             for requirement in self._needs(wheel, other.project)
         )
 
-    def _explain(self, torch: Wheel, companion: Requirement) -> str:
+    def _explain(self, torch: Link, companion: Requirement) -> str:
         newest = next((wheels[0] for wheels in self.offered(torch, companion) if wheels), None)
         if newest is None:
             return f"no wheel of {companion} goes with torch {torch.version}"

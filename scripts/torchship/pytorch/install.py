@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,9 +16,9 @@ from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
 from torchship.pytorch import bytecode, companions, conda_forge, installed, locate
 from torchship.pytorch.catalog import Catalog
-from torchship.pytorch.commands import TorchSourceOptions
+from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
-from torchship.pytorch.wheels import Wheel
+from torchship.pytorch.links import Link
 
 # Unpacked, with the GPU libraries that each brings.
 NEEDED_SPACE = {"cpu": 10**9, "cuda": 7 * 10**9, "xpu": 9 * 10**9, "rocm": 16 * 10**9}
@@ -57,42 +56,32 @@ def conda_packages(torch: Torch) -> tuple[str, ...]:
     return conda_forge.packages(torch) if torch.source == "conda-forge" else ()
 
 
-def prefetch(torch: Torch, python: Python, options: TorchSourceOptions) -> None:
+def prefetch(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> None:
     """Fill uv's cache before the environment exists. What fails here, `install` reports."""
     # uv cannot be told to choose for a free-threaded Python that it does not have.
     if torch.source == "conda-forge" or python.free_threaded:
         return
     with suppress(TorchshipError):
-        order = _order(locate.pinned(torch, python, Platform.host(), options), python, options)
+        torch = locate.pinned(torch, python, platform, options)
+        order = _order(torch, python, platform, options)
         if order.cached:
             return
         files.require_space(cache.root(), NEEDED_SPACE[torch.variant.kind], "torch")
-        with files.scratch("prefetch") as scratch:
-            listing = scratch / "requirements.txt"
-            listing.write_text("\n".join(order.lines), encoding="utf-8")
-            target = ["--python-version", python.number, "--target", str(scratch / "target")]
-            installer.uv(
-                [
-                    "pip",
-                    "install",
-                    "--python",
-                    sys.executable,
-                    *target,
-                    "-r",
-                    listing,
-                    *order.arguments,
-                ],
-                what=f"Fetching torch {torch.version}",
-                changes={**order.variables, "UV_CONSTRAINT": ""},
-            )
+        changes = {**order.variables, "UV_CONSTRAINT": ""}
+        installer.prefetch(order.lines, python, order.arguments, changes)
         order.confirm()
 
 
 def install(
-    environment: Environment, torch: Torch, options: TorchSourceOptions, *, verify: bool = True
+    environment: Environment,
+    torch: Torch,
+    platform: Platform,
+    options: TorchOptions,
+    *,
+    verify: bool = True,
 ) -> InstalledTorch:
     """With `verify=False` torch is not imported, for a caller that is about to import it."""
-    torch = locate.pinned(torch, environment.python_version, Platform.host(), options)
+    torch = locate.pinned(torch, environment.python_version, platform, options)
     with files.locked(f"torch in {environment.prefix}"):
         pins = [f"{pin.name}{pin.specifier}" for pin in companions.parse(torch.companions)]
         if installed.holds(environment, torch) and _has_companions(environment, torch):
@@ -101,7 +90,7 @@ def install(
             _install_from_conda(environment, torch)
         else:
             with _holding(environment, [f"torch=={torch.version}", *pins]):
-                _install_wheels(environment, torch, options)
+                _install_wheels(environment, torch, platform, options)
         return installed.inspect(environment, verify=verify)
 
 
@@ -149,14 +138,16 @@ def _install_from_conda(environment: Environment, torch: Torch) -> None:
     bytecode.restore(environment, present.stamp)
 
 
-def _install_wheels(environment: Environment, torch: Torch, options: TorchSourceOptions) -> None:
+def _install_wheels(
+    environment: Environment, torch: Torch, platform: Platform, options: TorchOptions
+) -> None:
     if installed.is_from_conda(environment):
         raise RefusedError(
             f"{environment.prefix} holds conda's pytorch, whose libraries and headers would "
             f"shadow those of torch {torch.version}.",
             fix="Use an environment without it, or ask for it with --torch-sources conda-forge.",
         )
-    order = _order(torch, environment.python_version, options)
+    order = _order(torch, environment.python_version, platform, options)
     _make_room(environment, torch, order, options)
     before = installed.distribution(environment)
     # uv takes a torch from the same address for the same file.
@@ -201,7 +192,7 @@ def _from_cache_first(order: _Order, run: Callable[..., None]) -> None:
 
 
 def _make_room(
-    environment: Environment, torch: Torch, order: _Order, options: TorchSourceOptions
+    environment: Environment, torch: Torch, order: _Order, options: TorchOptions
 ) -> None:
     store, needed = cache.UV.folder(), NEEDED_SPACE[torch.variant.kind]
     purpose = f"torch {torch.version} ({torch.variant})"
@@ -215,10 +206,10 @@ def _make_room(
         files.require_space(environment.prefix, needed, purpose)
 
 
-def _order(torch: Torch, python: Python, options: TorchSourceOptions) -> _Order:
+def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> _Order:
     """Torch and its companions go by address, so that no index can put another in their place."""
     catalog = Catalog(options)
-    found = locate.locate(torch, python, Platform.host(), catalog)
+    found = locate.locate(torch, python, platform, catalog)
     lines = [f"torch @ {_address(found.torch)}"]
     for pin, wheel in found.companions:
         lines.append(f"{companions.pin(pin, '').removesuffix('==')} @ {_address(wheel)}")
@@ -237,7 +228,7 @@ def _order(torch: Torch, python: Python, options: TorchSourceOptions) -> _Order:
     return _Order(tuple(lines), arguments, variables, receipt)
 
 
-def _address(wheel: Wheel) -> str:
+def _address(wheel: Link) -> str:
     if wheel.path:
         return wheel.path.as_uri()
     return f"{wheel.url}#sha256={wheel.sha256}" if wheel.sha256 else wheel.url

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from torchship.core import documents, report
-from torchship.core.options import Outputs, only_one
+from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Python, Torch
@@ -14,17 +14,20 @@ from torchship.pytorch.resolve import Resolver
 
 
 def install_pytorch(options: InstallOptions) -> Outputs:
+    platform = Platform.host()
     # A dry run uses the environment's Python if there is one, and needs none.
     environment = (
-        prefix.existing(prefix.chosen(options)) if options.dry_run else prefix.find(options)
+        prefix.existing(prefix.chosen(options.place))
+        if options.dry_run
+        else prefix.find(options.place)
     )
     with report.stage("Choosing torch"):
-        torch = _choose(options, environment)
+        torch = _choose(options, environment, platform)
         report.info(", with ".join([_describe(torch), *torch.companions]))
     found = None
     if environment and not options.dry_run:
         with report.stage(f"Installing torch {torch.version}"):
-            found = install.install(environment, torch, options)
+            found = install.install(environment, torch, platform, options.sources)
         torch = found.torch
         report.summary("PyTorch", "\n".join([_describe(torch), *torch.companions]))
     report.show(f"{'Installed' if found else 'Would install'} {_describe(torch)}")
@@ -46,25 +49,24 @@ def _describe(torch: Torch) -> str:
 
 
 def _python(options: InstallOptions, environment: Environment | None) -> Python:
-    from_config = options.origins.get("python_version", "").startswith("[")
     # The config lists the whole matrix, and the environment tells which row this is.
-    if environment and from_config:
+    if environment and options.given_by("python_version") != "caller":
         return environment.python_version
-    asked = only_one(options.python_version, "python-version")
+    asked = options.axes.one_python
     if asked and options.dry_run:
         return asked
     return prefix.python_of(environment, asked) or prefix.host_python()
 
 
-def _choose(options: InstallOptions, environment: Environment | None) -> Torch:
+def _choose(options: InstallOptions, environment: Environment | None, platform: Platform) -> Torch:
     if options.torch:
         return Torch.from_json(documents.parse_json(options.torch, "torch"))
-    return Resolver(options).resolve(
+    return Resolver(options.sources).resolve(
         _python(options, environment),
-        Platform.host(),
-        only_one(options.variant, "variant"),
-        options.torch_channel,
-        only_one(options.torch_version, "torch-version") or _locked_version(environment),
+        platform,
+        options.axes.one_variant,
+        options.axes.torch_channel,
+        options.axes.one_torch or _locked_version(environment),
     )
 
 

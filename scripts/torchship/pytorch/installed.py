@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import importlib.metadata
 import json
 import os
-import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 from packaging.version import Version
 
-from torchship.core import cache, files, process, report
+from torchship import platforms
+from torchship.core import cache, files, process, report, stored
 from torchship.core.errors import NoMatchError, RefusedError
 from torchship.environment.prefix import Environment
 from torchship.model import versions
 from torchship.model.cell import Torch, TorchSource, Variant
 from torchship.pytorch import bytecode, metadata
 
-FORMAT = 1
 _PROBE = Path(__file__).parent / "guest" / "probe.py"
 _IMPORT_TIMEOUT = 600
 
@@ -42,16 +42,38 @@ class Distribution:
     stamp: str
 
 
+@dataclass(frozen=True)
+class _Facts:
+    """What `torch.version` says. `cxx11_abi` is known only from an import."""
+
+    FORMAT: ClassVar[int] = 1
+
+    cuda: str | None = None
+    hip: str | None = None
+    xpu: str | None = None
+    git_version: str | None = None
+    version: str = ""
+    cxx11_abi: bool | None = None
+
+
+@dataclass(frozen=True)
+class _Receipt:
+    """What torchship installed in an environment."""
+
+    FORMAT: ClassVar[int] = 1
+
+    torch: Torch
+    stamp: str
+    facts: _Facts | None = None
+
+
 def distribution(environment: Environment) -> Distribution | None:
-    site = environment.site_packages
-    info = next(site.glob("torch-[0-9]*-info"), None)
-    if info is None:
-        return None
-    version = info.name.removeprefix("torch-").rpartition(".")[0].partition("-")[0]
-    record = info / "RECORD"
-    lines = record.read_text(errors="replace").splitlines() if record.is_file() else []
-    own = sorted(line for line in lines if line.startswith("torch/") and ".pyc," not in line)
-    return Distribution(version, files.fingerprint(version, own))
+    path = [str(environment.site_packages)]
+    for found in importlib.metadata.distributions(name="torch", path=path):
+        lines = (found.read_text("RECORD") or "").splitlines()
+        own = sorted(line for line in lines if line.startswith("torch/") and ".pyc," not in line)
+        return Distribution(found.version, files.fingerprint(found.version, own))
+    return None
 
 
 def is_from_conda(environment: Environment) -> bool:
@@ -62,29 +84,20 @@ def _record_path(environment: Environment) -> Path:
     return environment.state_dir / "torch.json"
 
 
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        data = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
-    return data if data.get("format") == FORMAT else {}
-
-
 def recorded(environment: Environment) -> Torch | None:
     """What torchship last installed here, whether or not it is still there."""
-    record = _read(_record_path(environment))
-    return Torch.from_json(record["torch"]) if record else None
+    kept = stored.recall(_Receipt, _record_path(environment))
+    return kept.torch if kept else None
 
 
 def holds(environment: Environment, torch: Torch) -> bool:
-    record, present = _read(_record_path(environment)), distribution(environment)
-    intact = present and record.get("stamp") == present.stamp and _folder(environment).is_dir()
-    return bool(intact) and record["torch"] == torch.to_json()
+    kept, present = stored.recall(_Receipt, _record_path(environment)), distribution(environment)
+    same = kept and present and (kept.torch, kept.stamp) == (torch, present.stamp)
+    return bool(same) and _folder(environment).is_dir()
 
 
 def record(environment: Environment, torch: Torch, present: Distribution) -> None:
-    document = {"format": FORMAT, "torch": torch.to_json(), "stamp": present.stamp}
-    files.write_text(_record_path(environment), json.dumps(document))
+    stored.write(_record_path(environment), _Receipt(torch, present.stamp))
 
 
 def inspect(environment: Environment, *, verify: bool = True) -> InstalledTorch:
@@ -92,12 +105,11 @@ def inspect(environment: Environment, *, verify: bool = True) -> InstalledTorch:
 
     With `verify=False` nothing is imported, and `cxx11_abi` may be only torch's usual setting.
     """
-    present, kept = distribution(environment), _read(_record_path(environment))
-    torch = Torch.from_json(kept["torch"]) if kept else None
-    if torch and (not present or present.stamp != kept["stamp"]):
+    present, kept = distribution(environment), stored.recall(_Receipt, _record_path(environment))
+    if kept and (not present or present.stamp != kept.stamp):
         now = f"replaced by another build, {present.version}" if present else "removed"
         raise RefusedError(
-            f"torch {torch.version} in {environment.prefix} was {now}.",
+            f"torch {kept.torch.version} in {environment.prefix} was {now}.",
             fix="Find the install that did it, and make its package a companion or give it "
             "--no-deps. Then run install-pytorch again.",
         )
@@ -105,18 +117,18 @@ def inspect(environment: Environment, *, verify: bool = True) -> InstalledTorch:
         raise NoMatchError(
             f"{environment.prefix} has no torch.", fix="Run `torchship install-pytorch` first."
         )
-    facts = kept.get("facts") or _facts(environment, present, verify=verify)
-    built = metadata.built_variant(facts["cuda"], facts["hip"], facts["xpu"])
-    if torch:
-        _check_variant(torch, built)
-        if "cxx11_abi" in facts and "facts" not in kept:
-            files.write_text(_record_path(environment), json.dumps({**kept, "facts": facts}))
+    facts = (kept and kept.facts) or _facts(environment, present, verify=verify)
+    built = metadata.built_variant(facts.cuda, facts.hip, facts.xpu)
+    if kept:
+        _check_variant(kept.torch, built)
+        if facts.cxx11_abi is not None and not kept.facts:
+            stored.write(_record_path(environment), replace(kept, facts=facts))
     return InstalledTorch(
-        torch or _foreign(environment, present, built),
+        kept.torch if kept else _foreign(environment, present, built),
         _folder(environment),
-        cxx11_abi=facts.get("cxx11_abi", True),
-        cuda=facts["cuda"] or "",
-        git_version=facts["git_version"] or "",
+        cxx11_abi=facts.cxx11_abi is not False,
+        cuda=facts.cuda or "",
+        git_version=facts.git_version or "",
     )
 
 
@@ -124,30 +136,32 @@ def _folder(environment: Environment) -> Path:
     return environment.site_packages / "torch"
 
 
-def _facts(environment: Environment, present: Distribution, *, verify: bool) -> dict[str, Any]:
+def _facts(environment: Environment, present: Distribution, *, verify: bool) -> _Facts:
     """An import takes seconds, so its result is kept for every environment just like this one."""
     key = files.fingerprint(
         present.stamp,
         environment.installed(),
         sorted(path.name for path in environment.prefix.glob("conda-meta/*.json")),
         str(environment.python_version),
-        platform.libc_ver(),
+        platforms.host().release(),
         os.environ.get("LD_LIBRARY_PATH"),
     )
     memo = cache.VERIFIED.folder() / f"torch-{key}.json"
     made = (_folder(environment) / "__init__.py", bytecode.store(environment, present.stamp))
-    if (remembered := _read(memo)) and all(map(Path.is_file, made)):
+    if (remembered := stored.recall(_Facts, memo)) and all(map(Path.is_file, made)):
         return remembered
     if not verify:
         path = _folder(environment) / "version.py"
         values = metadata.version_values(files.read_text(path) if path.is_file() else "")
-        return {name: values.get(name) for name in ("cuda", "hip", "xpu", "git_version")}
-    facts = {"format": FORMAT, **_import(environment, present)}
-    files.write_text(memo, json.dumps(facts))
+        return _Facts(
+            values.get("cuda"), values.get("hip"), values.get("xpu"), values.get("git_version")
+        )
+    facts = _import(environment, present)
+    stored.write(memo, facts)
     return facts
 
 
-def _import(environment: Environment, present: Distribution) -> dict[str, Any]:
+def _import(environment: Environment, present: Distribution) -> _Facts:
     report.detail(f"Importing torch {present.version}")
     store = bytecode.store(environment, present.stamp)
     with files.scratch("probe") as scratch, files.replacing(store) as compiled:
@@ -163,9 +177,9 @@ def _import(environment: Environment, present: Distribution) -> dict[str, Any]:
             fix="A missing GLIBC version means that this system is too old for this torch. For "
             "a missing library or symbol, look for another copy of it on LD_LIBRARY_PATH.",
         )
-        facts: dict[str, Any] = json.loads(answer.read_bytes())
-    if facts["version"].partition("+")[0] != present.version.partition("+")[0]:
-        report.warning(f"torch {present.version} calls itself {facts['version']}.")
+        facts = _Facts(**json.loads(answer.read_bytes()))
+    if facts.version.partition("+")[0] != present.version.partition("+")[0]:
+        report.warning(f"torch {present.version} calls itself {facts.version}.")
     return facts
 
 

@@ -5,30 +5,30 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from torchship.core import cache, files, http
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
+from torchship.core.url import Url
 from torchship.model.cell import Platform, Python, Torch
 from torchship.model.versions import VersionSpec
 from torchship.pytorch import companions
 from torchship.pytorch.catalog import Catalog
-from torchship.pytorch.commands import SourceName, TorchSourceOptions
-from torchship.pytorch.remote import checked_url, filename_of
+from torchship.pytorch.commands import SourceName, TorchOptions
+from torchship.pytorch.links import Link, is_wheel_name
 from torchship.pytorch.resolve import Resolver
 from torchship.pytorch.wanted import Wanted
-from torchship.pytorch.wheels import Wheel, is_wheel_name
 
 
 @dataclass(frozen=True)
 class Located:
     """`index` is the folder of torch's index that serves its dependencies, if they need one."""
 
-    torch: Wheel
-    companions: tuple[tuple[Requirement, Wheel], ...]
+    torch: Link
+    companions: tuple[tuple[Requirement, Link], ...]
     index: str
 
 
@@ -53,21 +53,16 @@ def locate(torch: Torch, python: Python, platform: Platform, catalog: Catalog) -
     return Located(wheel, found, index)
 
 
-def pinned(torch: Torch, python: Python, platform: Platform, options: TorchSourceOptions) -> Torch:
+def pinned(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> Torch:
     """A torch that is known only by its version gets a file."""
     if torch.url or torch.source == "conda-forge":
         return torch
-    sources = TorchSourceOptions(
-        torch_sources=options.torch_sources,
-        torch_index_url=options.torch_index_url,
-        torch_wheels=options.torch_wheels,
-    )
-    resolver = Resolver(sources, torch.companions)
+    resolver = Resolver(replace(options, companions=torch.companions, stale_nightly="allow"))
     version = VersionSpec.parse(f"=={torch.version}")
     return resolver.resolve(python, platform, torch.variant, torch.channel, version)
 
 
-def fetch(torch: Torch, python: Python, platform: Platform, options: TorchSourceOptions) -> Path:
+def fetch(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> Path:
     """The wheel as a file. A download is kept in the cache."""
     torch = pinned(torch, python, platform, options)
     if torch.source == "conda-forge":
@@ -88,11 +83,11 @@ def fetch(torch: Torch, python: Python, platform: Platform, options: TorchSource
     return path
 
 
-def torch_wheel(torch: Torch, catalog: Catalog) -> tuple[Wheel, str]:
+def torch_wheel(torch: Torch, catalog: Catalog) -> tuple[Link, str]:
     """The wheel, and the index folder that it comes from, if any."""
     remote = bool(re.match(r"https?://", torch.url))
-    filename = filename_of(checked_url(torch.url, "The torch's url")) if remote else torch.url
-    if not is_wheel_name(filename) or Wheel(filename).project != "torch":
+    filename = Url.web(torch.url, "The torch's url").file_name if remote else torch.url
+    if not is_wheel_name(filename) or Link(filename).project != "torch":
         raise BadInputError(
             f"{torch.url!r} is not a wheel of torch.",
             fix="Pass on what torchship wrote, unchanged.",
@@ -105,7 +100,7 @@ def torch_wheel(torch: Torch, catalog: Catalog) -> tuple[Wheel, str]:
             return wheel, index or torch.index_url
         other_bytes.append(f"{wheel.path or wheel.url}: {wheel.digest() or 'no hash is listed'}")
     if remote:
-        return Wheel(filename, torch.url, sha256=torch.sha256), torch.index_url
+        return Link(filename, torch.url, sha256=torch.sha256), torch.index_url
     fix = "Bring that file here, and name it with --torch-wheels or PIP_FIND_LINKS."
     if other_bytes:
         message = f"{filename} is not the file that was chosen, whose SHA-256 is {torch.sha256}."
@@ -115,7 +110,7 @@ def torch_wheel(torch: Torch, catalog: Catalog) -> tuple[Wheel, str]:
 
 def _namesakes(
     torch: Torch, filename: str, catalog: Catalog, *, remote: bool
-) -> Iterator[tuple[Wheel, str]]:
+) -> Iterator[tuple[Link, str]]:
     """Files of that name in this machine's sources, nearest first."""
     index = catalog.index_url(torch.channel, torch.variant)
     asked: dict[SourceName, bool] = {
@@ -133,7 +128,7 @@ def _namesakes(
                         yield wheel, index if source == "index" else ""
 
 
-def _companion(pin: Requirement, torch: Wheel, chooser: companions.Chooser) -> Wheel:
+def _companion(pin: Requirement, torch: Link, chooser: companions.Chooser) -> Link:
     for wheels in chooser.offered(torch, pin):
         # '==1.0' also matches 1.0+cpu, which is another build.
         same = [wheel for wheel in wheels if f"=={wheel.version}" == str(pin.specifier)]

@@ -5,20 +5,19 @@ from __future__ import annotations
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable
 from contextlib import nullcontext
-from email.parser import HeaderParser
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchship.core import cache, files, settings
 from torchship.core.errors import BadInputError, RemoteError
-from torchship.model import versions
+from torchship.model import requirements, versions
 from torchship.model.cell import Platform, Python, Variant
 from torchship.pytorch import remote
+from torchship.pytorch.links import Link
 from torchship.pytorch.remote import Client
-from torchship.pytorch.wheels import Wheel
+from torchship.wheelfile.headers import Headers
 
 _METADATA = r"[^/]+\.dist-info/METADATA"
 _VERSION_FILE = r"torch/version\.py"
@@ -30,35 +29,22 @@ _LARGEST_CPU_BUILD = 350_000_000
 class Reader:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._texts: dict[tuple[Wheel, str], str] = {}
+        self._texts: dict[tuple[Link, str], str] = {}
 
     def requirements(
-        self, wheel: Wheel, python: Python | None, platform: Platform, extras: Iterable[str] = ()
+        self, wheel: Link, python: Python | None, platform: Platform
     ) -> list[Requirement]:
         """Those that apply on that machine, under their normalised names."""
-        machine = {
-            "os_name": "posix",
-            "sys_platform": "linux",
-            "platform_system": "Linux",
-            "platform_machine": platform.architecture,
-        }
-        if python:
-            machine |= {"python_version": python.short, "python_full_version": python.full_version}
         found = []
-        for line in (
-            HeaderParser().parsestr(self._text(wheel, _METADATA)).get_all("Requires-Dist", [])
-        ):
-            try:
-                requirement = Requirement(" ".join(line.split()))
-            except InvalidRequirement as error:
-                raise _damaged(wheel, f"it requires {line!r}") from error
+        for line in Headers.parse(self._text(wheel, _METADATA).encode()).all("Requires-Dist"):
+            if not (requirement := requirements.parse(line)):
+                raise _damaged(wheel, f"it requires {line!r}")
             requirement.name = canonicalize_name(requirement.name)
-            marker = requirement.marker
-            if not marker or any(marker.evaluate(machine | {"extra": e}) for e in ("", *extras)):
+            if requirements.applies(requirement, python, platform):
                 found.append(requirement)
         return found
 
-    def variant(self, torch: Wheel, platform: Platform) -> Variant:
+    def variant(self, torch: Link, platform: Platform) -> Variant:
         """From the label; else from the CUDA runtime it requires; else from its version file."""
         if labelled := versions.label_variant(torch.version.local):
             return labelled
@@ -71,21 +57,21 @@ class Reader:
             values.get("cuda"), values.get("rocm") or values.get("hip"), values.get("xpu")
         )
 
-    def version_values(self, torch: Wheel) -> dict[str, str]:
+    def version_values(self, torch: Link) -> dict[str, str]:
         return version_values(self._text(torch, _VERSION_FILE))
 
-    def is_variant(self, torch: Wheel, platform: Platform, wanted: Variant) -> bool:
+    def is_variant(self, torch: Link, platform: Platform, wanted: Variant) -> bool:
         if wanted.kind == "cpu" and not torch.version.local and torch.size > _LARGEST_CPU_BUILD:
             return False
         return self.variant(torch, platform) == wanted
 
-    def _text(self, wheel: Wheel, member: str) -> str:
+    def _text(self, wheel: Link, member: str) -> str:
         if (wheel, member) not in self._texts:
             read = self._from_archive if wheel.path else self._from_cache_or_server
             self._texts[wheel, member] = read(wheel, member)
         return self._texts[wheel, member]
 
-    def _from_cache_or_server(self, wheel: Wheel, member: str) -> str:
+    def _from_cache_or_server(self, wheel: Link, member: str) -> str:
         key = files.fingerprint(wheel.sha256 or wheel.url, member)
         stored = cache.TORCH_METADATA.folder() / key
         # Without a hash, nothing shows that the file is still the same.
@@ -96,13 +82,13 @@ class Reader:
         files.write_text(stored, text)
         return text
 
-    def _sidecar(self, wheel: Wheel) -> str:
+    def _sidecar(self, wheel: Link) -> str:
         """Mirrors serve these without saying so, and the other way round."""
         response = self._client.get(re.sub(r"\.whl(?=\?|$)", ".whl.metadata", wheel.url))
         text = response.content.decode(errors="replace")
         return text if response.ok and re.search(r"(?mi)^Metadata-Version:", text) else ""
 
-    def _from_archive(self, wheel: Wheel, member: str) -> str:
+    def _from_archive(self, wheel: Link, member: str) -> str:
         place = nullcontext(wheel.path) if wheel.path else remote.opened(self._client, wheel.url)
         try:
             with place as source, zipfile.ZipFile(source) as archive:
@@ -129,7 +115,7 @@ def built_variant(cuda: str | None, rocm: str | None, xpu: str | None) -> Varian
     return Variant("xpu" if xpu else "cpu")
 
 
-def _damaged(wheel: Wheel, reason: str) -> BadInputError | RemoteError:
+def _damaged(wheel: Link, reason: str) -> BadInputError | RemoteError:
     message = f"{wheel.path or wheel.url} is damaged: {reason}."
     if wheel.path:
         return BadInputError(message, fix="Download it again, or remove it.")

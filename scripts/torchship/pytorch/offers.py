@@ -17,15 +17,15 @@ from torchship.model.versions import (
 )
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import SourceName
+from torchship.pytorch.links import Link, newest_first
 from torchship.pytorch.wanted import Wanted
-from torchship.pytorch.wheels import Wheel, newest_first
 
 
 class Offers:
     def __init__(self, catalog: Catalog, max_nightly_age: int) -> None:
         self._catalog, self._max_nightly_age = catalog, max_nightly_age
 
-    def matching(self, source: SourceName, wanted: Wanted) -> list[Wheel]:
+    def matching(self, source: SourceName, wanted: Wanted) -> list[Link]:
         """The source's torches of any variant that meet the rest of the request."""
         return newest_first(
             [
@@ -38,7 +38,7 @@ class Offers:
             ]
         )
 
-    def torches(self, source: SourceName, wanted: Wanted) -> Iterator[Wheel]:
+    def torches(self, source: SourceName, wanted: Wanted) -> Iterator[Link]:
         """Newest first, with those of torch-wheels ahead. Raises if there is none."""
         matching = sorted(self.matching(source, wanted), key=lambda wheel: not wheel.named)
         _refuse_several_commits(matching)
@@ -50,7 +50,7 @@ class Offers:
         if not found:
             raise NoMatchError(self._why_none(source, wanted, matching))
 
-    def _why_none(self, source: SourceName, wanted: Wanted, matching: list[Wheel]) -> str:
+    def _why_none(self, source: SourceName, wanted: Wanted, matching: list[Link]) -> str:
         if matching:
             variant = self._catalog.metadata.variant(matching[0], wanted.platform)
             return f"its torch {matching[0].version} is a {variant} build"
@@ -79,7 +79,7 @@ class Offers:
         newest = wheels[0].version
         last_day = nightly_date(newest)
 
-        def live(wheel: Wheel) -> bool:
+        def live(wheel: Link) -> bool:
             if last_day and (day := nightly_date(wheel.version)):
                 return (last_day - day).days <= self._max_nightly_age
             return wheel.version.public == newest.public
@@ -96,7 +96,7 @@ class Offers:
         return f"; the live {wanted.channel} variants are {', '.join(map(str, live))}"
 
 
-def _refuse_several_commits(wheels: list[Wheel]) -> None:
+def _refuse_several_commits(wheels: list[Link]) -> None:
     """Hashes have no order, so none of them is the newest."""
     built = sorted({str(wheel.version) for wheel in wheels if is_source_build(wheel.version)})
     if len(built) > 1:
@@ -106,7 +106,7 @@ def _refuse_several_commits(wheels: list[Wheel]) -> None:
         )
 
 
-def _in_channel(wheel: Wheel, source: SourceName, wanted: Wanted) -> bool:
+def _in_channel(wheel: Link, source: SourceName, wanted: Wanted) -> bool:
     version = wheel.version
     if is_source_build(version):
         return source == "local" and (wheel.named or "a" in wanted.spec.clauses)

@@ -6,15 +6,15 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote, unquote, urlsplit
 
-from torchship.core import cache, files, http, redaction, settings
+from torchship.core import cache, files, http, settings, stored
 from torchship.core.errors import BadInputError, RemoteError
-from torchship.pytorch.wheels import Wheel, is_wheel_name
+from torchship.core.url import Url
+from torchship.pytorch.links import Link, is_wheel_name
 
 if TYPE_CHECKING:
     import requests
@@ -30,29 +30,9 @@ _SMALLEST_RANGE = 256 * 1024
 class Page:
     """`folders` holds the last part of each link that is not a wheel."""
 
-    wheels: tuple[Wheel, ...] = ()
+    wheels: tuple[Link, ...] = ()
     folders: tuple[str, ...] = ()
     status: int = 200
-
-
-def _origin(url: str) -> str:
-    parts = urlsplit(redaction.without_credentials(url))
-    return f"{parts.scheme}://{parts.netloc}".lower()
-
-
-def checked_url(url: str, what: str) -> str:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or re.search(r"\s", url):
-        raise BadInputError(
-            f"{what} is not an http or https address: {url.rpartition('@')[2]!r}.",
-            fix="Write it as https://host/path, with special characters in a password "
-            "percent-encoded. For a folder of wheels, use --torch-wheels.",
-        )
-    return url
 
 
 class Client:
@@ -61,38 +41,33 @@ class Client:
     def __init__(self) -> None:
         self._credentials: dict[str, tuple[str, str]] = {}
 
-    def learn(self, url: str) -> str:
+    def learn(self, url: Url) -> str:
         """Remember the address's credentials, and return it without them."""
-        parts = urlsplit(url)
-        if parts.username or parts.password:
-            user, password = unquote(parts.username or ""), unquote(parts.password or "")
-            redaction.keep_secret(password or user)
-            self._credentials[_origin(url)] = (user, password)
-        return redaction.without_credentials(url)
+        if url.login:
+            self._credentials[url.origin] = url.login
+        return str(url)
 
-    def with_credentials(self, url: str) -> str:
+    def with_credentials(self, address: str) -> str:
         """For a tool's environment, never for its arguments or for a file."""
-        if not (known := self._credentials.get(_origin(url))):
-            return url
-        return url.replace("://", f"://{quote(known[0], safe='')}:{quote(known[1], safe='')}@", 1)
+        url = Url.parse(address)
+        return replace(url, login=self._credentials.get(url.origin)).private
 
     def get(self, url: str, **arguments: Any) -> requests.Response:
-        return http.request("GET", url, auth=self._credentials.get(_origin(url)), **arguments)
+        return http.request(
+            "GET", url, auth=self._credentials.get(Url.parse(url).origin), **arguments
+        )
 
     def page(self, url: str, *, hasty: bool = False) -> Page:
         """`hasty` gives up at once on a host that does not answer."""
-        stored = cache.TORCH_PAGES.folder() / f"{files.fingerprint(url)}.json"
-        if settings.offline():
-            with suppress(OSError, ValueError, TypeError, KeyError):
-                data = json.loads(stored.read_bytes())
-                wheels = tuple(Wheel(**fields) for fields in data["wheels"])
-                return Page(wheels, tuple(data["folders"]), data["status"])
+        memo = cache.TORCH_PAGES.folder() / f"{files.fingerprint(url)}.json"
+        if settings.offline() and (page := stored.recall(Page, memo)):
+            return page
         response = self._fetch_page(url, hasty)
         if response.status_code in _MISSING:
             page = Page(status=response.status_code)
         else:
             page = _parse(url, require_ok(url, response))
-        files.write_text(stored, json.dumps(asdict(page)))
+        files.write_text(memo, json.dumps(asdict(page)))
         return page
 
     def _fetch_page(self, url: str, hasty: bool) -> requests.Response:
@@ -125,9 +100,9 @@ def _parse(url: str, response: requests.Response) -> Page:
         if "json" in response.headers.get("Content-Type", ""):
             packages = ProjectPage.from_json_data(response.json(), response.url).packages
             wheels = [
-                Wheel(
+                Link(
                     each.filename,
-                    redaction.without_credentials(each.url),
+                    str(Url.parse(each.url)),
                     sha256=each.digests.get("sha256", "").lower(),
                     size=each.size or 0,
                     requires_python=each.requires_python or "",
@@ -139,29 +114,25 @@ def _parse(url: str, response: requests.Response) -> Page:
             links = RepositoryPage.from_html(response.content, response.url).links
             wheels = [_linked(link.url, link.attrs) for link in links]
             folders = (wheel.filename for wheel in wheels if not wheel.filename.endswith(".whl"))
-    except (ValueError, UnsupportedRepoVersionError) as error:
+    except (ValueError, TypeError, BadInputError, UnsupportedRepoVersionError) as error:
         raise RemoteError(
             f"{url} is not the page of a package index.", fix="Check the address."
         ) from error
     return Page(tuple(wheel for wheel in wheels if is_wheel_name(wheel.filename)), tuple(folders))
 
 
-def _linked(link: str, attributes: dict[str, Any]) -> Wheel:
-    parts = urlsplit(redaction.without_credentials(link))
+def _linked(link: str, attributes: dict[str, Any]) -> Link:
+    parts = (address := Url.parse(link)).parts
     digest = re.fullmatch(r"sha256=([0-9a-f]{64})", parts.fragment.lower())
     # S3 reads a plus in a path as a space.
     url = parts._replace(path=parts.path.replace("+", "%2B"), fragment="").geturl()
-    return Wheel(
-        filename_of(url),
+    return Link(
+        address.file_name,
         url,
         sha256=digest[1] if digest else "",
         requires_python=attributes.get("data-requires-python", ""),
         yanked="data-yanked" in attributes,
     )
-
-
-def filename_of(url: str) -> str:
-    return unquote(urlsplit(url).path.rstrip("/").rpartition("/")[2])
 
 
 @contextmanager
@@ -170,7 +141,7 @@ def opened(client: Client, url: str) -> Iterator[RemoteFile | Path]:
     # PyPI's file host refuses ranges counted from the end, so the size comes first.
     with client.get(url, headers=_range(0, 1), stream=True) as response:
         size = require_ok(url, response).headers.get("Content-Range", "").rpartition("/")[2]
-    if size.isdecimal():
+    if size.isdecimal() and len(size) < 16:
         yield RemoteFile(client, url, int(size))
         return
     with files.scratch("wheel") as scratch:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -16,10 +16,10 @@ from torchship.model.cell import Channel, Platform, Python, Torch, Variant
 from torchship.model.versions import LATEST, VersionSpec, channel_of, is_source_build, nightly_date
 from torchship.pytorch import companions, conda_forge
 from torchship.pytorch.catalog import Catalog
-from torchship.pytorch.commands import ChoiceOptions, SourceName, TorchSourceOptions
+from torchship.pytorch.commands import SourceName, TorchOptions
+from torchship.pytorch.links import Link
 from torchship.pytorch.offers import Offers
 from torchship.pytorch.wanted import Wanted
-from torchship.pytorch.wheels import Wheel
 
 Found = TypeVar("Found")
 
@@ -31,12 +31,12 @@ class Resolver:
     it did not answer. A variant or channel of None means that the user named none.
     """
 
-    def __init__(self, options: TorchSourceOptions, more_companions: Sequence[str] = ()) -> None:
+    def __init__(self, options: TorchOptions) -> None:
         self.catalog = Catalog(options)
-        self._choice = options if isinstance(options, ChoiceOptions) else ChoiceOptions()
-        self._offers = Offers(self.catalog, self._choice.max_nightly_age)
-        self._companions = companions.parse((*self._choice.companions, *more_companions))
-        self._conda = conda_forge.Source(getattr(options, "channels", ()))
+        self._options = options
+        self._offers = Offers(self.catalog, options.max_nightly_age)
+        self._companions = companions.parse(options.companions)
+        self._conda = conda_forge.Source(options.channels)
         self._said: set[str] = set()
 
     def resolve(
@@ -115,7 +115,7 @@ class Resolver:
         channel = channel or spec.channel or (channels.pop() if len(channels) == 1 else "release")
         return Wanted(python, platform, variant, channel, spec)
 
-    def _named_torches(self) -> list[Wheel]:
+    def _named_torches(self) -> list[Link]:
         named = self.catalog.named if "local" in self.catalog.sources else []
         return [wheel for wheel in named if wheel.project == "torch"]
 
@@ -195,7 +195,7 @@ class Resolver:
             raise RemoteError(f"{obstacle.message}, and {chooser.failure.message}")
         raise obstacle
 
-    def _describe(self, wheel: Wheel, source: SourceName, wanted: Wanted) -> Torch:
+    def _describe(self, wheel: Link, source: SourceName, wanted: Wanted) -> Torch:
         torch = Torch(str(wheel.version), wanted.variant, wanted.channel, source, wheel.url)
         torch = replace(torch, sha256=wheel.digest())
         if source == "index":
@@ -211,14 +211,14 @@ class Resolver:
         if day is None:
             return
         age = max(0, (datetime.datetime.now(datetime.UTC).date() - day).days)
-        message = f"The nightly torch {torch.version} is {age} day{'s' * (age != 1)} old"
+        message = f"The nightly torch {torch.version} is {report.counted(age, 'day')} old"
         pinned = wanted.spec.exact and wanted.spec.channel
-        if pinned or age <= self._choice.max_nightly_age or self._choice.stale_nightly == "allow":
+        if pinned or age <= self._options.max_nightly_age or self._options.stale_nightly == "allow":
             self._say(report.info, f"{message}.")
             return
-        message += f", past the limit of {self._choice.max_nightly_age}"
+        message += f", past the limit of {self._options.max_nightly_age}"
         message += f"{self._offers.live_text(wanted)}." if torch.source == "index" else "."
-        if self._choice.stale_nightly == "fail":
+        if self._options.stale_nightly == "fail":
             raise RefusedError(
                 message, fix="Choose a variant and Python still built, or raise max-nightly-age."
             )

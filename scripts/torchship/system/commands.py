@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from torchship.core.options import Command, option
+from torchship.core.options import Command, Options, group, option
 from torchship.environment.commands import PrefixOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class SystemOptions(PrefixOptions):
+class SystemOptions(Options):
+    place: PrefixOptions = group(PrefixOptions)
     torch: bool = option(
         True, help="Add torch's environment report, if torch is installed.", config="none"
     )

@@ -34,7 +34,7 @@ def _or_else(fallback: Fact, what: str, find: Callable[[], Fact]) -> Fact:
 
 
 def _variables(options: SystemOptions) -> Mapping[str, str]:
-    return prefix.find(options).variables() if prefix.chosen(options) else os.environ
+    return prefix.find(options.place).variables() if prefix.chosen(options.place) else os.environ
 
 
 def _torch_report(variables: Mapping[str, str]) -> str:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from torchship import platforms
 from torchship.core import files
 from torchship.core.errors import BadInputError
 
@@ -39,7 +40,7 @@ def _copy(source: Path, destination: Path) -> None:
     shutil.copy(source, destination)
     # GitHub's artifacts keep no modes, so a program has to be known by its first bytes.
     with source.open("rb") as file:
-        if file.read(4).startswith((b"\x7fELF", b"#!")):
+        if platforms.host().is_program(file.read(4)):
             destination.chmod(0o755)
 
 

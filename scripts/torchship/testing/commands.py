@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from torchship.core.duration import Duration
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split, Tables
-from torchship.environment.commands import ChannelOptions, PrefixOptions, PythonOptions
-from torchship.model.cell import Channel, Python, Variant
-from torchship.model.versions import VersionSpec
+from torchship.environment.commands import PrefixOptions
+from torchship.model.axes import Axes
 from torchship.pytorch.commands import TorchOptions
+
+_OF_THE_WHEEL = {"default_text": "the wheel's", "config": "none"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ShardOptions(Options):
+    TITLE = "Test shards"
+
     test_shards: Tables = option(
         (),
         help="Named shards. Each has a `name`, and may have its own `environment`, `command`, "
@@ -32,23 +36,18 @@ class ShardOptions(Options):
         help="The `durations.json` of an earlier run, to balance shards by.",
         config="shared",
     )
+    shard: str = option(
+        "",
+        help="The one shard to run: its name, its number, or `2/4` for the second of four.",
+        default_text="all, in turn",
+        config="none",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestOptions(ShardOptions):
-    # Keeps pytest from taking this for a class of tests.
-    __test__ = False
+class LoadOptions(Options):
+    TITLE = "Testing"
 
-    test_command: str = option(
-        "",
-        help="A shell command to test with. `{project}` stands for the project's folder, and "
-        "`{files}` for the test files.",
-        default_text="`python -m pytest {files}` if there are test files to run",
-        config="shared",
-    )
-    smoke_test_script: str = option(
-        "", help="A Python script in the project, run before the test command.", config="shared"
-    )
     test_imports: tuple[str, ...] = option(
         (),
         help="Modules to import, or `none`.",
@@ -62,6 +61,25 @@ class TestOptions(ShardOptions):
         config="shared",
         split=Split.COMMAS,
         metavar="GLOB",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestOptions(Options):
+    TITLE = "Testing"
+    # Keeps pytest from taking this for a class of tests.
+    __test__ = False
+
+    test_command: str = option(
+        "",
+        help="A shell command to test with. `{project}` stands for the project's folder, and "
+        "`{files}` for the test files.",
+        default_text="`python -m pytest {files}` if there are test files to run",
+        common=True,
+        config="shared",
+    )
+    smoke_test_script: str = option(
+        "", help="A Python script in the project, run before the test command.", config="shared"
     )
     test_requirements: tuple[str, ...] = option(
         (), help="Python packages that the tests need.", config="shared", split=Split.REQUIREMENTS
@@ -132,17 +150,12 @@ class TestOptions(ShardOptions):
         secret=True,
         env="TORCHSHIP_TEST_SECRET",
     )
-    shard: str = option(
-        "",
-        help="The one shard to run: its name, its number, or `2/4` for the second of four.",
-        default_text="all, in turn",
-        config="none",
-    )
+    loading: LoadOptions = group(LoadOptions)
+    shards: ShardOptions = group(ShardOptions)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ProjectOptions(Options):
-    directory: Path = option(
+def _directory_option() -> Any:
+    return option(
         Path(),
         help="The project's folder, which holds its config and its tests.",
         config="none",
@@ -152,9 +165,8 @@ class ProjectOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestWheelOptions(
-    TorchOptions, ChannelOptions, PythonOptions, PrefixOptions, TestOptions, ProjectOptions
-):
+class TestWheelOptions(Options):
+    directory: Path = _directory_option()
     wheels: tuple[str, ...] = option(
         help="Wheels, folders of them, or globs. A torch wheel among them is the torch to use.",
         positional=True,
@@ -162,40 +174,39 @@ class TestWheelOptions(
         split=Split.LINES,
         metavar="WHEEL",
     )
-    prefix: Path | None = option(
-        None,
-        help="The environment to test in. It is made if it is missing.",
-        default_text="a clean, temporary one",
-        config="none",
-    )
-    # The config lists these for the whole matrix, and a wheel belongs to one cell of it.
-    python_version: tuple[Python, ...] = option(
-        (), help="The Python to test on.", default_text="the wheel's", config="none"
-    )
-    torch_version: tuple[VersionSpec, ...] = option(
-        (),
-        help="Torch versions to test on, each in turn: exact, a minor, a range or `latest`.",
-        default_text="the one the wheel was built against",
-        config="none",
-        split=Split.VERSIONS,
-        metavar="VERSION",
-    )
-    torch_channel: Channel | None = option(
-        None, help="Which of torch's builds to take.", default_text="the wheel's", config="none"
-    )
-    variant: tuple[Variant, ...] = option(
-        (), help="Torch's variant, such as `cu130`.", default_text="the wheel's", config="none"
-    )
     cell: str = option(
         "",
         help="A row of the matrix, which says exactly what Python and torch to test on.",
         config="none",
         metavar="JSON",
     )
+    # The config lists these for the whole matrix, and a wheel belongs to one cell of it.
+    axes: Axes = group(
+        Axes,
+        without=("compiler", "platform", "live_variants"),
+        python_version={"help": "The Python to test on.", **_OF_THE_WHEEL},
+        torch_version={
+            "help": "Torch versions to test on, each in turn: exact, a minor, a range or `latest`.",
+            **_OF_THE_WHEEL,
+        },
+        torch_channel=_OF_THE_WHEEL,
+        variant=_OF_THE_WHEEL,
+    )
+    tests: TestOptions = group(TestOptions)
+    place: PrefixOptions = group(
+        PrefixOptions,
+        prefix={
+            "help": "The environment to test in. It is made if it is missing.",
+            "default_text": "a clean, temporary one",
+        },
+    )
+    torch: TorchOptions = group(TorchOptions)
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlanOptions(ShardOptions, ProjectOptions):
+class PlanOptions(Options):
+    directory: Path = _directory_option()
+    shards: ShardOptions = group(ShardOptions, without=("shard",))
     run_name: str = option(
         "tests", help="What tells this test run from others of the workflow.", config="none"
     )
@@ -259,6 +270,7 @@ COMMANDS = (
         options=PlanOptions,
         function="torchship.testing.workflow:plan_tests",
         lock="light",
+        plumbing=True,
         prints="matrix",
         outputs={
             "matrix": "One row for each shard, with `shard`, `number` and `runner`.",
@@ -273,6 +285,7 @@ COMMANDS = (
         options=ReportOptions,
         function="torchship.testing.workflow:report_tests",
         lock="light",
+        plumbing=True,
         outputs=_RESULT_OUTPUTS,
     ),
 )

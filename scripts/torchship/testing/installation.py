@@ -12,19 +12,19 @@ from torchship.core.errors import RefusedError
 from torchship.environment import create, installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
-from torchship.model.cell import Python, Torch
+from torchship.model.cell import Platform, Python, Torch
 from torchship.pytorch import install as torch_installer
-from torchship.pytorch.commands import TorchSourceOptions
+from torchship.pytorch.commands import TorchOptions
 from torchship.testing.targets import Target
 
 
 def make(
     prefix: Path,
     python: Python,
+    platform: Platform,
     torch: Torch | None,
-    sources: TorchSourceOptions,
+    sources: TorchOptions,
     packages: Sequence[str],
-    channels: Sequence[str],
 ) -> Environment:
     """Bring `prefix` to `torch`, making it first if it is missing."""
     environment = Environment(prefix)
@@ -32,16 +32,18 @@ def make(
     if not environment.python.exists():
         # libstdcxx stands in where the machine's own is too old for a wheel.
         everything = ("libstdcxx", *from_conda, *packages)
-        spec = Spec(python=python, packages=everything, channels=tuple(channels))
+        spec = Spec(
+            python=python, platform=platform, packages=everything, channels=sources.channels
+        )
         threads.together(
             lambda: create.ensure(spec, prefix),
-            lambda: torch_installer.prefetch(torch, python, sources) if torch else None,
+            lambda: torch_installer.prefetch(torch, python, platform, sources) if torch else None,
         )
     elif packages:
         create.add_packages(environment, packages)
     if torch:
         # The probe imports torch and checks it, and one import is slow enough.
-        torch_installer.install(environment, torch, sources, verify=False)
+        torch_installer.install(environment, torch, platform, sources, verify=False)
     return environment
 
 
@@ -51,7 +53,7 @@ def hold_torch(environment: Environment, target: Target) -> str:
     if not version:
         return ""
     for wheel in target.wheels:
-        allowed = wheel.torch_range(target.python)
+        allowed = wheel.torch_range(target.python, target.platform)
         if not allowed.contains(version, prereleases=True):
             raise RefusedError(
                 f"{wheel.path.name} requires torch{allowed}, and the environment has {version}.",

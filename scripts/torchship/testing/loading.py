@@ -5,27 +5,24 @@ from __future__ import annotations
 import fnmatch
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from packaging.version import InvalidVersion, Version
 
+from torchship import platforms
 from torchship.core import process
 from torchship.core.errors import RefusedError, UserCommandError
-from torchship.testing import results
-from torchship.testing.commands import TestOptions
+from torchship.platforms.interfaces import LoadFault
+from torchship.testing import results, wheels
+from torchship.testing.commands import LoadOptions
 from torchship.testing.results import Case, Results
 from torchship.testing.targets import Target
 from torchship.testing.workspace import GUEST, Workspace
 
 Event = dict[str, Any]
 
-_DRIVER = re.compile(
-    r"(lib(?:cuda|nvidia-[\w-]+|nvcuvid|ze_loader)\.so[.\d]*): cannot open shared object file"
-)
-_RUNTIME_VERSION = re.compile(r"version [`']((?:GLIBCXX|CXXABI)_[\d.]+)' not found")
 NEEDS_DRIVER = "Needs a GPU driver"
 
 
@@ -33,7 +30,7 @@ def is_import_without_driver(case: Case) -> bool:
     return case.name.startswith("import ") and case.message.startswith(NEEDS_DRIVER)
 
 
-def _imports(target: Target, options: TestOptions) -> list[str]:
+def _imports(target: Target, options: LoadOptions) -> list[str]:
     if [name.lower() for name in options.test_imports] == ["none"]:
         return []
     return list(options.test_imports) or [name for each in target.wheels for name in each.imports]
@@ -57,24 +54,10 @@ def _probe(workspace: Workspace, request: dict[str, object], timeout: float) -> 
     events = list(results.events(folder / "log"))
     started = [event for event in events if event["event"] == "start"]
     doing = f"{started[-1]['kind'].title()}ing {started[-1]['name']}" if started else "Python"
-    finished.check(doing, fix="Raise test-timeout if it is only slow." * finished.timed_out)
+    finished.check(
+        doing, fix="Raise test-timeout if it is only slow." if finished.timed_out else ""
+    )
     return events
-
-
-def _only_in(runtime: Path, events: Sequence[Event]) -> list[str]:
-    """The symbol versions that the loader missed, and that this libstdc++ has."""
-    needed = {v for event in events for v in _RUNTIME_VERSION.findall(event.get("error", ""))}
-    content = runtime.read_bytes() if needed and runtime.is_file() else b""
-    return sorted(version for version in needed if f"{version}\0".encode() in content)
-
-
-def _preload(workspace: Workspace, runtime: Path) -> None:
-    # LD_PRELOAD splits at spaces. Such a path is found by name, in a folder that holds only it.
-    folder = workspace.new_folder()
-    (folder / runtime.name).symlink_to(runtime)
-    entries = {"LD_PRELOAD": runtime.name if " " in str(runtime) else runtime}
-    for name, entry in {**entries, "LD_LIBRARY_PATH": folder}.items():
-        workspace.variables[name] = f"{entry}:{workspace.variables.get(name, '')}".rstrip(":")
 
 
 def _uses_torch_classes(library: Path) -> bool:
@@ -93,7 +76,7 @@ def _check_torch(found: Event, target: Target, site: Path) -> None:
     for wheel in target.wheels:
         if not wheel.record or abi in (None, wheel.record.cxx11_abi):
             continue
-        if not any(_uses_torch_classes(site / library) for library in wheel.libraries):
+        if not any(_uses_torch_classes(site / library) for library in wheels.libraries(wheel)):
             continue
         raise RefusedError(
             f"{wheel.path.name} was built with the C++11 ABI {'off' if abi else 'on'}, and this "
@@ -102,12 +85,8 @@ def _check_torch(found: Event, target: Target, site: Path) -> None:
         )
 
 
-def _explanation(error: str, target: Target, torch_version: str) -> str:
-    if needed := _RUNTIME_VERSION.search(error):
-        return f"It needs a libstdc++ with {needed[1]}. Build it with an older compiler."
-    if needed := re.search(r"version [`']GLIBC_([\d.]+)' not found", error):
-        return f"It needs glibc {needed[1]}. Build it for an older sysroot."
-    if re.search(r"undefined symbol: (_Z\w*?(3c10|2at|5torch)|(aoti_)?torch_)", error):
+def _explanation(error: str, fault: LoadFault, target: Target, torch_version: str) -> str:
+    if fault.torch_symbol:
         built = target.recorded_torch
         return (
             f"torch {torch_version} lacks this symbol"
@@ -116,7 +95,7 @@ def _explanation(error: str, target: Target, torch_version: str) -> str:
         )
     if "No module named" in error:
         return "Add it to the wheel, or to the wheel's requirements."
-    return ""
+    return fault.advice
 
 
 def _case(event: Event, site: Path, target: Target, torch_version: str) -> Case:
@@ -124,9 +103,14 @@ def _case(event: Event, site: Path, target: Target, torch_version: str) -> Case:
     title, seconds = f"{event['kind']} {name}", event.get("seconds", 0)
     if not (error := event["error"].replace(f"{site}/", "")):
         return Case(title, "passed", seconds=seconds)
-    if driver := _DRIVER.search(error):
-        return Case(title, "skipped", f"{NEEDS_DRIVER} ({driver[1]}): {title}", seconds)
-    parts = (error, _explanation(error, target, torch_version), event.get("trace"), event["output"])
+    if (fault := platforms.host().load_fault(error)).driver:
+        return Case(title, "skipped", f"{NEEDS_DRIVER} ({fault.driver}): {title}", seconds)
+    parts = (
+        error,
+        _explanation(error, fault, target, torch_version),
+        event.get("trace"),
+        event["output"],
+    )
     return Case(title, "failed", "\n".join(filter(None, parts)), seconds)
 
 
@@ -154,11 +138,11 @@ def _doubts(event: Event, site: Path, target: Target) -> Iterator[str]:
 
 
 def check(
-    workspace: Workspace, target: Target, options: TestOptions, torch_version: str
+    workspace: Workspace, target: Target, options: LoadOptions, torch_version: str, timeout: float
 ) -> tuple[Results, list[str]]:
-    """The results and warnings. The workspace's variables gain a libstdc++ if one is needed."""
+    """The results and warnings. The workspace's variables gain a C++ runtime if one is needed."""
     site = workspace.environment.site_packages
-    libraries = [library for wheel in target.wheels for library in wheel.libraries]
+    libraries = [library for wheel in target.wheels for library in wheels.libraries(wheel)]
     left_out = [each for each in libraries if _is_left_out(each, options.test_skip_libraries)]
     found = Results([Case(f"load {n}", "skipped", "In test-skip-libraries") for n in left_out])
     warnings: list[str] = []
@@ -168,15 +152,16 @@ def check(
         "libraries": [str(site / each) for each in libraries if each not in left_out],
         "imports": _imports(target, options),
     }
-    events = _probe(workspace, request, options.test_timeout.seconds)
-    runtime = workspace.environment.prefix / "lib" / "libstdc++.so.6"
-    if needed := _only_in(runtime, events):
-        warnings.append(
-            f"This needs {', '.join(needed)}, which the libstdc++ that the loader took does not "
-            "have. The tests go on with the environment's, and users need one as new."
-        )
-        _preload(workspace, runtime)
-        events = _probe(workspace, request, options.test_timeout.seconds)
+    events = _probe(workspace, request, timeout)
+    errors = "\n".join(event.get("error", "") for event in events)
+    prefix, folder = workspace.environment.prefix, workspace.new_folder()
+    warning, paths = platforms.host().lend_runtime(prefix, errors, folder)
+    if warning:
+        warnings.append(warning)
+        for name, path in paths.items():
+            known = workspace.variables.get(name)
+            workspace.variables[name] = f"{path}{os.pathsep}{known}" if known else path
+        events = _probe(workspace, request, timeout)
     for event in events:
         if event["event"] == "torch":
             _check_torch(event, target, site)

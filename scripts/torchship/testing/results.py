@@ -5,18 +5,16 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Literal, get_args
 
-from torchship.core import documents, files
-from torchship.core.errors import BadInputError
+from torchship.core import stored
 
 Outcome = Literal["passed", "failed", "flaky", "skipped"]
 # For each file, whether each of its lines ran.
 Coverage = dict[str, dict[int, bool]]
 
-FORMAT = 1
 FILE_NAME = "results.json"
 SIZE_LIMIT = 256 * 1024 * 1024
 
@@ -41,6 +39,8 @@ class Case:
 @dataclass
 class Results:
     """`durations` holds seconds by test file. `notes` say what could not be checked."""
+
+    FORMAT: ClassVar[int] = 1
 
     cases: list[Case] = field(default_factory=list)
     durations: dict[str, float] = field(default_factory=dict)
@@ -69,48 +69,16 @@ class Results:
         self.notes = list(dict.fromkeys([*self.notes, *other.notes]))
         self.torch_versions = list(dict.fromkeys([*self.torch_versions, *other.torch_versions]))
 
-    def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
-
 
 def count(cases: Iterable[Case]) -> dict[str, int]:
     found = Counter(case.outcome for case in cases)
     return {outcome: found[outcome] for outcome in get_args(Outcome)}
 
 
-def _case(fields: dict[str, Any]) -> Case:
-    if fields["outcome"] not in get_args(Outcome):
-        raise ValueError(fields["outcome"])
-    texts = {name: str(fields[name]) for name in ("name", "message", "file", "suite")}
-    return Case(
-        **texts,
-        outcome=fields["outcome"],
-        seconds=float(fields["seconds"]),
-        line=int(fields["line"]),
-    )
-
-
 def read(path: Path) -> Results:
-    data = documents.parse_json(files.read_text(path, limit=SIZE_LIMIT), path)
-    try:
-        if data["format"] != FORMAT:
-            raise ValueError(data["format"])
-        return Results(
-            [_case(fields) for fields in data["cases"]],
-            {file: float(seconds) for file, seconds in data["durations"].items()},
-            {
-                file: {int(line): bool(ran) for line, ran in lines.items()}
-                for file, lines in data["coverage"].items()
-            },
-            list(map(str, data["notes"])),
-            list(map(str, data["torch_versions"])),
-        )
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise BadInputError(
-            f"These are not test results of format {FORMAT}.",
-            fix="Pass on what the same version of test-wheel wrote, unchanged.",
-            file=path,
-        ) from error
+    fix = "Pass on what the same version of test-wheel wrote, unchanged."
+    refusal = f"These are not test results of format {Results.FORMAT}."
+    return stored.read(Results, path, refusal, fix, limit=SIZE_LIMIT)
 
 
 def events(path: Path) -> Iterator[dict[str, Any]]:

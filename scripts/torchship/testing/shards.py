@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import glob
-import json
 import os
 import re
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from torchship.core import documents, files, report, values
+from torchship.core import report, stored, values
 from torchship.core.duration import Duration
 from torchship.core.errors import BadInputError, NoMatchError, nearest
 from torchship.testing.commands import ShardOptions
 
 # GitHub runs no larger matrix.
 SHARD_LIMIT = 256
-DURATIONS_FORMAT = 1
 _KEYS: dict[str, Any] = {
     "name": str,
     "environment": Mapping[str, str],
@@ -145,26 +143,28 @@ def balance(names: Sequence[str], durations: Mapping[str, float], count: int) ->
     return [sorted(part) for part in parts]
 
 
+@dataclass(frozen=True)
+class _Durations:
+    FORMAT: ClassVar[int] = 1
+
+    seconds: dict[str, float]
+
+    def __post_init__(self) -> None:
+        if not all(0 <= each < 1e9 for each in self.seconds.values()):
+            raise ValueError("a duration is out of range")
+
+
 def read_durations(path: Path | None) -> dict[str, float]:
     if path is None:
         return {}
     if not path.exists():
         report.info(f"{path} does not exist yet, so every test file counts the same.")
         return {}
-    data = documents.parse_json(files.read_text(path), path)
-    current = isinstance(data, dict) and data.get("format") == DURATIONS_FORMAT
-    seconds = data.get("seconds") if current else None
-    if not isinstance(seconds, dict) or not all(
-        isinstance(value, int | float) and 0 <= value < 1e9 for value in seconds.values()
-    ):
-        raise BadInputError(
-            f"These are not test durations of format {DURATIONS_FORMAT}.",
-            fix="Use the durations.json that test-results-dir gets.",
-            file=path,
-        )
-    return seconds
+    refusal = f"These are not test durations of format {_Durations.FORMAT}."
+    fix = "Use the durations.json that test-results-dir gets."
+    return stored.read(_Durations, path, refusal, fix).seconds
 
 
-def render_durations(durations: Mapping[str, float]) -> str:
+def write_durations(path: Path, durations: Mapping[str, float]) -> None:
     seconds = {name: round(durations[name], 2) for name in sorted(durations)}
-    return json.dumps({"format": DURATIONS_FORMAT, "seconds": seconds}, indent=1) + "\n"
+    stored.write(path, _Durations(seconds), indent=1)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import platform
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship import __version__
-from torchship.core import cache, files, process, report
+from torchship import __version__, platforms
+from torchship.core import cache, files, process, report, stored
 from torchship.core.errors import BadInputError
 from torchship.core.variables import require_name, secret_file
 from torchship.environment.prefix import Environment
+from torchship.platforms.command import UserCommand
 from torchship.pytorch import installed
-from torchship.testing import artifacts, coverage, installation, loading, results, scripts, suite
+from torchship.testing import artifacts, coverage, installation, loading, scripts, suite
 from torchship.testing import workspace as workspaces
 from torchship.testing.commands import TestOptions
 from torchship.testing.results import Case, Results
@@ -23,7 +23,7 @@ from torchship.testing.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Plan:
+class TestPlan:
     options: TestOptions
     project: Path
     smoke_script: Path | None
@@ -32,10 +32,11 @@ class Plan:
     @property
     def tools(self) -> list[str]:
         needs_pytest = any(scripts.calls_pytest(each.command, self.project) for each in self.suites)
-        return ["pytest"] * needs_pytest + ["coverage"] * self.options.test_coverage
+        wanted = {"pytest": needs_pytest, "coverage": self.options.test_coverage}
+        return [tool for tool in wanted if wanted[tool]]
 
 
-def plan(options: TestOptions, project: Path) -> Plan:
+def plan(options: TestOptions, project: Path) -> TestPlan:
     """Every mistake in the options shows here, before an environment is made."""
     project = project.resolve()
     if not project.is_dir():
@@ -51,13 +52,15 @@ def plan(options: TestOptions, project: Path) -> Plan:
         require_name(name)
     if options.test_secret_file_variable:
         require_name(options.test_secret_file_variable)
-    return Plan(options, project, project / smoke if smoke else None, suites)
+    return TestPlan(options, project, project / smoke if smoke else None, suites)
 
 
 def _before_test(workspace: Workspace, options: TestOptions) -> None:
     with report.stage("Running before-test"):
         process.run(
-            scripts.argv(options.before_test, workspace.project),
+            UserCommand("before-test", options.before_test, workspace.project).argv(
+                workspace.variables
+            ),
             cwd=workspace.project,
             env=workspace.variables,
             timeout=options.test_timeout.seconds or None,
@@ -72,8 +75,12 @@ def _memo(workspace: Workspace, target: Target, options: TestOptions) -> Path:
         installed.distribution(environment),
         environment.installed(),
         sorted(path.name for path in environment.prefix.glob("conda-meta/*.json")),
-        [platform.libc_ver(), workspace.variables.get("LD_LIBRARY_PATH")],
-        [options.test_imports, options.test_skip_libraries, dict(options.test_environment)],
+        [platforms.host().release(), workspace.variables.get("LD_LIBRARY_PATH")],
+        [
+            options.loading.test_imports,
+            options.loading.test_skip_libraries,
+            dict(options.test_environment),
+        ],
     )
     return cache.VERIFIED.folder() / f"load-{key}.json"
 
@@ -84,19 +91,21 @@ def _load(
     # What a script or a GPU's driver adds to the environment is not in the key.
     plain = not options.before_test and (not target.variant or target.variant.kind == "cpu")
     memo = _memo(workspace, target, options) if remember and plain else None
-    if memo and memo.exists():
+    if memo and (remembered := stored.recall(Results, memo)):
         report.info("This very wheel has already loaded in an environment just like this one")
-        return results.read(memo)
+        return remembered
     with report.stage("Loading libraries and importing packages"):
-        found, warnings = loading.check(workspace, target, options, torch)
+        found, warnings = loading.check(
+            workspace, target, options.loading, torch, options.test_timeout.seconds
+        )
     for warning in warnings:
         report.warning(warning)
     if memo and not (found.having("failed") or warnings):
-        files.write_text(memo, found.to_json())
+        stored.write(memo, found)
     return found
 
 
-def _run_commands(workspace: Workspace, packages: Sequence[str], planned: Plan) -> Results:
+def _run_commands(workspace: Workspace, packages: Sequence[str], planned: TestPlan) -> Results:
     found, options = Results(), planned.options
     workspaces.link_project(workspace, packages)
     if options.test_coverage:
@@ -105,15 +114,16 @@ def _run_commands(workspace: Workspace, packages: Sequence[str], planned: Plan) 
         if planned.smoke_script:
             with report.stage("Running the smoke test"):
                 found.cases += suite.run_smoke_script(workspace, planned.smoke_script, options)
-        for each in [] if found.having("failed") else planned.suites:
-            with report.stage(f"Running the tests {each.shard.name}".strip()):
-                found.add(suite.run(workspace, each, options))
+        if not found.having("failed"):
+            for each in planned.suites:
+                with report.stage(f"Running the tests {each.shard.name}".strip()):
+                    found.add(suite.run(workspace, each, options))
     if options.test_coverage:
         found.coverage = coverage.finish(workspace)
     return found
 
 
-def run(environment: Environment, target: Target, planned: Plan, *, remember: bool) -> Results:
+def run(environment: Environment, target: Target, planned: TestPlan, *, remember: bool) -> Results:
     options = planned.options
     torch = installation.hold_torch(environment, target)
     with (

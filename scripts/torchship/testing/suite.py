@@ -9,9 +9,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from torchship import platforms
 from torchship.core import process, report
 from torchship.core.duration import Duration
 from torchship.core.errors import BadInputError
+from torchship.platforms.command import UserCommand
 from torchship.testing import attempt, scripts, shards
 from torchship.testing.attempt import Attempt
 from torchship.testing.commands import TestOptions
@@ -34,9 +36,9 @@ class Suite:
 
 
 def plan(options: TestOptions, project: Path) -> list[Suite]:
-    durations = shards.read_durations(options.test_durations)
+    durations = shards.read_durations(options.shards.test_durations)
     suites = []
-    for shard in shards.chosen(options, options.shard):
+    for shard in shards.chosen(options.shards, options.shards.shard):
         command = shard.command or options.test_command
         patterns = shard.files or options.test_files
         wants_files = patterns or options.test_per_file or shard.count > 1
@@ -121,7 +123,7 @@ def run(workspace: Workspace, suite: Suite, options: TestOptions) -> Results:
     variables = scripts.with_variables(workspace.variables, shard.environment)
     variables["TORCHSHIP_SHARD"] = shard.name
     limit = shard.timeout or options.test_timeout
-    argv = scripts.argv(_FILES.sub('"$@"', suite.command), project)
+    argv = UserCommand("test command", _FILES.sub('"$@"', suite.command), project).argv(variables)
     files = suite.files or []
     separately = bool(files) and options.test_per_file
     batches = {file: [file] for file in files} if separately else {"test command": files}
@@ -149,5 +151,5 @@ def run(workspace: Workspace, suite: Suite, options: TestOptions) -> Results:
 def run_smoke_script(workspace: Workspace, script: Path, options: TestOptions) -> list[Case]:
     python: process.Argv = [workspace.environment.python, script]
     runner = _Runner(workspace, workspace.variables, _deadline(options.test_timeout))
-    argv = process.script(script) if script.suffix == ".sh" else python
+    argv = platforms.host().script(script) if script.suffix == ".sh" else python
     return runner.run(options.smoke_test_script, argv)[0]

@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from torchship.core import files, github, report
+from torchship.core import files, github, report, stored
 from torchship.core.errors import UserCommandError
 from torchship.core.options import Outputs
 from torchship.core.redaction import redact
@@ -96,10 +96,10 @@ def _lcov(coverage: Coverage) -> str:
 
 def store(found: Results, folder: Path) -> None:
     cases = [replace(c, name=redact(c.name), message=redact(c.message)) for c in found.cases]
-    files.write_text(folder / results.FILE_NAME, replace(found, cases=cases).to_json())
+    stored.write(folder / results.FILE_NAME, replace(found, cases=cases))
     files.write_text(folder / "junit.xml", junit.render(cases))
     if found.durations:
-        files.write_text(folder / "durations.json", shards.render_durations(found.durations))
+        shards.write_durations(folder / "durations.json", found.durations)
     if found.coverage:
         files.write_text(folder / "coverage.lcov", _lcov(found.coverage))
 

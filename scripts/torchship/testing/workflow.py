@@ -39,7 +39,7 @@ def plan_tests(options: PlanOptions) -> Outputs:
         )
     rows = [
         {"shard": shard.name, "number": number, "runner": list(shard.runner or options.runner)}
-        for number, shard in enumerate(shards.declared(options), 1)
+        for number, shard in enumerate(shards.declared(options.shards), 1)
     ]
     if reason := _closed_gate(options):
         report.notice(reason)
@@ -47,7 +47,8 @@ def plan_tests(options: PlanOptions) -> Outputs:
     return {
         "matrix": {"include": rows},
         "count": len(rows),
-        "needs-durations": options.test_shard_count > 1 and not options.test_durations,
+        "needs-durations": options.shards.test_shard_count > 1
+        and not options.shards.test_durations,
         "artifact-pattern": _artifact_pattern(options.artifacts),
     }
 

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from torchship.builder import session as sessions
 from torchship.builder.build import deliver
-from torchship.builder.commands import BuildOptions
-from torchship.core import cache, files, report, variables
+from torchship.builder.commands import SourceOptions
+from torchship.builder.session import Aim
+from torchship.core import cache, files, report
 from torchship.core.errors import RefusedError
 from torchship.core.options import Outputs
 from torchship.environment import create
 from torchship.model.cell import Platform
 from torchship.pytorch import locate
-from torchship.pytorch.wheels import Wheel, is_wheel_name
+from torchship.pytorch.links import Link, is_wheel_name
 from torchship.torch_source import commit as commits
 from torchship.torch_source import recipe as recipes
 from torchship.torch_source.commands import BuildTorchOptions
@@ -30,8 +32,8 @@ def build_pytorch(options: BuildTorchOptions) -> Outputs:
     platform = Platform.host()
     if options.output_dir:
         files.require_writable_folder(options.output_dir)
-    commit = commits.find(options, confirm=False)
-    recipe = None if commit.nightly else recipes.of(options, commit.sha)
+    commit = commits.find(options.commit, confirm=False)
+    recipe = None if commit.nightly else recipes.of(options, commit.sha, platform)
     outputs: Outputs = {
         "wheel": None,
         "torch-version": None,
@@ -53,7 +55,8 @@ def build_pytorch(options: BuildTorchOptions) -> Outputs:
     else:
         assert commit.nightly
         with report.stage(f"Fetching torch {commit.nightly.version}"):
-            wheel = locate.fetch(commit.nightly, commits.python_of(options), platform, options)
+            python = commits.python_of(options.commit)
+            wheel = locate.fetch(commit.nightly, python, platform, options.commit.torch)
         how = "a ready nightly"
     report.info(f"{wheel.name} at {commit.sha}: {how}")
     report.summary("PyTorch wheel", f"{wheel.name}\n{commit.sha}\n{how}")
@@ -61,7 +64,7 @@ def build_pytorch(options: BuildTorchOptions) -> Outputs:
         with files.replacing(options.output_dir / wheel.name) as partial:
             shutil.copyfile(wheel, partial)
         wheel = (options.output_dir / wheel.name).absolute()
-    return outputs | {"wheel": wheel, "torch-version": str(Wheel(wheel.name).version)}
+    return outputs | {"wheel": wheel, "torch-version": str(Link(wheel.name).version)}
 
 
 def _cached_or_compiled(
@@ -87,32 +90,30 @@ def _cached_or_compiled(
 
 
 def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[Path, int]:
-    repository = Repository(options.repository, options.repository_token)
+    repository = Repository(options.commit.repository, options.commit.repository_token)
     with report.stage("Environment"):
         environment = create.ensure(recipe.spec, recipe.prefix)
     with report.stage(f"Checking out torch at {commit[:12]}"):
         repository.check_out(commit, recipe.checkout)
-    build_options = BuildOptions(
-        in_place=True,
-        submodules=False,
-        compiler_cache=True,
-        precompiled_header="never",
-        build_command=options.build_command,
-        environment=options.environment,
-        cuda_architectures=options.cuda_architectures,
-        cuda_home=options.cuda_home,
-        jobs=options.jobs,
+    build = replace(
+        options.build,
+        source=SourceOptions(in_place=True, submodules=False),
+        compiling=replace(options.build.compiling, precompiled_header="never"),
+    )
+    aim = Aim(
+        platform=recipe.spec.platform,
+        variant=recipe.variant,
+        cached=True,
+        variables=recipe.variables,
     )
     with (
         report.stage("Compiling torch"),
-        sessions.opened(environment, build_options, recipe.checkout) as session,
-        variables.secret_file(options.build_secret, options.secret_file_variable) as secret,
+        sessions.opened(environment, build, recipe.checkout, aim) as session,
     ):
-        session.prepare(recipe.variant, {**recipe.variables, **secret})
         raw = session.compile()
-        if not is_wheel_name(raw.name) or Wheel(raw.name).project != "torch":
+        if not is_wheel_name(raw.name) or Link(raw.name).project != "torch":
             raise RefusedError(
                 f"The build made {raw.name}, which is not a wheel of torch.",
                 fix="Check --repository and --build-command.",
             )
-        return deliver(raw, recipe.wheel_cache), session.toolchain.cache_use().misses
+        return deliver(raw, recipe.wheel_cache), session.compilers.cache_use().misses

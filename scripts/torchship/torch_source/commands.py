@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from torchship.core.options import Command, option
+from torchship.builder.commands import BuildOptions
+from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split
-from torchship.environment.commands import ChannelOptions, CompilerOptions, PythonOptions
-from torchship.pytorch.commands import ChoiceOptions
+from torchship.model.axes import Axes
+from torchship.pytorch.commands import TorchOptions
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommitOptions(PythonOptions, ChoiceOptions):
+class CommitOptions(Options):
+    TITLE = "The commit"
+
     ref: str = option(
         "nightly",
         help="`nightly` or a nightly's version, which have a ready wheel; or a branch, a tag, a "
         "full commit hash, or a pull request as `pull/123`.",
+        common=True,
     )
     pin_file: Path | None = option(
         None, help="A file that holds a ref. If it exists, it outranks `ref`.", config="none"
@@ -31,42 +35,43 @@ class CommitOptions(PythonOptions, ChoiceOptions):
         secret=True,
         env="TORCHSHIP_REPOSITORY_TOKEN",
     )
+    axes: Axes = group(Axes, only=("python_version", "variant"))
+    torch: TorchOptions = group(TorchOptions)
+
+
+# The library's own build settings must not reach torch, so none of these is shared.
+_OWN = {"config": "command"}
+_FOR_TORCH: dict[str, Any] = {
+    "build_command": {
+        "help": "A shell command that builds torch in its checkout, and leaves one wheel "
+        "in `dist`.",
+        "default_text": "torch's PEP 517 backend",
+        **_OWN,
+    },
+    "environment": {"help": "Variables for torch's build, such as `USE_DISTRIBUTED=0`.", **_OWN},
+    "cuda_architectures": {"env": "", **_OWN},
+    "cuda_home": _OWN,
+    "jobs": _OWN,
+    "secret_file_variable": _OWN,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
-class BuildTorchOptions(CompilerOptions, ChannelOptions, CommitOptions):
-    """The library's own build settings must not reach torch, so these are not shared."""
-
+class BuildTorchOptions(Options):
+    commit: CommitOptions = group(CommitOptions)
+    axes: Axes = group(Axes, only=("compiler",))
+    build: BuildOptions = group(
+        BuildOptions,
+        only=(*_FOR_TORCH, "build_secret"),
+        **_FOR_TORCH,
+    )
     output_dir: Path | None = option(
         None, help="Where to put a copy of the wheel.", default_text="it stays in the cache"
-    )
-    build_command: str = option(
-        "",
-        help="A shell command that builds torch in its checkout, and leaves one wheel in `dist`.",
-        default_text="torch's PEP 517 backend",
-    )
-    environment: Mapping[str, str] = option(
-        {}, help="Variables for torch's build, such as `USE_DISTRIBUTED=0`."
     )
     packages: tuple[str, ...] = option(
         (),
         help="More conda packages for torch's build, such as `openblas`.",
         split=Split.REQUIREMENTS,
-    )
-    cuda_architectures: tuple[str, ...] = option(
-        (),
-        help="GPU architectures to compile torch for.",
-        default_text="those of torch's own builds",
-        metavar="ARCH",
-    )
-    cuda_home: Path | None = option(
-        None, help="An installed CUDA toolkit to build torch with.", default_text="conda-forge's"
-    )
-    jobs: int | None = option(
-        None,
-        help="How many of torch's files to compile at once.",
-        default_text="what cores and memory allow",
-        env="MAX_JOBS",
     )
     required_space: float | None = option(
         None,
@@ -78,17 +83,6 @@ class BuildTorchOptions(CompilerOptions, ChannelOptions, CommitOptions):
         "",
         help="Text for whatever else shapes the wheel, such as the container image. Other text "
         "means another wheel.",
-    )
-    secret_file_variable: str = option(
-        "",
-        help="The variable that gives torch's build the path of the file holding `build-secret`.",
-        metavar="NAME",
-    )
-    build_secret: str = option(
-        "",
-        help="Text that torch's build gets as a private file, which is removed afterwards.",
-        secret=True,
-        env="TORCHSHIP_BUILD_SECRET",
     )
     dry_run: bool = option(
         False, help="Give the commit and the caches' keys, and build nothing.", config="none"

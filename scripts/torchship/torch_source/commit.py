@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
-from torchship.core.options import Outputs, only_one
+from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.model.cell import Platform, Python, Torch
 from torchship.model.versions import VersionSpec
@@ -19,7 +19,7 @@ from torchship.torch_source.repository import Repository
 
 
 @dataclass(frozen=True)
-class Commit:
+class TorchCommit:
     """`nightly` is the ready wheel of this commit, if the user asked for a nightly."""
 
     sha: str
@@ -46,18 +46,18 @@ def resolve_pytorch(options: CommitOptions) -> Outputs:
 
 
 def python_of(options: CommitOptions) -> Python:
-    return only_one(options.python_version, "python-version") or prefix.host_python()
+    return options.axes.one_python or prefix.host_python()
 
 
-def find(options: CommitOptions, *, confirm: bool = True) -> Commit:
+def find(options: CommitOptions, *, confirm: bool = True) -> TorchCommit:
     """With `confirm=False`, a full hash is believed without asking the repository."""
     ref = _ref(options)
     if ref.kind == "nightly":
         return _nightly(ref, options)
     repository = Repository(options.repository, options.repository_token)
     if ref.kind == "commit":
-        return Commit(repository.confirm(ref.value) if confirm else ref.value)
-    return Commit(_look_up(ref.value, repository))
+        return TorchCommit(repository.confirm(ref.value) if confirm else ref.value)
+    return TorchCommit(_look_up(ref.value, repository))
 
 
 def _ref(options: CommitOptions) -> Ref:
@@ -91,10 +91,10 @@ def _look_up(name: str, repository: Repository) -> str:
     return next(iter(found.values()))
 
 
-def _nightly(ref: Ref, options: CommitOptions) -> Commit:
+def _nightly(ref: Ref, options: CommitOptions) -> TorchCommit:
     """The wheel itself tells its commit. The tip of the nightly branch may have no wheel yet."""
-    resolver, platform = Resolver(options), Platform.host()
-    variant = only_one(options.variant, "variant")
+    resolver, platform = Resolver(options.torch), Platform.host()
+    variant = options.axes.one_variant
     version = VersionSpec.parse(ref.value)
     torch = resolver.resolve(python_of(options), platform, variant, "nightly", version)
     wheel, _ = locate.torch_wheel(torch, resolver.catalog)
@@ -104,4 +104,4 @@ def _nightly(ref: Ref, options: CommitOptions) -> Commit:
             f"{wheel.filename} does not say which commit it was built from.",
             fix="Name a commit, or an earlier nightly's version.",
         )
-    return Commit(sha, torch)
+    return TorchCommit(sha, torch)

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from torchship.builder.session import with_gpu_toolkit
 from torchship.core import cache, files, process
 from torchship.core.errors import BadInputError
-from torchship.core.options import only_one
 from torchship.environment.spec import Spec
 from torchship.model.cell import Compiler, Platform, Variant
-from torchship.platforms.linux import gpu
 from torchship.torch_source.commands import BuildTorchOptions
 from torchship.torch_source.commit import python_of
 
@@ -67,10 +66,10 @@ class Recipe:
         }
 
 
-def of(options: BuildTorchOptions, commit: str) -> Recipe:
-    python, platform = python_of(options), Platform.host()
-    variant = only_one(options.variant, "variant") or Variant()
-    compiler = gpu.host_compiler(only_one(options.compiler, "compiler") or Compiler(), variant)
+def of(options: BuildTorchOptions, commit: str, platform: Platform) -> Recipe:
+    python, compiling = python_of(options.commit), options.build.compiling
+    variant = options.commit.axes.one_variant or Variant()
+    compiler = options.axes.one_compiler or Compiler()
     if compiler.family == "none":
         raise BadInputError("Torch needs a compiler.", fix="Give --compiler gcc, clang or system.")
     if any(character.isspace() for character in str(cache.root())):
@@ -78,23 +77,19 @@ def of(options: BuildTorchOptions, commit: str) -> Recipe:
             f"Torch cannot be compiled in {cache.root()}, which holds a space.",
             fix="Choose a --cache-dir without one.",
         )
-    cuda: tuple[str, ...] = ()
-    if variant.kind == "cuda" and not options.cuda_home:
-        cuda = (*gpu.conda_packages(variant), *_CUDA_LIBRARIES)
-    gpu.check_early(variant, options.cuda_architectures)
     spec = Spec(
-        python=python,
-        compiler=compiler,
-        packages=(*cuda, *options.packages),
-        channels=options.channels,
+        python=python, platform=platform, compiler=compiler, channels=options.commit.torch.channels
     )
-    tools = [spec.conda_specs(), _system_compiler(compiler), str(options.cuda_home)]
+    spec = with_gpu_toolkit(spec, variant, compiling)
+    libraries = _CUDA_LIBRARIES if variant.kind == "cuda" and not compiling.cuda_home else ()
+    spec = replace(spec, packages=(*spec.packages, *libraries, *options.packages))
+    tools = [spec.conda_specs(), _system_compiler(compiler), str(compiling.cuda_home)]
     toolchain = f"{python.abi_tag}-{variant}-{platform.architecture}-{files.fingerprint(tools)}"
     rest = files.fingerprint(
         FORMAT,
-        options.build_command,
-        dict(options.environment),
-        options.cuda_architectures,
+        options.build.build_command,
+        dict(options.build.environment),
+        compiling.cuda_architectures,
         options.cache_scope,
     )
     return Recipe(spec, variant, toolchain, f"{commit}-{toolchain}-{rest}")

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from torchship import platforms
 from torchship.core import report
 from torchship.core.errors import BadInputError, RefusedError
 from torchship.model import record
 from torchship.model.cell import Variant
 from torchship.model.wheel import WheelName
-from torchship.platforms.linux import checks
-from torchship.wheel import requirement
 from torchship.wheel.checks import gpu, python_abi, structure, torch_requirement
+from torchship.wheel.scan import scan
 from torchship.wheelfile import contents
 from torchship.wheelfile.archive import Wheel
 from torchship.wheelfile.findings import Expectations, Finding, Subject
 
 __all__ = ["Expectations", "Facts", "Report", "audit"]
-
-_CHECKS = (structure, checks, python_abi, torch_requirement, gpu)
 
 
 @dataclass(frozen=True)
@@ -90,7 +88,7 @@ def _facts(subject: Subject, findings: list[Finding]) -> Facts:
         stable_abi=use.stable_only,
         torch_api="c++" if use.cpp else "stable" if use.stable else "none",
         minimum_torch=str(use.newest_known[0]) if use.stable_only else "",
-        torch_requirement=str(requirement.combined(subject.torch_requirements)),
+        torch_requirement=str(subject.info.torch_range()),
         architectures=tuple(subject.gpu_architectures),
     )
 
@@ -99,15 +97,18 @@ def audit(path: Path, expected: Expectations | None = None) -> Report:
     """Raises BadInputError only for a file that cannot be read as a wheel at all."""
     findings: list[Finding] = []
     with Wheel(path) as wheel:
+        info = wheel.info(with_record=False)
         try:
-            built = wheel.record()
+            info = replace(info, record=wheel.record())
         except BadInputError as error:
-            built = None
             findings.append(Finding("error", "build-record", error.message, error.fix))
-        subject = Subject(wheel, contents.scan(wheel), built, expected or Expectations())
-        for each in _CHECKS:
-            findings += each.check(subject)
-        facts = _facts(subject, findings)
+        binaries = platforms.binary_format(info.platform)
+        found = scan(wheel, binaries)
+        subject = Subject(wheel, info, found, binaries.torch_use(found), expected or Expectations())
+        findings += [*structure.check(subject), *binaries.check(subject)]
+        for each in (python_abi, torch_requirement, gpu):
+            findings += each.check(subject, binaries)
+    facts = _facts(subject, findings)
     return Report(
-        path, wheel.file_name, tuple(findings), facts, built, subject.variant, subject.contents
+        path, wheel.file_name, tuple(findings), facts, info.record, subject.variant, found
     )

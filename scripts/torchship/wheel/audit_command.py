@@ -2,45 +2,32 @@
 
 from __future__ import annotations
 
-import glob
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from torchship.core import report
-from torchship.core.errors import BadInputError, NoMatchError, RefusedError, TorchshipError
+from torchship.core.errors import BadInputError, RefusedError, TorchshipError
 from torchship.core.options import Outputs
-from torchship.platforms.linux import device_code
+from torchship.model import gpu
 from torchship.wheel import compatibility
 from torchship.wheel.audit import Expectations, Report, audit
 from torchship.wheel.commands import AuditOptions
 from torchship.wheel.compatibility import Verdict
+from torchship.wheelfile import archive
 from torchship.wheelfile.findings import Finding, printable
 
 _SYMBOLS_SHOWN = 20
 
 
-def _expand(given: Sequence[Path]) -> list[Path]:
-    found: list[Path] = []
-    for path in given:
-        if path.is_dir():
-            matches = sorted(path.rglob("*.whl"))
-        elif not path.exists() and glob.escape(str(path)) != str(path):
-            matches = sorted(map(Path, glob.glob(str(path), recursive=True)))
-        else:
-            matches = [path]
-        if not matches:
-            raise NoMatchError(f"There is no wheel in {path}.", fix="Check that the build ran.")
-        found += matches
-    return list(dict.fromkeys(found))
-
-
 def _expectations(options: AuditOptions) -> Expectations:
     claims = options.claim
     expected = Expectations.of(
-        options, pure="pure" in claims, abi3="abi3" in claims, stable_abi="stable-abi" in claims
+        options.checks,
+        pure="pure" in claims,
+        abi3="abi3" in claims,
+        stable_abi="stable-abi" in claims,
     )
-    device_code.requested(options.cuda_architectures)
+    gpu.codes_for(options.cuda_architectures)
     return replace(expected, variant=options.variant, cuda_architectures=options.cuda_architectures)
 
 
@@ -49,7 +36,10 @@ def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[V
         return {}
     from torchship.wheel import torch_finder
 
-    named, finder = torch_finder.parse(options.against_torch), torch_finder.Finder(options)
+    named, finder = (
+        torch_finder.parse(options.against_torch),
+        torch_finder.TorchFinder(options.torch, options.variant),
+    )
     return {
         each.path: [compatibility.compare(each, finder.exports(torch, each)) for torch in named]
         for each in reports
@@ -143,7 +133,7 @@ def _failure(
 def audit_wheels(options: AuditOptions) -> Outputs:
     expected = _expectations(options)
     reports, unreadable = [], []
-    for path in _expand(options.wheels):
+    for path in archive.find(options.wheels):
         with report.stage(f"Auditing {printable(path.name)}"):
             try:
                 reports.append(audit(path, expected))
@@ -159,7 +149,7 @@ def audit_wheels(options: AuditOptions) -> Outputs:
         "passed": failure is None,
         "errors": len(unreadable) + sum(len(each.errors) for each in reports),
         "warnings": sum(len(each.warnings) for each in reports),
-        "architectures": device_code.ordered(n for r in reports for n in r.facts.architectures),
+        "architectures": gpu.ordered(n for r in reports for n in r.facts.architectures),
         "reports": [
             {**each.to_json(), "against-torch": [v.to_json() for v in verdicts.get(each.path, [])]}
             for each in reports

@@ -9,20 +9,13 @@ from typing import Any
 
 from packaging.specifiers import SpecifierSet
 
-from torchship.platforms.linux import libraries, torch_api
-from torchship.platforms.linux.demangle import demangle
-from torchship.wheel import requirement
+from torchship import platforms
+from torchship.model import requirements
+from torchship.model.cell import Platform
+from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheel.audit import Report
-from torchship.wheel.torch_exports import TorchExports
-from torchship.wheelfile.contents import Binary, Contents
+from torchship.wheelfile.torch_use import TorchExports, first_version
 
-# These give their symbols a version, so a symbol with none does not come from them.
-_VERSIONED = re.compile(r"ld-linux|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|gomp|cudart)[-.]")
-# The interpreter or the compiler's runtime has these, though the linker found them in torch.
-_RUNTIME = re.compile(
-    r"_?Py[A-Z_]|_Z(T[VISTC]|GV)?Z?(N[rVKRO]*)?(S[tabsiod]|9__gnu_cxx|10__cxxabiv1|n[wa]|d[la])"
-    r"|_ZT[IS]P?K?(D?[a-z])$|__|_Unwind_|GOMP_|omp_"
-)
 _GPU_SYMBOL = re.compile(r"cuda|CUDA|cudnn|3hip|HIP|3xpu|XPU|_xpu|nccl")
 _KINDS = {"cuda": "CUDA", "rocm": "ROCm", "xpu": "XPU", "cpu": "CPU"}
 
@@ -56,30 +49,15 @@ class Verdict:
         }
 
 
-def _from_torch(contents: Contents, binary: Binary, torch: TorchExports) -> set[str]:
-    """torch also exports what it embeds, such as BLAS and protobuf, under their own names."""
-    linking = binary.linking
-    outside = {name for name in contents.outside_imports(binary) if not linking.imports[name]}
-    own = set(filter(torch_api.is_torch_symbol, outside))
-    if libraries.OPENMP in torch.libraries - contents.libraries.keys():
-        # `import torch` loads its own copy first, which may be older than the compiler's.
-        versions = linking.versions.get(libraries.OPENMP, set())
-        own |= {name for name, version in linking.imports.items() if version in versions}
-    if not any(map(libraries.is_torch, linking.needed)):
-        return {name for name in own if not name.startswith("torch_") or name in torch.symbols}
-    others = {name for name in outside - own if not _RUNTIME.match(name)}
-    only_torch = all(
-        libraries.is_torch(name) or _VERSIONED.match(name) or name in contents.libraries
-        for name in linking.needed
-    )
-    # A C name with no version may still be one of libc's, in a binary that is underlinked.
-    return own | {n for n in others if n in torch.symbols or (only_torch and n.startswith("_Z"))}
+def format_of(audited: Report) -> BinaryFormat:
+    return platforms.binary_format(audited.file_name.target or Platform())
 
 
 def _causes(
     audited: Report, torch: TorchExports, needed: set[str], missing: set[str], absent: list[str]
 ) -> Iterator[str]:
-    kinds = {libraries.gpu_kind(name) for name in absent} - {"", torch.kind}
+    binaries = format_of(audited)
+    kinds = {binaries.library(name).gpu for name in absent} - {"", torch.kind}
     on_gpu = set(filter(_GPU_SYMBOL.search, missing)) if kinds or torch.kind == "cpu" else set()
     if kinds or on_gpu:
         built = _KINDS[min(kinds)] if kinds else "a GPU"
@@ -88,15 +66,15 @@ def _causes(
     if openmp := {name for name in missing if name.startswith(("GOMP_", "omp_"))}:
         yield "this torch's OpenMP runtime is older than that of the wheel's compiler"
         missing -= openmp
-    own_abi = torch_api.cxx11_abi(needed)
+    own_abi = binaries.cxx11_abi(needed)
     if missing and None not in (own_abi, torch.cxx11_abi) and own_abi != torch.cxx11_abi:
         yield (
             f"the C++11 ABI differs: the wheel has _GLIBCXX_USE_CXX11_ABI={int(bool(own_abi))}, "
             f"and this torch has {int(not own_abi)}"
         )
-        missing = {name for name in missing if torch_api.cxx11_abi([name]) is None}
+        missing = {name for name in missing if binaries.cxx11_abi([name]) is None}
     if missing and audited.facts.stable_abi:
-        known = all(map(torch_api.first_version, missing))
+        known = all(map(first_version, missing))
         floor = f"torch {audited.facts.minimum_torch} or newer" if known else "a newer torch"
         yield f"another torch: the wheel uses the stable ABI of {floor}"
     elif missing or (absent and not kinds):
@@ -105,14 +83,14 @@ def _causes(
 
 
 def compare(audited: Report, torch: TorchExports) -> Verdict:
-    binaries = audited.contents.binaries
-    needed = {name for each in binaries for name in _from_torch(audited.contents, each, torch)}
+    binaries, found = format_of(audited), audited.contents.binaries
+    needed = binaries.needed_from_torch(audited.contents, torch)
     missing = needed - torch.symbols
-    linked = {name for each in binaries for name in each.linking.needed if libraries.is_torch(name)}
+    linked = {n for each in found for n in each.linking.needed if binaries.library(n).is_torch}
     absent = sorted(linked - torch.libraries - audited.contents.libraries.keys())
     causes = list(_causes(audited, torch, needed, missing, absent))
-    if needed and torch.architecture not in {each.linking.architecture for each in binaries}:
+    if needed and torch.architecture not in {each.linking.architecture for each in found}:
         causes.insert(0, f"this torch is for {torch.architecture}, and the wheel is not")
-    names = dict(sorted(demangle(missing).items(), key=lambda pair: pair[1]))
-    allowed = requirement.admits(SpecifierSet(audited.facts.torch_requirement), torch.version)
+    names = dict(sorted(binaries.demangle(missing).items(), key=lambda pair: pair[1]))
+    allowed = requirements.admits(SpecifierSet(audited.facts.torch_requirement), torch.version)
     return Verdict(torch.version, len(needed), names, tuple(absent), tuple(causes), allowed)

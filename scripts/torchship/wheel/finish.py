@@ -10,15 +10,17 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
+from torchship import platforms
 from torchship.core import files, report
 from torchship.core.errors import RefusedError
 from torchship.model.record import FILE_NAME, BuildRecord
-from torchship.platforms.linux import elf, manylinux, torch_api
-from torchship.platforms.linux.repair import Repair, Surroundings
+from torchship.platforms.interfaces import Surroundings
 from torchship.wheel import requirement
-from torchship.wheel.commands import FinishOptions
-from torchship.wheelfile import contents, writer
+from torchship.wheel.scan import scan
+from torchship.wheelfile import writer
 from torchship.wheelfile.archive import Wheel, installed_path
+from torchship.wheelfile.contents import CorruptBinaryError
+from torchship.wheelfile.options import FinishOptions
 from torchship.wheelfile.stamp import Draft
 
 _VERSION_FILE = re.compile(r"[^/]+/(__init__|_?version|__about__|__version__)\.py")
@@ -70,38 +72,30 @@ def finish(
     are looked for on each binary's RPATH, then in `library_dirs`, then on the system.
     """
     with Wheel(raw_wheel) as wheel, files.scratch("repair") as work:
-        found = contents.scan(wheel)
+        binaries = platforms.binary_format(record.platform)
+        found = scan(wheel, binaries)
         if found.damaged:
             raise _damaged([f"{member}: {reason}" for member, reason in found.damaged.items()])
         draft = Draft(wheel, found.hashes)
         draft.rename(name, version, local_label)
         _warn_of_other_versions(wheel, Version(draft.file_name.version))
 
-        specifier = requirement.pin(options.torch_pin, record.torch, torch_api.use(found))
+        specifier = requirement.pin(options.torch_pin, record.torch, binaries.torch_use(found))
         if specifier is not None:
             lines = requirement.pinned(draft.metadata.all("Requires-Dist"), specifier, record)
             draft.metadata = draft.metadata.replaced("Requires-Dist", lines)
 
-        left_out: set[str] = set()
-        if any(manylinux.parse_tag(each)[1] for each in wheel.file_name.platforms):
-            around = Surroundings(
-                record.platform.architecture,
-                torch_folder,
-                library_dirs,
-                options.repair_exclude,
-                options.manylinux,
-            )
-            repair = Repair(draft, found, around, work)
-            try:
-                draft.retag(repair.run())
-            except elf.CorruptBinaryError as error:
-                raise _damaged([str(error)]) from error
-            left_out = repair.left_out
-
+        around = Surroundings(
+            record.platform.architecture, torch_folder, library_dirs, options, work
+        )
+        try:
+            left_out = binaries.repair(draft, found, around)
+        except CorruptBinaryError as error:
+            raise _damaged([str(error)]) from error
         record = replace(
             record,
             torch_pin=options.torch_pin,
-            require_device_code=options.require_device_code,
+            require_device_code=options.checks.require_device_code,
             external_libraries=tuple(sorted(left_out)),
         )
         draft.entries[f"{wheel.dist_info}/{FILE_NAME}"] = writer.New(bytes(record))

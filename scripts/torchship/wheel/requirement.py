@@ -1,71 +1,18 @@
-"""The wheel's requirement on torch."""
+"""Pins the wheel to the torches that it loads with."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
-from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from torchship.core.errors import RefusedError
 from torchship.model.cell import Torch
 from torchship.model.record import BuildRecord
+from torchship.model.requirements import admits, on_torch
 from torchship.model.versions import is_source_build
-from torchship.platforms.linux.torch_api import TorchUse
-
-LINE_LIMIT = 4000
-
-
-def parse(line: str) -> Requirement | None:
-    try:
-        return Requirement(line) if len(line) <= LINE_LIMIT else None
-    except (InvalidRequirement, RecursionError):
-        return None
-
-
-def on_torch(line: str, python: str = "", architecture: str = "") -> Requirement | None:
-    """The requirement, if it is on torch and holds on Linux with no extra."""
-    found = parse(line) if line.lower().startswith("torch") else None
-    if not found or found.name.lower() != "torch":
-        return None
-    linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix", "extra": ""}
-    if python:
-        linux |= {"python_version": python, "python_full_version": f"{python}.0"}
-    if architecture:
-        linux["platform_machine"] = architecture
-    with suppress(UndefinedComparison, UndefinedEnvironmentName, InvalidVersion):
-        if not found.marker or found.marker.evaluate(linux):
-            return found
-    return None
-
-
-def combined(requirements: Iterable[Requirement]) -> SpecifierSet:
-    return SpecifierSet(",".join(str(each.specifier) for each in requirements))
-
-
-def admits(specifier: SpecifierSet, version: str) -> bool:
-    try:
-        return specifier.contains(Version(version), prereleases=True)
-    except InvalidVersion:
-        return False
-
-
-def admitted_minors(specifier: SpecifierSet) -> list[Version]:
-    """The minors of which `specifier` lets some version in, oldest first."""
-
-    def probes() -> Iterator[Version]:
-        for major in range(1, 4):
-            yield from (Version(f"{major}.{m}.{p}") for m in range(40) for p in (0, 1, 99))
-        for clause in sorted(specifier, key=str)[:50]:
-            with suppress(InvalidVersion):
-                yield Version(clause.version.removesuffix(".*"))
-
-    admitted = specifier.filter(probes(), prereleases=True)
-    return sorted({Version(f"{each.major}.{each.minor}") for each in admitted})
+from torchship.wheelfile.torch_use import TorchUse
 
 
 def _exact(torch: Torch) -> str:
@@ -104,7 +51,7 @@ def pin(kind: str, torch: Torch, use: TorchUse) -> str | None:
 
 def pinned(lines: list[str], specifier: str, record: BuildRecord) -> list[str]:
     """The Requires-Dist lines with `specifier` joined to the project's own."""
-    where = (record.python.short, record.platform.architecture)
+    where = (record.python, record.platform)
     own = {place: found for place, line in enumerate(lines) if (found := on_torch(line, *where))}
     for each in own.values():
         if not admits(each.specifier, record.torch.version):

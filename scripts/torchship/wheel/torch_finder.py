@@ -7,17 +7,17 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from torchship.core import files, report
+from torchship import __version__
+from torchship.core import cache, files, report, stored
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.model.cell import Platform, Python, Torch, Variant
 from torchship.model.versions import VersionSpec
-from torchship.platforms.linux import libraries
 from torchship.pytorch import conda_forge, locate
+from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.resolve import Resolver
-from torchship.wheel import torch_exports
 from torchship.wheel.audit import Report
-from torchship.wheel.commands import AuditOptions
-from torchship.wheel.torch_exports import TorchExports
+from torchship.wheel.compatibility import format_of
+from torchship.wheelfile.torch_use import TorchExports
 
 Named = Path | VersionSpec
 
@@ -47,17 +47,16 @@ def _python(audited: Report) -> Python:
         return Python.parse(name.abi)
     if audited.record:
         return audited.record.python
-    oldest = re.match(r"cp3(\d+)", name.python)
-    return Python(max(sys.version_info.minor, int(oldest[1]) if oldest else 0))
+    return Python(max(sys.version_info.minor, name.oldest_python or 0))
 
 
 def _platform(audited: Report) -> Platform:
     return Platform.parse(audited.contents.binaries[0].linking.architecture)
 
 
-class Finder:
-    def __init__(self, options: AuditOptions) -> None:
-        self._options = options
+class TorchFinder:
+    def __init__(self, options: TorchOptions, variant: Variant | None) -> None:
+        self._options, self._variant = options, variant
         self._resolver = Resolver(options)
         self._read: dict[Path | Torch, TorchExports] = {}
 
@@ -71,10 +70,11 @@ class Finder:
     def _choose(self, spec: VersionSpec, audited: Report) -> Torch:
         """A build of the wheel's own variant; failing that, one that the wheel could use."""
         python, platform = _python(audited), _platform(audited)
-        if variant := spec.variant or self._options.variant:
+        if variant := spec.variant or self._variant:
             return self._resolver.resolve(python, platform, variant, None, spec)
-        needed = [name for each in audited.contents.binaries for name in each.linking.needed]
-        kind = max(map(libraries.gpu_kind, needed), default="")
+        names = [name for each in audited.contents.binaries for name in each.linking.needed]
+        needed = list(map(format_of(audited).library, names))
+        kind = max((library.gpu for library in needed), default="")
         failure = None
         if audited.variant or not kind:
             try:
@@ -82,7 +82,8 @@ class Finder:
             except NoMatchError as error:
                 failure = error
         live = self._resolver.variants(platform, spec.channel or "release", spec)
-        for each in sorted(live, key=lambda each: not _has_runtime(each, needed)):
+        runtimes = {(library.cuda,) for library in needed}
+        for each in sorted(live, key=lambda each: each.version[:1] not in runtimes):
             if kind in ("", each.kind):
                 with suppress(NoMatchError):
                     return self._resolver.resolve(python, platform, each, None, spec)
@@ -91,19 +92,25 @@ class Finder:
         return self._resolver.resolve(python, platform, None, None, spec)
 
     def _load(self, torch: Path | Torch, audited: Report) -> TorchExports:
+        """The symbols take a few megabytes, and the torch that they come from up to a gigabyte."""
+        read = format_of(audited).torch_exports
         if isinstance(torch, Path):
-            read = torch_exports.from_folder if torch.is_dir() else torch_exports.from_wheel
             return read(torch)
+        memo = cache.TORCH_SYMBOLS.folder() / f"{files.fingerprint(__version__, torch.sha256)}.json"
+        if torch.sha256 and (remembered := stored.recall(TorchExports, memo)):
+            return remembered
         python, platform = _python(audited), _platform(audited)
+        if torch.source == "conda-forge":
+            with files.scratch("torch") as prefix:
+                self._unpack_from_conda(torch, platform, prefix)
+                found = read(prefix)
+        else:
+            found = read(locate.fetch(torch, python, platform, self._options))
+        if torch.sha256:
+            stored.write(memo, found)
+        return found
 
-        def fetch() -> TorchExports:
-            if torch.source == "conda-forge":
-                return self._from_conda(torch, platform)
-            return torch_exports.from_wheel(locate.fetch(torch, python, platform, self._options))
-
-        return torch_exports.remembered(torch.sha256, fetch)
-
-    def _from_conda(self, torch: Torch, platform: Platform) -> TorchExports:
+    def _unpack_from_conda(self, torch: Torch, platform: Platform, prefix: Path) -> None:
         """Only the two packages that hold torch's libraries are unpacked."""
         from torchship.environment import conda
 
@@ -112,11 +119,4 @@ class Finder:
         for need in found[0].depends:
             if re.match(r"libtorch\b", need):
                 found += conda.search(need, platform, channels)[:1]
-        with files.scratch("torch") as prefix:
-            conda.install(found, prefix, channels)
-            return torch_exports.from_folder(prefix)
-
-
-def _has_runtime(variant: Variant, needed: list[str]) -> bool:
-    major = variant.number.partition(".")[0]
-    return any(name.startswith("libcudart") and name.endswith(f".so.{major}") for name in needed)
+        conda.install(found, prefix, channels)

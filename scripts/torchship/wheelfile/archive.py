@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import functools
+import glob
 import hashlib
 import itertools
+import os
 import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from torchship.core import documents, stored
-from torchship.core.errors import BadInputError
+from torchship.core.errors import BadInputError, NoMatchError
 from torchship.model.record import FILE_NAME, BuildRecord
 from torchship.model.wheel import WheelInfo, WheelName
 from torchship.wheelfile.headers import Headers
@@ -213,3 +215,24 @@ def installed_path(member: str) -> str | None:
         return member
     scheme, _, path = rest.partition("/")
     return path if scheme in ("purelib", "platlib") else None
+
+
+def named_by(word: str) -> list[Path]:
+    """The wheels and folders that a path or a glob names."""
+    path = Path(os.path.expanduser(word))
+    if os.path.exists(path) or glob.escape(word) == word:
+        return [path]
+    matches = map(Path, sorted(glob.glob(str(path), recursive=True)))
+    return [match for match in matches if match.is_dir() or match.suffix == ".whl"]
+
+
+def find(words: Iterable[str | Path]) -> list[Path]:
+    """Each word is a wheel, a folder with wheels at any depth, or a glob of either."""
+    wheels: dict[str, Path] = {}
+    for word in map(str, words):
+        paths = named_by(word)
+        found = [w for p in paths for w in (sorted(p.rglob("*.whl")) if p.is_dir() else [p])]
+        if not found:
+            raise NoMatchError(f"There is no wheel in {word}.", fix="Build or download it first.")
+        wheels |= {os.path.realpath(each): each for each in found}
+    return list(wheels.values())

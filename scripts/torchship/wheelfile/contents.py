@@ -1,30 +1,47 @@
-"""One pass over a wheel, which hashes every member and reads every binary."""
+"""What a wheel's binaries need and offer, in terms that hold on every system."""
 
 from __future__ import annotations
 
 import functools
-import hashlib
-import itertools
 import posixpath
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO
 
-from torchship.core import cache, report
-from torchship.platforms.linux import device_code, elf
-from torchship.wheelfile.archive import Wheel, installed_path
+from torchship.core import cache
+from torchship.wheelfile.archive import installed_path
 
 _KEPT_IN_MEMORY = 16 << 20
-_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+
+
+class CorruptBinaryError(Exception):
+    """The message completes the sentence 'This binary is damaged: ...'."""
+
+
+@dataclass(frozen=True)
+class Linking:
+    """imports: each symbol that must be found, with its version or ''.
+    versions: the symbol versions needed, by library.
+    inherits: whether the libraries it loads use its search path too (RPATH, not RUNPATH).
+    """
+
+    architecture: str
+    is_program: bool
+    soname: str
+    needed: tuple[str, ...]
+    search_path: tuple[str, ...]
+    inherits: bool
+    versions: dict[str, set[str]]
+    imports: dict[str, str]
+    exports: frozenset[str]
 
 
 @dataclass(frozen=True)
 class Binary:
     member: str
-    linking: elf.Linking
+    linking: Linking
     gpu_architectures: frozenset[str] = frozenset()
 
     @property
@@ -84,44 +101,3 @@ def spooled(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
         for chunk in chunks:
             file.write(chunk)
         yield file
-
-
-def _is_foreign(member: str, head: bytes) -> bool:
-    if re.search(r"\.(pyd|dll)$", member, re.IGNORECASE):
-        return head.startswith(b"MZ")
-    return head.startswith(_MACH_O) and not member.endswith(".class")
-
-
-def _scan_member(wheel: Wheel, member: str, contents: Contents) -> None:
-    digest = hashlib.sha256()
-
-    def hashed() -> Iterator[bytes]:
-        for chunk in wheel.chunks(member):
-            digest.update(chunk)
-            yield chunk
-
-    chunks = hashed()
-    head = next(chunks, b"")
-    if head.startswith(elf.MAGIC):
-        report.progress(member)
-        with spooled(itertools.chain([head], chunks)) as file:
-            try:
-                if (parsed := elf.ElfFile(file)).loadable:
-                    found = Binary(member, elf.linking(parsed), device_code.architectures(parsed))
-                    contents.binaries.append(found)
-            except elf.CorruptBinaryError as error:
-                contents.damaged[member] = str(error)
-    elif _is_foreign(member, head):
-        contents.foreign.append(member)
-    elif re.search(r"\.(cpython-[\w-]+|abi3t?)\.so$", member):
-        contents.damaged[member] = "it is named as an extension module, but is no binary"
-    for _ in chunks:
-        pass
-    contents.hashes[member] = digest.digest()
-
-
-def scan(wheel: Wheel) -> Contents:
-    contents = Contents()
-    for member in sorted(wheel.members):
-        _scan_member(wheel, member, contents)
-    return contents

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from packaging.requirements import Requirement
-
+from torchship.model import gpu
 from torchship.model.cell import Variant
 from torchship.model.record import BuildRecord
-from torchship.model.versions import variant_within
-from torchship.platforms.linux import device_code, manylinux, torch_api
-from torchship.wheel import requirement
-from torchship.wheel.commands import CheckOptions
+from torchship.model.wheel import WheelInfo
 from torchship.wheelfile.archive import Wheel
 from torchship.wheelfile.contents import Contents
+from torchship.wheelfile.options import CheckOptions
+from torchship.wheelfile.torch_use import TorchUse
 
 Level = Literal["error", "warning", "suggestion"]
 
@@ -79,41 +76,24 @@ class Expectations:
         )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Subject:
     wheel: Wheel
+    info: WheelInfo
     contents: Contents
-    record: BuildRecord | None
+    torch: TorchUse
     expected: Expectations
 
-    @functools.cached_property
-    def torch(self) -> torch_api.TorchUse:
-        return torch_api.use(self.contents)
+    @property
+    def record(self) -> BuildRecord | None:
+        return self.info.record
 
     @property
     def variant(self) -> Variant | None:
-        if self.expected.variant:
-            return self.expected.variant
-        if self.record:
-            return self.record.torch.variant
-        return variant_within(self.wheel.file_name.version.partition("+")[2])
-
-    @property
-    def oldest_python(self) -> int | None:
-        """The minor version in the wheel's cp3N tag."""
-        minors = re.findall(r"cp3(\d{1,3})", self.wheel.file_name.python)
-        return min(map(int, minors), default=None)
-
-    @functools.cached_property
-    def torch_requirements(self) -> list[Requirement]:
-        python = f"3.{self.oldest_python}" if self.oldest_python else ""
-        architecture = manylinux.parse_tag(self.wheel.file_name.platforms[0])[1]
-        lines = self.wheel.metadata.all("Requires-Dist")
-        found = (requirement.on_torch(line, python, architecture) for line in lines)
-        return [each for each in found if each]
+        return self.expected.variant or self.info.variant
 
     @property
     def gpu_architectures(self) -> list[str]:
         """Those of the project's own code. A bundled library's say nothing about its kernels."""
         own = (each for each in self.contents.binaries if not each.is_vendored)
-        return device_code.ordered(name for each in own for name in each.gpu_architectures)
+        return gpu.ordered(name for each in own for name in each.gpu_architectures)

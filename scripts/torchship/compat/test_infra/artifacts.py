@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 
-from torchship.ci import rows
-from torchship.ci.commands import TestInfraPlanOptions
+from torchship.compat.test_infra.commands import TestInfraPlanOptions
 from torchship.core import documents, report
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.options import Outputs
-from torchship.model.row import Row
+from torchship.model.row import Row, legal
 
 _NO_CHECKOUT = "nothing of test-infra is checked out; the `uses:` line chooses the version"
 _NO_UPLOAD = "this workflow is read-only; add a job that calls publish.yml"
@@ -37,7 +36,7 @@ def _artifact_names(prefix: str, planned: list[Row]) -> list[str]:
     ]
     uses = Counter(names)
     return [
-        rows.legal(name if uses[name] == 1 else f"{name}_{row.name}")
+        legal(name if uses[name] == 1 else f"{name}_{row.name}")
         for name, row in zip(names, planned, strict=True)
     ]
 
@@ -58,10 +57,10 @@ def plan(options: TestInfraPlanOptions) -> Outputs:
                 fix="Give the matching `os` to generate_binary_build_matrix.yml.",
             )
     # test-infra's names leave the target out, so two targets of one run would clash.
-    target = f"{options.build_target}_" * bool(options.build_target)
-    prefix = rows.legal(f"{target}{options.repository}_{options.ref}_")
+    target = options.build_target and f"{options.build_target}_"
+    prefix = legal(f"{target}{options.repository}_{options.ref}_")
     names = _artifact_names(prefix, planned)
-    for name in (name for name, count in Counter(names).items() if count > 1):
+    if name := next((name for name, count in Counter(names).items() if count > 1), None):
         raise BadInputError(f"The matrix has the row {name} twice.", fix="Filter one out.")
     for each, name in zip(listed, names, strict=True):
         each["artifact_name"] = name

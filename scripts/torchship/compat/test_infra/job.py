@@ -10,13 +10,14 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchship.ci import rows
-from torchship.ci.commands import TestInfraCellOptions
+from torchship.compat.test_infra.commands import TestInfraCellOptions
+from torchship.compat.test_infra.fields import install_arguments
 from torchship.core import files, github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 from torchship.environment.spec import package_name
-from torchship.model.row import Row
+from torchship.model.occasion import Occasion
+from torchship.model.row import Row, fields_of, legal
 
 # The job's pre-script is skipped when this is `true`.
 CACHED_VARIABLE = "PRE_SCRIPT_CACHED"
@@ -37,7 +38,7 @@ def _job_folder() -> Path:
 def _job_variables(options: TestInfraCellOptions, row: Row, run_id: str) -> dict[str, str]:
     folder, cell = _job_folder(), row.cell
     prefix = folder / f"conda_environment_{run_id}"
-    fields = rows.parse_row(options.cell)
+    fields = fields_of(options.cell)
     return {
         "PYTHON_VERSION": str(cell.python),
         "CU_VERSION": str(cell.variant),
@@ -51,7 +52,7 @@ def _job_variables(options: TestInfraCellOptions, row: Row, run_id: str) -> dict
         "PACKAGE_NAME": options.package_name,
         "SMOKE_TEST_SCRIPT": options.smoke_test_script,
         "UPLOAD_TO_BASE_BUCKET": str(fields.get("upload_to_base_bucket", "no")),
-        "ARTIFACT_NAME": str(fields.get("artifact_name", row.artifact_name)),
+        "ARTIFACT_NAME": row.artifact_name,
         "BUILD_ENV_FILE": str(folder / f"build_env_{run_id}"),
         "CONDA_ENV": str(prefix),
         "CONDA_RUN": f"conda run --no-capture-output -p {prefix}",
@@ -61,14 +62,13 @@ def _job_variables(options: TestInfraCellOptions, row: Row, run_id: str) -> dict
 def _file_variables(row: Row) -> dict[str, str]:
     """CUDA's variables and PATH are missing here, because the build itself sets them."""
     torch = row.cell.torch
-    index = f" --index-url {torch.index_url}" if torch.source == "index" else ""
     channel = "" if torch.channel == "release" else f"{torch.channel}/"
     return {
         **({"BUILD_VERSION": row.package_version} if row.package_version else {}),
-        "VERSION_SUFFIX": f"+{row.local_label}" * bool(row.local_label),
+        "VERSION_SUFFIX": row.local_label and f"+{row.local_label}",
         "PYTORCH_VERSION_SUFFIX": f"+{torch.variant}",
         "WHEEL_DIR": f"{torch.variant}/",
-        "PIP_INSTALL_TORCH": f"pip install torch=={torch.version}{index}",
+        "PIP_INSTALL_TORCH": f"pip {install_arguments(torch)}",
         # As in test-infra, for scripts that read it. Nothing here uploads to it.
         "PYTORCH_S3_BUCKET_PATH": f"s3://pytorch/whl/{channel}{torch.variant}/",
     }
@@ -135,20 +135,20 @@ def _test_command(options: TestInfraCellOptions, folder: Path) -> str:
     return "true"
 
 
-def _pre_script_cache(options: TestInfraCellOptions, folder: Path, *, on_tag: bool) -> Outputs:
+def _pre_script_cache(options: TestInfraCellOptions, folder: Path, *, cached: bool) -> Outputs:
     key = ""
     if bool(options.cache_key) != bool(options.cache_path):
         raise BadInputError("cache-key and cache-path go together.", fix="Give both or neither.")
-    if options.cache_key and (on_tag or not options.pre_script):
-        reason = "a release is built without caches" if on_tag else "there is no pre-script"
+    if options.cache_key and not (cached and options.pre_script):
+        reason = "there is no pre-script" if cached else "a release is built without caches"
         report.notice(f"The inputs cache-key and cache-path have no effect: {reason}.")
     elif options.cache_key:
-        key = f"{rows.legal(options.cache_key)}-{datetime.datetime.now(datetime.UTC):%Y%m%d}d"
+        key = f"{legal(options.cache_key)}-{datetime.datetime.now(datetime.UTC):%Y%m%d}d"
     return {"cache-key": key, "cache-path": folder / options.cache_path.lstrip("/")}
 
 
 def prepare(options: TestInfraCellOptions) -> Outputs:
-    fields = rows.parse_row(options.cell)
+    fields = fields_of(options.cell)
     row = Row.from_json(fields)
     event = github.event() or github.Event()
     folder = Path(os.path.abspath(options.directory))
@@ -156,14 +156,16 @@ def prepare(options: TestInfraCellOptions) -> Outputs:
     if re.search(r"^[^#\n]*\bBUILD_VERSION=", script, re.MULTILINE):
         report.notice(f"{options.env_var_script} sets BUILD_VERSION, so the build's version stays.")
         fields["package_version"] = ""
-    own = set(map(package_name, options.packages))
+    own = set(map(package_name, options.conda.packages))
     outputs = {
         "cell": fields,
-        "packages": [*(p for p in PACKAGES if package_name(p) not in own), *options.packages],
+        "packages": [*(p for p in PACKAGES if package_name(p) not in own), *options.conda.packages],
         "pre-script": _pre_script(options, folder),
         "build-command": _build_command(options, folder),
         "test-command": _test_command(options, folder),
-        **_pre_script_cache(options, folder, on_tag=bool(event.tag)),
+        **_pre_script_cache(
+            options, folder, cached=(row.occasion or Occasion.of(event)).use_caches
+        ),
     }
     variables = _job_variables(options, row, event.run_id)
     _write_env_file(Path(variables["BUILD_ENV_FILE"]), _file_variables(row), script)

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from torchship.model import requirements
+from torchship.model.cell import Platform
 from torchship.platforms.linux import libraries, manylinux
 from torchship.platforms.linux.demangle import demangle
-from torchship.wheel import requirement
-from torchship.wheel.commands import Manylinux
 from torchship.wheelfile.contents import Binary
 from torchship.wheelfile.findings import Finding, Level, Subject, some
+from torchship.wheelfile.options import Manylinux
 
 _REPAIR = "Build it with `torchship build-wheel`, which repairs that."
 
@@ -31,7 +32,7 @@ def _architecture(subject: Subject, architecture: str) -> Iterator[Finding]:
 
 
 def _may_come_from_a_dependency(subject: Subject) -> bool:
-    found = map(requirement.parse, subject.wheel.metadata.all("Requires-Dist"))
+    found = map(requirements.parse, subject.info.requires_dist)
     return any(each and each.name.lower() not in ("torch", "numpy") for each in found)
 
 
@@ -93,12 +94,14 @@ def _level(subject: Subject, level: Manylinux, architecture: str) -> Iterator[Fi
 
 
 def _platforms(subject: Subject) -> Iterator[Finding]:
-    tags = [manylinux.parse_tag(each) for each in subject.wheel.file_name.platforms]
-    architectures = {architecture for _, architecture in tags if architecture}
+    targets = {tag: Platform.of_tag(tag) for tag in subject.wheel.file_name.platforms}
+    tags = {tag: it.architecture for tag, it in targets.items() if it and it.system == "linux"}
+    architectures = set(tags.values())
     for architecture in sorted(architectures):
         if len(architectures) == 1:
             yield from _architecture(subject, architecture)
-        levels = [level for level, each in tags if level and each == architecture]
+        named = (tag for tag in tags if tags[tag] == architecture and tag.startswith("many"))
+        levels = [Manylinux.parse(tag.removesuffix(f"_{architecture}")) for tag in named]
         if levels and manylinux.policies(architecture):
             yield from _level(subject, min(levels), architecture)
 
@@ -126,7 +129,8 @@ def _is_exported(wanted: str, exports: set[str]) -> bool:
     parts = re.split(r"[(<]", name)[0].split("::")
     if name == "::".join(parts) and "operator" not in name:
         spelt = "".join(f"{len(part)}{part}" for part in parts)
-        start = re.compile(rf"_Z(N[rVKRO]*)?{re.escape(spelt)}" + r"[EIB]" * (len(parts) > 1))
+        end = "[EIB]" if len(parts) > 1 else ""
+        start = re.compile(rf"_Z(N[rVKRO]*)?{re.escape(spelt)}{end}")
         if any(map(start.match, exports)):
             return True
     word = re.findall(r"\w+", parts[-1].partition("operator")[0] or parts[0])[:1]

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from torchship.core.errors import BadInputError
-from torchship.platforms.linux.elf import CorruptBinaryError, ElfFile
+from torchship.platforms.linux.elf import ElfFile
+from torchship.wheelfile.contents import CorruptBinaryError
 
 _FATBIN_MAGIC = 0xBA55ED50
 _FATBIN = struct.Struct("<I2xHQ")
@@ -26,18 +26,6 @@ _COMPRESSED_HEADERS = {
     3: struct.Struct("<6xHQ16x"),
 }
 _BUNDLE_HEAD = 1 << 16
-
-# The names that TORCH_CUDA_ARCH_LIST takes in place of numbers.
-_FAMILIES = {
-    "maxwell": "5.0 5.2+PTX",
-    "pascal": "6.0 6.1+PTX",
-    "volta": "7.0+PTX",
-    "turing": "7.5+PTX",
-    "ampere": "8.0 8.6+PTX",
-    "ada": "8.9+PTX",
-    "hopper": "9.0+PTX",
-    "blackwell": "10.0 12.0+PTX",
-}
 
 
 def _skip_padding(elf: ElfFile, offset: int, end: int) -> int:
@@ -123,29 +111,3 @@ def architectures(elf: ElfFile) -> frozenset[str]:
         for name, section in sections.items()
         for found in readers[name](elf, section.offset, section.offset + section.size)
     )
-
-
-def ordered(names: Iterable[str]) -> list[str]:
-    def key(name: str) -> tuple[bool, int, str]:
-        return name.startswith("compute"), len(name.rstrip("af") if "_" in name else name), name
-
-    return sorted(set(names), key=key)
-
-
-def requested(spellings: Iterable[str]) -> list[str]:
-    """What a binary holds when built for these, as TORCH_CUDA_ARCH_LIST or ROCm spells them."""
-    names: list[str] = []
-    for word in re.findall(r"[^;,\s]+", " ".join(spellings).lower()):
-        if word in _FAMILIES:
-            names += requested([_FAMILIES[word]])
-        elif found := re.fullmatch(r"(\d{1,2})\.?(\d[af]?)(\+ptx)?", word):
-            kinds = ("sm", "compute") if found[3] else ("sm",)
-            names += [f"{kind}_{found[1]}{found[2]}" for kind in kinds]
-        elif re.fullmatch(r"(sm|compute)_\d{2,3}[af]?|gfx[\w-]+(:\w+[+-])*|amdgcnspirv", word):
-            names.append(word.partition(":")[0])
-        else:
-            raise BadInputError(
-                f"{word!r} is not a GPU architecture.",
-                fix="Write 8.0, 9.0a, 12.0+PTX, sm_80, compute_80 or gfx90a.",
-            )
-    return ordered(names)

@@ -9,8 +9,9 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import IO, Any, NamedTuple
+
+from torchship.wheelfile.contents import CorruptBinaryError, Linking
 
 MAGIC = b"\x7fELF"
 TABLE_LIMIT = 128 << 20
@@ -34,10 +35,6 @@ _ARCHITECTURES = {
     (243, 64, "<"): "riscv64",
     (258, 64, "<"): "loongarch64",
 }
-
-
-class CorruptBinaryError(Exception):
-    """The message completes the sentence 'This binary is damaged: ...'."""
 
 
 class Segment(NamedTuple):
@@ -217,24 +214,6 @@ class ElfFile:
             for offset, (library, first) in self._chain(self.offset_of(DT_VERNEED), "4xIII"):
                 versions = [(row[0], row[1]) for _, row in self._chain(offset + first, "6xHII")]
                 yield VersionNeed(offset + 4, library, versions)
-
-
-@dataclass(frozen=True)
-class Linking:
-    """imports: each symbol that must be found, with its version or ''.
-    versions: the symbol versions needed, by library.
-    inherits: whether the libraries it loads use its search path too (RPATH, not RUNPATH).
-    """
-
-    architecture: str
-    is_program: bool
-    soname: str
-    needed: tuple[str, ...]
-    search_path: tuple[str, ...]
-    inherits: bool
-    versions: dict[str, set[str]]
-    imports: dict[str, str]
-    exports: frozenset[str]
 
 
 def linking(elf: ElfFile) -> Linking:

@@ -15,11 +15,15 @@ from typing import Any
 
 from torchship.core import files, process, report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
-from torchship.environment import create
-from torchship.environment.prefix import Environment
-from torchship.environment.spec import DEFAULT_COMPILER_VERSIONS
 from torchship.model.cell import Compiler, Platform, Variant
-from torchship.platforms.linux.compilers import HERE, Toolchain, write_script
+from torchship.model.gpu import GpuArchitecture
+from torchship.platforms.interfaces import BuildSite
+from torchship.platforms.linux.compilers import (
+    DEFAULT_COMPILER_VERSIONS,
+    HERE,
+    Wrappers,
+    write_script,
+)
 
 BUILD_SPACE = 2 * 10**9
 _COMPILERS = ("nvcc", "hipcc")
@@ -38,7 +42,6 @@ class Toolkit:
     """`salt` tells this toolkit's objects from another's in the compiler cache."""
 
     variables: Mapping[str, str]
-    architectures: tuple[str, ...] = ()
     library_dirs: tuple[Path, ...] = ()
     salt: str = ""
 
@@ -83,24 +86,20 @@ def conda_packages(variant: Variant) -> tuple[str, ...]:
     return (f"cuda-version {variant.number}.*", *_PACKAGES)
 
 
-def architectures(asked: Sequence[str], variant: Variant, platform: Platform) -> tuple[str, ...]:
+def architectures(
+    asked: Sequence[GpuArchitecture], variant: Variant, platform: Platform
+) -> Sequence[GpuArchitecture]:
     """With none set and no GPU to ask, torch's builder fails."""
     facts = _facts(variant)
-    chosen = []
-    for text in (part for each in asked for part in each.split(";") if part):
-        found = re.fullmatch(r"(?:sm_?)?(\d{1,2})\.?(\d)([af]?)(\+ptx)?", text.lower())
-        if not found:
+    chosen = [each for each in asked if each.kind == "cuda"]
+    oldest, newest = _numbers(facts["oldest"]), _numbers(facts.get("newest", "99.9"))
+    for each in chosen:
+        if not oldest <= _numbers(each.name) <= newest:
             raise BadInputError(
-                f"{text!r} is not a GPU architecture.", fix="Write 8.0, 9.0a or 12.0+PTX."
-            )
-        number = (int(found[1]), int(found[2]))
-        if not _numbers(facts["oldest"]) <= number <= _numbers(facts.get("newest", "99.9")):
-            raise BadInputError(
-                f"CUDA {variant.number} cannot compile for architecture {text}.",
+                f"CUDA {variant.number} cannot compile for architecture {each}.",
                 fix=f"Choose from {facts['oldest']} to {facts.get('newest', 'the newest')}.",
             )
-        chosen.append(f"{found[1]}.{found[2]}{found[3]}{(found[4] or '').upper()}")
-    return tuple(dict.fromkeys(chosen or facts[platform.architecture]))
+    return chosen or GpuArchitecture.parse_list(facts[platform.architecture])
 
 
 def _check_nvcc(nvcc: Path, variant: Variant) -> str:
@@ -129,66 +128,55 @@ def _link_all(folders: Sequence[Path], target: Path) -> None:
                 (target / name).symlink_to(entry)
 
 
-def _wrap_nvcc(nvcc: Path, toolchain: Toolchain, script: Path) -> Path:
+def _wrap_nvcc(nvcc: Path, wrappers: Wrappers, script: Path) -> Path:
     """Left alone, nvcc writes its process id and a hash of the source's path into each object."""
     seeded = "-frandom-seed" in process.capture([nvcc, "--help"]).stdout
-    seed = '"-frandom-seed=$name" ' * seeded
+    seed = '"-frandom-seed=$name" ' if seeded else ""
     return write_script(
         script,
-        f'case " $* " in *" -c "*) ;; *) {toolchain.launch(nvcc, cached=False)} ;; esac',
+        f'case " $* " in *" -c "*) ;; *) {wrappers.launch(nvcc, cached=False)} ;; esac',
         "name=",
         "for word; do case $word in /*.cu) name=$word ;; [!-]*.cu) name=$PWD/$word ;; esac; done",
-        *(f"name=${{name#{shlex.quote(f'{base}/')}}}" for base in toolchain.places),
+        *(f"name=${{name#{shlex.quote(f'{base}/')}}}" for base in wrappers.places),
         # nvcc splits these values at commas and spaces.
         """name=$(printf %s "$name" | tr -c 'A-Za-z0-9./_-' _)""",
         f'[ -z "$name" ] || set -- {seed}"-Xcudafe=--orig_src_path_name=$name" "$@"',
-        toolchain.launch(nvcc, "--objdir-as-tempdir"),
+        wrappers.launch(nvcc, "--objdir-as-tempdir"),
     )
 
 
-def _cuda(
-    variant: Variant,
-    environment: Environment,
-    toolchain: Toolchain,
-    home: Path,
-    installed: Path | None,
-    asked: Sequence[str],
-) -> Toolkit:
+def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Toolkit:
     """Gathers the toolkit and the libraries that torch installed into one usual CUDA_HOME."""
-    chosen = architectures(asked, variant, Platform.host())
+    variant, home = site.variant, site.folder / "cuda"
+    chosen = architectures(site.architectures, variant, platform)
     files.require_space(home, BUILD_SPACE, "A CUDA build")
-    if installed:
-        root = target = installed.absolute()
-    else:
-        host_compiler(toolchain.compiler, variant)
-        create.add_packages(environment, conda_packages(variant))
-        root = environment.prefix
-        target = next(root.glob("targets/*-linux"))
+    root = site.cuda_home.absolute() if site.cuda_home else site.prefix
+    target = root if site.cuda_home else next(root.glob("targets/*-linux"))
     nvcc = root / "bin" / "nvcc"
     version = _check_nvcc(nvcc, variant)
-    from_torch = sorted(environment.site_packages.glob("nvidia/*/"))
+    from_torch = sorted(site.site_packages.glob("nvidia/*/"))
     _link_all([target / "include", *(each / "include" for each in from_torch)], home / "include")
     libraries = [target / "lib64", target / "lib", *(each / "lib" for each in from_torch)]
     _link_all(libraries, home / "lib64")
     (home / "lib").symlink_to("lib64")
     (home / "nvvm").symlink_to(root / "nvvm")
-    wrapper = _wrap_nvcc(nvcc, toolchain, home / "bin" / "nvcc")
+    wrapper = _wrap_nvcc(nvcc, wrappers, home / "bin" / "nvcc")
     variables = {
         **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(home)),
         "CUDACXX": str(wrapper),
         "FORCE_CUDA": "1",
-        "TORCH_CUDA_ARCH_LIST": ";".join(chosen),
+        "TORCH_CUDA_ARCH_LIST": ";".join(map(str, chosen)),
         "CUDAARCHS": ";".join(
-            re.sub(r"\.|\+PTX", "", a) + "-real" * ("+" not in a) for a in chosen
+            each.name.replace(".", "") + ("" if each.ptx else "-real") for each in chosen
         ),
         # ccache does not know nvcc's flags for dependency files, and every build is a clean one.
         "TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES": "1",
     }
-    return Toolkit(variables, chosen, (home / "lib64",), version)
+    return Toolkit(variables, (home / "lib64",), version)
 
 
-def _container_toolkit(
-    variant: Variant, variables: Mapping[str, str], asked: Sequence[str]
+def container_toolkit(
+    variant: Variant, variables: Mapping[str, str], asked: Sequence[GpuArchitecture]
 ) -> Toolkit:
     rocm = variant.kind == "rocm"
     program, usual = (
@@ -204,13 +192,13 @@ def _container_toolkit(
         )
     home = Path(found).parent.parent
     added = dict.fromkeys(names, str(home))
-    targets = tuple(name for each in asked for name in each.split(";") if name.startswith("gfx"))
+    targets = [each.name for each in asked if each.kind == "rocm"]
     if rocm:
         added |= {
             "FORCE_CUDA": "1",
             **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {}),
         }
-    return Toolkit(added, targets if rocm else (), (home / "lib",))
+    return Toolkit(added, (home / "lib",))
 
 
 def without_gpu_compilers(path: str, own: Path, folder: Path) -> str:
@@ -229,31 +217,3 @@ def without_gpu_compilers(path: str, own: Path, folder: Path) -> str:
             (links / name).symlink_to(place / name)
         kept.append(str(links))
     return os.pathsep.join(kept)
-
-
-def check_early(variant: Variant, asked: Sequence[str]) -> None:
-    """Refuse what cannot work before gigabytes are downloaded."""
-    if variant.kind == "cuda":
-        architectures(_for_cuda(asked), variant, Platform.host())
-    elif variant.kind != "cpu":
-        _container_toolkit(variant, os.environ, asked)
-
-
-def _for_cuda(asked: Sequence[str]) -> list[str]:
-    return [each for each in asked if not each.startswith("gfx")]
-
-
-def toolkit(
-    variant: Variant,
-    environment: Environment,
-    toolchain: Toolchain,
-    folder: Path,
-    *,
-    cuda_home: Path | None,
-    asked: Sequence[str],
-) -> Toolkit:
-    if variant.kind == "cpu" or toolchain.compiler.family == "none":
-        return Toolkit({})
-    if variant.kind == "cuda":
-        return _cuda(variant, environment, toolchain, folder / "cuda", cuda_home, _for_cuda(asked))
-    return _container_toolkit(variant, environment.variables(), asked)

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from torchship.core.errors import BadInputError
-from torchship.wheel.commands import Manylinux
 from torchship.wheelfile.contents import Binary
+from torchship.wheelfile.options import Manylinux
 
 _LOADER = re.compile(r"ld-linux|ld64\.so")
 
@@ -90,16 +90,6 @@ def oldest_fitting(
         if has_libraries and not any(each.violations(binary, own) for binary in binaries):
             return each.level
     return None
-
-
-def parse_tag(platform: str) -> tuple[Manylinux | None, str]:
-    """The level, if it is a manylinux tag, and the architecture; '' if it is not for Linux."""
-    found = re.fullmatch(
-        r"(manylinux(?:1|2010|2014|_2_\d\d?)|musllinux_\d+_\d+|linux)_(\w+)", platform
-    )
-    if not found:
-        return None, ""
-    return Manylinux.parse(found[1]) if found[1].startswith("many") else None, found[2]
 
 
 def describe(binary: Binary, versions: Iterable[str]) -> str:

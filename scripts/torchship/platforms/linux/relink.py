@@ -90,7 +90,8 @@ def _with_patchelf(path: Path, changes: Changes, *, inherits: bool) -> None:
     for old, new in changes.renamed.items():
         arguments += ["--replace-needed", old, new] if new else ["--remove-needed", old]
     if changes.search_path:
-        arguments += ["--force-rpath"] * inherits + ["--set-rpath", ":".join(changes.search_path)]
+        kind = ["--force-rpath"] if inherits else []
+        arguments += [*kind, "--set-rpath", ":".join(changes.search_path)]
     process.capture([program, *arguments, path]).check(
         f"patchelf, on {path.name},", error=RefusedError, fix="Check that the file loads as built."
     )

@@ -14,10 +14,11 @@ from pathlib import Path
 
 from torchship.core import report
 from torchship.core.errors import RefusedError
+from torchship.platforms.interfaces import Surroundings
 from torchship.platforms.linux import elf, libraries, manylinux, relink
-from torchship.wheel.commands import Manylinux
 from torchship.wheelfile import writer
-from torchship.wheelfile.contents import Binary, Contents
+from torchship.wheelfile.contents import Binary, Contents, CorruptBinaryError, Linking
+from torchship.wheelfile.options import Manylinux
 from torchship.wheelfile.stamp import Draft
 
 DEFAULT_TARGET = Manylinux(28)
@@ -33,17 +34,6 @@ os.execv(os.path.join(sysconfig.get_path("platlib"), {program!r}), sys.argv)
 """
 
 
-@dataclass(frozen=True)
-class Surroundings:
-    """The environment that the wheel was built in, and what the user asked for."""
-
-    architecture: str
-    torch_folder: Path | None = None
-    library_dirs: Sequence[Path] = ()
-    exclude: Sequence[str] = ()
-    target: Manylinux | None = None
-
-
 @dataclass
 class _Plan:
     """`folders` lie below site-packages, and must be on the binary's search path."""
@@ -53,9 +43,10 @@ class _Plan:
 
 
 class Repair:
-    def __init__(self, draft: Draft, contents: Contents, around: Surroundings, work: Path) -> None:
-        self._draft, self._contents, self._around, self._work = draft, contents, around, work
-        self._policy = manylinux.policy(around.target or DEFAULT_TARGET, around.architecture)
+    def __init__(self, draft: Draft, contents: Contents, around: Surroundings) -> None:
+        self._draft, self._contents, self._around = draft, contents, around
+        self._work, self._target = around.work, around.options.manylinux
+        self._policy = manylinux.policy(self._target or DEFAULT_TARGET, around.architecture)
         self._site = around.torch_folder.parent.resolve() if around.torch_folder else None
         self._bundle_folder = f"{draft.file_name.name}.libs"
         self._bundled: dict[Path, str] = {}
@@ -92,11 +83,11 @@ class Repair:
                     "library of that name. Have the project require the package that has it."
                 )
 
-    def _linking(self, path: Path) -> elf.Linking | None:
+    def _linking(self, path: Path) -> Linking | None:
         try:
             with path.open("rb") as file:
                 found = elf.linking(elf.ElfFile(file))
-        except (OSError, elf.CorruptBinaryError):
+        except (OSError, CorruptBinaryError):
             return None
         return found if found.architecture == self._around.architecture else None
 
@@ -123,7 +114,7 @@ class Repair:
         found = [path for each in patterns for path in site.glob(f"{each}/{name}")] if site else []
         folders = [str(self._installed_folder(path)) for path in sorted(found)]
         # conda-forge's torch keeps its libraries elsewhere, but the user's may be the official one.
-        return folders or ["torch/lib"] * libraries.is_torch(name)
+        return ["torch/lib"] if not folders and libraries.is_torch(name) else folders
 
     def _plan(self, binary: Binary, search: Sequence[Path]) -> _Plan:
         plan = _Plan()
@@ -144,7 +135,7 @@ class Repair:
                 self.left_out.add(name)
                 # `import torch` loads these for a library, but nothing does for a program.
                 plan.folders += [f for f in folders if binary.linking.is_program or f in searched]
-            elif libraries.matches(name, self._around.exclude):
+            elif libraries.matches(name, self._around.options.checks.repair_exclude):
                 self.left_out.add(name)
             else:
                 self._find(binary, needed, search, plan)
@@ -164,7 +155,7 @@ class Repair:
             return
         self._missing.append(f"{binary.member} needs {needed}")
 
-    def _bundle(self, source: Path, linking: elf.Linking, inherited: Sequence[Path]) -> str:
+    def _bundle(self, source: Path, linking: Linking, inherited: Sequence[Path]) -> str:
         if source not in self._bundled:
             from auditwheel.patcher import ElfPatcher
             from auditwheel.repair import copylib
@@ -229,7 +220,7 @@ class Repair:
             f"{b.member} needs {manylinux.describe(b, newer)}" for b, newer in found if newer
         ]
         glibc = any(version.startswith("GLIBC_") for _, newer in found for version in newer)
-        if details and (glibc or self._around.target or not fitting):
+        if details and (glibc or self._target or not fitting):
             allow = (
                 f", or accept newer systems with --manylinux 2.{fitting.glibc}" if fitting else ""
             )

@@ -11,8 +11,8 @@ from twine.utils import DEFAULT_REPOSITORY, TEST_REPOSITORY
 
 from torchship.core import redaction, report
 from torchship.core.errors import BadInputError
+from torchship.core.url import Url
 from torchship.publish.commands import PypiOptions
-from torchship.pytorch.remote import checked_url
 
 MIB = 2**20
 _NAMED = {"": DEFAULT_REPOSITORY, "pypi": DEFAULT_REPOSITORY, "testpypi": TEST_REPOSITORY}
@@ -38,7 +38,7 @@ class Target:
 
 def _checked(url: str, name: str) -> str:
     try:
-        return checked_url(url, name)
+        return Url.web(url, name).private
     except BadInputError as error:
         named = ", or pypi or testpypi" * (name == "repository-url")
         raise BadInputError(error.message, fix=f"Write https://HOST/PATH{named}.") from error

@@ -14,7 +14,7 @@ from torchship.model import versions
 from torchship.model.cell import Channel, Platform, Variant
 from torchship.publish.index.catalog import channel_folder
 from torchship.publish.package import Package, label_variant_of
-from torchship.pytorch import metadata, remote, wheels
+from torchship.pytorch import links, metadata, remote
 from torchship.pytorch.commands import OFFICIAL_INDEX
 
 
@@ -45,7 +45,7 @@ def _missing(package: Package, variant: Variant | None, page: remote.Page) -> bo
     if not fitting or not variant or variant.kind != "cuda":
         return not fitting
     # PyPI has one CUDA build of each version, and a wheel loads only with its own major.
-    theirs = metadata.Reader(remote.Client()).variant(wheels.newest_first(fitting)[0], platform)
+    theirs = metadata.Reader(remote.Client()).variant(links.newest_first(fitting)[0], platform)
     return theirs.version[:1] != variant.version[:1]
 
 

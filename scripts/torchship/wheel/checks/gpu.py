@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from torchship.model.cell import Variant
-from torchship.platforms.linux import device_code, libraries
+from torchship.model.gpu import codes_for
+from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheelfile.findings import Finding, Subject, some
 
 _PREFIXES = {"cuda": ("sm_", "compute_"), "rocm": ("gfx", "amdgcn")}
@@ -14,11 +14,12 @@ _NAMES = {"cuda": "CUDA", "rocm": "ROCm"}
 _ARCHITECTURE_VARIABLES = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
 
 
-def _libraries(subject: Subject, variant: Variant) -> Iterator[Finding]:
+def _libraries(subject: Subject, variant: Variant, binaries: BinaryFormat) -> Iterator[Finding]:
     def is_foreign(name: str) -> bool:
-        if runtime := re.match(r"libcudart(?:[-.][0-9a-f]{8})?\.so\.(\d+)", name):
-            return variant.kind != "cuda" or runtime[1] != str(variant.version[0])
-        return libraries.is_torch(name) and libraries.gpu_kind(name) not in ("", variant.kind)
+        library = binaries.library(name)
+        if library.cuda is not None:
+            return variant.kind != "cuda" or library.cuda != variant.version[0]
+        return library.is_torch and library.gpu not in ("", variant.kind)
 
     for binary in subject.contents.binaries:
         if foreign := list(filter(is_foreign, binary.linking.needed)):
@@ -50,7 +51,7 @@ def _device_code(subject: Subject, variant: Variant | None) -> Iterator[Finding]
     asked = subject.expected.cuda_architectures
     if not asked and record and kind in _PREFIXES:
         asked = record.cuda_architectures
-    wanted = device_code.requested(asked)
+    wanted = codes_for(asked)
     if kind in _PREFIXES and not subject.expected.cuda_architectures:
         wanted = [name for name in wanted if name.startswith(_PREFIXES[kind])]
     if missing := [name for name in wanted if name not in found]:
@@ -63,9 +64,9 @@ def _device_code(subject: Subject, variant: Variant | None) -> Iterator[Finding]
         )
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
     if variant := subject.variant:
-        yield from _libraries(subject, variant)
+        yield from _libraries(subject, variant, binaries)
     # A damaged binary may be the one with the kernels.
     if not subject.contents.damaged:
         yield from _device_code(subject, variant)

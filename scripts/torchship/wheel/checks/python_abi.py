@@ -6,12 +6,9 @@ import functools
 import re
 from collections.abc import Iterator
 
-from torchship.platforms.linux import libraries
-from torchship.platforms.linux.demangle import demangle
+from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheelfile.contents import Binary
 from torchship.wheelfile.findings import Finding, Subject, some
-
-_SUFFIX = re.compile(r"\.cpython-(3\d+t?)[a-z]*-[\w-]+\.so$")
 
 
 @functools.cache
@@ -27,7 +24,7 @@ def _python_symbols(subject: Subject, binary: Binary) -> list[str]:
     return sorted(name for name in imports if re.match(r"_?Py[A-Z_]", name))
 
 
-def _abi3_faults(subject: Subject, minor: int) -> Iterator[str]:
+def _abi3_faults(subject: Subject, binaries: BinaryFormat, minor: int) -> Iterator[str]:
     """What keeps the binaries from loading on each Python from 3.`minor` on."""
     for binary in subject.contents.binaries:
         since = {name: _stable_since().get(name) for name in _python_symbols(subject, binary)}
@@ -36,13 +33,13 @@ def _abi3_faults(subject: Subject, minor: int) -> Iterator[str]:
         if newer := [f"{n} (3.{added})" for n, added in since.items() if added and added > minor]:
             yield f"{binary.member} uses {some(newer)}, which Python 3.{minor} does not promise."
     if bindings := subject.torch.python_bindings:
-        names = some(demangle(bindings[:3]).values())
+        names = some(binaries.demangle(bindings[:3]).values())
         yield f"It uses {names} from libtorch_python, which is built for one Python."
 
 
 def _pure(subject: Subject) -> Iterator[Finding]:
     contents = subject.contents
-    tagged = subject.wheel.file_name.platforms == ["any"]
+    tagged = subject.wheel.file_name.is_pure
     native = [each.member for each in contents.binaries] + contents.foreign
     if native and (tagged or subject.expected.pure):
         # A pure wheel may carry programs, or libraries for several systems, as data.
@@ -63,20 +60,20 @@ def _pure(subject: Subject) -> Iterator[Finding]:
         yield Finding("suggestion", "pure", message)
 
 
-def _module_names(subject: Subject) -> Iterator[Finding]:
+def _module_names(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
     name = subject.wheel.file_name
     abis = {re.sub(r"[mdu]", "", each) for each in name.abi.split(".")}
     if name.abi == "none":
         abis = set(name.python.split("."))
     built_for = {
-        each.member: f"cp{found[1]}"
+        each.member: abi
         for each in subject.contents.binaries
-        if each.is_extension and (found := _SUFFIX.search(each.member))
+        if each.is_extension and (abi := binaries.module_abi(each.member))
     }
     # A wheel for several Pythons may hold one module for each.
     several = len(set(built_for.values())) > 1
     wrong = [member for member, abi in built_for.items() if abi not in abis]
-    if wrong and name.platforms != ["any"] and not several:
+    if wrong and not name.is_pure and not several:
         yield Finding(
             "error",
             "abi3" if "abi3" in abis else "tags",
@@ -87,12 +84,14 @@ def _module_names(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _abi3(subject: Subject) -> Iterator[Finding]:
+def _abi3(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
     name = subject.wheel.file_name
-    minor = subject.oldest_python
+    minor = name.oldest_python
     if "abi3" in name.abi.split(".") and minor:
         fix = f"Compile with Py_LIMITED_API=0x03{minor:02X}0000, or build one wheel per Python."
-        yield from (Finding("error", "abi3", fault, fix) for fault in _abi3_faults(subject, minor))
+        yield from (
+            Finding("error", "abi3", fault, fix) for fault in _abi3_faults(subject, binaries, minor)
+        )
     elif subject.expected.abi3 and (minor or name.abi != "none"):
         yield Finding(
             "error",
@@ -102,19 +101,25 @@ def _abi3(subject: Subject) -> Iterator[Finding]:
         )
     elif subject.expected.abi3:
         fix = "Tag it abi3, with the oldest Python that it supports."
-        yield from (Finding("error", "abi3", fault, fix) for fault in _abi3_faults(subject, 8))
-    elif minor and re.fullmatch(r"cp\d+", name.abi) and _could_be_abi3(subject, minor):
+        yield from (
+            Finding("error", "abi3", fault, fix) for fault in _abi3_faults(subject, binaries, 8)
+        )
+    elif minor and re.fullmatch(r"cp\d+", name.abi) and _could_be_abi3(subject, binaries, minor):
         message = "Its symbols are all in Python's stable ABI, so one abi3 wheel may serve"
         yield Finding("suggestion", "abi3", f"{message} 3.{minor} and later.")
 
 
-def _could_be_abi3(subject: Subject, minor: int) -> bool:
-    binaries = subject.contents.binaries
-    embeds = any(libraries.is_python(name) for each in binaries for name in each.linking.needed)
-    return bool(binaries) and not embeds and not any(_abi3_faults(subject, minor))
+def _could_be_abi3(subject: Subject, binaries: BinaryFormat, minor: int) -> bool:
+    needed = (name for each in subject.contents.binaries for name in each.linking.needed)
+    embeds = any(binaries.library(name).is_python for name in needed)
+    return (
+        bool(subject.contents.binaries)
+        and not embeds
+        and not any(_abi3_faults(subject, binaries, minor))
+    )
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
     yield from _pure(subject)
-    yield from _module_names(subject)
-    yield from _abi3(subject)
+    yield from _module_names(subject, binaries)
+    yield from _abi3(subject, binaries)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from torchship.wheel import requirement
+from torchship.model import requirements
 from torchship.wheelfile.archive import Wheel
 from torchship.wheelfile.findings import Finding, Subject, some
 from torchship.wheelfile.stamp import RECORD_FILES
@@ -47,7 +47,7 @@ def _metadata(wheel: Wheel) -> Iterator[Finding]:
         wheel.metadata_bytes.decode()
     except UnicodeDecodeError:
         yield fault("METADATA is not UTF-8.")
-    invalid = [line for line in wheel.metadata.all("Requires-Dist") if not requirement.parse(line)]
+    invalid = [line for line in wheel.metadata.all("Requires-Dist") if not requirements.parse(line)]
     if invalid:
         yield fault(f"These are not valid requirements: {some(invalid)}.")
     try:

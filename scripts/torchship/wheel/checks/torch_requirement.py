@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchship.platforms.linux import torch_api
-from torchship.platforms.linux.demangle import demangle
-from torchship.wheel import requirement
+from torchship.model import requirements
+from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheelfile.findings import Finding, Level, Subject, some
+from torchship.wheelfile.torch_use import OLDEST_STABLE
 
 
 def _built_against(subject: Subject) -> Version:
@@ -22,7 +22,7 @@ def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[
     use, record = subject.torch, subject.record
     chosen = record and record.torch_pin != "auto"
     level: Level = "warning" if chosen else "error"
-    minors = requirement.admitted_minors(specifier)
+    minors = requirements.admitted_minors(str(specifier))
     if not minors:
         yield Finding(
             "error", "torch", f"No torch can be installed, as {stated}.", "Correct the requirement."
@@ -38,7 +38,7 @@ def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[
     elif use.stable_only and minors[0] < min(use.newest_known[0], _built_against(subject)):
         floor, symbol = use.newest_known
         # The table starts with the stable ABI, and many of its first functions are older.
-        uncertain = floor == torch_api.OLDEST_STABLE and minors[0] >= Version("2.1")
+        uncertain = floor == OLDEST_STABLE and minors[0] >= Version("2.1")
         yield Finding(
             "warning" if uncertain else level,
             "torch",
@@ -52,10 +52,10 @@ def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[
         yield Finding("suggestion", "torch", message)
 
 
-def check(subject: Subject) -> Iterator[Finding]:
+def check(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
     use, record = subject.torch, subject.record
     if subject.expected.stable_abi and use.cpp:
-        names = demangle(sorted(use.cpp)).values()
+        names = binaries.demangle(sorted(use.cpp)).values()
         yield Finding(
             "error",
             "stable-abi",
@@ -64,12 +64,12 @@ def check(subject: Subject) -> Iterator[Finding]:
         )
     if not (use.cpp or use.stable):
         return
-    own = subject.torch_requirements
+    own = subject.info.torch_requirements()
     if any(each.url for each in own):
         return
-    specifier = requirement.combined(own)
+    specifier = requirements.combined(own)
     stated = f"the wheel requires torch{specifier}" if own else "the wheel does not require torch"
-    if record and not requirement.admits(specifier, record.torch.version):
+    if record and not requirements.admits(specifier, record.torch.version):
         message = f"It was built against torch {record.torch.version}, but {stated}."
         yield Finding("error", "torch", message, "Correct the requirement.")
     else:

@@ -7,17 +7,16 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from packaging import tags
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
-from packaging.utils import BuildTag, NormalizedName, parse_wheel_filename
+from packaging.utils import BuildTag, parse_wheel_filename
 from packaging.version import Version
 
 from torchship.core import cache, files
 from torchship.model.cell import Platform, Python
+from torchship.model.wheel import WheelName, allows
 
 
 @dataclass(frozen=True)
-class Wheel:
+class Link:
     """It lies at `path`, or else at `url`. `named` marks one that came through torch-wheels."""
 
     filename: str
@@ -30,41 +29,31 @@ class Wheel:
     named: bool = False
 
     @functools.cached_property
-    def _parsed(self) -> tuple[NormalizedName, Version, BuildTag, frozenset[tags.Tag]]:
-        return parse_wheel_filename(self.filename)
+    def name(self) -> WheelName:
+        return WheelName.parse(self.filename)
 
     @property
     def project(self) -> str:
-        return self._parsed[0]
+        return self.name.project
 
-    @property
+    @functools.cached_property
     def version(self) -> Version:
-        return self._parsed[1]
+        return Version(self.name.version)
 
     @property
     def rank(self) -> tuple[Version, BuildTag]:
-        return self.version, self._parsed[2]
-
-    @property
-    def pure(self) -> bool:
-        return all(tag.platform == "any" for tag in self._parsed[3])
+        return self.version, parse_wheel_filename(self.filename)[2]
 
     @property
     def pythons(self) -> set[Python]:
         """The Pythons that its tags name outright."""
-        found = (re.fullmatch(r"cp3(\d+)(t?)", tag.abi) for tag in self._parsed[3])
+        found = (re.fullmatch(r"cp3(\d+)(t?)", tag.abi) for tag in self.name.tags)
         return {Python(int(match[1]), bool(match[2])) for match in found if match}
 
     def fits(self, python: Python | None, platform: Platform) -> bool:
         """With no Python, whether it fits the platform for any of them."""
-        linux = rf"any|(many)?linux\w*_{platform.architecture}"
-        fitting = [tag for tag in self._parsed[3] if re.fullmatch(linux, tag.platform)]
-        if python is None or not fitting:
-            return bool(fitting)
-        accepted = _accepted(python)
-        return any((tag.interpreter, tag.abi) in accepted for tag in fitting) and _allows(
-            self.requires_python, python
-        )
+        allowed = python is None or allows(self.requires_python, python)
+        return allowed and self.name.serves(python, platform)
 
     def digest(self) -> str:
         """The SHA-256, or '' where the index gives none."""
@@ -79,27 +68,9 @@ def is_wheel_name(filename: str) -> bool:
     return True
 
 
-def newest_first(wheels: list[Wheel]) -> list[Wheel]:
+def newest_first(wheels: list[Link]) -> list[Link]:
     """Equals keep their order, so the first place that holds a wheel wins."""
     return sorted(wheels, key=lambda wheel: wheel.rank, reverse=True)
-
-
-@functools.cache
-def _accepted(python: Python) -> frozenset[tuple[str, str]]:
-    version = (3, python.minor)
-    supported = (
-        *tags.cpython_tags(version, [python.abi_tag], ["any"]),
-        *tags.compatible_tags(version, f"cp3{python.minor}", ["any"]),
-    )
-    return frozenset((tag.interpreter, tag.abi) for tag in supported)
-
-
-@functools.cache
-def _allows(requires_python: str, python: Python) -> bool:
-    try:
-        return SpecifierSet(requires_python).contains(python.full_version)
-    except InvalidSpecifier:
-        return True
 
 
 def _file_digest(path: Path) -> str:

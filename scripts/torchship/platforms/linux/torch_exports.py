@@ -2,40 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import re
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from torchship import __version__
-from torchship.core import cache, files, report
+from torchship.core import files, report
 from torchship.core.errors import BadInputError
-from torchship.platforms.linux import elf, libraries, torch_api
+from torchship.platforms.linux import elf, libraries
+from torchship.platforms.linux.symbols import cxx11_abi
 from torchship.wheelfile import contents
 from torchship.wheelfile.archive import Wheel
-
-_CACHE_FORMAT = 1
-
-
-@dataclass(frozen=True)
-class TorchExports:
-    version: str
-    architecture: str
-    libraries: frozenset[str]
-    symbols: frozenset[str]
-
-    @property
-    def kind(self) -> str:
-        """'cpu', 'cuda', 'rocm' or 'xpu'."""
-        return max(map(libraries.gpu_kind, filter(libraries.is_torch, self.libraries))) or "cpu"
-
-    @property
-    def cxx11_abi(self) -> bool | None:
-        return torch_api.cxx11_abi(name for name in self.symbols if name.startswith("_ZN3c10"))
+from torchship.wheelfile.contents import CorruptBinaryError
+from torchship.wheelfile.torch_use import TorchExports
 
 
 def _is_read(name: str) -> bool:
@@ -58,13 +37,15 @@ def _collect(
         report.progress(name)
         try:
             linking = elf.linking(elf.ElfFile(file))
-        except elf.CorruptBinaryError as error:
+        except CorruptBinaryError as error:
             raise _not_torch(source, f"{name} is damaged, as {error}") from error
         symbols |= linking.exports
         architecture = linking.architecture
     if "libc10.so" not in (present := frozenset(names)) or not symbols:
         raise _not_torch(source, "it has no libc10.so")
-    return TorchExports(version, architecture, present, frozenset(symbols))
+    kind = max(map(libraries.gpu_kind, filter(libraries.is_torch, present))) or "cpu"
+    abi = cxx11_abi(name for name in symbols if name.startswith("_ZN3c10"))
+    return TorchExports(version, architecture, kind, abi, present, frozenset(symbols))
 
 
 def from_wheel(path: Path) -> TorchExports:
@@ -84,7 +65,8 @@ def from_folder(given: Path) -> TorchExports:
     """`given` is torch's folder, its `lib`, site-packages, or a whole environment."""
     whole = given.absolute()
     candidates = [whole, whole / "torch", *sorted(whole.glob("lib*/python3*/site-packages/torch"))]
-    candidates += [whole.parent] * (whole.name == "lib")
+    if whole.name == "lib":
+        candidates.append(whole.parent)
     folder = next((each for each in candidates if (each / "version.py").is_file()), None)
     if folder is None:
         raise _not_torch(given, "it has no torch/version.py")
@@ -103,18 +85,3 @@ def from_folder(given: Path) -> TorchExports:
                 yield name, file
 
     return _collect(given, version[1], paths, opened())
-
-
-def remembered(sha256: str, read: Callable[[], TorchExports]) -> TorchExports:
-    """The symbols take a megabyte, and the torch that they come from up to a gigabyte."""
-    if not sha256:
-        return read()
-    path = cache.TORCH_SYMBOLS.folder() / files.fingerprint(_CACHE_FORMAT, __version__, sha256)
-    with suppress(OSError, ValueError, TypeError, zlib.error):
-        version, architecture, names, symbols = json.loads(zlib.decompress(path.read_bytes()))
-        return TorchExports(version, architecture, frozenset(names), frozenset(symbols))
-    found = read()
-    data = [found.version, found.architecture, sorted(found.libraries), sorted(found.symbols)]
-    with files.replacing(path) as partial:
-        partial.write_bytes(zlib.compress(json.dumps(data).encode(), 1))
-    return found

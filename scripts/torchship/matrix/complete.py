@@ -1,0 +1,100 @@
+"""Plans from given rows: those of an earlier plan stay, and others get a torch and a version."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from torchship.compat.test_infra import inputs
+from torchship.core import report, values
+from torchship.core.errors import BadInputError, NoMatchError
+from torchship.matrix import wheels
+from torchship.matrix.cells import CellFinder, Dropped, Slot
+from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.identity import Identity, identify
+from torchship.matrix.overrides import Overrides
+from torchship.matrix.plan import Plan, occasion_of
+from torchship.model.cell import Cell, Channel, Compiler
+from torchship.model.occasion import Occasion
+from torchship.model.row import Row, Runner
+from torchship.model.versions import VersionSpec
+from torchship.project.facts import Project
+
+Given = list[dict[str, Any]]
+
+
+def _resolved(
+    given: Given, options: MatrixOptions, project: Project
+) -> tuple[dict[int, Cell], list[Dropped]]:
+    """The cell of each row that has no torch yet, by the row's place."""
+    groups: dict[tuple[Channel | None, str], dict[int, Slot]] = defaultdict(dict)
+    for index, row in enumerate(given):
+        if "torch" not in row:
+            asked = inputs.request(row, options.axes)
+            slot = Slot(asked.python, asked.variant, asked.platform)
+            groups[asked.channel, asked.version][index] = slot
+    cells, dropped = {}, []
+    usual = str(next(iter(options.axes.compiler), Compiler()))
+    for (channel, version), slots in groups.items():
+        axes = replace(options.axes, torch_channel=channel)
+        finder = CellFinder(replace(options, axes=axes), project)
+        spec = VersionSpec.parse(version) if version else finder.specs()[0]
+        torches = finder.resolve(list(filter(finder.supported, slots.values())), spec)
+        dropped += finder.dropped
+        for index, slot in slots.items():
+            if slot in torches:
+                compiler = values.convert(given[index].get("compiler") or usual, Compiler)
+                cells[index] = Cell(slot.python, torches[slot], compiler, slot.platform)
+    return cells, dropped
+
+
+def _identity(row: Row, options: MatrixOptions, project: Project, when: Occasion) -> Identity:
+    found = identify(project, options, when, row.cell, needs_name=False)
+    if when.kind == "nightly" and inputs.same_night(row.version, found.version):
+        return replace(found, version=row.version)
+    return found
+
+
+def complete(
+    given: Given, options: MatrixOptions, project: Project, *, rename: bool
+) -> tuple[Plan, Given]:
+    """The plan, and each of its rows as it was given.
+
+    With `rename`, every row gets this checkout's name and version, even if it has them.
+    """
+    label = options.cells.local_label or "variant"
+    options = replace(options, cells=replace(options.cells, local_label=label))
+    when, overrides = occasion_of(options.version, project), Overrides(options)
+    rows = {index: Row.from_json(row) for index, row in enumerate(given) if "torch" in row}
+    cells, dropped = _resolved(given, options, project)
+    for index, cell in cells.items():
+        row = wheels.row_of(
+            cell, options, overrides, Identity("", ""), nightly=when.channel == "nightly"
+        )
+        runner = Runner.from_json(row.runner.to_json() | given[index])
+        rows[index] = replace(row, runner=runner, checks=(replace(row.checks[0], runner=runner),))
+    if not rows:
+        raise NoMatchError(
+            "No row is left to build.",
+            details=[f"{each.name}: {each.reason}" for each in dropped[:20]],
+            fix="Give a matrix with rows that torch has wheels for.",
+        )
+    order = sorted(rows)
+    if unnamed := [index for index in order if rename or not rows[index].version]:
+        found = _identity(rows[unnamed[0]], options, project, when)
+        for index in unnamed:
+            rows[index] = replace(
+                rows[index], project_name=found.name, version=found.version, artifact=""
+            )
+    names = [rows[index].name for index in order]
+    if repeated := next((name for name in names if names.count(name) > 1), None):
+        raise BadInputError(f"Two rows describe {repeated}.", fix="Keep one of them.")
+    marked = wheels.mark_for_publishing([replace(rows[index], occasion=when) for index in order])
+    first, pure = marked[0], not project.declares_extensions
+    if when.tagged and first.version != str(when.tagged) and not options.version.package_version:
+        report.warning(
+            f"The tag names {when.tagged}, and the rows keep their version, {first.version}."
+        )
+    planned = Plan(tuple(marked), tuple(dropped), first.project_name, first.version, when, pure)
+    return planned, [given[index] for index in order]

@@ -1,0 +1,85 @@
+"""What a user asks a cell to be. A matrix lists several of each, and other commands take one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from torchship.core.options import Options, only_one, option
+from torchship.core.values import Split
+from torchship.model.cell import Channel, Compiler, Platform, Python, Variant, VariantKind
+from torchship.model.versions import VersionSpec
+
+
+@dataclass(frozen=True, kw_only=True)
+class Axes(Options):
+    TITLE = "Cells"
+
+    python_version: tuple[Python, ...] = option(
+        (),
+        help="Python versions, such as `3.12` or the free-threaded `3.14t`.",
+        default_text="that of the machine's `python3`",
+        common=True,
+        config="shared",
+    )
+    torch_version: tuple[VersionSpec, ...] = option(
+        (),
+        help="Torch versions: exact (`2.13.0`), a minor's newest (`2.13`), the newest in a range "
+        "(`>=2.12,<2.14`), or `latest`.",
+        default_text="`latest`",
+        common=True,
+        config="shared",
+        split=Split.VERSIONS,
+        metavar="VERSION",
+    )
+    torch_channel: Channel | None = option(
+        None,
+        help="Which of torch's builds to take.",
+        default_text="`release`, unless the version or `torch-wheels` is a nightly",
+        config="shared",
+    )
+    variant: tuple[Variant, ...] = option(
+        (),
+        help="`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`.",
+        default_text="`cpu`",
+        common=True,
+        config="shared",
+    )
+    compiler: tuple[Compiler, ...] = option(
+        (),
+        help="`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine's "
+        "own; `none`.",
+        default_text="`gcc`",
+        config="shared",
+    )
+    platform: tuple[Platform, ...] = option(
+        (),
+        help="`linux-x86_64` and `linux-aarch64`.",
+        default_text="for `wheels`, the machine's; for `generate-matrix`, `linux-x86_64`",
+        config="shared",
+    )
+    live_variants: tuple[VariantKind, ...] = option(
+        (), help="Add every variant of these kinds that torch has now.", config="shared"
+    )
+
+    @property
+    def one_python(self) -> Python | None:
+        return only_one(self.python_version, "python-version")
+
+    @property
+    def one_torch(self) -> VersionSpec | None:
+        return only_one(self.torch_version, "torch-version")
+
+    @property
+    def one_variant(self) -> Variant | None:
+        return only_one(self.variant, "variant")
+
+    @property
+    def one_compiler(self) -> Compiler | None:
+        return only_one(self.compiler, "compiler")
+
+    def with_one_variant_source(self) -> Axes:
+        """`--variant cpu` replaces the config's live-variants, as it does the config's variant."""
+        named, live = self.given_by("variant"), self.given_by("live_variants")
+        if (named == "caller") == (live == "caller"):
+            return self
+        return replace(self, live_variants=()) if named == "caller" else replace(self, variant=())

@@ -1,0 +1,80 @@
+"""GPU architectures, as people write them and as binaries hold them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from torchship.core.errors import BadInputError
+
+# The names that TORCH_CUDA_ARCH_LIST takes in place of numbers.
+_FAMILIES = {
+    "maxwell": "5.0 5.2+PTX",
+    "maxwell+tegra": "5.3",
+    "pascal": "6.0 6.1+PTX",
+    "volta": "7.0+PTX",
+    "volta+tegra": "7.2",
+    "turing": "7.5+PTX",
+    "ampere": "8.0 8.6+PTX",
+    "ampere+tegra": "8.7",
+    "ada": "8.9+PTX",
+    "hopper": "9.0+PTX",
+    "blackwell": "10.0 12.0+PTX",
+    "blackwell+tegra": "11.0",
+}
+
+
+@dataclass(frozen=True)
+class GpuArchitecture:
+    """`name` is such as '9.0a' or 'gfx90a'. PTX is code that later GPUs compile for themselves."""
+
+    kind: Literal["cuda", "rocm"]
+    name: str
+    machine_code: bool = True
+    ptx: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> GpuArchitecture:
+        word = text.lower()
+        if found := re.fullmatch(r"(sm_?|compute_)?(\d{1,2})\.?(\d[af]?)(\+ptx)?", word):
+            virtual = found[1] == "compute_"
+            return cls("cuda", f"{found[2]}.{found[3]}", not virtual, virtual or bool(found[4]))
+        if re.fullmatch(r"gfx[\w-]+(:\w+[+-])*|amdgcnspirv", word):
+            return cls("rocm", word)
+        raise BadInputError(
+            f"{text!r} is not a GPU architecture.",
+            fix="Write 8.0, 9.0a, 12.0+PTX, Hopper, sm_80, compute_80 or gfx90a.",
+        )
+
+    @classmethod
+    def parse_list(cls, texts: Iterable[str]) -> tuple[GpuArchitecture, ...]:
+        """As TORCH_CUDA_ARCH_LIST or PYTORCH_ROCM_ARCH is written."""
+        words = re.findall(r"[^;,\s]+", " ".join(texts))
+        named = (each for word in words for each in _FAMILIES.get(word.lower(), word).split())
+        return tuple(dict.fromkeys(map(cls.parse, named)))
+
+    @property
+    def codes(self) -> list[str]:
+        """What a binary holds when it is built for this."""
+        if self.kind == "rocm":
+            return [self.name.partition(":")[0]]
+        kinds = {"sm": self.machine_code, "compute": self.ptx}
+        return [f"{kind}_{self.name.replace('.', '')}" for kind, held in kinds.items() if held]
+
+    def __str__(self) -> str:
+        return f"{self.name}+PTX" if self.ptx else self.name
+
+
+def ordered(names: Iterable[str]) -> list[str]:
+    """Codes such as sm_90a, oldest first and PTX last."""
+
+    def key(name: str) -> tuple[bool, int, str]:
+        return name.startswith("compute"), len(name.rstrip("af") if "_" in name else name), name
+
+    return sorted(set(names), key=key)
+
+
+def codes_for(texts: Iterable[str]) -> list[str]:
+    return ordered(code for each in GpuArchitecture.parse_list(texts) for code in each.codes)

@@ -1,0 +1,39 @@
+"""What a user gives to be run: a script of the project, or shell text."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship import platforms
+from torchship.core.errors import BadInputError
+from torchship.platforms.interfaces import Variables
+
+
+@dataclass(frozen=True)
+class UserCommand:
+    """`name` is its option's. With `any_file`, a file of any suffix is taken for a shell script."""
+
+    name: str
+    text: str
+    project: Path
+    any_file: bool = False
+
+    def argv(self, variables: Variables, python: str = "python") -> list[str]:
+        """`variables` are those that it will run with. A script need not be executable."""
+        word = self.text.removeprefix("{project}/")
+        path, host = self.project / word, platforms.host()
+        if os.path.isfile(path) and path.suffix == ".py":
+            return [python, str(path)]
+        if os.path.isfile(path) and (self.any_file or path.suffix in (".sh", ".bash")):
+            return host.script(path)
+        names_script = re.fullmatch(r"[\w./-]+\.(sh|bash|py)", word)
+        if names_script and not shutil.which(word, path=variables.get("PATH")):
+            raise BadInputError(
+                f"The {self.name} {self.text} does not exist.",
+                fix="Give its path from the project's folder.",
+            )
+        return host.shell(self.text, self.project)

@@ -1,0 +1,165 @@
+"""All that differs from one system to another. A module or a class may implement each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Literal, Protocol
+
+if TYPE_CHECKING:
+    from torchship.model.cell import Compiler, Variant
+    from torchship.model.gpu import GpuArchitecture
+    from torchship.wheelfile.contents import Binary, Contents
+    from torchship.wheelfile.findings import Finding, Subject
+    from torchship.wheelfile.options import FinishOptions
+    from torchship.wheelfile.stamp import Draft
+    from torchship.wheelfile.torch_use import TorchExports, TorchUse
+
+Variables = Mapping[str, str]
+
+
+class Host(Protocol):
+    """The machine that runs torchship: an environment's layout, the shell and the loader."""
+
+    def release(self) -> str: ...
+    def programs(self, prefix: Path) -> Path: ...
+    def python(self, prefix: Path) -> Path: ...
+    def site_packages(self, prefix: Path) -> list[Path]: ...
+
+    def shell(self, command: str, project: Path | None = None) -> list[str]: ...
+    def script(self, path: Path) -> list[str]: ...
+    def remove_later(self, paths: Sequence[Path]) -> None: ...
+
+    def after_hooks(self, prefix: Path, variables: dict[str, str]) -> dict[str, str]: ...
+    def activation_script(self, state_dir: Path) -> Path: ...
+    def write_activation(self, activation: Activation) -> None: ...
+
+    def is_program(self, head: bytes) -> bool: ...
+    def is_library(self, name: str) -> bool: ...
+    def load_fault(self, error: str) -> LoadFault: ...
+    def lend_runtime(self, prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]: ...
+
+
+@dataclass(frozen=True)
+class Activation:
+    """`folders` go on PATH, `identity` is set before the packages' hooks, and `own` after."""
+
+    prefix: Path
+    state_dir: Path
+    dropped: Sequence[str]
+    folders: Sequence[Path]
+    identity: Variables
+    own: Variables
+
+
+@dataclass(frozen=True)
+class LoadFault:
+    """What the loader's message means. `driver` is a GPU driver's library that it missed."""
+
+    driver: str = ""
+    torch_symbol: bool = False
+    advice: str = ""
+
+
+class Toolchain(Protocol):
+    """One compiler, for one target platform."""
+
+    def conda_specs(self, sysroot: str) -> list[str]: ...
+    def programs(self, prefix: Path) -> dict[str, str]: ...
+    def compiler_for(self, variant: Variant) -> Compiler: ...
+    def gpu_packages(self, variant: Variant) -> tuple[str, ...]: ...
+    def check_gpu(self, variant: Variant, asked: Sequence[GpuArchitecture]) -> None: ...
+    def prepare(self, site: BuildSite) -> Compilers: ...
+    def diagnostic(self, line: str) -> Message | None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSite:
+    """Where one build runs. `folder` is for the toolchain's own files, and `root` has the sources.
+
+    `packages` has the hash of each conda package, and `torch` tells one torch from another.
+    """
+
+    prefix: Path
+    site_packages: Path
+    variables: Variables
+    packages: Mapping[str, str]
+    folder: Path
+    root: Path
+    project: Path
+    variant: Variant
+    architectures: Sequence[GpuArchitecture]
+    cuda_home: Path | None
+    precompiled_header: str
+    cached: bool
+    cxx11_abi: bool
+    torch: str
+
+
+@dataclass(frozen=True)
+class CacheUse:
+    hits: int = 0
+    misses: int = 0
+
+    def __str__(self) -> str:
+        total = self.hits + self.misses
+        return f"{self.hits} of {total}" if total else "-"
+
+
+@dataclass(frozen=True)
+class Compilers:
+    """`variables` is the build's whole environment. `warm_up` runs in it, before the build."""
+
+    compiler: Compiler
+    variables: Variables
+    library_dirs: Sequence[Path]
+    warm_up: Callable[[Variables], None]
+    cache_use: Callable[[], CacheUse]
+
+
+@dataclass(frozen=True)
+class Message:
+    level: str
+    file: str
+    line: int
+    text: str
+
+
+class BinaryFormat(Protocol):
+    """The binaries of one system's wheels. Any host can read them."""
+
+    def sniff(self, member: str, head: bytes) -> Literal["own", "foreign", ""]: ...
+    def read(self, member: str, file: IO[bytes]) -> Binary | None: ...
+    def library(self, name: str) -> Library: ...
+    def module_abi(self, member: str) -> str: ...
+    def demangle(self, symbols: Iterable[str]) -> dict[str, str]: ...
+    def cxx11_abi(self, symbols: Iterable[str]) -> bool | None: ...
+
+    def torch_use(self, contents: Contents) -> TorchUse: ...
+    def torch_exports(self, path: Path) -> TorchExports: ...
+    def needed_from_torch(self, contents: Contents, torch: TorchExports) -> set[str]: ...
+
+    def repair(self, draft: Draft, contents: Contents, around: Surroundings) -> set[str]: ...
+    def check(self, subject: Subject) -> Iterator[Finding]: ...
+
+
+@dataclass(frozen=True)
+class Library:
+    """What a name tells. `gpu` is the kind of variant, and `cuda` the runtime's major version."""
+
+    is_torch: bool
+    is_python: bool
+    gpu: str
+    cuda: int | None
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Where a wheel was built, and what the user asked for. `work` is a scratch folder."""
+
+    architecture: str
+    torch_folder: Path | None
+    library_dirs: Sequence[Path]
+    options: FinishOptions
+    work: Path

@@ -1,0 +1,74 @@
+"""ELF as a `BinaryFormat`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import IO, Literal
+
+from torchship.model.cell import Platform
+from torchship.platforms.interfaces import Library, Surroundings
+from torchship.platforms.linux import device_code, elf, libraries, symbols
+from torchship.platforms.linux.checks import check as check
+from torchship.platforms.linux.demangle import demangle as demangle
+from torchship.platforms.linux.repair import Repair
+from torchship.platforms.linux.symbols import cxx11_abi as cxx11_abi
+from torchship.platforms.linux.symbols import torch_use as torch_use
+from torchship.platforms.linux.torch_exports import from_folder, from_wheel
+from torchship.wheelfile.contents import Binary, Contents, CorruptBinaryError
+from torchship.wheelfile.stamp import Draft
+from torchship.wheelfile.torch_use import TorchExports
+
+_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
+
+
+def sniff(member: str, head: bytes) -> Literal["own", "foreign", ""]:
+    if head.startswith(elf.MAGIC):
+        return "own"
+    if re.search(r"\.(pyd|dll)$", member, re.IGNORECASE):
+        return "foreign" if head.startswith(b"MZ") else ""
+    if head.startswith(_MACH_O) and not member.endswith(".class"):
+        return "foreign"
+    if re.search(r"\.(cpython-[\w-]+|abi3t?)\.so$", member):
+        raise CorruptBinaryError("it is named as an extension module, but is no binary")
+    return ""
+
+
+def read(member: str, file: IO[bytes]) -> Binary | None:
+    """None for what the loader never sees, such as an object file."""
+    if not (parsed := elf.ElfFile(file)).loadable:
+        return None
+    return Binary(member, elf.linking(parsed), device_code.architectures(parsed))
+
+
+def library(name: str) -> Library:
+    runtime = re.match(r"libcudart(?:[-.][0-9a-f]{8})?\.so\.(\d{1,3})", name)
+    cuda = int(runtime[1]) if runtime else None
+    return Library(
+        libraries.is_torch(name), libraries.is_python(name), libraries.gpu_kind(name), cuda
+    )
+
+
+def module_abi(member: str) -> str:
+    """The one Python that imports a module of this name, such as 'cp312', or ''."""
+    found = re.search(r"\.cpython-(3\d+t?)[a-z]*-[\w-]+\.so$", member)
+    return f"cp{found[1]}" if found else ""
+
+
+def torch_exports(path: Path) -> TorchExports:
+    return from_folder(path) if path.is_dir() else from_wheel(path)
+
+
+def needed_from_torch(contents: Contents, torch: TorchExports) -> set[str]:
+    found = (symbols.needed_from_torch(contents, each, torch) for each in contents.binaries)
+    return set().union(*found)
+
+
+def repair(draft: Draft, contents: Contents, around: Surroundings) -> set[str]:
+    """Edit the draft, and return the libraries that it needs and does not hold."""
+    targets = map(Platform.of_tag, draft.file_name.platforms)
+    if not any(each and each.system == "linux" for each in targets):
+        return set()
+    mending = Repair(draft, contents, around)
+    draft.retag(mending.run())
+    return mending.left_out

@@ -1,0 +1,105 @@
+"""Running a user's commands, and activating an environment, in a POSIX shell."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from torchship.core import files, process
+from torchship.core.errors import BadInputError
+from torchship.core.variables import PROJECT
+from torchship.platforms.interfaces import Activation, Variables
+
+_OUR_HOOK = "torchship.sh"
+_SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
+_IN_QUOTES = {
+    "": '"${TORCHSHIP_PROJECT}"',
+    '"': "${TORCHSHIP_PROJECT}",
+    "'": "'\"${TORCHSHIP_PROJECT}\"'",
+}
+
+
+def with_project(command: str, project: Path) -> str:
+    """Fill in `{project}` so that the path stays one word, inside quotes or not."""
+    if shlex.quote(str(project)) == str(project):
+        return re.sub(PROJECT, str(project), command)
+    quote, pieces = "", []
+    for piece in re.split(rf"""({PROJECT}|['"]|\\[\\"']|(?<!\S)#[^\n]*$)""", command, flags=re.M):
+        if piece == "{project}":
+            pieces.append(_IN_QUOTES[quote])
+            continue
+        pieces.append(piece)
+        # Inside single quotes, a backslash escapes nothing.
+        mark = "'" if (quote, piece) == ("'", "\\'") else piece
+        if mark in ("'", '"') and quote in ("", mark):
+            quote = "" if quote else mark
+    return "".join(pieces)
+
+
+def _strict_shell() -> list[str]:
+    """It stops at the first failure."""
+    if bash := shutil.which("bash"):
+        return [bash, "--noprofile", "--norc", "-eo", "pipefail"]
+    return ["sh", "-e"]
+
+
+def shell(command: str, project: Path | None = None) -> list[str]:
+    return [*_strict_shell(), "-c", with_project(command, project) if project else command]
+
+
+def script(path: Path) -> list[str]:
+    """It need not be executable."""
+    return [*_strict_shell(), str(path)]
+
+
+def remove_later(paths: Sequence[Path]) -> None:
+    """The removal outlives torchship, and holds none of its pipes open."""
+    process.run(["sh", "-c", 'nice rm -rf "$@" >/dev/null 2>&1 &', "sh", *paths], cwd=Path("/"))
+
+
+def _package_hooks(prefix: Path) -> list[Path]:
+    return sorted(p for p in prefix.glob("etc/conda/activate.d/*.sh") if p.name != _OUR_HOOK)
+
+
+def after_hooks(prefix: Path, variables: dict[str, str]) -> dict[str, str]:
+    """The variables, as the activation scripts of the conda packages leave them."""
+    if not (hooks := _package_hooks(prefix)):
+        return variables
+    command = 'for hook in "$@"; do . "$hook" >&2; done; env -0'
+    finished = process.capture(
+        [shutil.which("bash") or "sh", "-c", command, "activate", *hooks], env=variables
+    )
+    finished.check("A conda package's activation script", error=BadInputError)
+    pairs = (entry.partition("=") for entry in finished.stdout.split("\0") if entry)
+    return {name: value for name, _, value in pairs if name not in _SHELLS_OWN}
+
+
+def activation_script(state_dir: Path) -> Path:
+    return state_dir / "activate.sh"
+
+
+def _exports(variables: Variables) -> list[str]:
+    return [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]
+
+
+def write_activation(activation: Activation) -> None:
+    """One script for people to source, and one for a real conda to find."""
+    prefix, own = activation.prefix, _exports(activation.own)
+    folders = os.pathsep.join(map(str, activation.folders))
+    lines = [
+        f"unset {' '.join(activation.dropped)}",
+        f'export PATH={shlex.quote(folders)}"${{PATH:+:$PATH}}"',
+        *_exports(activation.identity),
+        *(f". {shlex.quote(str(hook))}" for hook in _package_hooks(prefix)),
+        *own,
+        "hash -r 2>/dev/null || true",
+    ]
+    files.write_text(activation_script(activation.state_dir), "\n".join(lines) + "\n")
+    if (prefix / "conda-meta").is_dir():
+        # `conda run` inside a build must keep the build's compiler wrappers.
+        hook = ['if [ -z "${TORCHSHIP_BUILDING:-}" ]; then', ":", *own, "fi"]
+        files.write_text(prefix / "etc/conda/activate.d" / _OUR_HOOK, "\n".join(hook) + "\n")

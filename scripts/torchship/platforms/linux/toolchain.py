@@ -1,0 +1,94 @@
+"""conda-forge's gcc and clang, or the machine's own compiler, as a `Toolchain`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.model.cell import Compiler, Platform, Variant
+from torchship.model.gpu import GpuArchitecture
+from torchship.platforms.interfaces import BuildSite, Compilers, Message
+from torchship.platforms.linux import gpu, precompiled
+from torchship.platforms.linux.compilers import DEFAULT_COMPILER_VERSIONS, Wrappers
+
+_BUILD_TOOLS = ("ccache", "ninja", "cmake", "make", "pkg-config")
+_PROGRAMS = {"gcc": {"CC": "gcc", "CXX": "g++"}, "clang": {"CC": "clang", "CXX": "clang++"}}
+_COMPILER = re.compile(
+    r"(?P<file>[^\s:(][^:(]*)(?::(?P<line>\d+)(?::\d+)?|\((?P<nvcc_line>\d+)\)): "
+    r"(?:fatal |catastrophic )?(?P<level>error|warning)(?: #[\w-]+)?: (?P<text>.*)"
+)
+_CMAKE = re.compile(r"CMake (?P<level>Error) at (?P<file>[^:]+):(?P<line>\d+) (?P<text>.*)")
+
+
+@dataclass(frozen=True)
+class LinuxToolchain:
+    target: Platform
+    compiler: Compiler
+
+    def conda_specs(self, sysroot: str) -> list[str]:
+        family, subdir = self.compiler.family, self.target.conda_subdir
+        if family in ("none", "system"):
+            return [] if family == "none" else list(_BUILD_TOOLS)
+        version = self.compiler.version or DEFAULT_COMPILER_VERSIONS[family]
+        if family == "gcc":
+            compiler = [f"gcc {version}.*", f"gxx {version}.*"]
+        else:
+            # Left alone, clang takes the newest libstdc++, which raises the manylinux tag.
+            runtime = DEFAULT_COMPILER_VERSIONS["gcc"]
+            compiler = [f"clang {version}.*", f"clangxx {version}.*"]
+            compiler += [f"lib{name}-devel_{subdir} {runtime}.*" for name in ("stdcxx", "gcc")]
+            compiler.append("llvm-openmp")
+        # Python 3.8's headers include crypt.h, which the sysroot lacks.
+        return [*compiler, f"sysroot_{subdir} {sysroot}.*", "binutils", "libxcrypt", *_BUILD_TOOLS]
+
+    def programs(self, prefix: Path) -> dict[str, str]:
+        named = _PROGRAMS.get(self.compiler.family, {})
+        return {variable: str(prefix / "bin" / name) for variable, name in named.items()}
+
+    def compiler_for(self, variant: Variant) -> Compiler:
+        return gpu.host_compiler(self.compiler, variant)
+
+    def gpu_packages(self, variant: Variant) -> tuple[str, ...]:
+        return () if self.compiler.family == "none" else gpu.conda_packages(variant)
+
+    def check_gpu(self, variant: Variant, asked: Sequence[GpuArchitecture]) -> None:
+        """Refuse what cannot work before gigabytes are downloaded."""
+        if variant.kind == "cuda" and self.compiler.family != "none":
+            gpu.architectures(asked, variant, self.target)
+        elif variant.kind != "cpu" and self.compiler.family != "none":
+            gpu.container_toolkit(variant, os.environ, asked)
+
+    def prepare(self, site: BuildSite) -> Compilers:
+        wrappers, kind = Wrappers(self.compiler, site), site.variant.kind
+        compiler = self.compiler if wrappers.usable else Compiler("none")
+        if kind == "cpu" or compiler.family == "none":
+            toolkit = gpu.Toolkit({})
+        elif kind == "cuda":
+            toolkit = gpu.cuda_toolkit(site, wrappers, self.target)
+        else:
+            toolkit = gpu.container_toolkit(site.variant, site.variables, site.architectures)
+        headers = precompiled.plan(site.project, wrappers.family, site.precompiled_header)
+        # A header forced on a file is not among those that ccache watches for it.
+        salt = [toolkit.salt, site.torch if headers else ""]
+        variables = {**site.variables, **wrappers.variables(headers, salt), **toolkit.variables}
+        if home := toolkit.variables.get("CUDA_HOME"):
+            variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
+        elif kind == "cpu":
+            links = site.folder / "path"
+            variables["PATH"] = gpu.without_gpu_compilers(variables["PATH"], site.prefix, links)
+            for name in ("CUDA_HOME", "CUDA_PATH", "CUDACXX", "FORCE_CUDA"):
+                variables.pop(name, None)
+        folders = (site.prefix / "lib", *toolkit.library_dirs)
+        return Compilers(
+            compiler, variables, folders, wrappers.make_compat_library, wrappers.cache_use
+        )
+
+    def diagnostic(self, line: str) -> Message | None:
+        found = _COMPILER.fullmatch(line) or _CMAKE.fullmatch(line)
+        if not found:
+            return None
+        number = found["line"] or found["nvcc_line"]
+        return Message(found["level"].lower(), found["file"], int(number[:9]), found["text"])
