@@ -22,6 +22,7 @@ from maintenance import sources
 from measuring import Sample, measure, median
 from support import DEV_DIR, projects, real_torch
 from torchship.environment import create, spec
+from torchship.model.cell import Platform
 
 AHEAD, LEVEL = 1.0, 0.95
 # What is appended to the largest file that matches, and the targets against the two rivals.
@@ -60,7 +61,10 @@ class Race:
     def __init__(self, folder, archive, repeats, long_repeats):
         self.folder, self.repeats, self.long_repeats = folder, repeats, long_repeats
         self.project = projects.committed(sources.unpack(archive, folder / "source"))
-        conda = create.ensure(spec.Spec(python=None, packages=("conda",)), DEV_DIR / "envs/conda")
+        conda = create.ensure(
+            spec.Spec(platform=Platform.host(), python=None, packages=("conda",)),
+            DEV_DIR / "envs/conda",
+        )
         micromamba = shutil.which("micromamba") or sys.exit("Put micromamba on PATH.")
         self.usual, self.cached = (
             Usual(conda.prefix / "bin/conda"),

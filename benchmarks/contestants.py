@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from measuring import Sample, measure
-from torchship.environment.spec import DEFAULT_COMPILER_VERSIONS
+from torchship.platforms.linux.compilers import DEFAULT_COMPILER_VERSIONS
 
 PYTHON = "3.11"
 CONDA_FORGE = ["--yes", "--quiet", "--override-channels", "--channel=conda-forge"]
@@ -132,9 +132,9 @@ class Torchship:
     name = "torchship"
 
     def __init__(self):
-        from torchship.ci import carry
+        from torchship.core import cache
 
-        self.carried = tuple(f"torchship/{part}" for part in (carry.COMPILED, *carry.REMEMBERED))
+        self.carried = tuple(f"torchship/{area.name}" for area in (cache.COMPILED, *cache.CARRIED))
 
     def _wheels(self, runner, **options):
         arguments = [

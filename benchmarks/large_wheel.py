@@ -22,13 +22,15 @@ TAG = "cp311-cp311-linux_x86_64"
 FINISH = """
 import sys
 from pathlib import Path
-from torchship.core.cell import Python, Torch
-from torchship.wheel import audit, commands, finish, record
+from torchship.model.cell import Python, Torch
+from torchship.wheel import audit, finish
+from torchship.model import record
+from torchship.wheelfile.options import FinishOptions
 
 raw, output, lib = map(Path, sys.argv[1:])
 built = record.BuildRecord(python=Python(11), torch=Torch("2.13.0+cpu"))
 wheel = finish.finish(
-    raw, output, commands.FinishOptions(), record=built, version="2.0", library_dirs=[lib]
+    raw, output, FinishOptions(), record=built, version="2.0", library_dirs=[lib]
 )
 audit.audit(wheel).raise_for_errors()
 """

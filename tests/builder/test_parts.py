@@ -4,14 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.builder import diagnostics, jobs
+from torchship import platforms
+from torchship.builder import jobs
 from torchship.builder.guest import torchship_side_by_side
 from torchship.core import resources
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
 from torchship.model.cell import Compiler, Platform, Variant
+from torchship.model.gpu import GpuArchitecture, codes_for
+from torchship.platforms.interfaces import Message
 from torchship.platforms.linux import gpu, precompiled
 
 CU126, CU130 = Variant.parse("cu126"), Variant.parse("cu130")
+TOOLCHAIN = platforms.toolchain(Platform(), Compiler())
 
 
 @pytest.mark.parametrize(
@@ -40,13 +44,26 @@ def test_with_no_architectures_given_the_default_suits_the_toolkit(name, platfor
 
 def test_architectures_as_people_write_them():
     asked = ["8.0;9.0A", "sm_86", "12.0+ptx", "80"]
-    assert gpu.architectures(asked, CU130, Platform()) == ("8.0", "9.0a", "8.6", "12.0+PTX")
+    chosen = gpu.architectures(GpuArchitecture.parse_list(asked), CU130, Platform())
+    assert list(map(str, chosen)) == ["8.0", "9.0a", "8.6", "12.0+PTX"]
 
 
-@pytest.mark.parametrize(("text", "variant"), [("7.0", CU130), ("12.0", CU126), ("Volta", CU126)])
-def test_an_architecture_that_the_toolkit_lacks_is_refused(text, variant):
-    with pytest.raises(BadInputError, match=text):
-        gpu.architectures([text], variant, Platform())
+@pytest.mark.parametrize(
+    ("name", "meant"), [("Hopper", "9.0+PTX"), ("ampere", "8.0 8.6+PTX"), ("Volta", "7.0+PTX")]
+)
+def test_the_build_takes_the_names_that_torch_and_the_audit_take(name, meant):
+    chosen = gpu.architectures(GpuArchitecture.parse_list([name]), CU126, Platform())
+    assert " ".join(map(str, chosen)) == meant
+    assert codes_for(map(str, chosen)) == codes_for([name])
+
+
+@pytest.mark.parametrize(
+    ("text", "variant", "named"),
+    [("7.0", CU130, "7.0"), ("12.0", CU126, "12.0"), ("Volta", CU130, "7.0")],
+)
+def test_an_architecture_that_the_toolkit_lacks_is_refused(text, variant, named):
+    with pytest.raises(BadInputError, match=f"cannot compile for architecture {named}"):
+        gpu.architectures(GpuArchitecture.parse_list([text]), variant, Platform())
 
 
 def test_the_host_compiler_is_one_that_nvcc_accepts():
@@ -70,10 +87,10 @@ def test_rocm_and_xpu_need_the_toolkit_of_their_container(
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv(home, str(tmp_path))
     with pytest.raises(RefusedError, match=f"needs {program}"):
-        gpu.check_early(Variant.parse(name), ())
+        TOOLCHAIN.check_gpu(Variant.parse(name), ())
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin" / program).touch(0o755)
-    gpu.check_early(Variant.parse(name), ())
+    TOOLCHAIN.check_gpu(Variant.parse(name), ())
 
 
 @pytest.mark.parametrize(
@@ -89,7 +106,7 @@ def test_rocm_and_xpu_need_the_toolkit_of_their_container(
     ],
 )
 def test_compiler_messages(line, expected):
-    assert diagnostics.parse(line) == diagnostics.Message(*expected)
+    assert TOOLCHAIN.diagnostic(line) == Message(*expected)
 
 
 @given(
@@ -98,7 +115,7 @@ def test_compiler_messages(line, expected):
     )
 )
 def test_a_message_is_made_only_of_its_own_line(line):
-    message = diagnostics.parse(line)
+    message = TOOLCHAIN.diagnostic(line)
     assert message is None or (line.startswith(message.file) and line.endswith(message.text))
 
 

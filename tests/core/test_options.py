@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +10,7 @@ from torchship import __version__
 from torchship.cli import parser, registry
 from torchship.core import binding, config, github
 from torchship.core.errors import BadInputError
+from torchship.core.options import declared
 from torchship.model.cell import Python
 
 
@@ -17,7 +19,9 @@ def read(folder, *arguments, inputs=None):
     found = config.load(folder)
     config.check_keys(found, list(registry.commands().values()))
     given = binding.Given(parser.parse(command, arguments), inputs or {})
-    return binding.bind(command.options, command.name, given, found)
+    bound = binding.bind(command.options, command.name, given, found)
+    values = {each.attribute: each.value_in(bound) for each in declared(command.options)}
+    return SimpleNamespace(**values, origins=bound.origins)
 
 
 def test_precedence_is_flag_input_variable_own_table_shared_table_default(tmp_path, monkeypatch):

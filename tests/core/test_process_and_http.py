@@ -5,6 +5,7 @@ import psutil
 import pytest
 
 from support.servers import Reply
+from torchship import platforms
 from torchship.core import http, process, retry
 from torchship.core.errors import BadInputError, DiskFullError, RemoteError
 
@@ -15,7 +16,7 @@ SHA256 = hashlib.sha256(BODY).hexdigest()
 def test_a_timeout_ends_children_that_left_the_process_group():
     lines = []
     script = "sleep 600 & echo $!; setsid sleep 600 & echo $!; wait"
-    finished = process.run(process.shell(script), timeout=3, on_line=lines.append)
+    finished = process.run(platforms.host().shell(script), timeout=3, on_line=lines.append)
     assert finished.timed_out
     # The shell may live long enough to report a death.
     first, second = map(int, lines[:2])
@@ -26,14 +27,14 @@ def test_a_timeout_ends_children_that_left_the_process_group():
 
 def test_a_child_left_in_the_background_does_not_hold_up_the_run():
     lines = []
-    assert process.run(process.shell("sleep 600 & echo $!"), on_line=lines.append).ok
+    assert process.run(platforms.host().shell("sleep 600 & echo $!"), on_line=lines.append).ok
     child = psutil.Process(int(lines[0]))
     assert child.is_running()
     child.kill()
 
 
 def test_a_shell_command_stops_at_its_first_failure():
-    finished = process.run(process.shell("false | cat\necho reached"))
+    finished = process.run(platforms.host().shell("false | cat\necho reached"))
     assert (finished.returncode, finished.tail) == (1, ())
 
 
@@ -43,7 +44,7 @@ def test_a_signal_is_reported_as_a_shell_would():
 
 def test_a_full_disk_is_named():
     with pytest.raises(DiskFullError):
-        process.run(process.shell("echo x > /dev/full")).check("Writing")
+        process.run(platforms.host().shell("echo x > /dev/full")).check("Writing")
 
 
 def test_a_missing_program_is_bad_input():

@@ -94,4 +94,6 @@ def test_a_damaged_lock_is_refused_or_still_installable(tmp_path, key, value):
 def test_the_cells_python_outranks_the_files_however_that_is_written(tmp_path, python):
     (tmp_path / "e.yml").write_text(json.dumps({"dependencies": [python, "python-build"]}))
     options = EnvironmentOptions(environment_file=tmp_path / "e.yml")
-    assert create.with_options(Spec(python=Python(12)), options).packages == ("python-build",)
+    assert create.with_options(
+        Spec(platform=Platform.host(), python=Python(12)), options
+    ).packages == ("python-build",)

@@ -5,6 +5,7 @@ import pytest
 from torchship.core import files
 from torchship.core.errors import DiskFullError, RemoteError
 from torchship.environment import conda
+from torchship.model.cell import Platform
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +15,7 @@ def _own_cache_and_mirror(tmp_path, monkeypatch, channel):
 
 
 def install(prefix):
-    conda.install(conda.solve(["tool"]), prefix)
+    conda.install(conda.solve(["tool"], Platform.host()), prefix)
     return (prefix / "share/tool").read_text()
 
 
@@ -72,7 +73,7 @@ def test_too_little_space_is_found_before_the_download(channel, tmp_path, monkey
 def test_a_channels_credentials_are_sent_and_never_stored(channel, tmp_path):
     channel.add("tool")
     channels = [channel.url.replace("//", "//me:hunter22@").replace("127.0.0.1", "localhost")]
-    conda.install(conda.solve(["tool"], channels), tmp_path / "env", channels)
+    conda.install(conda.solve(["tool"], Platform.host(), channels), tmp_path / "env", channels)
     assert all(request.headers["Authorization"] for request in channel.server.requests)
     stored = [
         path for path in tmp_path.rglob("*") if path.is_file() and b"hunter22" in path.read_bytes()

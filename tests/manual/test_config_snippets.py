@@ -29,7 +29,7 @@ def judge(tmp_path):
             for command, each in OPTIONS:
                 if each.traits.config != "none" and not each.required:
                     binding.read_option(each, command, NOTHING, found)
-            plan = binding.bind(GenerateOptions, "generate-matrix", NOTHING, found)
+            plan = binding.bind(GenerateOptions, "generate-matrix", NOTHING, found).matrix
             Overrides(plan)
             for rule in (*plan.include, *plan.exclude, *plan.pull_request_cells):
                 Rule.parse(rule, RULE_KEYS)

@@ -7,12 +7,17 @@ import tarfile
 import pytest
 
 from support.torch_index import TorchIndex
+from torchship.compat.test_infra.fields import row_json
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.environment.prefix import host_python
 from torchship.matrix.commands import MatrixOptions
-from torchship.matrix.plan import plan
+from torchship.matrix.plan import Scope, plan
+from torchship.model.axes import Axes
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.row import Check, Row
+from torchship.project.facts import Project
+from torchship.project.folder import unpacked
+from torchship.pytorch.commands import TorchOptions
 
 NEVER_RUN = "raise SystemExit('never run')\n"
 OTHER = Platform("aarch64" if platform.machine() == "x86_64" else "x86_64")
@@ -26,9 +31,9 @@ def local(index):
 
     def make(directory, **given):
         sources = {"torch_sources": ("index",), "torch_index_url": index.server.url}
-        return plan(
-            MatrixOptions(**sources, **given, origins=dict.fromkeys(given, "")), directory, True
-        )
+        options = MatrixOptions(axes=Axes(**given), torch=TorchOptions(**sources))
+        with unpacked(directory) as folder:
+            return plan(options, Project(folder), Scope(Platform.host(), scripted=False))
 
     return make
 
@@ -82,7 +87,7 @@ def test_rows_survive_json(generate, local, project):
     project('build-once = "abi3"\nvariant = "cpu, cu130"\ntest-runner = "a, b"')
     found = generate("--overrides={select: 'variant:cpu', environment: {A: b}}")
     rows = [Row.from_json(each) for each in found.rows]
-    assert [row.to_json() for row in rows] == found.rows
+    assert list(map(row_json, rows)) == found.rows
     assert [check for row in rows for check in row.checks] == list(
         map(Check.from_json, found.tests)
     )

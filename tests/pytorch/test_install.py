@@ -44,7 +44,7 @@ def put(index, resolve, environment):
             torch_wheels=options.get("torch_wheels", ()),
             clean_cache=options.get("clean_cache", False),
         )
-        return installing.install(into, resolve(version, **options), sources)
+        return installing.install(into, resolve(version, **options), Platform.host(), sources)
 
     return run
 
@@ -240,7 +240,9 @@ def test_bytecode_is_carried_over_never_stale_and_heals(index, put, new_prefix, 
 def test_prefetch_leaves_nothing_to_download(index, pypi, put, resolve):
     index.add_torch("2.13.0+cpu", requires=["sympy"])
     make_wheel(pypi.root, "sympy")
-    installing.prefetch(resolve(), HOST_PYTHON, TorchOptions(torch_index_url=index.url))
+    installing.prefetch(
+        resolve(), HOST_PYTHON, Platform.host(), TorchOptions(torch_index_url=index.url)
+    )
     before = len(downloads(index.server)), len(downloads(pypi.server))
     put()
     assert (len(downloads(index.server)), len(downloads(pypi.server))) == before
@@ -274,7 +276,7 @@ def test_a_local_torch_is_found_again_by_name_and_hash(index, resolve, environme
 
     def put(*wheels):
         options = TorchOptions(torch_index_url=index.url, torch_wheels=wheels)
-        return installing.install(environment, chosen, options)
+        return installing.install(environment, chosen, Platform.host(), options)
 
     with pytest.raises(NoMatchError, match="was chosen from a local folder"):
         put()

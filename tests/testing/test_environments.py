@@ -6,10 +6,11 @@ import pytest
 from support.servers import Reply
 from support.wheels import make_wheel
 from torchship.core.errors import NoMatchError
-from torchship.model.cell import Python
+from torchship.model.cell import Platform, Python
 from torchship.pytorch.commands import TorchOptions
-from torchship.testing import candidate, run, targets
+from torchship.testing import run, targets
 from torchship.testing.commands import TestOptions
+from torchship.wheelfile.archive import read_info
 
 
 @pytest.fixture(autouse=True)
@@ -109,7 +110,8 @@ def test_only_the_loading_of_the_same_wheel_is_remembered(library):
         )
         options = TestOptions(test_command=f"echo command >> {log}")
         arguments = {"project": library.project, "prefix": library.prefix, "remember": True}
-        return run.check_wheels([wheel], options, sources=TorchOptions(), **arguments)
+        trial = run.Trial(platform=Platform.host(), sources=TorchOptions(), **arguments)
+        return run.check_wheels([wheel], options, trial)
 
     note = os.urandom(8).hex()
     assert [check(each).counts["passed"] for each in (note, note, note * 2)] == [2, 2, 2]
@@ -130,14 +132,14 @@ def test_builds_of_one_library_get_an_environment_each(library):
             "other", None, tag=library.native_tag.replace(library.python.abi_tag, other.abi_tag)
         ),
     ]
-    grouped = targets.group(list(map(candidate.read, wheels)), None)
+    grouped = targets.group(list(map(read_info, wheels)), None, Platform.host())
 
     assert [(t.python, *(w.path.parent.name for w in t.wheels)) for t in grouped] == [
         *((library.python, name, "plugin") for name in ("gcc", "clang", "newer")),
         (other, "other", "plugin"),
     ]
     with pytest.raises(NoMatchError, match=r"No wheel fits Python 3\.8"):
-        targets.group([candidate.read(wheels[1])], Python(8))
+        targets.group([read_info(wheels[1])], Python(8), Platform.host())
 
 
 @pytest.mark.parametrize(
@@ -150,7 +152,7 @@ def test_builds_of_one_library_get_an_environment_each(library):
     ],
 )
 def test_what_is_imported_by_default(tmp_path, files, imports):
-    assert candidate.read(make_wheel(tmp_path, files=dict.fromkeys(files, ""))).imports == imports
+    assert read_info(make_wheel(tmp_path, files=dict.fromkeys(files, ""))).imports == imports
 
 
 @pytest.mark.parametrize(
@@ -171,5 +173,5 @@ def test_bad_input(library, arguments, code, message):
 
 def test_markers_see_the_newest_patch_of_a_python_that_names_none(tmp_path):
     wheel = make_wheel(tmp_path, requires=["torch>=2.5; python_full_version >= '3.12.1'"])
-    assert str(candidate.read(wheel).torch_range(Python(12))) == ">=2.5"
-    assert str(candidate.read(wheel).torch_range(Python(12, patch="0"))) == ""
+    assert str(read_info(wheel).torch_range(Python(12))) == ">=2.5"
+    assert str(read_info(wheel).torch_range(Python(12, patch="0"))) == ""

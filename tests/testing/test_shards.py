@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from torchship.core import stored
 from torchship.core.duration import Duration
 from torchship.core.errors import BadInputError
-from torchship.testing import junit, results, scripts, shards
+from torchship.platforms.command import UserCommand
+from torchship.testing import junit, results, shards
 from torchship.testing.commands import ShardOptions
 from torchship.testing.results import Case, Results
 
@@ -125,7 +127,7 @@ def test_the_project_stays_one_word_in_any_quotes(name):
         "# it's a comment\nprintf '%s\\n' {project}/x \"{project}/x\" '{project}/x' ${project}"
     )
     variables = {"TORCHSHIP_PROJECT": str(project)}
-    printed = subprocess.check_output(scripts.argv(command, project), env=variables)
+    printed = subprocess.check_output(UserCommand("test", command, project).argv({}), env=variables)
     assert printed.decode().splitlines() == [f"{project}/x"] * 3
 
 
@@ -133,7 +135,7 @@ def test_the_project_stays_one_word_in_any_quotes(name):
 def test_junit_and_stored_results_read_back(tmp_path, cases):
     (tmp_path / "junit.xml").write_text(junit.render(cases))
     found = Results(cases, {"a.py": 1.5}, {"a.py": {1: True, 3: False}}, ["note"], ["2.13.0"])
-    (tmp_path / "results.json").write_text(found.to_json())
+    stored.write(tmp_path / "results.json", found)
 
     read = junit.read(tmp_path / "junit.xml")
     assert [(c.name, c.outcome, c.line) for c in read] == [
@@ -145,7 +147,7 @@ def test_junit_and_stored_results_read_back(tmp_path, cases):
 @given(st.sampled_from(["cases", "durations", "coverage", "notes", "seconds"]), JSON)
 def test_a_damaged_file_is_read_or_refused_with_its_name(tmp_path, key, value):
     path = tmp_path / "stored.json"
-    path.write_text(json.dumps({**json.loads(Results().to_json()), key: value}))
+    path.write_text(json.dumps({**stored.dump(Results()), key: value}))
     for read, kind in ((results.read, Results), (shards.read_durations, dict)):
         try:
             assert isinstance(read(path), kind)

@@ -12,7 +12,7 @@ from torchship.model.cell import Python, Torch
 from torchship.model.record import BuildRecord
 from torchship.wheel.audit import Expectations, audit
 from torchship.wheel.finish import finish
-from torchship.wheelfile.options import FinishOptions
+from torchship.wheelfile.options import CheckOptions, FinishOptions
 
 
 @pytest.fixture
@@ -55,6 +55,10 @@ def edit():
     return run
 
 
+def finish_options(torch_pin="auto", manylinux=None, **checks):
+    return FinishOptions(torch_pin=torch_pin, manylinux=manylinux, checks=CheckOptions(**checks))
+
+
 class Builder:
     """An environment's folders, and `finish` as the build calls it."""
 
@@ -76,7 +80,7 @@ class Builder:
         return finish(
             raw,
             raw.parent / "out",
-            FinishOptions(**(options or {})),
+            finish_options(**(options or {})),
             record=replace(self.record, **(record or {})),
             torch_folder=self.torch_lib.parent,
             library_dirs=[self.lib],

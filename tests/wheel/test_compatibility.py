@@ -9,9 +9,10 @@ from support import DEV_DIR, ROOT
 from support.binaries import library
 from support.wheels import make_wheel
 from torchship.environment import create, spec
-from torchship.model.cell import Python
+from torchship.model.cell import Platform, Python
 from torchship.platforms.linux import torch_exports
 from torchship.platforms.linux.demangle import demangle
+from torchship.wheel import torch_finder
 from torchship.wheel.audit import audit
 from torchship.wheel.compatibility import compare
 
@@ -133,11 +134,11 @@ def test_what_is_not_a_torch_is_refused(torchship, extension, edit, torch, tmp_p
 def test_remembered_symbols_heal(torch, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHSHIP_CACHE_DIR", str(tmp_path / "cache"))
     exports = torch_exports.from_wheel(torch("2.13.0", STRING))
-    torch_exports.remembered("hash", lambda: exports)
-    assert torch_exports.remembered("hash", pytest.fail) == exports
+    torch_finder.remembered("hash", lambda: exports)
+    assert torch_finder.remembered("hash", pytest.fail) == exports
     (entry,) = (tmp_path / "cache/torch/symbols").iterdir()
     entry.write_bytes(entry.read_bytes()[:20])
-    assert torch_exports.remembered("hash", lambda: exports) == exports
+    assert torch_finder.remembered("hash", lambda: exports) == exports
 
 
 def test_a_name_that_cannot_be_demangled_stays_as_it_is():
@@ -156,7 +157,7 @@ TORCH_LIBRARY(demo, library) { library.def("fresh", &fresh); }
 
 def environment(minor):
     packages = (f"pytorch {minor}.* cpu_generic*",)
-    wanted = spec.Spec(python=Python(11), packages=packages)
+    wanted = spec.Spec(platform=Platform.host(), python=Python(11), packages=packages)
     return create.ensure(wanted, DEV_DIR / "envs" / f"torch-{minor}")
 
 

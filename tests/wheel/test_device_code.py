@@ -14,9 +14,11 @@ from hypothesis import strategies as st
 from support import DEV_DIR, binaries
 from torchship.core.errors import BadInputError
 from torchship.environment import create, spec
-from torchship.model.cell import Torch, Variant
+from torchship.model.cell import Platform, Torch, Variant
+from torchship.model.gpu import codes_for
 from torchship.platforms.linux import device_code, elf
 from torchship.wheel.audit import audit
+from torchship.wheelfile.contents import CorruptBinaryError
 
 ROOM = 2048
 CU130 = Variant.parse("cu130")
@@ -99,17 +101,17 @@ def test_a_corrupt_container_gives_a_list_or_our_own_error(holding, seed):
         data[seed.randrange(len(data))] = seed.choice([0, 0xFF, seed.randrange(256)])
     try:
         assert len(listed(holding(bytes(data), name))) <= 4
-    except elf.CorruptBinaryError as error:
+    except CorruptBinaryError as error:
         assert re.search("fatbin|bundle|truncated", str(error))
 
 
 def test_architectures_are_read_as_builds_spell_them():
     spellings = ["8.0;9.0a 12.0+PTX", "sm_75", "Ada", "gfx90a:xnack-"]
-    assert set(device_code.requested(spellings)) == {
+    assert set(codes_for(spellings)) == {
         *("sm_75", "sm_80", "sm_89", "sm_90a", "sm_120", "compute_89", "compute_120", "gfx90a")
     }
     with pytest.raises(BadInputError, match="'8' is not a GPU architecture"):
-        device_code.requested(["8"])
+        codes_for(["8"])
 
 
 def test_a_cuda_wheel_that_fell_back_to_the_cpu_is_refused(torchship, wheel):
@@ -162,7 +164,9 @@ def test_libraries_must_be_of_the_variant(wheel, findings, needed, variant, fits
 
 
 def tools(name, *packages):
-    return create.ensure(spec.Spec(python=None, packages=packages), DEV_DIR / "envs" / name)
+    return create.ensure(
+        spec.Spec(platform=Platform.host(), python=None, packages=packages), DEV_DIR / "envs" / name
+    )
 
 
 @pytest.mark.slow

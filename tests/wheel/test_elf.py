@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from support import binaries
 from torchship.platforms.linux import device_code, elf, relink
+from torchship.wheelfile.contents import CorruptBinaryError
 
 
 def read(data):
@@ -69,7 +70,7 @@ def test_section_headers_are_not_needed(style):
 @given(data=st.data())
 def test_any_truncation_is_noticed(data):
     whole = sample()
-    with pytest.raises(elf.CorruptBinaryError):
+    with pytest.raises(CorruptBinaryError):
         read(whole[: data.draw(st.integers(0, len(whole) - 1))])
 
 
@@ -83,7 +84,7 @@ def test_any_corruption_gives_an_answer_or_our_own_error(seed):
         parsed = elf.ElfFile(io.BytesIO(data))
         linking = elf.linking(parsed)
         device_code.architectures(parsed)
-    except elf.CorruptBinaryError as error:
+    except CorruptBinaryError as error:
         assert str(error)
     else:
         assert sum(map(len, linking.exports)) < 100 * len(data)

@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 from support import binaries
 from torchship.core.errors import RefusedError
 from torchship.model.cell import Torch
-from torchship.platforms.linux import torch_api
+from torchship.platforms.linux import symbols
 from torchship.wheelfile.archive import Wheel
 
 CPP = ("_ZN2at4_ops3add4callERKNS_6TensorE", "aoti_torch_get_dim")
@@ -135,4 +135,4 @@ def test_the_wheel_s_own_symbols_in_torch_s_namespaces_are_not_torch_s(wheel, fi
     ],
 )
 def test_torch_s_symbols_are_told_from_others(symbol, of_torch):
-    assert torch_api.is_torch_symbol(symbol) == of_torch
+    assert symbols.is_torch_symbol(symbol) == of_torch

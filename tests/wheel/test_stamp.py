@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 
 from support import binaries, cli
 from torchship.core.errors import BadInputError
-from torchship.model import record
 from torchship.model.cell import Compiler, Torch
 from torchship.wheel.audit import audit
 from torchship.wheelfile.archive import Wheel, read_info
@@ -128,7 +127,7 @@ def test_the_record_names_a_local_torch_without_its_folder(builder, tmp_path):
     torch = Torch("2.13.0+cpu", source="local", url=(tmp_path / name).as_uri(), sha256="ab" * 32)
     facts = {"torch": torch, "compiler": Compiler("clang", "20"), "cxx11_abi": False, "commit": "c"}
     raw = builder.raw({"demo/a.py": ""}, tag="py3-none-any")
-    found = record.read(builder.finish(raw, record=facts))
+    found = read_info(builder.finish(raw, record=facts)).record
     assert (found.torch.url, found.torch.sha256) == (name, "ab" * 32)
     assert (str(found.compiler), found.cxx11_abi, found.commit) == ("clang-20", False, "c")
     assert read_info(raw).record is None
@@ -164,7 +163,7 @@ def test_a_version_attribute_that_disagrees_is_warned_of(builder, capsys, line, 
 def test_a_write_that_fails_halfway_leaves_nothing(wheel, tmp_path):
     path = wheel({"demo/data": os.urandom(300_000)}, tag="py3-none-any")
     code = (
-        "import pathlib, resource, sys; from torchship.wheel.stamp import stamp\n"
+        "import pathlib, resource, sys; from torchship.wheelfile.stamp import stamp\n"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))\n"
         "stamp(*map(pathlib.Path, sys.argv[1:]), version='2')"
     )

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from torchship.core import process
+from torchship import platforms
 from torchship.model.cell import Cell, Compiler, Python, Torch, Variant
 from torchship.model.row import Row
 
@@ -38,7 +38,7 @@ def prepare(torchship, actions, tmp_path):
         arguments = ["test-infra-cell", "--cell", json.dumps(row()), *arguments]
         result = torchship(*arguments, env=env, expect=expect)
         result.run = lambda name, **more: subprocess.run(
-            process.shell(actions.outputs[name]),
+            platforms.host().shell(actions.outputs[name]),
             env={"PATH": f"{tmp_path}:/usr/bin:/bin", **actions.exported, **more},
             capture_output=True,
             text=True,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,6 +55,14 @@ def _platform(audited: Report) -> Platform:
     return Platform.parse(audited.contents.binaries[0].linking.architecture)
 
 
+def remembered(sha256: str, read: Callable[[], TorchExports]) -> TorchExports:
+    """The symbols take a few megabytes, and the torch that they come from up to a gigabyte."""
+    memo = cache.TORCH_SYMBOLS.folder() / f"{files.fingerprint(__version__, sha256)}.json"
+    if not (found := stored.recall(TorchExports, memo)):
+        stored.write(memo, found := read())
+    return found
+
+
 class TorchFinder:
     def __init__(self, options: TorchOptions, variant: Variant | None) -> None:
         self._options, self._variant = options, variant
@@ -92,23 +101,19 @@ class TorchFinder:
         return self._resolver.resolve(python, platform, None, None, spec)
 
     def _load(self, torch: Path | Torch, audited: Report) -> TorchExports:
-        """The symbols take a few megabytes, and the torch that they come from up to a gigabyte."""
         read = format_of(audited).torch_exports
         if isinstance(torch, Path):
             return read(torch)
-        memo = cache.TORCH_SYMBOLS.folder() / f"{files.fingerprint(__version__, torch.sha256)}.json"
-        if torch.sha256 and (remembered := stored.recall(TorchExports, memo)):
-            return remembered
         python, platform = _python(audited), _platform(audited)
-        if torch.source == "conda-forge":
+
+        def fetch() -> TorchExports:
+            if torch.source != "conda-forge":
+                return read(locate.fetch(torch, python, platform, self._options))
             with files.scratch("torch") as prefix:
                 self._unpack_from_conda(torch, platform, prefix)
-                found = read(prefix)
-        else:
-            found = read(locate.fetch(torch, python, platform, self._options))
-        if torch.sha256:
-            stored.write(memo, found)
-        return found
+                return read(prefix)
+
+        return remembered(torch.sha256, fetch) if torch.sha256 else fetch()
 
     def _unpack_from_conda(self, torch: Torch, platform: Platform, prefix: Path) -> None:
         """Only the two packages that hold torch's libraries are unpacked."""
