@@ -143,6 +143,14 @@ def test_encoding_line_ends_mode_and_link_are_kept(torchship, tmp_path, encoding
     assert real.stat().st_mode & 0o777 == 0o640
 
 
+def test_the_byte_order_is_kept(torchship, tmp_path):
+    saved = f"\ufeff{PURE}".encode("utf-16-be")
+    config = write(tmp_path, {"pyproject.toml": saved}) / "pyproject.toml"
+    torchship("init", "--publish=none")
+    assert config.read_bytes().startswith(saved)
+    assert "[tool.torchship]\n" in config.read_bytes().decode("utf-16")
+
+
 @pytest.mark.parametrize(
     ("files", "arguments", "message"),
     [

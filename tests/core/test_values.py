@@ -112,6 +112,30 @@ def test_another_encoding_is_refused_with_its_line(tmp_path):
         files.read_text(tmp_path / "file")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_marked_file_is_read_and_encoded_again_as_it_was(tmp_path, encoding, end):
+    saved = f"\ufeffé{end}b".encode(encoding)
+    (tmp_path / "file").write_bytes(saved)
+    assert files.read_text(tmp_path / "file") == "é\nb"
+    text, encode = files.read_as_saved(tmp_path / "file")
+    assert (text, encode(text)) == (f"é{end}b", saved)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (b"\xef\xbb\xbfa\n\n\xe9", "f:3: This is not UTF-8"),
+        ("\u010a\nb".encode("utf-16") + b"c", "f:2: This is not UTF-8"),
+        ("a".encode("utf-16-le"), "holds NUL"),
+        ("a".encode("utf-32"), "holds NUL"),
+    ],
+)
+def test_what_is_not_text_is_refused(data, reason):
+    with pytest.raises(BadInputError, match=reason):
+        files.decode(data, "f")
+
+
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
     (tmp_path / "file").write_bytes(b"#" * (files.TEXT_LIMIT + 1))
     with pytest.raises(BadInputError, match="4 MiB"):

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import os
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,7 +32,7 @@ class Change:
     path: Path
     before: str | None
     after: str
-    encoding: str = "utf-8"
+    encode: Callable[[str], bytes] = str.encode
 
     @property
     def name(self) -> str:
@@ -46,22 +46,9 @@ class Change:
     def write(self) -> None:
         target = self.path.resolve()
         with files.replacing(target) as partial:
-            partial.write_bytes(self.after.encode(self.encoding))
+            partial.write_bytes(self.encode(self.after))
             if target.exists():
                 shutil.copymode(target, partial)
-
-
-def _read(path: Path) -> tuple[str | None, str]:
-    """The file's text as it is, and the encoding that writes it back."""
-    if not path.exists():
-        return None, "utf-8"
-    files.read_text(path)
-    data = path.read_bytes()
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    else:
-        encoding = "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
-    return data.decode(encoding), encoding
 
 
 def _config_change(options: InitOptions, settings: dict[str, Any]) -> tuple[Change, list[str]]:
@@ -78,11 +65,10 @@ def _config_change(options: InitOptions, settings: dict[str, Any]) -> tuple[Chan
         if found.table.get(key) != value and not found.table.keys() & set(_RIVALS.get(key, ()))
     }
     kept = [] if options.overwrite else [key for key in differing if key in found.table]
-    before, encoding = _read(path)
+    before, encode = files.read_as_saved(path) if path.exists() else (None, str.encode)
     wanted = {key: value for key, value in differing.items() if key not in kept}
-    return Change(
-        path, before, config_file.with_settings(before or "", path, wanted), encoding
-    ), kept
+    after = config_file.with_settings(before or "", path, wanted)
+    return Change(path, before, after, encode), kept
 
 
 def _workflows(
@@ -133,18 +119,17 @@ def init(options: InitOptions) -> Outputs:
             report.warning(
                 f"{change.name} exists, and is kept. --overwrite makes the change above."
             )
+    kept_names = [each.name for each in kept]
     if kept_keys:
+        kept_names.insert(0, configured.name)
         report.info(f"{configured.name} keeps its own {', '.join(kept_keys)}.")
-    for change in () if options.dry_run else changes:
-        change.write()
+    if not options.dry_run:
+        for change in changes:
+            change.write()
 
     names = [change.name for change in changes]
     done = "Would write" if options.dry_run else "Wrote"
     report.show(f"\n{done} {', '.join(names)}." if names else "\nThere is nothing to write.")
     steps = next_steps.listed(found, repository, publish, workflows[0].path.name, docs=docs)
     report.show("\n".join(["\nStill to do:", *(f"{n}. {step}" for n, step in enumerate(steps, 1))]))
-    return {
-        "changed": names,
-        "kept": [configured.name] * bool(kept_keys) + [each.name for each in kept],
-        "next-steps": steps,
-    }
+    return {"changed": names, "kept": kept_names, "next-steps": steps}

@@ -15,7 +15,9 @@ def _publishing(found: Survey, repository: Repository, publish: str, workflow: s
         ]
     if publish == "none":
         return []
-    project = (found.project.name or "the project") + "-<variant>" * (found.compiled and found.cuda)
+    project = found.project.name or "the project"
+    if found.compiled and found.cuda:
+        project += "-<variant>"
     return [
         f"On PyPI, add a trusted publisher to {project}: repository "
         f"{repository.name or 'OWNER/NAME'}, workflow {workflow}, environment pypi. No secret is "
@@ -29,7 +31,7 @@ def listed(
 ) -> list[str]:
     project = found.project
     variant = "cpu" if found.cpu else "cu130"
-    quick = f" --variant {variant}" * (found.compiled and found.cuda)
+    quick = f" --variant {variant}" if found.compiled and found.cuda else ""
     steps = [f"Try it in the project's folder: torchship wheels{quick}"]
     if not (project.name and (project.declared or project.versioned_by_tags)):
         steps.append(

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import hashlib
 import json
 import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,45 +18,65 @@ from torchship.core.errors import BadInputError, DiskFullError
 TEXT_LIMIT = 4 * 1024 * 1024
 
 
-def decode(data: bytes, source: Path | str) -> str:
-    """Text with Unix line ends, from UTF-8 or from UTF-16 with a byte order mark."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _decoded(data: bytes, source: Path | str) -> tuple[str, str]:
+    """The text with its own line ends, and the name of its encoding."""
+    import webencodings
+
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text, encoding = webencodings.decode(data, "utf-8", errors="strict")
     except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding).count("\n") + 1
         raise BadInputError(
-            "This is not UTF-8 text.",
-            fix="Save it as UTF-8.",
-            file=source,
-            line=data.count(b"\n", 0, error.start) + 1,
+            "This is not UTF-8 text.", fix="Save it as UTF-8.", file=source, line=line
         ) from error
     if "\0" in text:
         raise BadInputError("This is not text: it holds NUL.", fix="Save it as UTF-8.", file=source)
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text, encoding.name
 
 
-def read_text(path: Path, *, limit: int = TEXT_LIMIT) -> str:
+def decode(data: bytes, source: Path | str) -> str:
+    """Text with Unix line ends, from UTF-8 or from UTF-16 with a byte order mark."""
+    return _decoded(data, source)[0].replace("\r\n", "\n").replace("\r", "\n")
+
+
+@contextmanager
+def _refusing(path: Path, failure: str) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
-    except OSError as error:
-        raise BadInputError(
-            f"Cannot read {path}: {error.strerror}.", fix="Check the path."
-        ) from error
+        yield
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise BadInputError(f"{failure} {path}: {reason}.", fix="Check the path.") from error
+
+
+def _read(path: Path, limit: int) -> bytes:
+    with _refusing(path, "Cannot read"), path.open("rb") as file:
+        data = file.read(limit + 1)
     if len(data) > limit:
         raise BadInputError(
             f"This file is larger than the limit of {limit // 2**20} MiB.",
             fix="Check that it is the right file.",
             file=path,
         )
-    return decode(data, path)
+    return data
+
+
+def read_text(path: Path, *, limit: int = TEXT_LIMIT) -> str:
+    return decode(_read(path, limit), path)
+
+
+def read_as_saved(path: Path) -> tuple[str, Callable[[str], bytes]]:
+    """The text with its own line ends, and a function that encodes text as this file is."""
+    data = _read(path, TEXT_LIMIT)
+    text, encoding = _decoded(data, path)
+    mark = data.removesuffix(text.encode(encoding))
+    return text, lambda edited: mark + edited.encode(encoding)
 
 
 @contextmanager
 def replacing(destination: Path) -> Iterator[Path]:
     """Yield a path to fill. It becomes `destination` only if the block succeeds."""
     destination.parent.mkdir(parents=True, exist_ok=True)
-    partial = destination.with_name(f".torchship-{secrets.token_hex(6)}.partial")
+    partial = destination.parent / f".torchship-{secrets.token_hex(6)}.partial"
     try:
         yield partial
         partial.replace(destination)
@@ -66,8 +85,13 @@ def replacing(destination: Path) -> Iterator[Path]:
 
 
 def write_text(destination: Path, text: str) -> None:
-    with replacing(destination) as partial:
-        partial.write_text(text, encoding="utf-8", newline="\n")
+    try:
+        with replacing(destination) as partial:
+            partial.write_text(text, encoding="utf-8", newline="\n")
+    except ValueError as error:
+        raise BadInputError(
+            f"Cannot write {destination}: {error}.", fix="Give names and values as UTF-8 text."
+        ) from error
 
 
 def sha256(path: Path) -> str:
@@ -89,9 +113,14 @@ def scratch(purpose: str) -> Iterator[Path]:
         yield Path(folder)
 
 
+def _nearest_existing(path: Path) -> Path:
+    with _refusing(path, "Cannot use"):
+        return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+
+
 def require_writable_folder(path: Path) -> None:
     """Find out before the work, not after it."""
-    nearest = next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+    nearest = _nearest_existing(path)
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise BadInputError(f"{nearest} is not a writable folder.", fix="Choose another folder.")
 
@@ -122,8 +151,7 @@ def locked_at(path: Path, waiting: str) -> Iterator[None]:
 
 
 def free_space(path: Path) -> int:
-    absolute = path.absolute()
-    return shutil.disk_usage(next(p for p in (absolute, *absolute.parents) if p.exists())).free
+    return shutil.disk_usage(_nearest_existing(path)).free
 
 
 def require_space(path: Path, needed: int, purpose: str) -> None:
