@@ -19,12 +19,17 @@ YAML_NODE_LIMIT = 200_000
 _ODD_SPACE = "[\u00a0\u2000-\u200b\u202f\u205f\u2060\u3000]"
 # YAML reads these as part of the text, where a plain space would have given it structure.
 _MISPLACED_IN_YAML = re.compile(rf"(^-?|:){_ODD_SPACE}|{_ODD_SPACE}$")
+# An unclosed string matches too, so that no text is scanned twice.
+_TOML_STRING_OR_COMMENT = (
+    r'''(?s)""".*?(?:"{3,5}|\Z)|"[^"\n]*"?|''' r"""'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?|#[^\n]*"""
+)
 
 
 def _pasting_fix(text: str, *lines: int | None) -> str:
     """The fix for what pasting left on one of these lines, or ''."""
+    wanted = set(lines)
     for number, line in enumerate(text.split("\n"), 1):
-        if number not in lines:
+        if number not in wanted:
             continue
         if line.lstrip().startswith("```"):
             return "Remove the ``` lines: they are Markdown's fence, and not part of the text."
@@ -58,11 +63,30 @@ def _within_depth(document: Any, source: Path | str) -> Any:
     raise _too_deep(source)
 
 
+def _check_toml_keys(text: str, source: Path | str) -> None:
+    """Count the dots in keys first: tomllib's memory grows with the square of a key's length."""
+    unescaped = re.sub(r'\\[\\"]', "_", text)
+    bare = re.sub(_TOML_STRING_OR_COMMENT, lambda m: "_" + "\n" * m[0].count("\n"), unescaped)
+    table = brackets = 0
+    for number, line in enumerate(bare.split("\n"), 1):
+        dots = [part.count(".") for part in re.split("[=,]", line)]
+        if not brackets and line.lstrip().startswith("["):
+            table = dots[0] + 1
+        elif not brackets and "=" in line:
+            dots[0] += table
+        if max(table, max(dots)) > DEPTH_LIMIT:
+            raise _too_deep(source, number)
+        brackets += sum(map(line.count, "[{")) - sum(map(line.count, "]}"))
+
+
 def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
     import tomllib
 
+    _check_toml_keys(text, source)
     try:
         document: dict[str, Any] = _within_depth(tomllib.loads(text, parse_float=str), source)
+        # Python limits the digits of a hexadecimal number only when it is turned into text.
+        repr(document)
     except ValueError as error:
         found = re.search(r"at line (\d+)", str(error))
         line = int(found[1]) if found else None
@@ -165,7 +189,7 @@ def parse_yaml(text: str, source: Path | str) -> Any:
         return _within_depth(build(root), source) if root else None
     except RecursionError as error:
         raise _too_deep(source) from error
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError, OverflowError) as error:
         marks = (getattr(error, name, None) for name in ("problem_mark", "context_mark"))
         lines = [mark.line + 1 for mark in marks if mark]
         raise BadInputError(

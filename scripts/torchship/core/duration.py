@@ -21,7 +21,8 @@ class Duration:
     def parse(cls, text: str) -> Duration:
         spelt = text.strip().lower()
         # A bare number is seconds, as for timeout(1).
-        spelt += "s" * bool(re.fullmatch(r"[\d.]+", spelt))
+        if re.fullmatch(r"[\d.]+", spelt):
+            spelt += "s"
         if not re.fullmatch(f"(?:{_PART}){{1,3}}", spelt):
             raise BadInputError(
                 f"{text!r} is not a length of time.", fix="Write 90s, 20m or 1h30m; 0 for no limit."

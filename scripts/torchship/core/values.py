@@ -58,6 +58,9 @@ def _text(value: object) -> str:
         raise BadInputError(f"{value!r} is not a single value.", fix="Give one piece of text.")
     if "\0" in str(value):
         raise BadInputError(f"{value!r} holds a NUL character.", fix="Remove it.")
+    # The other surrogates stand for the bytes of a file name that is not UTF-8.
+    if re.search(r"[\ud800-\udc7f\udd00-\udfff]", str(value)):
+        raise BadInputError(f"{value!r} holds half of a character.", fix="Remove it.")
     return str(value)
 
 
@@ -83,13 +86,16 @@ def _mapping(value: object) -> dict[str, str]:
     if isinstance(value, str) and value.strip().startswith("{"):
         value = documents.parse_json(value, "the table", parse_float=str)
     if isinstance(value, Mapping):
-        return {str(key): _text(item) for key, item in value.items()}
+        return {_text(key): _text(item) for key, item in value.items()}
     lines = value if isinstance(value, list) else split(_text(value), Split.LINES)
-    pairs = [_text(line).partition("=") for line in lines]
-    for key, equals, _ in pairs:
-        if not equals or not key.strip():
-            raise BadInputError(f"{key!r} is not NAME=VALUE.", fix="Write one NAME=VALUE a line.")
-    return {key.strip(): item.strip() for key, _, item in pairs}
+    return dict(_pair(_text(line)) for line in lines)
+
+
+def _pair(line: str) -> tuple[str, str]:
+    key, equals, item = line.partition("=")
+    if not equals or not key.strip():
+        raise BadInputError(f"{key!r} is not NAME=VALUE.", fix="Write one NAME=VALUE a line.")
+    return key.strip(), item.strip()
 
 
 def _tables(value: object) -> Tables:
