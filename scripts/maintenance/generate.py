@@ -5,9 +5,11 @@
 
 from __future__ import annotations
 
+import importlib
+import json
 import re
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -101,13 +103,36 @@ def _option_table(options: Collection[Declared]) -> list[str]:
 
 def reference(command: Command) -> str:
     lines = ["## Options", "", f"`{parser.usage(command)}`", ""]
-    if declared(command.options):
-        lines += [*_option_table(declared(command.options)), ""]
+    for title, options in parser.sections(command).items():
+        if options:
+            lines += [f"### {title}", "", *_option_table(options), ""]
     lines.append("[Configuration](../configuration.md) has the options of every command.")
     if command.outputs:
         lines += ["", "## Outputs", "", _row("Output", "Meaning"), "|---|---|"]
         lines += [_row(f"`{name}`", text) for name, text in command.outputs.items()]
     return "\n".join(lines)
+
+
+def command_list(commands: Collection[Command]) -> str:
+    def table(*, plumbing: bool) -> str:
+        listed = [each for each in commands if each.plumbing == plumbing]
+        rows = [_row(f"[{each.name}]({each.name}.md)", each.summary) for each in listed]
+        return "\n".join(["| Command | Job |", "|---|---|", *rows])
+
+    if not any(each.plumbing for each in commands):
+        return table(plumbing=False)
+    return f"{table(plumbing=False)}\n\n## {parser.PLUMBING}\n\n{table(plumbing=True)}"
+
+
+def command_table(package: Path = ROOT / "scripts/torchship") -> str:
+    """The registry's table, from every `commands.py`."""
+    table: dict[str, str] = {}
+    for path in package.rglob("commands.py"):
+        module = ".".join(path.relative_to(package.parent).with_suffix("").parts)
+        for command in importlib.import_module(module).COMMANDS:
+            assert command.name not in table, f"{command.name} is declared twice"
+            table[command.name] = module
+    return json.dumps(table, indent=2, sort_keys=True) + "\n"
 
 
 def with_block(page: Path, block: str, title: str) -> str:
@@ -121,7 +146,7 @@ def with_block(page: Path, block: str, title: str) -> str:
 def generated(only: Collection[str] = ()) -> dict[Path, str]:
     commands = registry.commands().values()
     locks = "".join(f"{command.name} {command.lock}\n" for command in commands)
-    files = {ROOT / "scripts/locks/commands.txt": locks}
+    files = {ROOT / "scripts/locks/commands.txt": locks, registry.TABLE: command_table()}
     for command in commands:
         if only and command.name not in only:
             continue
@@ -137,19 +162,22 @@ def generated(only: Collection[str] = ()) -> dict[Path, str]:
         common = "\n".join(_option_table(declared(CommonOptions)))
         files[page] = with_block(page, common, "Configuration")
         page = ROOT / "docs/commands/README.md"
-        rows = [_row(f"[{each.name}]({each.name}.md)", each.summary) for each in commands]
-        files[page] = with_block(
-            page, "\n".join(["| Command | Job |", "|---|---|", *rows]), "Commands"
-        )
+        files[page] = with_block(page, command_list(commands), "Commands")
         page = workflow_reference.PAGE
         files[page] = with_block(page, workflow_reference.reference(), "Workflows")
         files[schema.PATH] = schema.text()
     return files
 
 
-if __name__ == "__main__":
-    for path, content in generated(sys.argv[1:]).items():
+def _write(files: Mapping[Path, str]) -> None:
+    for path, content in files.items():
         if not path.exists() or path.read_text() != content:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(content)
             print(f"wrote {path.relative_to(ROOT)}")
+
+
+if __name__ == "__main__":
+    # All else is made through the registry, which needs its table to be current.
+    _write({registry.TABLE: command_table()})
+    _write(generated(sys.argv[1:]))

@@ -3,11 +3,12 @@
 import os
 import pty
 import select
+import shlex
 import subprocess
 
 import pytest
 
-from support import DEV_DIR, cli
+from support import DEV_DIR, ROOT, cli
 from torchship.cli import registry
 
 
@@ -17,6 +18,17 @@ def shells(tmp_path_factory):
     arguments = ["--prefix", prefix, "--compiler=none", "--python-version=3.11"]
     cli.run("setup-conda", *arguments, "--packages=zsh fish", cwd=tmp_path_factory.mktemp("shells"))
     return {"bash": "bash", "zsh": prefix / "bin/zsh", "fish": prefix / "bin/fish"}
+
+
+@pytest.fixture
+def variables(tmp_path, tmp_path_factory):
+    """With a `torchship` on PATH that answers the shell, and otherwise notes its arguments."""
+    program = tmp_path_factory.mktemp("bin") / "torchship"
+    answer = f'[ -z "$_ARGCOMPLETE" ] || exec {shlex.join(cli.COMMAND)} "$@"'
+    program.write_text(f'#!/bin/sh\n{answer}\necho "$@" >> typed\n')
+    program.chmod(0o755)
+    path = f"{program.parent}:{os.environ['PATH']}"
+    return {"PATH": path, "HOME": str(tmp_path), "PYTHONPATH": str(ROOT / "scripts")}
 
 
 COMPLETIONS = {
@@ -30,16 +42,18 @@ COMPLETIONS = {
     "completion z": "completion zsh",
     "filter-matrix --torch-cha": "filter-matrix --torch-cha",
 }
-START = {
-    "bash": (["--norc", "--noprofile", "-i"], ""),
-    "zsh": (["-f", "-i"], "autoload -U compinit; compinit -u -D; "),
-}
+COMPINIT = "autoload -U compinit; compinit -u -D"
+START = [
+    ("bash", ["--norc", "--noprofile", "-i"], "source ./_torchship"),
+    ("zsh", ["-f", "-i"], f"{COMPINIT}; source ./_torchship"),
+    ("zsh", ["-f", "-i"], f"fpath=($PWD $fpath); {COMPINIT}"),
+]
 
 
-def type_into(command, lines, folder):
+def type_into(command, lines, folder, variables):
     """Send each line once the shell prompts for it."""
     ours, theirs = pty.openpty()
-    variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "TERM": "xterm", "PS1": "ready> "}
+    variables = {**variables, "TERM": "xterm", "PS1": "ready> "}
     streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
     with subprocess.Popen(
         ["setsid", "-cw", *command], cwd=folder, env=variables, **streams
@@ -58,26 +72,22 @@ def type_into(command, lines, folder):
             os.close(theirs)
 
 
-@pytest.mark.parametrize("shell", START)
-def test_the_tab_key_completes(torchship, shells, tmp_path, shell):
-    (tmp_path / "script").write_text(torchship("completion", shell).stdout)
+@pytest.mark.parametrize(("shell", "flags", "setup"), START, ids=["bash", "zsh", "zsh-fpath"])
+def test_the_tab_key_completes(torchship, shells, variables, tmp_path, shell, flags, setup):
+    (tmp_path / "_torchship").write_text(torchship("completion", shell).stdout)
     (tmp_path / "my-rules.yml").touch()
-    flags, setup = START[shell]
-    lines = [f'{setup}source ./script; torchship() {{ echo "$@" >> typed; }}']
-    type_into(
-        [shells[shell], *flags], lines + [f"torchship {each}\t" for each in COMPLETIONS], tmp_path
-    )
+    lines = [setup, *(f"torchship {each}\t" for each in COMPLETIONS)]
+    type_into([shells[shell], *flags], lines, tmp_path, variables)
     typed = (tmp_path / "typed").read_text().replace("=", " ").splitlines()
     assert [line.strip() for line in typed] == list(COMPLETIONS.values())
 
 
-def test_fish_offers_commands_flags_choices_and_files(torchship, shells, tmp_path):
+def test_fish_offers_commands_flags_choices_and_files(torchship, shells, variables, tmp_path):
     (tmp_path / "script").write_text(torchship("completion", "FISH").stdout)
     (tmp_path / "my-rules.yml").touch()
 
     def offered(line):
         command = [shells["fish"], "--no-config", "-c", 'source script; complete -C "$argv"', line]
-        variables = {"PATH": os.environ["PATH"], "HOME": str(tmp_path)}
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
         assert not done.stderr
         return [each.partition("\t")[0] for each in done.stdout.splitlines()]

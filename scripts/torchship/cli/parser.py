@@ -1,10 +1,12 @@
-"""Builds the argument parser and the help text from the declarations."""
+"""Builds the argument parser, with its help text and its completions, from the declarations."""
 
 from __future__ import annotations
 
 import argparse
+import functools
+import os
 import typing
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
@@ -12,6 +14,9 @@ from torchship import __version__
 from torchship.core import values
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.options import Command, CommonOptions, Declared, declared
+
+COMMON = "Common options"
+PLUMBING = "Commands that only the reusable workflows need"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,6 +31,17 @@ def all_declared(command: Command) -> tuple[Declared, ...]:
     own = declared(command.options)
     names = {each.name for each in own}
     return (*own, *(each for each in declared(CommonOptions) if each.name not in names))
+
+
+def sections(command: Command) -> dict[str, list[Declared]]:
+    """The options under their titles, in the order to show them. A list may be empty."""
+    own = f"Options of {command.name}"
+    found: dict[str, list[Declared]] = {COMMON: [], own: []}
+    for each in declared(command.options):
+        common = each.traits.positional or each.traits.common
+        found.setdefault(COMMON if common else each.section or own, []).append(each)
+    found[COMMON].sort(key=lambda each: not each.traits.positional)
+    return found
 
 
 def is_switch(each: Declared) -> bool:
@@ -75,40 +91,63 @@ def _add(group: argparse._ActionsContainer, each: Declared) -> None:
     default = default_text(each)
     text = f"{each.traits.help} Default: {default}." if default else each.traits.help
     text = text.replace("%", "%%").replace("`", "")
+    settings: dict[str, Any] = {"metavar": metavar(each), "help": text}
     if each.traits.positional:
         count = "*" if values.is_list(each.type) else "?"
-        group.add_argument(each.attribute, nargs=count, metavar=metavar(each), help=text)
+        action = group.add_argument(each.attribute, nargs=count, **settings)
     elif is_switch(each):
         switch: dict[str, Any] = {"dest": each.attribute, "action": "append_const"}
-        group.add_argument(*flags(each), const=True, help=text, **switch)
+        action = group.add_argument(*flags(each), const=True, help=text, **switch)
         opposite = argparse.SUPPRESS if each.default is False else f"Turn --{each.name} off."
         group.add_argument(f"--no-{each.name}", const=False, help=opposite, **switch)
-    elif flags(each):
-        group.add_argument(
-            *flags(each), dest=each.attribute, action="append", metavar=metavar(each), help=text
-        )
+    else:
+        action = group.add_argument(*flags(each), dest=each.attribute, action="append", **settings)
+    # Without a completer, argcomplete offers files.
+    files = each.traits.positional or item_type(each) is Path or "FILE" in each.traits.metavar
+    if choices(each) or not files:
+        vars(action)["completer"] = lambda **_: choices(each)
 
 
-def _parser(command: Command) -> _Parser:
+def _parser(command: Command, make: Callable[..., _Parser] = _Parser) -> _Parser:
     secrets = [each for each in declared(command.options) if each.traits.secret and each.traits.env]
-    parser = _Parser(
+    parser = make(
         prog=f"torchship {command.name}",
         description=command.summary,
         usage=usage(command),
         epilog=" ".join(f"{each.traits.env}: {each.traits.help}" for each in secrets) or None,
         allow_abbrev=False,
+        add_help=False,
     )
-    common = parser.add_argument_group("options of every command")
-    for each in all_declared(command):
-        _add(parser if each in declared(command.options) else common, each)
+    shown = sections(command)
+    shown[COMMON] += all_declared(command)[len(declared(command.options)) :]
+    for title, options in shown.items():
+        group = parser.add_argument_group(title)
+        for each in options:
+            if not each.traits.secret:
+                _add(group, each)
+        if title == COMMON:
+            group.add_argument("-h", "--help", action="help", help="Show this help.")
     return parser
+
+
+def complete(commands: Mapping[str, Command]) -> None:
+    """If a shell is asking what to offer for Tab, answer it and exit."""
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        root = _Parser(prog="torchship")
+        root.add_argument("--version", action="store_true", help="Print the version.")
+        add = root.add_subparsers().add_parser
+        for name, command in commands.items():
+            _parser(command, functools.partial(add, name, help=command.summary))
+        argcomplete.autocomplete(root, always_complete_options=False)
 
 
 def usage(command: Command) -> str:
     words = [f"torchship {command.name} [OPTIONS]"]
     for each in declared(command.options):
         if each.traits.positional:
-            name = metavar(each) + "..." * values.is_list(each.type)
+            name = f"{metavar(each)}..." if values.is_list(each.type) else metavar(each)
             words.append(name if each.required else f"[{name}]")
     return " ".join(words)
 
@@ -153,15 +192,12 @@ def parse(command: Command, arguments: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def overview(commands: Mapping[str, Command]) -> str:
+    # A shell that completes runs torchship with no arguments, which leads here.
+    complete(commands)
     width = max(map(len, commands), default=0)
-    return "\n".join(
-        [
-            f"torchship {__version__}: wheels and docs for PyTorch libraries",
-            "",
-            "usage: torchship COMMAND [OPTIONS]",
-            "",
-            *(f"  {name:{width}}  {command.summary}" for name, command in commands.items()),
-            "",
-            "`torchship COMMAND --help` lists a command's options.",
-        ]
-    )
+    lines = [f"torchship {__version__}: wheels and docs for PyTorch libraries", ""]
+    lines += ["usage: torchship COMMAND [OPTIONS]", ""]
+    for plumbing, heading in ((False, "Commands"), (True, PLUMBING)):
+        if listed := [each for each in commands.values() if each.plumbing == plumbing]:
+            lines += [f"{heading}:", *(f"  {e.name:{width}}  {e.summary}" for e in listed), ""]
+    return "\n".join([*lines, "`torchship COMMAND --help` lists a command's options."])

@@ -1,30 +1,29 @@
-"""Collects the commands that each job declares in its `commands` module."""
+"""Finds the commands, through a generated table of the modules that declare them."""
 
 from __future__ import annotations
 
 import functools
 import importlib
+import json
 from pathlib import Path
 
 from torchship.core.options import Command
 
-
-def _modules() -> list[Path]:
-    return sorted(Path(__file__).parent.parent.glob("*/commands.py"))
-
-
-def _declared_in(module: Path) -> tuple[Command, ...]:
-    return tuple(importlib.import_module(f"torchship.{module.parent.name}.commands").COMMANDS)
+TABLE = Path(__file__).with_name("commands.json")
 
 
 @functools.cache
-def commands() -> dict[str, Command]:
-    found = [command for module in _modules() for command in _declared_in(module)]
-    return {command.name: command for command in sorted(found, key=lambda each: each.name)}
+def _modules() -> dict[str, str]:
+    return dict(json.loads(TABLE.read_bytes()))
 
 
 def find(name: str) -> Command | None:
     """Importing every job's declarations would double the start-up time of a quick command."""
-    likely = [module for module in _modules() if f'name="{name}"' in module.read_text("utf-8")]
-    found = (each for module in likely for each in _declared_in(module) if each.name == name)
-    return next(found, None) or commands().get(name)
+    module = _modules().get(name)
+    declared = importlib.import_module(module).COMMANDS if module else ()
+    return next((command for command in declared if command.name == name), None)
+
+
+@functools.cache
+def commands() -> dict[str, Command]:
+    return {name: command for name in _modules() if (command := find(name))}
