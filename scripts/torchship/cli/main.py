@@ -13,10 +13,12 @@ from pathlib import Path
 from torchship import __version__
 from torchship.cli import parser, registry
 from torchship.core import binding, config, github, process, redaction, report, settings
-from torchship.core.errors import BadInputError, DiskFullError, TorchshipError, nearest
+from torchship.core.errors import BadInputError, DiskFullError, RefusedError, TorchshipError, nearest
 from torchship.core.options import Command, CommonOptions, Options, Outputs, declared
 
 INTERRUPTED = 130
+# An output of this name is a copy of the log, for people, and is redacted like it.
+_REPORT = "report"
 
 
 def _as_text(value: object) -> str:
@@ -45,13 +47,49 @@ def _hide_secrets() -> None:
             redaction.keep_secret(os.environ.pop(name).strip())
 
 
+def _redacted(value: object) -> object:
+    if isinstance(value, dict):
+        return {redaction.redact(key): _redacted(each) for key, each in value.items()}
+    return redaction.redact(value) if isinstance(value, str) else value
+
+
+def _leaving(command: Command, outputs: Outputs, *, as_json: bool) -> Outputs:
+    """The outputs that get written somewhere."""
+    return {
+        name: _redacted(value) if name == _REPORT else value
+        for name, value in outputs.items()
+        if as_json or github.active() or name == command.prints
+    }
+
+
+def _with_secrets(outputs: Outputs) -> list[str]:
+    return [name for name, value in outputs.items() if redaction.holds_secret(_as_text(value))]
+
+
 def _hand_over(command: Command, outputs: Outputs, *, as_json: bool) -> None:
+    if names := _with_secrets(outputs):
+        raise RefusedError(
+            f"The output {' and '.join(names)} would hold a secret, so no output was written.",
+            fix="Keep the secret out of the settings and file names that end up there. "
+            "If it is an everyday word, choose another secret.",
+        )
     for name, value in outputs.items():
-        github.set_output(name, redaction.redact(_as_text(value)))
+        github.set_output(name, _as_text(value))
     if as_json:
         report.result(json.dumps(outputs, default=str))
     elif command.prints in outputs:
         report.result(_as_text(outputs[command.prints]))
+
+
+def _hand_over_after_failure(command: Command, outputs: Outputs, *, as_json: bool) -> None:
+    """Only warns, since the command's own error is the one to report."""
+    for name in _with_secrets(outputs):
+        report.warning(f"The output {name} would hold a secret, so it was left out.")
+        del outputs[name]
+    try:
+        _hand_over(command, outputs, as_json=as_json)
+    except OSError as error:
+        report.warning(f"The outputs were not written: {_explain(error).message}")
 
 
 def _run(command: Command, arguments: Sequence[str]) -> None:
@@ -65,9 +103,10 @@ def _run(command: Command, arguments: Sequence[str]) -> None:
         outputs = command.load()(options)
     except TorchshipError as error:
         if error.outputs:
-            _hand_over(command, error.outputs, as_json=common.json)
+            leaving = _leaving(command, error.outputs, as_json=common.json)
+            _hand_over_after_failure(command, leaving, as_json=common.json)
         raise
-    _hand_over(command, outputs, as_json=common.json)
+    _hand_over(command, _leaving(command, outputs, as_json=common.json), as_json=common.json)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

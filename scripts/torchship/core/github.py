@@ -7,15 +7,18 @@ import os
 import re
 import secrets
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from torchship.core.errors import BadInputError
+from torchship.core.url import Url
 
 INPUT_PREFIX = "TORCHSHIP_INPUT_"
 SUMMARY_LIMIT = 1024 * 1024
 ANNOTATION_LIMIT = 4096
+_PAYLOAD_FIX = "Point GITHUB_EVENT_PATH at an event as GitHub writes it, or unset it."
 
 
 def active() -> bool:
@@ -51,6 +54,10 @@ class Event:
             found = found.get(key) if isinstance(found, Mapping) else None
         return found
 
+    def _text(self, *keys: str) -> str:
+        found = self._lookup(*keys)
+        return found if isinstance(found, str) else ""
+
     @property
     def tag(self) -> str | None:
         return self.ref.removeprefix("refs/tags/") if self.ref.startswith("refs/tags/") else None
@@ -61,11 +68,11 @@ class Event:
 
     @property
     def action(self) -> str:
-        return str(self._lookup("action") or "")
+        return self._text("action")
 
     @property
     def default_branch(self) -> str:
-        return str(self._lookup("repository", "default_branch") or "main")
+        return self._text("repository", "default_branch") or "main"
 
     @property
     def is_pull_request(self) -> bool:
@@ -74,20 +81,34 @@ class Event:
     @property
     def pull_request_number(self) -> int | None:
         number = self._lookup("pull_request", "number") or self._lookup("number")
-        return int(number) if number and self.is_pull_request else None
+        if not (number and self.is_pull_request):
+            return None
+        if not re.fullmatch(r"[0-9]{1,18}", str(number)):
+            raise BadInputError(
+                f"The event payload gives {number!r} as the pull request's number.",
+                fix=_PAYLOAD_FIX,
+            )
+        return int(number)
 
     @property
     def base_branch(self) -> str:
-        return str(self._lookup("pull_request", "base", "ref") or "")
+        return self._text("pull_request", "base", "ref")
+
+    @property
+    def head_sha(self) -> str:
+        return self._text("pull_request", "head", "sha")
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(label["name"] for label in self._lookup("pull_request", "labels") or ())
+        found = self._lookup("pull_request", "labels")
+        labels = found if isinstance(found, list) else []
+        names = (label.get("name") for label in labels if isinstance(label, Mapping))
+        return tuple(name for name in names if isinstance(name, str))
 
     @property
     def from_fork(self) -> bool:
         """Also true for a deleted fork, whose head repository is null."""
-        head = self._lookup("pull_request", "head", "repo", "full_name") or ""
+        head = self._text("pull_request", "head", "repo", "full_name")
         return self.is_pull_request and head.lower() != self.repository.lower()
 
 
@@ -110,8 +131,14 @@ def event() -> Event | None:
     path = Path(os.environ.get("GITHUB_EVENT_PATH", ""))
     try:
         payload = json.loads(path.read_bytes()) if path.is_file() else {}
-    except ValueError as error:
-        raise BadInputError(f"The event payload is not JSON: {error}", file=path) from error
+    except (ValueError, RecursionError) as error:
+        raise BadInputError(
+            f"The event payload is not JSON: {error}", fix=_PAYLOAD_FIX, file=path
+        ) from error
+    if not isinstance(payload, dict):
+        raise BadInputError("The event payload is not a JSON object.", fix=_PAYLOAD_FIX, file=path)
+    for key in given.keys() & {"server_url", "api_url"}:
+        Url.web(given[key], variables[key])
     return Event(**given, payload=payload)
 
 
@@ -135,8 +162,11 @@ def take_inputs() -> dict[str, str]:
 
 def _append(variable: str, text: str) -> None:
     if active() and (path := os.environ.get(variable)):
-        with open(path, "a", encoding="utf-8", errors="replace", newline="") as file:
-            file.write(text)
+        try:
+            with open(path, "a", encoding="utf-8", errors="replace", newline="") as file:
+                file.write(text)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, f"{variable}={path}") from error
 
 
 def _assignment(name: str, value: str) -> str:
@@ -165,15 +195,17 @@ def prepend_path(folder: Path) -> None:
 
 def append_summary(markdown: str) -> None:
     """Add to the job summary, stopping at the size past which GitHub drops all of it."""
-    path = Path(os.environ.get("GITHUB_STEP_SUMMARY", ""))
-    room = SUMMARY_LIMIT - 256 - (path.stat().st_size if path.is_file() else 0)
+    path = os.environ.get("GITHUB_STEP_SUMMARY", "")
+    room = SUMMARY_LIMIT - 256 - (os.path.getsize(path) if os.path.isfile(path) else 0)
     encoded = markdown.encode(errors="replace")
     if len(encoded) > room:
         if room <= 0:
             return
         kept = encoded[:room].decode(errors="ignore").rpartition("\n")[0]
         markdown = f"{kept}\n\nThe rest is in the log."
-    _append("GITHUB_STEP_SUMMARY", markdown + "\n\n")
+    # The log has it all, and an error here would hide the one that is being reported.
+    with suppress(OSError):
+        _append("GITHUB_STEP_SUMMARY", markdown + "\n\n")
 
 
 def log_command(name: str, message: str = "", **properties: object) -> str:
@@ -198,3 +230,13 @@ def annotation(level: str, message: str, file: Path | str | None, line: int | No
 def defuse(text: str) -> str:
     """Keep the runner from reading any line of `text` as a command."""
     return re.sub(r"(^|[\r\n])([^\S\r\n]*)::", r"\1\2| ::", text).replace("##[", "## [")
+
+
+def defuse_result(text: str) -> str:
+    """Like `defuse`, but JSON keeps its value."""
+    if "##[" in text:
+        with suppress(ValueError, RecursionError):
+            json.loads(text)
+            # In JSON this can stand only inside a string, and no line can start with `::`.
+            return text.replace("##[", "##\\u005b")
+    return defuse(text)

@@ -1,22 +1,34 @@
-"""Keeps secrets out of everything torchship writes."""
+"""Keeps secrets out of logs. Results are never rewritten: they are only checked."""
 
 from __future__ import annotations
 
+import json
 import re
 from urllib.parse import quote, urlsplit, urlunsplit
+
+from torchship.core.values import FALSE_WORDS, TRUE_WORDS
 
 _URL_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s\"']+@")
 _CONDA_TOKEN = re.compile(r"(?<=/t/)[\w-]{16,}(?=/)")
 # Hiding a shorter text would shred the log and reveal the secret by its gaps.
 _SHORTEST_SECRET = 4
+_SWITCH_WORDS = TRUE_WORDS | FALSE_WORDS | {"none", "null"}
+_PLACEHOLDER = re.compile(r"\$\{\w+\}")
 _secrets: list[str] = []
 
 
 def keep_secret(secret: str) -> None:
-    """Hide this text, each of its lines and its URL spelling from all later output."""
-    forms = {secret, quote(secret, safe=""), *(line.strip() for line in secret.splitlines())}
-    known = {*_secrets, *(form for form in forms if len(form) >= _SHORTEST_SECRET)}
+    """Hide this text, each of its lines, and their URL and JSON spellings from later logs."""
+    known = set(_secrets)
+    for text in (secret, *(line.strip() for line in secret.splitlines())):
+        harmless = text.strip().lower() in _SWITCH_WORDS or _PLACEHOLDER.fullmatch(text)
+        if len(text) >= _SHORTEST_SECRET and not harmless:
+            known |= {text, quote(text, safe="", errors="replace"), json.dumps(text)[1:-1]}
     _secrets[:] = sorted(known, key=len, reverse=True)
+
+
+def holds_secret(text: str) -> bool:
+    return any(secret in text for secret in _secrets)
 
 
 def redact(text: str) -> str:

@@ -66,8 +66,8 @@ def reserve_stdout(reserved: bool) -> None:
 
 
 def result(text: str) -> None:
-    """Print a command's machine-readable result."""
-    _write(_safe(text), sys.stdout)
+    """Print a command's machine-readable result. Programs read it, so it is not redacted."""
+    _write(github.defuse_result(text) if github.active() else text, sys.stdout)
 
 
 def show(text: str) -> None:
@@ -203,7 +203,9 @@ def table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) 
     if len(columns) > _MOST_FOLDED_COLUMNS and widest > console.width:
         drawn = Table.grid(Column(), Column(overflow="fold"), padding=(0, 3))
         for number, row in enumerate(cells):
-            for pair in [*[("", "")] * bool(number), *zip(columns, row, strict=True)]:
+            if number:
+                drawn.add_row("", "")
+            for pair in zip(columns, row, strict=True):
                 drawn.add_row(*map(Text, pair))
     with console.capture() as captured:
         console.print(drawn)
