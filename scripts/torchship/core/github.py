@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from torchship.core.errors import BadInputError
-from torchship.core.url import Url
 
 INPUT_PREFIX = "TORCHSHIP_INPUT_"
 SUMMARY_LIMIT = 1024 * 1024
@@ -114,6 +113,8 @@ class Event:
 
 def event() -> Event | None:
     """The running workflow's event, or None outside GitHub Actions."""
+    from torchship.core.url import Url
+
     if not active():
         return None
     variables = {
