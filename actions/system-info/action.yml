@@ -20,6 +20,8 @@ inputs:
     description: 'Use only the cache and local files. Default: `false`.'
   verbose:
     description: 'Print the output of every tool, as in GitHub Actions. Default: `false`.'
+  settings:
+    description: Any config, as the text of a `torchship.toml`. It outranks the file, key by key.
   working-directory:
     description: The folder to run in.
     default: .
@@ -55,4 +57,5 @@ runs:
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
+      TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
     run: sh "$GITHUB_ACTION_PATH/../../scripts/run" system-info

@@ -13,7 +13,13 @@ from pathlib import Path
 from torchship import __version__
 from torchship.cli import parser, registry
 from torchship.core import binding, config, github, process, redaction, report, settings
-from torchship.core.errors import BadInputError, DiskFullError, RefusedError, TorchshipError, nearest
+from torchship.core.errors import (
+    BadInputError,
+    DiskFullError,
+    RefusedError,
+    TorchshipError,
+    nearest,
+)
 from torchship.core.options import Command, CommonOptions, Options, Outputs, declared
 
 INTERRUPTED = 130
@@ -27,16 +33,17 @@ def _as_text(value: object) -> str:
     return json.dumps(value, default=str, separators=(",", ":"))
 
 
-def _read_options(command: Command, given: binding.Given, config_file: Path | None) -> Options:
+def _read_options(command: Command, given: binding.Given, common: CommonOptions) -> Options:
     found = config.Config()
+    directory = Path()
     if config.keys(command, "shared", "command"):
-        directory = Path()
         for each in declared(command.options):
             if each.attribute == "directory":
                 directory = binding.read_option(each, command.name, given, found)[1] or directory
-        found = config.load(directory, config_file)
-        if found.table:
-            config.check_keys(found, list(registry.commands().values()))
+        found = config.load(directory, common.config)
+    found = found.under(common.settings, directory)
+    if any(layer.table for layer in found.layers):
+        config.check_keys(found, list(registry.commands().values()))
     return binding.bind(command.options, command.name, given, found)
 
 
@@ -97,7 +104,7 @@ def _run(command: Command, arguments: Sequence[str]) -> None:
     common = binding.bind(CommonOptions, command.name, given, config.Config())
     settings.apply(cache_dir=common.cache_dir, offline=common.offline, verbose=common.verbose)
     report.reserve_stdout(common.json or bool(command.prints))
-    options = _read_options(command, given, common.config)
+    options = _read_options(command, given, common)
     _hide_secrets()
     try:
         outputs = command.load()(options)

@@ -1,4 +1,4 @@
-"""Fills a command's options: flag or action input, then variable, then config, then default."""
+"""Fills a command's options: flag or input, then variable, `settings`, config file and default."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from torchship.core import github, redaction, values
-from torchship.core.config import Config
+from torchship.core.config import SETTINGS, Config
 from torchship.core.errors import BadInputError
 from torchship.core.options import Declared, Options, Origin, flattened
 
@@ -39,7 +39,7 @@ def _from_caller(each: Declared, given: Given) -> Iterator[tuple[str, list[Any]]
         yield each.traits.env, [text]
 
 
-def _from_config(each: Declared, command: str, config: Config) -> Iterator[tuple[str, list[Any]]]:
+def _from_tables(each: Declared, command: str, config: Config) -> Iterator[tuple[Origin, Any]]:
     scope = each.traits.config
     tables = [command] if each.offered and scope != "none" else []
     if each.lender and scope == "shared":
@@ -47,12 +47,28 @@ def _from_config(each: Declared, command: str, config: Config) -> Iterator[tuple
     for name in tables:
         table = config.table.get(name)
         if isinstance(table, dict) and each.name in table:
-            yield Origin.table(name, each.name, own=name == command), [table[each.name]]
+            yield Origin.table(name, each.name, own=name == command), table[each.name]
     if scope == "shared" and each.name in config.table:
-        yield Origin.table("", each.name, own=False), [config.table[each.name]]
+        yield Origin.table("", each.name, own=False), config.table[each.name]
+
+
+def _sources(
+    each: Declared, command: str, given: Given, config: Config
+) -> Iterator[tuple[str, list[Any], Config | None]]:
+    """Each place that gives the option, the winner first, with the config that it is in."""
+    if each.offered:
+        yield from ((*found, None) for found in _from_caller(each, given))
+    for layer in config.layers:
+        for origin, value in _from_tables(each, command, layer):
+            named = Origin(origin if layer.path else f"{origin} in {SETTINGS}")
+            named.kind = origin.kind
+            yield named, [value], layer
 
 
 def _convert(each: Declared, occurrences: list[Any], base: Path) -> Any:
+    if each.attribute == SETTINGS:
+        # Not stripped, so that an error's line is the one that the user counts.
+        return occurrences[-1]
     if each.traits.positional and each.type == tuple[str, ...] and isinstance(occurrences[0], list):
         return tuple(occurrences[0])
     parts = [
@@ -67,24 +83,22 @@ def _convert(each: Declared, occurrences: list[Any], base: Path) -> Any:
 
 def read_option(each: Declared, command: str, given: Given, config: Config) -> tuple[str, Any]:
     """Where the option's value came from ('' for its default), and the value."""
-    from_caller = next(_from_caller(each, given), None) if each.offered else None
-    found = from_caller or next(_from_config(each, command, config), None)
+    found = next(_sources(each, command, given, config), None)
     if found is None:
         if each.required:
             how = f"Set {each.traits.env}." if each.traits.secret else each.traits.help
             raise BadInputError(f"{command} needs {each.name}.", fix=how)
         return "", each.default
-    origin, occurrences = found
+    origin, occurrences, layer = found
     if each.traits.secret:
         redaction.keep_secret(occurrences[-1].strip())
-    base = config.path.parent if config.path and not from_caller else Path()
     try:
-        return origin, _convert(each, occurrences, base)
+        return origin, _convert(each, occurrences, layer.folder if layer else Path())
     except BadInputError as error:
         message = f"{origin}: {error.message}"
-        if from_caller:
+        if layer is None:
             raise BadInputError(message, fix=error.fix) from error
-        raise config.error(each.name, message, error.fix) from error
+        raise layer.error(each.name, message, error.fix) from error
 
 
 def _assembled(options: type[Bound], read: Mapping[tuple[str, ...], tuple[str, Any]]) -> Bound:

@@ -1,50 +1,100 @@
-"""Finds and reads `[tool.torchship]`."""
+"""Finds and reads `[tool.torchship]`, in a file and in the option `settings`."""
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from torchship.core import documents, files
-from torchship.core.errors import BadInputError, nearest
+from torchship.core.errors import BadInputError, nearest, placed
 from torchship.core.options import Command, declared
+
+SETTINGS = "settings"
 
 
 @dataclass(frozen=True)
 class Config:
+    """A file's table, or that of `settings`, which has no `path` and has the file `below` it.
+
+    Relative paths start at `folder`.
+    """
+
     path: Path | None = None
     table: Mapping[str, Any] = field(default_factory=dict)
     text: str = field(default="", repr=False)
+    folder: Path = Path()
+    below: Config | None = None
+
+    @property
+    def layers(self) -> tuple[Config, ...]:
+        """The one that wins comes first."""
+        return (self, *self.below.layers) if self.below else (self,)
 
     def line_of(self, key: str) -> int | None:
-        start = max(0, self.text.find("[tool.torchship"))
-        pattern = re.compile(rf"^[ \t]*(\[+[\w.-]*)?[\"']?{re.escape(key)}[\"']?[ \t]*[=\].]", re.M)
-        found = pattern.search(self.text, start)
-        return self.text.count("\n", 0, found.start()) + 1 if found else None
+        start = max(0, self.text.find("[tool.torchship")) if self.path else 0
+        name = rf"[\"']?{re.escape(key)}[\"']?[ \t]*[=\].]"
+        # The second form finds a dotted key, and one in an inline table.
+        for before in (r"^[ \t]*(\[+[\w.-]*)?", r"^[^#\n]*[.{,\[][ \t]*"):
+            if found := re.compile(before + name, re.M).search(self.text, start):
+                return self.text.count("\n", 0, found.start()) + 1
+        return None
 
     def error(self, key: str, message: str, fix: str) -> BadInputError:
+        if self.path is None:
+            return _in_settings(message, fix, self.line_of(key))
         return BadInputError(message, fix=fix, file=self.path, line=self.line_of(key))
 
+    def under(self, settings: str, directory: Path) -> Config:
+        """This config, outranked by the option `settings` of the project in `directory`."""
+        if not settings.strip():
+            return self
+        try:
+            text = files.decode(os.fsencode(settings), SETTINGS)
+            document = documents.parse_toml(text, SETTINGS)
+        except BadInputError as error:
+            line = error.line or settings.rstrip().count("\n") + 1
+            raise _in_settings(error.message, error.fix, line) from error
+        # A source distribution has no folder yet.
+        layer = Config(text=text, folder=Path() if directory.is_file() else directory, below=self)
+        table = _own_table(layer, document)
+        if table is None:
+            return replace(layer, table=document)
+        if len(document["tool"]) == 1:
+            del document["tool"]
+        if twice := sorted(table.keys() & document.keys()):
+            message = f"{twice[0]!r} stands both at the top and under [tool.torchship]."
+            raise layer.error(twice[0], message, "Keep one of them.")
+        return replace(layer, table=document | table)
 
-def _read(path: Path) -> Config:
-    text = files.read_text(path)
-    document = documents.parse_toml(text, path)
+
+def _in_settings(message: str, fix: str, line: int | None) -> BadInputError:
+    """The place is in the message, since GitHub shows an annotation's file only if it exists."""
+    return BadInputError(placed(message, SETTINGS, line), fix=fix)
+
+
+def _own_table(config: Config, document: Mapping[str, Any]) -> dict[str, Any] | None:
     tools = document.get("tool")
     tools = tools if isinstance(tools, dict) else {}
     for name in tools:
         if name != "torchship" and re.sub(r"[-_ ]", "", name.lower()) == "torchship":
-            raise Config(path, {}, text).error(
-                name, f"[tool.{name}] would be ignored.", "Write [tool.torchship]."
-            )
-    table = tools.get("torchship", {} if path.name == "pyproject.toml" else document)
-    if not isinstance(table, dict):
-        raise BadInputError(
-            "tool.torchship is not a table.", fix="Write [tool.torchship].", file=path
-        )
-    return Config(path, table, text)
+            raise config.error(name, f"[tool.{name}] would be ignored.", "Write [tool.torchship].")
+    table = tools.get("torchship")
+    if table is None or isinstance(table, dict):
+        return table
+    raise config.error("torchship", "tool.torchship is not a table.", "Write [tool.torchship].")
+
+
+def _read(path: Path) -> Config:
+    config = Config(path, text=files.read_text(path), folder=path.parent)
+    document = documents.parse_toml(config.text, path)
+    table = _own_table(config, document)
+    if table is None:
+        table = {} if path.name == "pyproject.toml" else document
+    return replace(config, table=table)
 
 
 def _refuse_other_case(paths: Sequence[Path], directory: Path) -> None:
@@ -80,9 +130,15 @@ def check_keys(config: Config, commands: Sequence[Command]) -> None:
     """Refuse a key that no command reads, whichever command is running."""
     own = {command.name: keys(command, "shared", "command") for command in commands}
     shared = {key for command in commands for key in keys(command, "shared")}
+    for layer in config.layers:
+        _check_table(layer, own, shared)
+
+
+def _check_table(config: Config, own: Mapping[str, set[str]], shared: set[str]) -> None:
     for key, value in config.table.items():
         if key in own and isinstance(value, dict):
-            for inner in sorted(value.keys() - own[key]):
+            if unknown := value.keys() - own[key]:
+                inner = min(unknown)
                 fix = nearest(inner, own[key]) if own[key] else f"{key} has no config keys."
                 raise config.error(inner, f"Unknown key {inner!r} in [tool.torchship.{key}].", fix)
         elif key not in shared:

@@ -152,6 +152,13 @@ class CommonOptions(Options):
         config="none",
         env=settings.VERBOSE_VARIABLE,
     )
+    # Last, because from here on the name hides the module.
+    settings: str = option(
+        "",
+        help="Any config, as the text of a `torchship.toml`. It outranks the file, key by key.",
+        config="none",
+        metavar="TOML",
+    )
 
 
 @dataclass(frozen=True)
