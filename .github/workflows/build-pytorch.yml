@@ -2,26 +2,6 @@ name: Build PyTorch
 on:
   workflow_call:
     inputs:
-      ref:
-        description: >-
-          `nightly` (the default) or a nightly's version, which need no compile; or a branch, a tag,
-          a full commit hash, or a pull request as `pull/123`.
-        type: string
-      pin-file:
-        description: A file of the caller's repository that holds a ref. If it exists, it wins.
-        type: string
-      repository:
-        description: Torch's source, as `owner/name` or a git URL, if it is not pytorch/pytorch.
-        type: string
-      python-version:
-        description: The Python to build for.
-        type: string
-      variant:
-        description: The variant to build, such as `cpu` or `cu130`.
-        type: string
-      compiler:
-        description: "`gcc`, `clang`, or `system` for the runner's or the container's own."
-        type: string
       runner:
         description: The runner's label. A compile needs many cores and a large disk.
         type: string
@@ -36,29 +16,8 @@ on:
         description: The job's time limit.
         type: number
         default: 360
-      build-command:
-        description: A shell command that builds torch in its checkout, and leaves one wheel in `dist`.
-        type: string
-      environment:
-        description: Variables for torch's build, one NAME=VALUE a line.
-        type: string
-      packages:
-        description: More conda packages for torch's build.
-        type: string
-      cuda-architectures:
-        description: GPU architectures to compile for.
-        type: string
-      cuda-home:
-        description: An installed CUDA toolkit to use in place of conda-forge's.
-        type: string
-      required-space:
-        description: The free disk space, in GB, without which no compile starts.
-        type: string
       cache-scope:
         description: Text for whatever else shapes the wheel. Other text means another wheel.
-        type: string
-      secret-file-variable:
-        description: The variable that gives the build the path of the file holding `build-secret`.
         type: string
       artifact:
         description: The name of the artifact that gets the wheel.
@@ -68,6 +27,50 @@ on:
         description: How long the artifact is kept.
         type: number
         default: 7
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      ref:
+        description: '`nightly` or a nightly''s version, which have a ready wheel; or a branch, a
+          tag, a full commit hash, or a pull request as `pull/123`.'
+        type: string
+      pin-file:
+        description: A file that holds a ref. If it exists, it outranks `ref`.
+        type: string
+      repository:
+        description: 'Torch''s source: `owner/name` on GitHub, or any git URL.'
+        type: string
+      python-version:
+        description: The Python version, such as `"3.12"`.
+        type: string
+      variant:
+        description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`.'
+        type: string
+      compiler:
+        description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s
+          own; `none`.'
+        type: string
+      build-command:
+        description: A shell command that builds torch in its checkout, and leaves one wheel in `dist`.
+        type: string
+      environment:
+        description: Variables for torch's build, such as `USE_DISTRIBUTED=0`.
+        type: string
+      packages:
+        description: More conda packages for torch's build, such as `openblas`.
+        type: string
+      cuda-architectures:
+        description: GPU architectures to compile torch for.
+        type: string
+      cuda-home:
+        description: An installed CUDA toolkit to build torch with.
+        type: string
+      required-space:
+        description: The free disk space, in GB, without which no compile starts.
+        type: string
+      secret-file-variable:
+        description: The variable that gives torch's build the path of the file holding `build-secret`.
+        type: string
+      # generated: end
     secrets:
       build-secret:
         description: Text that the build gets as a private file, such as a remote cache's key.
@@ -117,10 +120,12 @@ jobs:
         uses: $/actions/build-pytorch
         with:
           dry-run: true
+          repository-token: ${{ secrets.repository-token }}
+          cache-scope: ${{ format('{0} {1}', inputs.container, inputs.cache-scope) }}
+          # generated: begin keys
           ref: ${{ inputs.ref }}
           pin-file: ${{ inputs.pin-file }}
           repository: ${{ inputs.repository }}
-          repository-token: ${{ secrets.repository-token }}
           python-version: ${{ inputs.python-version }}
           variant: ${{ inputs.variant }}
           compiler: ${{ inputs.compiler }}
@@ -129,7 +134,7 @@ jobs:
           packages: ${{ inputs.packages }}
           cuda-architectures: ${{ inputs.cuda-architectures }}
           cuda-home: ${{ inputs.cuda-home }}
-          cache-scope: ${{ format('{0} {1}', inputs.container, inputs.cache-scope) }}
+          # generated: end
       - id: wheel-cache
         name: Restore the wheel
         if: steps.keys.outputs.wheel-cache-key != ''
@@ -150,8 +155,12 @@ jobs:
         uses: $/actions/build-pytorch
         with:
           ref: ${{ steps.keys.outputs.ref }}
-          repository: ${{ inputs.repository }}
           repository-token: ${{ secrets.repository-token }}
+          cache-scope: ${{ format('{0} {1}', inputs.container, inputs.cache-scope) }}
+          build-secret: ${{ secrets.build-secret }}
+          output-dir: ${{ runner.temp }}/torch-wheel
+          # generated: begin build
+          repository: ${{ inputs.repository }}
           python-version: ${{ inputs.python-version }}
           variant: ${{ inputs.variant }}
           compiler: ${{ inputs.compiler }}
@@ -160,11 +169,9 @@ jobs:
           packages: ${{ inputs.packages }}
           cuda-architectures: ${{ inputs.cuda-architectures }}
           cuda-home: ${{ inputs.cuda-home }}
-          cache-scope: ${{ format('{0} {1}', inputs.container, inputs.cache-scope) }}
           required-space: ${{ inputs.required-space }}
           secret-file-variable: ${{ inputs.secret-file-variable }}
-          build-secret: ${{ secrets.build-secret }}
-          output-dir: ${{ runner.temp }}/torch-wheel
+          # generated: end
       - name: Save the wheel
         if: steps.build.outputs.built == 'true'
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5

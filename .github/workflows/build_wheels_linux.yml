@@ -5,66 +5,18 @@ on:
       build-matrix:
         description: The rows, from generate_binary_build_matrix.yml or from test-infra's own.
         type: string
-      repository:
-        description: The repository to build, and the folder that it is checked out to.
-        type: string
-      ref:
-        description: The ref to build. `""` is the event's.
-        type: string
-        default: nightly
       submodules:
         description: "`recursive`, `true` or `false`."
         type: string
         default: recursive
-      architecture:
-        description: "`x86_64` or `aarch64`. Empty is that of the rows."
-        type: string
-      runner:
-        description: Replaces each row's `validation_runner`.
-        type: string
       timeout:
         description: The minutes that a build job may take.
         type: number
         default: 120
-      env-var-script:
-        description: A file whose text is added to `BUILD_ENV_FILE`.
-        type: string
-      pip-install-torch-extra-args:
-        description: Words to add to `PIP_INSTALL_TORCH`, such as more packages.
-        type: string
-      pre-script:
-        description: A bash script to run before the build.
-        type: string
-      cache-path:
-        description: What the pre-script makes. When it is in the cache, the pre-script is skipped.
-        type: string
-      cache-key:
-        description: The key to cache that under. The date is added.
-        type: string
-      build-platform:
-        description: "`setup-py` or `python-build-package`."
-        type: string
-        default: setup-py
-      build-command:
-        description: The command for `python-build-package`. The default runs without isolation.
-        type: string
-        default: python -m build --wheel
-      build-target:
-        description: Becomes `BUILD_TARGET`, and starts the artifacts' names.
-        type: string
-      post-script:
-        description: A bash script to run once the wheel is in `dist`.
-        type: string
       run-smoke-test:
         description: Install and test the wheel in the build's environment.
         type: boolean
         default: true
-      package-name:
-        description: The module that the smoke test imports.
-        type: string
-      smoke-test-script:
-        description: A Python script to test with.
-        type: string
       test-infra-repository:
         description: Has no effect, and says so.
         type: string
@@ -90,7 +42,7 @@ on:
       also-upload-to-gpu-arch-versions:
         description: Uploads are publish.yml's job. Gives a warning.
         type: string
-      # test-infra has none of these.
+      # test-infra has none of these three.
       plan-runner:
         description: The runner of the short jobs that plan and summarise.
         type: string
@@ -103,6 +55,57 @@ on:
         description: How long the wheels' artifacts are kept. 0 is the repository's setting.
         type: number
         default: 0
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      repository:
+        description: The repository to build, and the folder that it is checked out to.
+        type: string
+      ref:
+        description: The ref to build. `""` is the event's.
+        type: string
+        default: nightly
+      build-target:
+        description: Becomes `BUILD_TARGET`, and starts the artifacts' names.
+        type: string
+      architecture:
+        description: '`x86_64` or `aarch64`. Empty is that of the rows.'
+        type: string
+      runner:
+        description: Replaces each row's runner.
+        type: string
+      package-name:
+        description: The module that the smoke test imports.
+        type: string
+      env-var-script:
+        description: A file whose text is added to `BUILD_ENV_FILE`.
+        type: string
+      pre-script:
+        description: A script to run before the build.
+        type: string
+      post-script:
+        description: A bash script to run once the wheel is in `dist`.
+        type: string
+      smoke-test-script:
+        description: A Python script to test with.
+        type: string
+      build-platform:
+        description: 'Whether to run `setup.py` or `build-command`. Choices: `setup-py`, `python-build-package`.'
+        type: string
+        default: setup-py
+      build-command:
+        description: The command for `python-build-package`. The default runs without isolation.
+        type: string
+        default: python -m build --wheel
+      pip-install-torch-extra-args:
+        description: Words to add to `PIP_INSTALL_TORCH`, which then runs first.
+        type: string
+      cache-path:
+        description: What the pre-script makes. When it is in the cache, the pre-script is skipped.
+        type: string
+      cache-key:
+        description: The key to cache `cache-path` under. The date is added.
+        type: string
+      # generated: end
     secrets:
       PYPI_API_TOKEN:
         description: Uploads are publish.yml's job. Gives a warning.
@@ -176,11 +179,6 @@ jobs:
         uses: $/actions/test-infra-plan
         with:
           matrix: ${{ steps.plan.outputs.matrix }}
-          repository: ${{ inputs.repository }}
-          ref: ${{ inputs.ref }}
-          build-target: ${{ inputs.build-target }}
-          architecture: ${{ inputs.architecture }}
-          runner: ${{ inputs.runner }}
           unused: |
             {
               "test-infra-repository": ${{ toJSON(inputs.test-infra-repository || '') }},
@@ -192,6 +190,13 @@ jobs:
               "wheel-nightly-policy": ${{ toJSON(inputs.wheel-nightly-policy || '') }},
               "also-upload-to-gpu-arch-versions": ${{ toJSON(inputs.also-upload-to-gpu-arch-versions || '') }}
             }
+          # generated: begin rows
+          repository: ${{ inputs.repository }}
+          ref: ${{ inputs.ref }}
+          build-target: ${{ inputs.build-target }}
+          architecture: ${{ inputs.architecture }}
+          runner: ${{ inputs.runner }}
+          # generated: end
 
   build:
     name: build-${{ matrix.build_name }}
@@ -226,6 +231,7 @@ jobs:
         with:
           directory: ${{ inputs.repository || '.' }}
           cell: ${{ toJSON(matrix) }}
+          # generated: begin job
           repository: ${{ inputs.repository }}
           ref: ${{ inputs.ref }}
           build-target: ${{ inputs.build-target }}
@@ -239,6 +245,7 @@ jobs:
           pip-install-torch-extra-args: ${{ inputs.pip-install-torch-extra-args }}
           cache-path: ${{ inputs.cache-path }}
           cache-key: ${{ inputs.cache-key }}
+          # generated: end
       - id: pre-script
         name: Restore what the pre-script makes
         if: steps.job.outputs.cache-key != ''

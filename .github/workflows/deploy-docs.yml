@@ -20,10 +20,6 @@ on:
         description: How long the job may take.
         type: number
         default: 30
-      sweep:
-        description: Deploy nothing, and remove expired previews.
-        type: boolean
-        default: false
       aws-role:
         description: "The role to assume by OIDC. The caller must grant `id-token: write`."
         type: string
@@ -31,35 +27,42 @@ on:
         description: The bucket's region.
         type: string
         default: us-east-1
-      # Each of these is an option of deploy-docs.
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      sweep:
+        description: Deploy nothing, and remove expired previews.
+        type: boolean
+        default: false
       repository:
-        description: "`owner/name` or a git URL, if the site is not in the caller's repository."
+        description: '`owner/name`, or any git URL or path.'
         type: string
       branch:
-        description: The branch that holds the site.
+        description: The branch that holds the site. It is made if needed.
         type: string
         default: gh-pages
       target-folder:
-        description: Where on the branch or in the bucket the site goes.
+        description: Where on the branch or in the bucket the site goes. Versions and previews go
+          inside it.
         type: string
       version:
-        description: Deploy into a folder of this name, and list it. `auto` is the tag or branch.
+        description: Deploy as this version, in a folder of that name. `auto` takes the tag or branch.
         type: string
       aliases:
-        description: The aliases to keep. By default `stable, latest`.
+        description: '`stable` and `latest` follow version order. Any other name becomes a copy of
+          this version. `none` makes no alias.'
         type: string
       site-url:
         description: The public address of the branch's or the bucket's root.
         type: string
       clean-exclude:
-        description: Globs of files that a deploy leaves in its folder, one a line.
+        description: Globs of files and folders that `clean` leaves.
         type: string
       single-commit:
         description: Replace the branch's history by one commit. Every file stays.
         type: boolean
         default: false
       site-size-limit:
-        description: The largest branch in MiB, for a host other than GitHub Pages.
+        description: The largest branch, in MiB. `0` is no limit.
         type: string
       git-config-name:
         description: The commit's author.
@@ -68,19 +71,20 @@ on:
         description: The author's email address.
         type: string
       ssh-known-hosts:
-        description: "`known_hosts` lines for an SSH server other than github.com."
+        description: '`known_hosts` lines for an SSH server other than github.com.'
         type: string
       bucket:
-        description: Deploy to S3 in place of the branch. A bucket's name, or `s3://bucket/prefix`.
+        description: 'Deploy to S3 in place of a branch: `s3://bucket/prefix`. For previews, a bare
+          bucket name gets the prefix `owner/name`.'
         type: string
       s3-endpoint-url:
-        description: The address of an S3-compatible service other than AWS.
+        description: The address of an S3-compatible service, such as R2 or MinIO.
         type: string
       s3-acl:
         description: A canned ACL for new objects, such as `public-read`.
         type: string
       retention-days:
-        description: How long a preview is kept.
+        description: How long a preview is kept. `0` keeps it until it is removed.
         type: number
         default: 14
       comment:
@@ -88,9 +92,10 @@ on:
         type: boolean
         default: true
       dry-run:
-        description: Check everything, and change nothing.
+        description: Check everything and say what would change, but change nothing.
         type: boolean
         default: false
+      # generated: end
     secrets:
       token:
         description: A token that may push to `repository`, such as a bot's.
@@ -150,6 +155,7 @@ jobs:
           token: ${{ secrets.token }}
           ssh-key: ${{ secrets.ssh-key }}
           s3-region: ${{ inputs.aws-region }}
+          # generated: begin deploy
           sweep: ${{ inputs.sweep }}
           repository: ${{ inputs.repository }}
           branch: ${{ inputs.branch }}
@@ -169,3 +175,4 @@ jobs:
           retention-days: ${{ inputs.retention-days }}
           comment: ${{ inputs.comment }}
           dry-run: ${{ inputs.dry-run }}
+          # generated: end

@@ -2,13 +2,6 @@ name: Build docs
 on:
   workflow_call:
     inputs:
-      directory:
-        description: The project's folder in the repository.
-        type: string
-        default: .
-      config:
-        description: The config file, if it is not in the project's folder.
-        type: string
       submodules:
         description: "`recursive`, `true` or `false`."
         type: string
@@ -49,7 +42,18 @@ on:
         description: "`small`, `all` (downloads too) or `none`. `auto` is `small`, but `none` on a tag."
         type: string
         default: auto
-      # Each of these is an option of build-docs. An empty one leaves it to the config.
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      directory:
+        description: The project's folder in the repository.
+        type: string
+        default: .
+      config:
+        description: The config file, if it is not in the project's folder.
+        type: string
+      settings:
+        description: Any config, as the text of a `torchship.toml`. It outranks the file, key by key.
+        type: string
       python-version:
         description: The Python version, such as `"3.12"`.
         type: string
@@ -57,28 +61,28 @@ on:
         description: The torch version, minor or range.
         type: string
       torch-channel:
-        description: "`release`, `test` or `nightly`."
+        description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`.'
         type: string
       variant:
-        description: Torch's variant, such as `cpu`.
+        description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`.'
         type: string
       companions:
-        description: Packages that must match torch, and come from its index.
+        description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
         type: string
       requirements-files:
-        description: Requirements files to install for the wheel's build.
+        description: Requirements files to install for the build.
         type: string
       config-settings:
-        description: Settings for the wheel's build backend, one `KEY=VALUE` a line.
+        description: Settings for the backend, as `KEY=VALUE`. A key may repeat.
         type: string
       docs-dir:
         description: The folder of `conf.py` or `mkdocs.yml`, or where `docs-command` runs.
         type: string
       docs-command:
-        description: A command to build with, such as `make html`.
+        description: A shell command or script to build with, such as `make html`.
         type: string
       docs-arguments:
-        description: More arguments for Sphinx or MkDocs.
+        description: More arguments for Sphinx or MkDocs, such as `-b dirhtml`.
         type: string
       site-dir:
         description: Where `docs-command` leaves the pages.
@@ -93,17 +97,18 @@ on:
         description: The wheel's extras to install.
         type: string
       docs-packages:
-        description: Conda packages that the docs need.
+        description: Conda packages that the docs need, such as `pandoc` or `doxygen`.
         type: string
       docs-imports:
-        description: Modules that must import before the docs are built.
+        description: Modules that must import before the docs are built, or `none`.
         type: string
       docs-environment:
-        description: Variables for the docs' build, one `NAME=VALUE` a line.
+        description: Variables for the docs' build. `${NAME}` stands for a variable's value.
         type: string
       fail-on-warning:
         description: Fail if the docs' build warns.
         type: string
+      # generated: end
     outputs:
       artifact-name:
         description: The artifact that holds the site, for deploy-docs.yml.
@@ -150,11 +155,13 @@ jobs:
         name: Build the docs
         uses: $/actions/build-docs
         with:
-          directory: ${{ inputs.directory }}
-          config: ${{ inputs.config }}
           wheels: ${{ inputs.wheel-artifacts && format('{0}/wheels', runner.temp) }}
           output-dir: ${{ runner.temp }}/site
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
+          # generated: begin build
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
           python-version: ${{ inputs.python-version }}
           torch-version: ${{ inputs.torch-version }}
           torch-channel: ${{ inputs.torch-channel }}
@@ -173,6 +180,7 @@ jobs:
           docs-imports: ${{ inputs.docs-imports }}
           docs-environment: ${{ inputs.docs-environment }}
           fail-on-warning: ${{ inputs.fail-on-warning }}
+          # generated: end
       - name: Upload the site
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:

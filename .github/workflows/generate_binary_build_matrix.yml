@@ -2,64 +2,67 @@ name: Generate a matrix, with the inputs of pytorch/test-infra
 on:
   workflow_call:
     inputs:
-      package-type:
-        description: Only `wheel`.
-        type: string
-        default: wheel
-      os:
-        description: "`linux` or `linux-aarch64`."
-        type: string
-        default: linux
-      channel:
-        description: "torch's channel: `nightly`, `test` or `release`. Empty is the event's."
-        type: string
-      with-cpu:
-        description: Rows for the CPU.
-        type: string
-        default: enable
-      with-cuda:
-        description: Rows for each live CUDA version.
-        type: string
-        default: enable
-      with-rocm:
-        description: Rows for each live ROCm version.
-        type: string
-        default: enable
-      with-xpu:
-        description: Rows for XPU.
-        type: string
-        default: disable
-      build-python-only:
-        description: Only the oldest Python.
-        type: string
-        default: disable
-      python-versions:
-        description: A JSON list, in place of all of torch's Pythons.
-        type: string
-        default: "[]"
-      use-only-dl-pytorch-org:
-        description: Take torch from its own index alone.
-        type: string
-        default: "false"
-      getting-started:
-        description: For PyTorch's website. Refused.
-        type: boolean
-        default: false
-      test-infra-repository:
-        description: Has no effect, and says so.
-        type: string
-      test-infra-ref:
-        description: Has no effect, and says so.
-        type: string
-      # test-infra has none of these.
-      directory:
-        description: The project's folder in the repository.
-        type: string
-        default: .
+      # test-infra has no `plan-runner` and no `directory`.
       plan-runner:
         description: The runner of this job.
         type: string
         default: ubuntu-latest
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      package-type:
+        description: test-infra's input; only `wheel`.
+        type: string
+        default: wheel
+      os:
+        description: 'test-infra''s input: `linux` or `linux-aarch64`.'
+        type: string
+        default: linux
+      channel:
+        description: 'test-infra''s input: torch''s channel. Choices: `release`, `test`, `nightly`.'
+        type: string
+      with-cpu:
+        description: 'test-infra''s input: CPU rows.'
+        type: string
+        default: enable
+      with-cuda:
+        description: 'test-infra''s input: CUDA rows.'
+        type: string
+        default: enable
+      with-rocm:
+        description: 'test-infra''s input: ROCm rows.'
+        type: string
+        default: enable
+      with-xpu:
+        description: 'test-infra''s input: XPU rows.'
+        type: string
+        default: disable
+      build-python-only:
+        description: 'test-infra''s input: only the oldest Python.'
+        type: string
+        default: disable
+      python-versions:
+        description: 'test-infra''s input: in place of all of torch''s Pythons.'
+        type: string
+        default: '[]'
+      use-only-dl-pytorch-org:
+        description: 'test-infra''s input: take torch from its own index alone.'
+        type: string
+        default: 'false'
+      getting-started:
+        description: test-infra's input for its website; refused.
+        type: boolean
+        default: false
+      test-infra-repository:
+        description: test-infra's input; has no effect, and says so.
+        type: string
+      test-infra-ref:
+        description: test-infra's input; has no effect, and says so.
+        type: string
+      directory:
+        description: The project's folder in the repository.
+        type: string
+        default: .
+      # generated: end
     outputs:
       matrix:
         description: The rows. They have test-infra's fields, and more.
@@ -87,7 +90,7 @@ jobs:
         uses: $/actions/generate-matrix
         with:
           test-infra: true
-          directory: ${{ inputs.directory }}
+          # generated: begin plan
           package-type: ${{ inputs.package-type }}
           os: ${{ inputs.os }}
           channel: ${{ inputs.channel }}
@@ -101,3 +104,5 @@ jobs:
           getting-started: ${{ inputs.getting-started }}
           test-infra-repository: ${{ inputs.test-infra-repository }}
           test-infra-ref: ${{ inputs.test-infra-ref }}
+          directory: ${{ inputs.directory }}
+          # generated: end

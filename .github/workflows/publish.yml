@@ -5,10 +5,6 @@ name: Publish
 on:
   workflow_call:
     inputs:
-      to:
-        description: The per-variant index to add the wheels to, `s3://BUCKET/FOLDER` or an absolute path on the runner.
-        type: string
-        default: ""
       pypi:
         description: Upload to PyPI, or to `repository-url`, with the secret `pypi-token`.
         type: boolean
@@ -17,23 +13,14 @@ on:
         description: The pattern of the artifacts that hold the files.
         type: string
         default: wheel-*
-      matrix:
-        description: >-
-          The planned rows. Only the wheels of rows marked for publishing are sent, and nothing is
-          if one of those is missing.
-        type: string
-        default: ""
       when:
         description: >-
-          `auto` publishes on a schedule, for a release, on a push of a `v*` tag or of the branch
-          `nightly`, and by hand from those or the default branch. `always` publishes on any event
-          but a pull request's or a merge queue's. `never` publishes nothing.
+          `auto` publishes if the plan in `matrix` says so. With no such plan, it publishes on a
+          schedule, for a release, on a push of a `v*` tag or of the branch `nightly`, and by hand
+          from those or the default branch. `always` publishes on any event but a pull request's or
+          a merge queue's. `never` publishes nothing.
         type: string
         default: auto
-      dry-run:
-        description: Run every check, and send nothing.
-        type: boolean
-        default: false
       environment:
         description: The GitHub environment whose rules guard the job.
         type: string
@@ -46,22 +33,6 @@ on:
         description: How long the job may take.
         type: number
         default: 60
-      channel:
-        description: The part of the index, `nightly`, `test` or `release`. By default each wheel tells.
-        type: string
-        default: ""
-      keep-nightlies:
-        description: How many nightly versions each variant of the index keeps; 0 keeps all.
-        type: number
-        default: 60
-      base-url:
-        description: Where the index is served, for the addresses that are printed.
-        type: string
-        default: ""
-      directory-keys:
-        description: Store each page as `FOLDER/` too, for hosts that do not serve `index.html` for it.
-        type: boolean
-        default: false
       aws-role:
         description: "The role to assume by OIDC. The caller must grant `id-token: write`."
         type: string
@@ -70,46 +41,80 @@ on:
         description: The bucket's region.
         type: string
         default: us-east-1
-      s3-endpoint-url:
-        description: The address of an S3-compatible service other than AWS.
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      matrix:
+        description: The planned rows, as generate-matrix gives them. Only the wheels of rows marked
+          for publishing are sent, and nothing is if one of those is missing.
         type: string
-        default: ""
-      s3-acl:
-        description: A canned ACL for new objects, such as `public-read`.
+        default: ''
+      variant:
+        description: Upload only these variants to PyPI. The per-variant index gets all.
         type: string
-        default: ""
+        default: ''
+      torch-version:
+        description: Upload only the wheels for these torch minors to PyPI.
+        type: string
+        default: ''
       repository-url:
         description: The address that takes uploads, or `pypi` or `testpypi`.
         type: string
-        default: ""
+        default: ''
       index-url:
-        description: That server's simple index, if it cannot be found from `repository-url`.
+        description: The same server's simple index, which shows what it already holds.
         type: string
-        default: ""
+        default: ''
       user:
         description: The user name that goes with `pypi-token`.
         type: string
         default: __token__
       skip-existing:
-        description: Succeed even if the server already has every file, with the same bytes.
+        description: Succeed even if the index already has every file, with the same bytes.
         type: boolean
         default: true
       remove-local-label:
-        description: Upload copies whose version has no `+cu130`, as PyPI demands.
+        description: Send copies whose version has no `+cu130`, as PyPI demands.
         type: boolean
         default: false
-      variant:
-        description: Upload only these variants to PyPI. The per-variant index gets all.
-        type: string
-        default: ""
-      torch-version:
-        description: Upload only the wheels for these torch minors to PyPI.
-        type: string
-        default: ""
       max-file-size:
-        description: The server's limit for one file, in MiB, if it is not PyPI's usual one.
+        description: The server's limit for one file, in MiB.
         type: string
-        default: ""
+        default: ''
+      to:
+        description: The per-variant index to add the wheels to, `s3://BUCKET/FOLDER` or an absolute
+          path on the runner.
+        type: string
+        default: ''
+      channel:
+        description: 'The part of the index that gets the wheels. Choices: `release`, `test`, `nightly`.'
+        type: string
+        default: ''
+      keep-nightlies:
+        description: How many nightly versions of a project each variant keeps; 0 keeps all.
+        type: number
+        default: 60
+      base-url:
+        description: Where the index is served, for the addresses that are printed.
+        type: string
+        default: ''
+      directory-keys:
+        description: In a bucket, store each page as `FOLDER/` too. Hosts that do not serve `FOLDER/index.html`
+          for it need this, such as R2 and S3's plain endpoint.
+        type: boolean
+        default: false
+      s3-endpoint-url:
+        description: The address of an S3-compatible service, such as R2 or MinIO.
+        type: string
+        default: ''
+      s3-acl:
+        description: A canned ACL for new objects, such as `public-read`.
+        type: string
+        default: ''
+      dry-run:
+        description: Run every check, and send nothing.
+        type: boolean
+        default: false
+      # generated: end
     secrets:
       pypi-token:
         description: The API token or password for `pypi`.
@@ -131,21 +136,34 @@ on:
 jobs:
   publish:
     # An unknown `when` starts the job, whose first step then says what is wrong.
+    # `matrix` is {"include": ROWS} or ROWS, and is parsed only if it has an occasion, since it may
+    # be empty or a file's name. Without one the event decides. So it does for a manual run of
+    # build_wheels_linux.yml, which has no input `publish`, and no artifact named wheel-*.
     if: >-
       inputs.when != 'never'
       && !startsWith(github.event_name, 'pull_request')
       && github.event_name != 'merge_group'
       && (
         inputs.when != 'auto'
-        || github.event_name == 'schedule'
-        || github.event_name == 'release'
+        || contains(fromJSON(contains(inputs.matrix, '"occasion"') && inputs.matrix || '{}').include.*.occasion.publish, true)
+        || contains(fromJSON(contains(inputs.matrix, '"occasion"') && inputs.matrix || '[]').*.occasion.publish, true)
         || (
-          (github.event_name == 'push' || github.event_name == 'workflow_dispatch')
-          && (startsWith(github.ref, 'refs/tags/v') || github.ref == 'refs/heads/nightly')
-        )
-        || (
-          github.event_name == 'workflow_dispatch'
-          && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+          (
+            !contains(inputs.matrix, '"occasion"')
+            || (github.event_name == 'workflow_dispatch' && !contains(inputs.matrix, '"wheel-'))
+          )
+          && (
+            github.event_name == 'schedule'
+            || github.event_name == 'release'
+            || (
+              (github.event_name == 'push' || github.event_name == 'workflow_dispatch')
+              && (startsWith(github.ref, 'refs/tags/v') || github.ref == 'refs/heads/nightly')
+            )
+            || (
+              github.event_name == 'workflow_dispatch'
+              && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+            )
+          )
         )
       )
     runs-on: ${{ inputs.runner }}
@@ -184,16 +202,18 @@ jobs:
           dry-run: true
           working-directory: ${{ runner.temp }}
           packages-dir: torchship-publish
+          token: ${{ secrets.pypi-token }}
+          # generated: begin pypi
           matrix: ${{ inputs.matrix }}
           variant: ${{ inputs.variant }}
           torch-version: ${{ inputs.torch-version }}
           repository-url: ${{ inputs.repository-url }}
           index-url: ${{ inputs.index-url }}
           user: ${{ inputs.user }}
-          token: ${{ secrets.pypi-token }}
           skip-existing: ${{ inputs.skip-existing }}
           remove-local-label: ${{ inputs.remove-local-label }}
           max-file-size: ${{ inputs.max-file-size }}
+          # generated: end
 
       - if: inputs.to != '' && inputs.aws-role != ''
         uses: aws-actions/configure-aws-credentials@e6de054238d6b7531b4efff3b6587d9aade6a06c # v6.2.3
@@ -209,18 +229,20 @@ jobs:
           AWS_ACCESS_KEY_ID: ${{ inputs.aws-role == '' && secrets.aws-access-key-id || env.AWS_ACCESS_KEY_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ inputs.aws-role == '' && secrets.aws-secret-access-key || env.AWS_SECRET_ACCESS_KEY }}
         with:
-          dry-run: ${{ inputs.dry-run }}
           working-directory: ${{ runner.temp }}
           packages-dir: torchship-publish
-          matrix: ${{ inputs.matrix }}
+          s3-region: ${{ inputs.aws-region }}
+          # generated: begin index
           to: ${{ inputs.to }}
+          matrix: ${{ inputs.matrix }}
           channel: ${{ inputs.channel }}
           keep-nightlies: ${{ inputs.keep-nightlies }}
           base-url: ${{ inputs.base-url }}
           directory-keys: ${{ inputs.directory-keys }}
-          s3-region: ${{ inputs.aws-region }}
           s3-endpoint-url: ${{ inputs.s3-endpoint-url }}
           s3-acl: ${{ inputs.s3-acl }}
+          dry-run: ${{ inputs.dry-run }}
+          # generated: end
 
       - name: Upload to PyPI
         if: inputs.pypi
@@ -229,16 +251,18 @@ jobs:
           dry-run: ${{ inputs.dry-run }}
           working-directory: ${{ runner.temp }}
           packages-dir: torchship-publish
+          token: ${{ secrets.pypi-token }}
+          # generated: begin pypi
           matrix: ${{ inputs.matrix }}
           variant: ${{ inputs.variant }}
           torch-version: ${{ inputs.torch-version }}
           repository-url: ${{ inputs.repository-url }}
           index-url: ${{ inputs.index-url }}
           user: ${{ inputs.user }}
-          token: ${{ secrets.pypi-token }}
           skip-existing: ${{ inputs.skip-existing }}
           remove-local-label: ${{ inputs.remove-local-label }}
           max-file-size: ${{ inputs.max-file-size }}
+          # generated: end
 
       - id: done
         if: ${{ !inputs.dry-run }}

@@ -2,23 +2,10 @@ name: Test wheels from artifacts
 on:
   workflow_call:
     inputs:
-      artifacts:
-        description: >-
-          Names or patterns of this run's artifacts, with commas or one a line. They hold the
-          wheels, a torch built from source, and whatever else the tests need.
-        type: string
-        default: wheel-*
       name:
         description: Tells this call from others in one workflow. It is part of the results' name.
         type: string
         default: tests
-      directory:
-        description: The project's folder in the repository.
-        type: string
-        default: .
-      config:
-        description: The config file, if it is not in the project's folder.
-        type: string
       submodules:
         description: "`recursive`, `true` or `false`."
         type: string
@@ -27,10 +14,6 @@ on:
         description: Fetch Git LFS files.
         type: boolean
         default: false
-      runner:
-        description: The labels of the runner that tests, with commas. A shard can name its own.
-        type: string
-        default: ubuntu-latest
       container:
         description: The image to test in.
         type: string
@@ -45,12 +28,6 @@ on:
         description: The runner of the short jobs that plan and report.
         type: string
         default: ubuntu-latest
-      run-on-events:
-        description: Events that start the tests, such as `push`. With no label either, all do.
-        type: string
-      run-on-label:
-        description: Labels of a pull request, any of which starts the tests.
-        type: string
       ec2-report:
         description: Add the EC2 instance to each shard's report.
         type: boolean
@@ -59,30 +36,61 @@ on:
         description: How long the results are kept. 0 is the repository's setting.
         type: number
         default: 0
-      # Each of these is an option of test-wheel. An empty one leaves it to the config.
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      directory:
+        description: The project's folder in the repository.
+        type: string
+        default: .
+      config:
+        description: The config file, if it is not in the project's folder.
+        type: string
+      settings:
+        description: Any config, as the text of a `torchship.toml`. It outranks the file, key by key.
+        type: string
+      artifacts:
+        description: Names or patterns of this run's artifacts, with commas or one a line. They hold
+          the wheels, a torch built from source, and whatever else the tests need.
+        type: string
+        default: wheel-*
+      runner:
+        description: The labels of the runner, for shards that name none.
+        type: string
+        default: ubuntu-latest
+      run-on-events:
+        description: Events that start the tests, such as `push`. With no label either, all do.
+        type: string
+      run-on-label:
+        description: Labels of a pull request, any of which starts the tests.
+        type: string
+      test-shards:
+        description: Named shards. Each has a `name`, and may have its own `environment`, `command`,
+          `files`, `timeout` and `runner`.
+        type: string
+      test-shard-count:
+        description: Split the test files into this many shards of equal duration.
+        type: string
       python-version:
-        description: The Python to test on, if not the wheel's.
+        description: The Python to test on.
         type: string
       torch-version:
-        description: Torch versions to test on, if not the wheel's.
+        description: 'Torch versions to test on, each in turn: exact, a minor, a range or `latest`.'
         type: string
       variant:
-        description: Torch's variant, if not the wheel's.
+        description: Torch's variant, such as `cu130`.
         type: string
       companions:
-        description: More packages that must match torch.
+        description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
         type: string
       test-command:
-        description: A shell command to test with.
+        description: A shell command to test with. `{project}` stands for the project's folder, and
+          `{files}` for the test files.
         type: string
       smoke-test-script:
-        description: A Python script to run before it.
+        description: A Python script in the project, run before the test command.
         type: string
       test-imports:
-        description: Modules to import.
-        type: string
-      test-skip-libraries:
-        description: Globs of shared objects that are not meant to load.
+        description: Modules to import, or `none`.
         type: string
       test-requirements:
         description: Python packages that the tests need.
@@ -90,42 +98,40 @@ on:
       test-requirements-files:
         description: Requirements files to install for the tests.
         type: string
-      test-extras:
-        description: The wheel's extras to install.
-        type: string
       test-packages:
         description: Conda packages that the tests need.
         type: string
       before-test:
-        description: A script or command to run before the wheel is installed.
+        description: A script in the project, or a shell command, to run before the wheel is installed.
         type: string
       test-environment:
-        description: Variables for the tests, one `NAME=VALUE` a line.
+        description: Variables for the tests. `${NAME}` stands for a variable's value.
         type: string
       test-files:
-        description: Globs or folders of test files.
+        description: Globs or folders of test files in the project. A leading `!` leaves files out.
         type: string
       test-per-file:
         description: Run each test file in a process of its own.
         type: string
       test-reruns:
-        description: How often to run failed tests again.
+        description: How often to run failed tests again. One that then passes is reported as flaky.
         type: string
       test-timeout:
-        description: How long a shard's tests may take, such as `20m`.
+        description: How long a shard's tests may take, such as `90s` or `20m`. `0` is no limit.
+        type: string
+      test-secret-file-variable:
+        description: The variable that gives the tests the path of the file holding `test-secret`.
+        type: string
+      test-skip-libraries:
+        description: Globs of shared objects in the wheel that are not meant to load on this machine.
+        type: string
+      test-extras:
+        description: The wheel's extras to install.
         type: string
       test-coverage:
         description: Measure which of the wheel's Python lines run.
         type: string
-      test-secret-file-variable:
-        description: The variable that names the file holding `test-secret`.
-        type: string
-      test-shards:
-        description: Named shards, as YAML.
-        type: string
-      test-shard-count:
-        description: How many shards to split the test files into.
-        type: string
+      # generated: end
     secrets:
       test-secret:
         description: Text that the tests get as a private file.
@@ -167,15 +173,18 @@ jobs:
         name: Plan the shards
         uses: $/actions/plan-tests
         with:
+          run-name: ${{ inputs.name }}
+          # generated: begin plan
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
-          run-name: ${{ inputs.name }}
+          settings: ${{ inputs.settings }}
           artifacts: ${{ inputs.artifacts }}
           runner: ${{ inputs.runner }}
           run-on-events: ${{ inputs.run-on-events }}
           run-on-label: ${{ inputs.run-on-label }}
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
+          # generated: end
       - id: durations
         name: Restore the durations of the last run
         if: steps.plan.outputs.needs-durations == 'true'
@@ -236,8 +245,6 @@ jobs:
         name: Install and test
         uses: $/actions/test-wheel
         with:
-          directory: ${{ inputs.directory }}
-          config: ${{ inputs.config }}
           wheels: ${{ runner.temp }}/artifacts
           test-artifacts: ${{ runner.temp }}/artifacts
           prefix: ${{ runner.temp }}/environment
@@ -245,6 +252,10 @@ jobs:
           test-durations: ${{ needs.plan-tests.outputs.has-durations == 'true' && format('{0}/durations.json', runner.temp) || '' }}
           test-results-dir: ${{ runner.temp }}/results
           test-secret: ${{ secrets.test-secret }}
+          # generated: begin test
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
           python-version: ${{ inputs.python-version }}
           torch-version: ${{ inputs.torch-version }}
           variant: ${{ inputs.variant }}
@@ -252,10 +263,8 @@ jobs:
           test-command: ${{ inputs.test-command }}
           smoke-test-script: ${{ inputs.smoke-test-script }}
           test-imports: ${{ inputs.test-imports }}
-          test-skip-libraries: ${{ inputs.test-skip-libraries }}
           test-requirements: ${{ inputs.test-requirements }}
           test-requirements-files: ${{ inputs.test-requirements-files }}
-          test-extras: ${{ inputs.test-extras }}
           test-packages: ${{ inputs.test-packages }}
           before-test: ${{ inputs.before-test }}
           test-environment: ${{ inputs.test-environment }}
@@ -263,10 +272,13 @@ jobs:
           test-per-file: ${{ inputs.test-per-file }}
           test-reruns: ${{ inputs.test-reruns }}
           test-timeout: ${{ inputs.test-timeout }}
-          test-coverage: ${{ inputs.test-coverage }}
           test-secret-file-variable: ${{ inputs.test-secret-file-variable }}
+          test-skip-libraries: ${{ inputs.test-skip-libraries }}
+          test-extras: ${{ inputs.test-extras }}
+          test-coverage: ${{ inputs.test-coverage }}
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
+          # generated: end
       - name: Report on the environment
         if: failure() && steps.test.outcome == 'failure'
         uses: $/actions/system-info

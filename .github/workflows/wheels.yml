@@ -2,13 +2,6 @@ name: Build and test wheels
 on:
   workflow_call:
     inputs:
-      directory:
-        description: The project's folder in the repository.
-        type: string
-        default: .
-      config:
-        description: The config file, if it is not in the project's folder.
-        type: string
       repository:
         description: The repository to build, if it is not the caller.
         type: string
@@ -49,39 +42,54 @@ on:
         description: How long the wheels' artifacts are kept. 0 is the repository's setting.
         type: number
         default: 0
-      # Each of these is an option of generate-matrix. Empty or false leaves it to the config.
+      # Options of the steps below, as scripts/maintenance/workflow_steps.py lists them.
+      # generated: begin inputs
+      directory:
+        description: The project's folder in the repository.
+        type: string
+        default: .
+      config:
+        description: The config file, if it is not in the project's folder.
+        type: string
+      settings:
+        description: Any config, as the text of a `torchship.toml`. It outranks the file, key by key.
+        type: string
       python-version:
-        description: Python versions, such as `"3.11, 3.12"`.
+        description: Python versions, such as `3.12` or the free-threaded `3.14t`.
         type: string
       torch-version:
-        description: Torch versions, minors or ranges.
+        description: 'Torch versions: exact (`2.13.0`), a minor''s newest (`2.13`), the newest in
+          a range (`>=2.12,<2.14`), or `latest`.'
         type: string
       torch-channel:
-        description: "`release`, `test` or `nightly`."
+        description: 'Which of torch''s builds to take. Choices: `release`, `test`, `nightly`.'
         type: string
       variant:
-        description: Variants, such as `cpu, cu130`.
+        description: '`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`.'
         type: string
       compiler:
-        description: Compilers, such as `gcc, clang`.
+        description: '`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine''s
+          own; `none`.'
         type: string
       platform:
-        description: "`linux-x86_64` and `linux-aarch64`."
+        description: '`linux-x86_64` and `linux-aarch64`.'
         type: string
       companions:
-        description: Packages that must match torch.
+        description: Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.
         type: string
       build-once:
-        description: What lets one wheel serve many cells, such as `pure` or `abi3`.
+        description: 'What lets one wheel serve many cells, each of which still tests it. Choices:
+          `pure`, `abi3`, `stable-abi`, `any-variant`.'
         type: string
       include:
-        description: Rules for the cells to keep, one a line.
+        description: Keep only the cells that match one of these rules.
         type: string
       exclude:
-        description: Rules for the cells to drop, one a line.
+        description: Drop the cells that match one of these rules.
         type: string
       overrides:
-        description: Settings for some cells, as YAML.
+        description: Tables of settings for the cells that match their `select` rule; YAML or JSON
+          in a flag or an input.
         type: string
       runner:
         description: The labels of the runner that builds.
@@ -108,74 +116,76 @@ on:
         description: The minutes that a test job may take.
         type: string
       package-version:
-        description: The wheels' version, whatever the event.
+        description: The version of every wheel, whatever the event.
         type: string
       distribution-name:
-        description: The wheels' name.
+        description: The wheels' name. `{variant}` stands for the cell's variant.
         type: string
       nightly-name:
-        description: Their name on the nightly channel.
+        description: Their name on the nightly channel, such as `library-nightly-{variant}`.
         type: string
       nightly-version:
-        description: "`dev` or `date`."
+        description: 'A nightly''s version: the project''s with `.dev` and the date, or the date alone.
+          Choices: `dev`, `date`.'
         type: string
       local-label:
-        description: "`none`, `variant` or `torch`."
+        description: 'The part of the version after `+`: none, as PyPI demands; `cu130`; or with torch,
+          `cu130.torch2.13`. Choices: `none`, `variant`, `torch`.'
         type: string
       publish:
-        description: Mark a manual run's wheels for publishing. Nightlies and release tags always are.
+        description: Mark this run for publishing, as a nightly, though its event would not be.
         type: boolean
         default: false
-      # Options of wheels, likewise.
       packages:
-        description: More conda packages for the build.
+        description: More conda packages, such as `openblas` or `cmake>=3.30`.
         type: string
       build-requirements:
-        description: More Python packages for the build.
+        description: Python packages to install for the build, besides those the project declares.
         type: string
       requirements-files:
         description: Requirements files to install for the build.
         type: string
       build-command:
-        description: A shell command to build with, in place of the project's backend.
+        description: A shell command to build with. It must leave one wheel in `dist` or in `$TORCHSHIP_WHEEL_DIR`.
         type: string
       config-settings:
-        description: Settings for the backend, one `KEY=VALUE` a line.
+        description: Settings for the backend, as `KEY=VALUE`. A key may repeat.
         type: string
       environment:
-        description: Variables for the build, one `NAME=VALUE` a line.
+        description: Variables for the build and its scripts. `${NAME}` stands for a variable's value.
         type: string
       pre-script:
-        description: A script or command to run before the build.
+        description: A script in the project, or a shell command, to run first.
         type: string
       post-script:
-        description: A script or command to run on the finished wheel.
+        description: A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.
         type: string
       in-place:
         description: Build in the checkout itself, not in a copy.
         type: boolean
         default: false
       keep-files:
-        description: Globs of other files to put in the artifact, with their modes.
+        description: Globs of other files the build makes, such as test programs. They are packed,
+          with their modes, into a tar file beside the wheel.
         type: string
       required-symbols:
-        description: Symbols that the wheel must export.
+        description: Symbols that the wheel's binaries must export, such as `mylib::add`.
         type: string
       cuda-architectures:
-        description: GPU architectures to compile for.
+        description: GPU architectures to compile for, such as `8.0, 9.0+PTX`.
         type: string
       secret-file-variable:
-        description: The variable that names the file holding `build-secret`.
+        description: The variable that gives the build the path of the file holding `build-secret`.
         type: string
-      # Options of test-wheel, likewise.
       test-command:
-        description: A shell command to test with.
+        description: A shell command to test with. `{project}` stands for the project's folder, and
+          `{files}` for the test files.
         type: string
       smoke-test-script:
-        description: A Python script to run before it.
+        description: A Python script in the project, run before the test command.
         type: string
       test-imports:
-        description: Modules to import.
+        description: Modules to import, or `none`.
         type: string
       test-requirements:
         description: Python packages that the tests need.
@@ -187,27 +197,28 @@ on:
         description: Conda packages that the tests need.
         type: string
       before-test:
-        description: A script or command to run before the wheel is installed.
+        description: A script in the project, or a shell command, to run before the wheel is installed.
         type: string
       test-environment:
-        description: Variables for the tests, one `NAME=VALUE` a line.
+        description: Variables for the tests. `${NAME}` stands for a variable's value.
         type: string
       test-files:
-        description: Globs or folders of test files.
+        description: Globs or folders of test files in the project. A leading `!` leaves files out.
         type: string
       test-per-file:
         description: Run each test file in a process of its own.
         type: boolean
         default: false
       test-reruns:
-        description: How often to run failed tests again.
+        description: How often to run failed tests again. One that then passes is reported as flaky.
         type: string
       test-timeout:
-        description: How long the tests may take, such as `20m`.
+        description: How long a shard's tests may take, such as `90s` or `20m`. `0` is no limit.
         type: string
       test-secret-file-variable:
-        description: The variable that names the file holding `test-secret`.
+        description: The variable that gives the tests the path of the file holding `test-secret`.
         type: string
+      # generated: end
     secrets:
       build-secret:
         description: Text that the build gets as a private file.
@@ -273,10 +284,12 @@ jobs:
         name: Plan the cells
         uses: $/actions/generate-matrix
         with:
-          directory: ${{ inputs.directory }}
-          config: ${{ inputs.config }}
           complete: ${{ inputs.matrix }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          # generated: begin plan
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
           python-version: ${{ inputs.python-version }}
           torch-version: ${{ inputs.torch-version }}
           torch-channel: ${{ inputs.torch-channel }}
@@ -302,6 +315,7 @@ jobs:
           nightly-version: ${{ inputs.nightly-version }}
           local-label: ${{ inputs.local-label }}
           publish: ${{ inputs.publish || '' }}
+          # generated: end
 
   build:
     name: build ${{ matrix.name }}
@@ -346,8 +360,6 @@ jobs:
         name: Build and audit
         uses: $/actions/wheels
         with:
-          directory: ${{ inputs.directory }}
-          config: ${{ inputs.config }}
           cell: ${{ toJSON(matrix) }}
           test: false
           prefix: ${{ runner.temp }}/environment
@@ -356,6 +368,10 @@ jobs:
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
           build-secret: ${{ secrets.build-secret }}
+          # generated: begin build
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
           packages: ${{ inputs.packages }}
           build-requirements: ${{ inputs.build-requirements }}
           requirements-files: ${{ inputs.requirements-files }}
@@ -369,6 +385,7 @@ jobs:
           required-symbols: ${{ inputs.required-symbols }}
           cuda-architectures: ${{ inputs.cuda-architectures }}
           secret-file-variable: ${{ inputs.secret-file-variable }}
+          # generated: end
       - name: Report on the environment
         if: failure()
         uses: $/actions/system-info
@@ -463,14 +480,16 @@ jobs:
         name: Install and test
         uses: $/actions/test-wheel
         with:
-          directory: ${{ inputs.directory }}
-          config: ${{ inputs.config }}
           wheels: ${{ runner.temp }}/wheels
           cell: ${{ toJSON(matrix) }}
           prefix: ${{ runner.temp }}/environment
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
           test-results-dir: ${{ runner.temp }}/reports
           test-secret: ${{ secrets.test-secret }}
+          # generated: begin test
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
           test-command: ${{ inputs.test-command }}
           smoke-test-script: ${{ inputs.smoke-test-script }}
           test-imports: ${{ inputs.test-imports }}
@@ -484,6 +503,7 @@ jobs:
           test-reruns: ${{ inputs.test-reruns }}
           test-timeout: ${{ inputs.test-timeout }}
           test-secret-file-variable: ${{ inputs.test-secret-file-variable }}
+          # generated: end
       - name: Report on the environment
         if: failure() && steps.test.outcome == 'failure'
         uses: $/actions/system-info

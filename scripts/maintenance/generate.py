@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from maintenance import ROOT, workflow_reference
+from maintenance import ROOT, workflow_blocks, workflow_reference
 from torchship.adopt import schema
 from torchship.cli import parser, registry
 from torchship.core import github, values
@@ -141,6 +141,7 @@ def generated(only: Collection[str] = ()) -> dict[Path, str]:
         files[page] = with_block(
             page, "\n".join(["| Command | Job |", "|---|---|", *rows]), "Commands"
         )
+        files |= workflow_blocks.generated()
         page = workflow_reference.PAGE
         files[page] = with_block(page, workflow_reference.reference(), "Workflows")
         files[schema.PATH] = schema.text()

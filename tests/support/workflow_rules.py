@@ -134,7 +134,8 @@ def _check_call(workflow, job, inside):
     if grant is None:
         return
     asked = [_grant(_read(target), called) or {} for called in _read(target)["jobs"].values()]
-    asked += [{"id-token": "write"}] * ("aws-role" in given)
+    if "aws-role" in given:
+        asked.append({"id-token": "write"})
     for scope, level in {pair for each in asked for pair in each.items()}:
         if LEVELS.index(grant.get(scope, grant.get("all", "none"))) < LEVELS.index(level):
             yield f"{uses} needs {scope}: {level}, which is not granted"

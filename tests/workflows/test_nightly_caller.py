@@ -104,7 +104,7 @@ def test_one_cell_from_checkout_to_pypi(act, library, serve, tmp_path, event, in
             env={"AWS_EC2_METADATA_SERVICE_ENDPOINT": metadata.url},
         )
 
-        jobs = ["plan", "build", "test", "gate", *["publish"] * publishes]
+        jobs = ["plan", "build", "test", "gate", *(["publish"] if publishes else [])]
         assert run.jobs == {job: ["success"] for job in jobs}
         assert run.outputs("test")["flaky"] == "1"
         assert "1 flaky" in run.summary("gate")

@@ -30,7 +30,8 @@ def completed(snippet):
         return ("" if "on" in document else "on: push\n") + snippet, "on" in document
     if is_job(document):
         placed = {"uses", "runs-on"} & document.keys()
-        return job + "    runs-on: ubuntu-latest\n" * (not placed) + indent(snippet, 4), False
+        runner = "" if placed else "    runs-on: ubuntu-latest\n"
+        return job + runner + indent(snippet, 4), False
     if all(map(is_job, document.values())):
         return "on: push\njobs:\n" + indent(snippet, 2), False
     return None

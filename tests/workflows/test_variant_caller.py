@@ -112,7 +112,7 @@ def test_one_cell_from_checkout_to_the_index(
         env={**role, "AWS_ENDPOINT_URL": bucket.server.url},
     )
 
-    jobs = ["generate", "filter-matrix", "plan", "build", "gate", *["publish"] * bool(folder)]
+    jobs = ["generate", "filter-matrix", "plan", "build", "gate", *(["publish"] if folder else [])]
     assert run.jobs == {job: ["success"] for job in jobs}
     (wheel,) = run.artifacts["acme_library__3.11_cpu_x86_64"].iterdir()
     assert wheel.name.startswith(f"axpy-{version}") and "+cpu-cp311" in wheel.name
