@@ -240,6 +240,8 @@ inputs:
       all, in turn.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
+  settings:
+    description: Any config, as the text of a `torchship.toml`. It outranks the file, key by key.
   cache-dir:
     description: 'Where downloads, environments and compiler output are kept. Default: `~/.cache/torchship`.'
   offline:
@@ -366,6 +368,7 @@ runs:
       TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}
       TORCHSHIP_INPUT_SHARD: ${{ inputs.shard }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
+      TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}

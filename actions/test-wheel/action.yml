@@ -100,6 +100,8 @@ inputs:
       Default: `false`.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
+  settings:
+    description: Any config, as the text of a `torchship.toml`. It outranks the file, key by key.
   cache-dir:
     description: 'Where downloads, environments and compiler output are kept. Default: `~/.cache/torchship`.'
   offline:
@@ -180,6 +182,7 @@ runs:
       TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
       TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
+      TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}

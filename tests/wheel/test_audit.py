@@ -74,7 +74,8 @@ def test_it_needs_nothing_of_linux(wheel):
         "import pathlib, platform, sys, sysconfig\n"
         "sysconfig.get_config_vars()\n"
         "sys.platform, platform.machine = 'darwin', lambda: 'arm64'\n"
-        "from torchship.wheel import audit, stamp\n"
+        "from torchship.wheel import audit\n"
+        "from torchship.wheelfile import stamp\n"
         "path = pathlib.Path(sys.argv[1])\n"
         "print(*audit.audit(stamp.stamp(path, path.parent, version='2')).errors)"
     )

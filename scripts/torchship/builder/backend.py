@@ -70,7 +70,7 @@ def without_torch(requirements: Iterable[str], torch_version: str) -> list[str]:
     return kept
 
 
-# Runs a program in the build, given its name for messages and more variables.
+# Runs a program in the build, given what messages call it, and more variables.
 Run = Callable[[str, Sequence[str], Mapping[str, str]], None]
 
 
@@ -96,7 +96,7 @@ class Backend:
         cwd: str | None = None,
         extra_environ: Mapping[str, str] | None = None,
     ) -> None:
-        self._run_logged("build", cmd, extra_environ or {})
+        self._run_logged("The build", cmd, extra_environ or {})
 
     @contextmanager
     def _builder(self) -> Iterator[build.ProjectBuilder]:
@@ -182,8 +182,8 @@ def query_metadata(
     with files.scratch("source") as folder:
         source, variables = sources.prepare(directory, folder / "source"), environment.variables()
 
-        def run(name: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
-            Log(source, toolchain).run(name, argv, {**variables, **more})
+        def run(what: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
+            Log(source, toolchain).run(what, argv, {**variables, **more})
 
         backend = Backend(source, environment, run)
         backend.install_declared()

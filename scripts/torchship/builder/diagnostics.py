@@ -67,9 +67,9 @@ class Log:
         self._cause = ""
         self._disk_full = False
 
-    def run(self, name: str, argv: process.Argv, variables: Mapping[str, str]) -> None:
+    def run(self, what: str, argv: process.Argv, variables: Mapping[str, str]) -> None:
         finished = process.run(argv, cwd=self._source.project, env=variables, on_line=self._read)
-        self._check(finished, f"The {name}")
+        self._check(finished, what)
 
     def _read(self, raw: str) -> None:
         report.detail(raw)

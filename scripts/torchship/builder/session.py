@@ -167,13 +167,13 @@ class Session:
                 return tuple(map(str, GpuArchitecture.parse_list([self._variables.get(name, "")])))
         return ()
 
-    def _run(self, name: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
-        Log(self.source, self._toolchain).run(name, argv, {**self._variables, **more})
+    def _run(self, what: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
+        Log(self.source, self._toolchain).run(what, argv, {**self._variables, **more})
 
     def script(self, name: str, text: str, **more: str) -> None:
         if text:
             command = UserCommand(name, text, self.source.project, any_file=True)
-            self._run(name, command.argv(self._variables), more)
+            self._run(f"The {name}", command.argv(self._variables), more)
 
     def compile(self) -> Path:
         """The one wheel that the build makes."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import json
 import os
 import signal
@@ -13,10 +12,18 @@ from pathlib import Path
 from torchship import __version__
 from torchship.cli import parser, registry
 from torchship.core import binding, config, github, process, redaction, report, settings
-from torchship.core.errors import BadInputError, DiskFullError, TorchshipError, nearest
+from torchship.core.errors import (
+    BadInputError,
+    RefusedError,
+    TorchshipError,
+    nearest,
+    of_system,
+)
 from torchship.core.options import Command, CommonOptions, Options, Outputs, declared
 
 INTERRUPTED = 130
+# An output of this name is a copy of the log, for people, and is redacted like it.
+_REPORT = "report"
 
 
 def _as_text(value: object) -> str:
@@ -25,16 +32,17 @@ def _as_text(value: object) -> str:
     return json.dumps(value, default=str, separators=(",", ":"))
 
 
-def _read_options(command: Command, given: binding.Given, config_file: Path | None) -> Options:
+def _read_options(command: Command, given: binding.Given, common: CommonOptions) -> Options:
     found = config.Config()
+    directory = Path()
     if config.keys(command, "shared", "command"):
-        directory = Path()
         for each in declared(command.options):
             if each.attribute == "directory":
                 directory = binding.read_option(each, command.name, given, found)[1] or directory
-        found = config.load(directory, config_file)
-        if found.table:
-            config.check_keys(found, list(registry.commands().values()))
+        found = config.load(directory, common.config)
+    found = found.under(common.settings, directory)
+    if any(layer.table for layer in found.layers):
+        config.check_keys(found, list(registry.commands().values()))
     return binding.bind(command.options, command.name, given, found)
 
 
@@ -45,13 +53,49 @@ def _hide_secrets() -> None:
             redaction.keep_secret(os.environ.pop(name).strip())
 
 
+def _redacted(value: object) -> object:
+    if isinstance(value, dict):
+        return {redaction.redact(key): _redacted(each) for key, each in value.items()}
+    return redaction.redact(value) if isinstance(value, str) else value
+
+
+def _leaving(command: Command, outputs: Outputs, *, as_json: bool) -> Outputs:
+    """The outputs that get written somewhere."""
+    return {
+        name: _redacted(value) if name == _REPORT else value
+        for name, value in outputs.items()
+        if as_json or github.active() or name == command.prints
+    }
+
+
+def _with_secrets(outputs: Outputs) -> list[str]:
+    return [name for name, value in outputs.items() if redaction.holds_secret(_as_text(value))]
+
+
 def _hand_over(command: Command, outputs: Outputs, *, as_json: bool) -> None:
+    if names := _with_secrets(outputs):
+        raise RefusedError(
+            f"The output {' and '.join(names)} would hold a secret, so no output was written.",
+            fix="Keep the secret out of the settings and file names that end up there. "
+            "If it is an everyday word, choose another secret.",
+        )
     for name, value in outputs.items():
-        github.set_output(name, redaction.redact(_as_text(value)))
+        github.set_output(name, _as_text(value))
     if as_json:
         report.result(json.dumps(outputs, default=str))
     elif command.prints in outputs:
         report.result(_as_text(outputs[command.prints]))
+
+
+def _hand_over_after_failure(command: Command, outputs: Outputs, *, as_json: bool) -> None:
+    """Only warns, since the command's own error is the one to report."""
+    for name in _with_secrets(outputs):
+        report.warning(f"The output {name} would hold a secret, so it was left out.")
+        del outputs[name]
+    try:
+        _hand_over(command, outputs, as_json=as_json)
+    except OSError as error:
+        report.warning(f"The outputs were not written: {of_system(error).message}")
 
 
 def _run(command: Command, arguments: Sequence[str]) -> None:
@@ -59,15 +103,16 @@ def _run(command: Command, arguments: Sequence[str]) -> None:
     common = binding.bind(CommonOptions, command.name, given, config.Config())
     settings.apply(cache_dir=common.cache_dir, offline=common.offline, verbose=common.verbose)
     report.reserve_stdout(common.json or bool(command.prints))
-    options = _read_options(command, given, common.config)
+    options = _read_options(command, given, common)
     _hide_secrets()
     try:
         outputs = command.load()(options)
     except TorchshipError as error:
         if error.outputs:
-            _hand_over(command, error.outputs, as_json=common.json)
+            leaving = _leaving(command, error.outputs, as_json=common.json)
+            _hand_over_after_failure(command, leaving, as_json=common.json)
         raise
-    _hand_over(command, outputs, as_json=common.json)
+    _hand_over(command, _leaving(command, outputs, as_json=common.json), as_json=common.json)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:
@@ -77,6 +122,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
     elif name in ("--help", "-h", "help"):
         report.result(parser.overview(registry.commands()))
     elif not name or name.startswith("-"):
+        # A shell that completes runs torchship with no arguments.
+        parser.complete(registry.commands())
         report.info(parser.overview(registry.commands()))
         raise BadInputError("No command was given.", fix="Name the command first, then options.")
     elif command := registry.find(name):
@@ -85,15 +132,6 @@ def _dispatch(arguments: Sequence[str]) -> None:
         raise BadInputError(
             f"There is no command {name!r}.", fix=nearest(name, registry.commands())
         )
-
-
-def _explain(error: OSError) -> TorchshipError:
-    place = f" at {error.filename}" if error.filename else ""
-    if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return DiskFullError(f"The disk is full{place}.")
-    return BadInputError(
-        f"{error.strerror or error}{place}.", fix="Check that path, and who may write to it."
-    )
 
 
 def _fail(error: TorchshipError) -> int:
@@ -112,7 +150,7 @@ def exit_code(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + 13
     except OSError as error:
-        return _fail(_explain(error))
+        return _fail(of_system(error))
     except KeyboardInterrupt:
         process.end_all()
         report.error("Interrupted.")

@@ -192,8 +192,6 @@ def parse(command: Command, arguments: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def overview(commands: Mapping[str, Command]) -> str:
-    # A shell that completes runs torchship with no arguments, which leads here.
-    complete(commands)
     width = max(map(len, commands), default=0)
     lines = [f"torchship {__version__}: wheels and docs for PyTorch libraries", ""]
     lines += ["usage: torchship COMMAND [OPTIONS]", ""]

@@ -96,8 +96,8 @@ def check_tag(when: Occasion, declared: StatedVersion) -> None:
 def _serial(event: Event | None, now: datetime.datetime) -> int:
     """Six digits that tell a day's nightlies apart, and that rise."""
     if event and event.run_number.isdecimal():
-        attempt = int(event.run_attempt) if event.run_attempt.isdecimal() else 1
-        return int(event.run_number) % 100_000 * 10 + min(attempt - 1, 9)
+        attempt = int(event.run_attempt[-9:]) if event.run_attempt.isdecimal() else 1
+        return int(event.run_number[-5:]) * 10 + min(max(attempt, 1) - 1, 9)
     return int(f"{now:%H%M%S}")
 
 

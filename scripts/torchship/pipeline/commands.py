@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.builder.commands import BuildOptions, ProjectPaths
-from torchship.core.options import Command, Options, group, option
+from torchship.core.options import Command, CommonOptions, Options, group, option
 from torchship.environment.commands import EnvironmentOptions
 from torchship.matrix.commands import MatrixOptions
 from torchship.testing.commands import TestOptions
@@ -48,6 +48,8 @@ class WheelsOptions(Options):
     )
     build: BuildOptions = group(BuildOptions)
     tests: TestOptions = group(TestOptions)
+    # The repeat command passes these on.
+    config_source: CommonOptions = group(CommonOptions, only=("config", "settings"))
 
 
 @dataclass(frozen=True, kw_only=True)

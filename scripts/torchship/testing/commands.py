@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from torchship.core.duration import Duration
-from torchship.core.options import Command, Options, group, option
+from torchship.core.options import Command, CommonOptions, Options, group, option
 from torchship.core.values import Split, Tables
 from torchship.environment.commands import PrefixOptions
 from torchship.model.axes import Axes
@@ -201,6 +201,8 @@ class TestWheelOptions(Options):
         },
     )
     torch: TorchOptions = group(TorchOptions)
+    # The repeat command passes these on.
+    config_source: CommonOptions = group(CommonOptions, only=("config", "settings"))
 
 
 @dataclass(frozen=True, kw_only=True)
