@@ -1,10 +1,12 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from torchship.core import files
+from torchship.core import cache, files
 from torchship.core.errors import DiskFullError, RemoteError
 from torchship.environment import conda
+from torchship.environment.channels import address
 from torchship.model.cell import Platform
 
 
@@ -79,3 +81,26 @@ def test_a_channels_credentials_are_sent_and_never_stored(channel, tmp_path):
         path for path in tmp_path.rglob("*") if path.is_file() and b"hunter22" in path.read_bytes()
     ]
     assert stored == []
+
+
+def test_a_folder_named_t_is_no_token(channel, tmp_path):
+    channel.add("tool")
+    local = shutil.copytree(channel.root / "channel", tmp_path / "t" / "channel")
+    assert address(str(local)) == local.as_uri()
+    conda.install(conda.solve(["tool"], Platform.host(), [str(local)]), tmp_path / "env")
+    assert (tmp_path / "env/share/tool").read_text() == "1.0"
+    assert address("https://example.org/t/secret/private") == "https://example.org/private"
+
+
+def test_a_package_that_another_cell_is_unpacking_is_left_alone(channel, tmp_path):
+    channel.add("tool")
+    (package,) = conda.solve(["tool"], Platform.host(), [channel.url])
+    half = cache.CONDA_PACKAGES.folder(package.stem) / "half"
+    with ThreadPoolExecutor() as pool:
+        with files.locked("conda's downloads"):
+            half.touch()
+            installing = pool.submit(conda.install, [package], tmp_path / "env")
+            assert not wait([installing], timeout=1).done
+            assert half.exists()
+        installing.result()
+    assert (tmp_path / "env/share/tool").read_text() == "1.0"

@@ -2,7 +2,9 @@
 
 import glob
 import json
+import platform
 import shlex
+import shutil
 import time
 import uuid
 from pathlib import Path
@@ -54,11 +56,10 @@ def test_a_failed_ci_cell_prints_the_command_that_repeats_it_with_the_same_torch
     says_torch = "python -c 'import torch; exit(\"saw \" + torch.__version__)'"
     arguments = ["--python-version=3.11", "--compiler=none", "--lock-file=cell.json"]
     failed = wheels(project, *arguments, "--test-command", says_torch, env=actions.env(), expect=1)
-    (line,) = [each for each in failed.stderr.splitlines() if each.startswith("torchship wheels")]
     assert "To repeat" in actions.summary
 
     newer = make_torch(tmp_path / "links", "2.14.0+cpu")
-    repeated = torchship(*shlex.split(line)[1:], env={"PIP_FIND_LINKS": newer.parent}, expect=1)
+    repeated = torchship(*printed_command(failed), env={"PIP_FIND_LINKS": newer.parent}, expect=1)
     assert "saw 2.13.0+cpu" in repeated.output
 
 
@@ -106,3 +107,64 @@ def test_a_full_disk_leaves_no_half_written_wheel(wheels, tmp_path):
     result = wheels(project, *arguments, command=small_disk, expect=4)
     assert "disk is full" in result.stderr
     assert (tmp_path / "left").read_text() == ""
+
+
+def printed_command(result):
+    (line,) = [each for each in result.stderr.splitlines() if each.startswith("torchship ")]
+    return shlex.split(line)[1:]
+
+
+def test_the_repeat_command_brings_its_config_and_no_path_of_the_runner(
+    wheels, torchship, actions, tmp_path
+):
+    projects.write(tmp_path / "demo", PURE)
+    (tmp_path / "ci.toml").write_text('pre-script = "echo $WORD from the file; false"\n')
+    make_torch(actions.folder / "torch", "2.13.0+cpu")
+    arguments = ["--python-version=3.11", "--compiler=none", f"--config={tmp_path / 'ci.toml'}"]
+    arguments += [
+        f"--torch-wheels={actions.folder / 'torch'}",
+        '--settings=environment.WORD = "hi"',
+    ]
+    env = actions.env(GITHUB_WORKSPACE=tmp_path)
+    words = printed_command(wheels(tmp_path / "demo", *arguments, env=env, expect=1))
+
+    assert not [word for word in words if str(tmp_path) in word or str(actions.folder) in word]
+    assert "with torch from this run's artifacts" in actions.summary
+    shutil.copytree(actions.folder / "torch", tmp_path / "torch")
+    assert "hi from the file" in torchship(*words, expect=1).stderr
+
+
+def test_a_failed_test_job_prints_the_command_that_repeats_it(wheels, torchship, actions, tmp_path):
+    project = projects.write(tmp_path / "demo", PURE)
+    cell = ["--python-version=3.11", "--compiler=none"]
+    wheels(project, *cell, "--no-test")
+    (row,) = wheels(project, *cell, "--dry-run").json["cells"]
+    shutil.copytree(tmp_path / "out", actions.folder / "out")
+    inputs = {"WHEELS": actions.folder / "out", "CELL": json.dumps(row), "DIRECTORY": "demo"}
+    inputs |= {"PREFIX": actions.folder / "env", "TEST_COMMAND": "echo it broke; false"}
+    links = {"PIP_FIND_LINKS": tmp_path / "links"}
+    env = actions.env(**links, **{f"TORCHSHIP_INPUT_{name}": inputs[name] for name in inputs})
+    words = printed_command(torchship("test-wheel", env=env, expect=1))
+
+    assert not [word for word in words if str(actions.folder) in word]
+    assert "it broke" in torchship(*words, env=links, expect=1).stderr
+
+
+def test_a_fault_of_the_system_in_one_cell_stops_no_other(wheels, tmp_path):
+    project = projects.write(tmp_path / "demo", PURE)
+    (tmp_path / f"py3.11-torch2.13.0-cpu-none-{platform.machine()}").write_text(
+        "A file, where a folder must go."
+    )
+    arguments = ["--python-version=3.11,3.12", "--compiler=none", "--no-test", "--parallel=1"]
+    result = wheels(project, *arguments, "--lock-file={cell}/lock.json", expect=2)
+    assert "1 of 2 cells failed" in result.stderr
+    assert [bool(cell["sha256"]) for cell in result.json["cells"]] == [False, True]
+
+
+def test_a_missing_script_is_bad_input_in_the_build_and_in_the_test(wheels, tmp_path):
+    project = projects.write(tmp_path / "demo", PURE)
+    for option in ("--pre-script", "--before-test", "--test-command"):
+        result = wheels(
+            project, "--python-version=3.11", "--compiler=none", option, "x.sh", expect=2
+        )
+        assert "x.sh does not exist" in result.stderr
