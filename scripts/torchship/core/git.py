@@ -3,14 +3,30 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
 from torchship.core import process
+from torchship.core.errors import BadInputError
 
 # A hook that calls torchship sets these, and they would redirect every git command.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
+
+
+def _inherited_settings() -> int:
+    text = os.environ.get("GIT_CONFIG_COUNT", "").strip() or "0"
+    if re.fullmatch(r"[0-9]{1,9}", text) and all(
+        f"GIT_CONFIG_{part}_{number}" in os.environ
+        for number in range(int(text))
+        for part in ("KEY", "VALUE")
+    ):
+        return int(text)
+    raise BadInputError(
+        f"GIT_CONFIG_COUNT is {text!r}, which is not the number of git's settings.",
+        fix="Unset it, or set it to the number of GIT_CONFIG_KEY_n and GIT_CONFIG_VALUE_n pairs.",
+    )
 
 
 def environment(config: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -19,7 +35,7 @@ def environment(config: Mapping[str, str] | None = None) -> dict[str, str]:
     In a container job the workspace has another owner, which git refuses unless told.
     """
     variables = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
-    count = int(variables.get("GIT_CONFIG_COUNT") or 0)
+    count = _inherited_settings()
     for key, value in {"safe.directory": "*", **(config or {})}.items():
         variables[f"GIT_CONFIG_KEY_{count}"] = key
         variables[f"GIT_CONFIG_VALUE_{count}"] = value

@@ -81,6 +81,9 @@ class Url:
         login = ":".join(quote(part, safe="") for part in self.login or ())
         return str(self).replace("://", f"://{login}@", 1) if login else str(self)
 
+    def with_login(self, user: str, password: str) -> Url:
+        return Url(self.parts, (user, password))
+
     def __str__(self) -> str:
         return self.parts.geturl()
 

@@ -6,14 +6,14 @@ Where the server can filter, it holds the names of files and not their content.
 from __future__ import annotations
 
 import re
-import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from torchship.core import files, process, report, retry, settings
+from torchship.core import files, process
 from torchship.core.errors import BadInputError, RemoteError
+from torchship.core.git_remote import Remote
 from torchship.site import remote
 from torchship.site.commands import RemoteOptions
 
@@ -32,13 +32,6 @@ _CONFIG = {
     "http.lowSpeedLimit": "1",
     "http.lowSpeedTime": "300",
 }
-_PASSING_FAULT = re.compile(
-    r"error: (408|429|5\d\d)|HTTP (408|429|5\d\d)|Internal Server Error|RPC failed; curl"
-    r"|(Could not|Failed to|Couldn't) (resolve|connect)|Connection (reset|refused|closed|timed)"
-    r"|timed out|too slow|Empty reply|early EOF|not our ref|cannot lock ref|failed to update ref"
-    r"|reference already exists|incorrect old value",
-    re.IGNORECASE,
-)
 _NO_ACCESS = re.compile(r"could not read Username|Authentication failed|error: 40[13]|denied")
 _ACCESS_FIX = (
     "Grant the job `contents: write`. Another repository needs a token or an SSH key that may "
@@ -54,16 +47,12 @@ class Commit:
     message: str
 
 
-def is_passing(finished: process.Finished) -> bool:
-    return bool(_PASSING_FAULT.search("\n".join((finished.stdout, *finished.tail))))
-
-
 class Clone:
     def __init__(
-        self, folder: Path, url: str, branch: str, variables: dict[str, str], *, partial: bool
+        self, folder: Path, origin: Remote, branch: str, variables: dict[str, str], *, partial: bool
     ) -> None:
         self.folder = folder
-        self.url = url
+        self.origin = origin
         self.branch = branch
         self._filter = ["--filter=blob:none"] if partial else []
         self._variables = {**variables, "GIT_DIR": str(folder), "GIT_DEFAULT_HASH": "sha1"}
@@ -89,21 +78,19 @@ class Clone:
         elif "Host key verification failed" in "\n".join(said):
             fix = "Give the server's public key as ssh-known-hosts."
         details = [*said, *(line.rpartition("\t")[2] for line in rejected)]
-        return RemoteError(f"{what} {self.url} failed.", details=details, fix=fix)
+        return RemoteError(f"{what} {self.origin.url} failed.", details=details, fix=fix)
 
     def _fetch(self, *arguments: str, stdin: str = "", **variables: str) -> bool:
         """False when the branch does not exist."""
         command = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *self._filter]
-        for attempt in range(1, retry.ATTEMPTS + 1):
+
+        def attempt() -> bool:
             finished = self.run(*command, *arguments, stdin=stdin, **variables)
             if finished.ok or any("couldn't find remote ref" in line for line in finished.tail):
                 return finished.ok
-            if not is_passing(finished) or attempt == retry.ATTEMPTS:
-                break
-            wait = retry.backoff(attempt)
-            report.info(f"Fetching failed; trying again in {wait:.1f} s")
-            time.sleep(wait)
-        raise self.refusal("Fetching from", finished)
+            raise self.refusal("Fetching from", finished)
+
+        return self.origin.persist(attempt)
 
     def fetch(self) -> Commit | None:
         """The branch's newest commit, or None if there is no such branch."""
@@ -136,7 +123,9 @@ class Clone:
             start = data.index(b"\n", position) + 1
             name, *rest = data[position:start].decode().split()
             if rest == ["missing"]:
-                raise RemoteError(f"{self.url} did not send the object {name}.", fix="Run again.")
+                raise RemoteError(
+                    f"{self.origin.url} did not send the object {name}.", fix="Run again."
+                )
             found[name] = data[start : start + int(rest[1])]
             position = start + int(rest[1]) + 1
         return found
@@ -168,17 +157,13 @@ def _check_git() -> None:
         )
 
 
-def work_on(
-    where: remote.Remote, options: RemoteOptions, work: Callable[[Clone], Result]
-) -> Result:
+def work_on(where: Remote, options: RemoteOptions, work: Callable[[Clone], Result]) -> Result:
     """Call `work` with a new clone, which is removed afterwards."""
-    if settings.offline() and where.host:
-        raise RemoteError(f"{where.url} is needed, but --offline is set.", fix="Drop --offline.")
     _check_git()
 
     def attempt(*, partial: bool) -> Result:
         with files.scratch("docs") as folder, remote.access(where, options, _CONFIG) as variables:
-            clone = Clone(folder, where.url, options.branch, variables, partial=partial)
+            clone = Clone(folder, where, options.branch, variables, partial=partial)
             clone.git("init", "--quiet", "--bare", "--template=")
             clone.check_ref("branch", options.branch)
             return work(clone)

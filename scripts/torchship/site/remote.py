@@ -2,47 +2,30 @@
 
 from __future__ import annotations
 
-import base64
 import os
-import re
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from torchship.core import git, github, redaction
+from torchship.core import git, git_remote, github
 from torchship.core.errors import BadInputError
+from torchship.core.git_remote import Remote
 from torchship.site.commands import RemoteOptions
 
-_NAME = re.compile(r"\w[\w-]*/[\w.-]+")
-_SCP_ADDRESS = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]{2,}):(?!//)(?P<path>.+)")
-# A token may stand alone in an address, in the place of the user's name.
-_SHORTEST_TOKEN = 32
 # GitHub's published host key, so that the first connection is verified too.
 _GITHUB_HOST_KEY = (
     "github.com ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIOMqqnkVzrm0SdG6UOoqKLsabgH5C9okWi0dh2l9GKJl"
 )
 
 
-@dataclass(frozen=True)
-class Remote:
-    """`name` is 'owner/name' when the address has that form."""
-
-    url: str
-    host: str = ""
-    name: str = ""
-    credentials: str = field(default="", repr=False)
-
-    @property
-    def pages_url(self) -> str:
-        if self.host != "github.com" or not self.name:
-            return ""
-        owner, _, project = self.name.partition("/")
-        domain = f"{owner.lower()}.github.io"
-        return f"https://{domain}/" + ("" if project.lower() == domain else f"{project}/")
+def pages_url(remote: Remote) -> str:
+    if remote.host != "github.com" or not remote.name:
+        return ""
+    owner, _, project = remote.name.partition("/")
+    domain = f"{owner.lower()}.github.io"
+    return f"https://{domain}/" + ("" if project.lower() == domain else f"{project}/")
 
 
 def _origin() -> str:
@@ -58,44 +41,15 @@ def _address(options: RemoteOptions, event: github.Event | None) -> str:
             "There is no repository to deploy to.",
             fix="Give --repository, or run in a checkout that has an `origin`.",
         )
-    if _NAME.fullmatch(given) and not Path(given, "HEAD").is_file():
-        server = (event or github.Event()).server_url.rstrip("/")
-        name = given.removesuffix(".git")
-        if options.ssh_key:
-            return f"git@{urlsplit(server).hostname}:{name}.git"
-        return f"{server}/{name}.git"
-    return given
-
-
-def _parse(address: str) -> Remote:
-    if address.startswith("-") or re.search(r"^\w+::|[\x00-\x1f]", address):
-        raise ValueError(address)
-    credentials = ""
-    if "://" in address:
-        parts = urlsplit(address)
-        host, path = parts.hostname or "", parts.path
-        user, password = unquote(parts.username or ""), unquote(parts.password or "")
-        if parts.scheme in ("http", "https") and (password or len(user) >= _SHORTEST_TOKEN):
-            credentials = f"{user}:{password}"
-            redaction.keep_secret(password or user)
-            address = redaction.without_credentials(address)
-    elif found := _SCP_ADDRESS.fullmatch(address):
-        host, path = found["host"].lower(), found["path"]
-    else:
-        return Remote(os.path.abspath(os.path.expanduser(address)))
-    name = path.strip("/").removesuffix(".git")
-    return Remote(address, host, name if _NAME.fullmatch(name) else "", credentials)
+    if not git_remote.NAME.fullmatch(given):
+        return given
+    is_here = Path(given, "HEAD").is_file()
+    return os.path.abspath(given) if is_here else given.removesuffix(".git") + ".git"
 
 
 def locate(options: RemoteOptions, event: github.Event | None) -> Remote:
-    address = _address(options, event)
-    try:
-        found = _parse(address)
-    except ValueError as error:
-        raise BadInputError(
-            f"{address!r} is not a repository.", fix="Write owner/name, a git URL or a path."
-        ) from error
-    if not found.url.startswith(("http://", "https://")):
+    found = Remote.parse(_address(options, event))
+    if not found.web:
         return found
     if options.ssh_key:
         if not found.name:
@@ -103,15 +57,14 @@ def locate(options: RemoteOptions, event: github.Event | None) -> Remote:
                 f"An SSH key cannot open {found.url}.", fix="Give the repository's SSH address."
             )
         return Remote(f"git@{found.host}:{found.name}.git", found.host, found.name)
-    own_server = found.url.startswith((event or github.Event()).server_url.rstrip("/") + "/")
-    token = options.token or (options.github_token if own_server and not found.credentials else "")
-    credentials = f"x-access-token:{token}" if token else found.credentials
-    return Remote(found.url, found.host, found.name, credentials)
+    for_the_job = not found.has_login and found.url.startswith(f"{git_remote.own_server()}/")
+    return found.with_token(options.token or (options.github_token if for_the_job else ""))
 
 
 def _ssh_command(options: RemoteOptions, folder: Path) -> str:
     hosts = folder / "known_hosts"
-    hosts.write_text("\n".join([_GITHUB_HOST_KEY, *options.ssh_known_hosts.splitlines(), ""]))
+    known = [_GITHUB_HOST_KEY, *options.ssh_known_hosts.splitlines(), ""]
+    hosts.write_bytes(os.fsencode("\n".join(known)))
     words = ["-o", "BatchMode=yes", "-o", "StrictHostKeyChecking=yes", "-o", "ConnectTimeout=30"]
     words += ["-o", f'GlobalKnownHostsFile="{hosts}" /etc/ssh/ssh_known_hosts']
     if options.ssh_key.lower() not in ("", "true"):
@@ -124,7 +77,7 @@ def _ssh_command(options: RemoteOptions, folder: Path) -> str:
         key.touch(mode=0o600)
         # OpenSSH rejects a key with CRLF line ends, or without the last one.
         lines = options.ssh_key.lstrip("\ufeff").splitlines()
-        key.write_text("".join(f"{line.strip()}\n" for line in lines), newline="\n")
+        key.write_bytes(os.fsencode("".join(f"{line.strip()}\n" for line in lines)))
         words += ["-o", "IdentitiesOnly=yes", "-i", str(key)]
     return f"{os.environ.get('GIT_SSH_COMMAND') or 'ssh'} {shlex.join(words)}"
 
@@ -134,13 +87,7 @@ def access(
     remote: Remote, options: RemoteOptions, config: Mapping[str, str]
 ) -> Iterator[dict[str, str]]:
     """The environment in which git knows `remote` as origin, and may push to it."""
-    config = {**config, "remote.origin.url": remote.url}
-    if remote.credentials:
-        encoded = base64.b64encode(remote.credentials.encode()).decode()
-        redaction.keep_secret(encoded)
-        config[f"http.{remote.url}.extraHeader"] = f"Authorization: Basic {encoded}"
-        config["credential.helper"] = ""
-    variables = git.environment(config)
+    variables = remote.environment({**config, "remote.origin.url": remote.url})
     with tempfile.TemporaryDirectory(prefix="torchship-ssh-", dir=github.runner_temp()) as folder:
         if options.ssh_key or options.ssh_known_hosts:
             variables["GIT_SSH_COMMAND"] = _ssh_command(options, Path(folder))

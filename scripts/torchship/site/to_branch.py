@@ -8,8 +8,9 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchship.core import git, report, retry
+from torchship.core import git, git_remote, report, retry
 from torchship.core.errors import NoMatchError, RefusedError, RemoteError
+from torchship.core.git_remote import Remote
 from torchship.site import changes, clone, limits, paths, remote, state
 from torchship.site.clone import Clone, Commit
 from torchship.site.layout import Branch, Cleaning
@@ -30,7 +31,7 @@ def _folder(request: Request) -> str:
     return paths.join(options.target_folder, request.version)
 
 
-def _protect_sources(request: Request, where: remote.Remote) -> None:
+def _protect_sources(request: Request, where: Remote) -> None:
     options, event = request.options, request.event
     if event:
         own = where.name.lower() == event.repository.lower()
@@ -46,14 +47,16 @@ def _protect_sources(request: Request, where: remote.Remote) -> None:
         )
 
 
-def _site_url(branch: Branch, request: Request, where: remote.Remote) -> str:
+def _site_url(branch: Branch, request: Request, where: Remote) -> str:
     if request.site_url and request.files:
         branch.state.site_url = request.site_url
     if url := request.site_url or branch.state.site_url:
         return url
     words = (branch.tree.read("CNAME") or b"").decode("utf-8-sig", errors="replace").split()
     return (
-        f"https://{words[0]}/" if words and re.fullmatch(r"[\w.-]+", words[0]) else where.pages_url
+        f"https://{words[0]}/"
+        if words and re.fullmatch(r"[\w.-]+", words[0])
+        else remote.pages_url(where)
     )
 
 
@@ -74,9 +77,7 @@ def _place_preview(
     outcome.changes = changes.changed_pages(branch, request)
 
 
-def _apply(
-    branch: Branch, request: Request, files: Mapping[str, Entry], where: remote.Remote
-) -> Outcome:
+def _apply(branch: Branch, request: Request, files: Mapping[str, Entry], where: Remote) -> Outcome:
     options = request.options
     outcome = Outcome(folder=_folder(request))
     versions = None
@@ -147,7 +148,7 @@ def _prepare(
     store: Store,
     request: Request,
     files: Mapping[str, Entry],
-    where: remote.Remote,
+    where: Remote,
     tip: Commit | None,
 ) -> Outcome:
     """Make the commit that does what is asked on top of `tip`, if one is needed."""
@@ -169,7 +170,7 @@ def _prepare(
     return outcome
 
 
-def _until_pushed(private: Clone, request: Request, where: remote.Remote) -> Outcome:
+def _until_pushed(private: Clone, request: Request, where: Remote) -> Outcome:
     options = request.options
     if options.tag:
         private.check_ref("tag", options.tag)
@@ -193,7 +194,7 @@ def _until_pushed(private: Clone, request: Request, where: remote.Remote) -> Out
             return outcome
         if tip == based_on:
             faults += 1
-            if faults >= retry.ATTEMPTS or not clone.is_passing(pushed):
+            if faults >= retry.ATTEMPTS or not git_remote.is_passing((pushed.stdout, *pushed.tail)):
                 raise private.refusal("Pushing to", pushed)
             report.info("Pushing failed; trying again")
         elif (lost := lost + 1) < options.attempt_limit:
