@@ -6,14 +6,16 @@ from contextlib import suppress
 
 from torchship.core.errors import BadInputError
 from torchship.site import naming, paths, tree
+from torchship.site.deployment import Deployment
 from torchship.site.layout import Branch
-from torchship.site.request import Request
 
 
-def _base_folder(branch: Branch, request: Request) -> str | None:
+def _base_folder(branch: Branch, deployment: Deployment) -> str | None:
     """Where the docs of the branch that the pull request would go into are."""
-    target = request.options.target_folder
-    refs = [request.event.base_branch, request.event.default_branch] if request.event else []
+    target = deployment.site.target_folder
+    refs = (
+        [deployment.event.base_branch, deployment.event.default_branch] if deployment.event else []
+    )
     folders = branch.tree.folders(target)
     for ref in (*refs, *naming.DEVELOPMENT, *naming.ORDERED_ALIASES):
         with suppress(BadInputError):
@@ -23,12 +25,12 @@ def _base_folder(branch: Branch, request: Request) -> str | None:
     return target if "index.html" in branch.tree.entries(target) else None
 
 
-def changed_pages(branch: Branch, request: Request) -> dict[str, str] | None:
+def changed_pages(branch: Branch, deployment: Deployment) -> dict[str, str] | None:
     """'added', 'changed' or 'removed' by page, or None without deployed docs to compare with."""
-    base = _base_folder(branch, request)
+    base = _base_folder(branch, deployment)
     if base is None:
         return None
-    names = {path.partition("/")[0] for path in request.files}
+    names = {path.partition("/")[0] for path in deployment.files}
     names.update(branch.state.sites.get(base, ()))
     entries = {
         name: entry
@@ -36,8 +38,10 @@ def changed_pages(branch: Branch, request: Request) -> dict[str, str] | None:
         if name in names or not entry.is_folder
     }
     old = branch.tree.store.flatten(entries)
-    found = {path: "removed" for path in old if paths.is_page(path) and path not in request.files}
-    for path, file in request.files.items():
+    found = {
+        path: "removed" for path in old if paths.is_page(path) and path not in deployment.files
+    }
+    for path, file in deployment.files.items():
         if not paths.is_page(path):
             continue
         if path not in old:

@@ -40,7 +40,7 @@ _ACCESS_FIX = (
 
 
 @dataclass(frozen=True)
-class Commit:
+class Tip:
     id: str
     tree: str
     has_parent: bool
@@ -92,13 +92,13 @@ class Clone:
 
         return self.origin.persist(attempt)
 
-    def fetch(self) -> Commit | None:
+    def fetch(self) -> Tip | None:
         """The branch's newest commit, or None if there is no such branch."""
         if not self._fetch("--depth=1", "origin", f"+refs/heads/{self.branch}:refs/site"):
             return None
         ((name, data),) = self.read(["refs/site"]).items()
         header, _, message = data.decode(errors="replace").partition("\n\n")
-        return Commit(name, header.split()[1], "\nparent " in header, message)
+        return Tip(name, header.split()[1], "\nparent " in header, message)
 
     def sizes(self) -> dict[str, int]:
         """The size of every object that is here."""
@@ -130,7 +130,7 @@ class Clone:
             position = start + int(rest[1]) + 1
         return found
 
-    def push(self, commit: str, *, replacing: Commit | None, tag: str) -> process.Finished:
+    def push(self, commit: str, *, replacing: Tip | None, tag: str) -> process.Finished:
         """Move the branch only if it still is at `replacing`."""
         branch = f"refs/heads/{self.branch}"
         lease = f"--force-with-lease={branch}:{replacing.id if replacing else ''}"

@@ -5,21 +5,124 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, Options, group, option
 from torchship.core.s3 import S3Options
 from torchship.core.values import Split
 from torchship.site.paths import SitePath
 
 
 @dataclass(frozen=True, kw_only=True)
+class SiteOptions(Options):
+    TITLE = "The site"
+
+    folder: Path | None = option(
+        None, help="The built site. Needed except with `remove` or `sweep`.", common=True
+    )
+    target_folder: SitePath = option(
+        SitePath(),
+        help="Where on the branch or in the bucket the site goes. Versions and previews go "
+        "inside it.",
+        default_text="the root",
+        common=True,
+    )
+    clean: bool = option(True, help="Remove what the site no longer has from its own folder.")
+    clean_exclude: tuple[str, ...] = option(
+        (),
+        help="Globs of files and folders that `clean` leaves.",
+        split=Split.LINES,
+        metavar="GLOB",
+    )
+    site_url: str = option(
+        "",
+        help="The public address of the branch's or the bucket's root.",
+        default_text="the last one given, else that of `CNAME`, GitHub Pages or the bucket",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskOptions(Options):
+    TITLE = "What to do"
+
+    remove: bool = option(
+        False, help="Remove the preview, the version or else the target folder.", config="none"
+    )
+    sweep: bool = option(False, help="Remove expired previews.", config="none")
+    dry_run: bool = option(
+        False,
+        help="Check everything and say what would change, but change nothing.",
+        config="none",
+        common=True,
+    )
+    force: bool = option(
+        False,
+        help="Has no effect: no deploy overwrites another. Accepted for workflows that pass it.",
+        config="none",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SiteVersionOptions(Options):
+    TITLE = "Versions"
+
+    version: str = option(
+        "",
+        help="Deploy as this version, in a folder of that name. `auto` takes the tag or branch.",
+        common=True,
+    )
+    aliases: tuple[str, ...] = option(
+        ("stable", "latest"),
+        help="`stable` and `latest` follow version order. Any other name becomes a copy of this "
+        "version. `none` makes no alias.",
+        metavar="NAME",
+    )
+    versions_file: SitePath = option(
+        SitePath("versions.json"), help="The version list, inside `target-folder`."
+    )
+    redirect: bool | None = option(
+        None,
+        help="Write an `index.html` beside the versions that leads to the best one.",
+        default_text="unless another page is there",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PreviewOptions(Options):
+    TITLE = "Previews"
+
+    preview: int | None = option(
+        None,
+        help="Deploy as the preview of this pull request. When the event is its closing, remove "
+        "the preview.",
+        config="none",
+        common=True,
+    )
+    preview_folder: SitePath = option(
+        SitePath("pr-preview"), help="The folder of previews on a branch, inside `target-folder`."
+    )
+    retention_days: int = option(
+        14, help="How long a preview is kept. `0` keeps it until it is removed."
+    )
+    comment: bool = option(True, help="Keep one comment on the pull request up to date.")
+    allow_forks: bool = option(
+        False,
+        help="Deploy for a pull request from a fork too. Its pages then run on your domain.",
+        config="none",
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class RemoteOptions(Options):
+    TITLE = "The repository"
+
     repository: str = option(
         "",
         help="`owner/name`, or any git URL or path.",
         default_text="the workflow's repository, else the checkout's `origin`",
         aliases=("repository-name",),
     )
-    branch: str = option("gh-pages", help="The branch that holds the site. It is made if needed.")
+    branch: str = option(
+        "gh-pages", help="The branch that holds the site. It is made if needed.", common=True
+    )
     token: str = option(
         "",
         help="A token that may push, such as a bot's.",
@@ -47,73 +150,9 @@ class RemoteOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DeployOptions(S3Options, RemoteOptions):
-    folder: Path | None = option(
-        None, help="The built site. Needed except with `remove` or `sweep`."
-    )
-    target_folder: SitePath = option(
-        SitePath(),
-        help="Where on the branch or in the bucket the site goes. Versions and previews go "
-        "inside it.",
-        default_text="the root",
-    )
-    clean: bool = option(True, help="Remove what the site no longer has from its own folder.")
-    clean_exclude: tuple[str, ...] = option(
-        (),
-        help="Globs of files and folders that `clean` leaves.",
-        split=Split.LINES,
-        metavar="GLOB",
-    )
-    version: str = option(
-        "",
-        help="Deploy as this version, in a folder of that name. `auto` takes the tag or branch.",
-    )
-    aliases: tuple[str, ...] = option(
-        ("stable", "latest"),
-        help="`stable` and `latest` follow version order. Any other name becomes a copy of this "
-        "version. `none` makes no alias.",
-        metavar="NAME",
-    )
-    versions_file: SitePath = option(
-        SitePath("versions.json"), help="The version list, inside `target-folder`."
-    )
-    redirect: bool | None = option(
-        None,
-        help="Write an `index.html` beside the versions that leads to the best one.",
-        default_text="unless another page is there",
-    )
-    site_url: str = option(
-        "",
-        help="The public address of the branch's or the bucket's root.",
-        default_text="the last one given, else that of `CNAME`, GitHub Pages or the bucket",
-    )
-    preview: int | None = option(
-        None,
-        help="Deploy as the preview of this pull request. When the event is its closing, remove "
-        "the preview.",
-        config="none",
-    )
-    preview_folder: SitePath = option(
-        SitePath("pr-preview"), help="The folder of previews on a branch, inside `target-folder`."
-    )
-    retention_days: int = option(
-        14, help="How long a preview is kept. `0` keeps it until it is removed."
-    )
-    comment: bool = option(True, help="Keep one comment on the pull request up to date.")
-    allow_forks: bool = option(
-        False,
-        help="Deploy for a pull request from a fork too. Its pages then run on your domain.",
-        config="none",
-    )
-    remove: bool = option(
-        False, help="Remove the preview, the version or else the target folder.", config="none"
-    )
-    sweep: bool = option(False, help="Remove expired previews.", config="none")
-    bucket: str = option(
-        "",
-        help="Deploy to S3 in place of a branch: `s3://bucket/prefix`. For previews, a bare "
-        "bucket name gets the prefix `owner/name`.",
-    )
+class PushOptions(Options):
+    TITLE = "Commits and limits"
+
     single_commit: bool = option(
         False, help="Replace the branch's history by one commit. Every file stays."
     )
@@ -132,14 +171,29 @@ class DeployOptions(S3Options, RemoteOptions):
     site_size_limit: float = option(
         1024, help="The largest branch, in MiB. `0` is no limit.", metavar="MIB"
     )
-    dry_run: bool = option(
-        False, help="Check everything and say what would change, but change nothing.", config="none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class BucketOptions(Options):
+    TITLE = "S3"
+
+    bucket: str = option(
+        "",
+        help="Deploy to S3 in place of a branch: `s3://bucket/prefix`. For previews, a bare "
+        "bucket name gets the prefix `owner/name`.",
     )
-    force: bool = option(
-        False,
-        help="Has no effect: no deploy overwrites another. Accepted for workflows that pass it.",
-        config="none",
-    )
+    s3: S3Options = group(S3Options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeployOptions(Options):
+    site: SiteOptions = group(SiteOptions)
+    task: TaskOptions = group(TaskOptions)
+    versions: SiteVersionOptions = group(SiteVersionOptions)
+    previews: PreviewOptions = group(PreviewOptions)
+    remote: RemoteOptions = group(RemoteOptions)
+    push: PushOptions = group(PushOptions)
+    storage: BucketOptions = group(BucketOptions)
 
 
 COMMANDS = (

@@ -2,21 +2,39 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
 from urllib.parse import quote
 
-import requests
+from torchship.core import documents, github, http, report, retry, stored
+from torchship.core.errors import BadInputError, RemoteError, TorchshipError
+from torchship.core.url import Url
+from torchship.site.deployment import Deployment, Receipt
 
-from torchship.core import github, http, report, retry
-from torchship.core.errors import RemoteError
-from torchship.site.request import Outcome, Request
+Answer = TypeVar("Answer")
 
 PAGES_LISTED = 50
 # GitHub refuses a body of more than 65,536 characters.
 _LIST_LIMIT = 60_000
 _PER_PAGE = 100
+# GitHub closes a thread at 2,500 comments, so only a broken server has more pages.
+_PAGE_LIMIT = 100
+_API_FIX = "Check GITHUB_API_URL and any proxy on the way, or set comment to false."
+
+
+@dataclass(frozen=True)
+class _User:
+    login: str
+    type: str = ""
+
+
+@dataclass(frozen=True)
+class _Comment:
+    id: int
+    body: str | None = None
+    user: _User | None = None
 
 
 class _DeniedError(RemoteError):
@@ -24,20 +42,20 @@ class _DeniedError(RemoteError):
 
 
 def _link(text: str, url: str) -> str:
-    target = quote(url, safe=":/%")
+    target = quote(url, safe=":/%", errors="replace")
     return f"[{report.markdown_text(text)}]({target})"
 
 
-def _page_list(outcome: Outcome) -> list[str]:
-    if not outcome.changes:
-        return [] if outcome.changes is None else ["No page differs from the deployed docs."]
-    count = len(outcome.changes)
+def _page_list(receipt: Receipt) -> list[str]:
+    if not receipt.changes:
+        return [] if receipt.changes is None else ["No page differs from the deployed docs."]
+    count = len(receipt.changes)
     lines = [
         f"{count} {'page differs' if count == 1 else 'pages differ'} from the deployed docs:\n"
     ]
-    for path, kind in list(outcome.changes.items())[:PAGES_LISTED]:
-        linked = outcome.url and kind != "removed"
-        name = _link(path, outcome.base_url + quote(path)) if linked else report.markdown_text(path)
+    for path, kind in list(receipt.changes.items())[:PAGES_LISTED]:
+        linked = receipt.url and kind != "removed"
+        name = _link(path, receipt.base_url + quote(path)) if linked else report.markdown_text(path)
         if sum(map(len, lines)) + len(name) > _LIST_LIMIT:
             break
         lines.append(f"- {name} ({kind})")
@@ -46,23 +64,23 @@ def _page_list(outcome: Outcome) -> list[str]:
     return ["\n".join(lines)]
 
 
-def text(request: Request, outcome: Outcome) -> str:
-    if request.remove:
+def text(deployment: Deployment, receipt: Receipt) -> str:
+    if deployment.remove:
         return "### Docs preview\n\nThe preview has been removed."
-    place = _link(outcome.url, outcome.url) if outcome.url else report.markdown_text(outcome.folder)
+    place = _link(receipt.url, receipt.url) if receipt.url else report.markdown_text(receipt.folder)
     facts = []
-    if request.event and request.event.is_pull_request:
-        head = (request.event.payload.get("pull_request") or {}).get("head") or {}
-        if head.get("sha"):
-            facts.append(f"Built from {report.markdown_text(head['sha'])}.")
-    if outcome.last_day:
-        facts.append(f"Kept until {outcome.last_day}, or until the pull request closes.")
-    return "\n\n".join(["### Docs preview", place, *_page_list(outcome), " ".join(facts)]).strip()
+    if deployment.event and deployment.event.is_pull_request:
+        with suppress(KeyError, TypeError):
+            if sha := deployment.event.payload["pull_request"]["head"]["sha"]:
+                facts.append(f"Built from {report.markdown_text(str(sha))}.")
+    if receipt.last_day:
+        facts.append(f"Kept until {receipt.last_day}, or until the pull request closes.")
+    return "\n\n".join(["### Docs preview", place, *_page_list(receipt), " ".join(facts)]).strip()
 
 
 class _Comments:
     def __init__(self, event: github.Event, number: int, token: str) -> None:
-        self.api = event.api_url.rstrip("/")
+        self.api = str(Url.web(event.api_url, "GITHUB_API_URL")).rstrip("/")
         self.issues = f"/repos/{event.repository}/issues"
         self.thread = f"{self.issues}/{number}/comments"
         self.headers = {
@@ -74,9 +92,9 @@ class _Comments:
     def call(self, method: str, path: str, **arguments: Any) -> Any:
         response = http.request(method, self.api + path, headers=self.headers, **arguments)
         try:
-            answer = response.json() if response.content else None
-        except requests.JSONDecodeError as error:
-            raise RemoteError(f"{self.api} did not answer in JSON.") from error
+            answer = documents.parse_json(response.text or "null", self.api)
+        except BadInputError as error:
+            raise RemoteError(f"{self.api} did not answer in JSON.", fix=_API_FIX) from error
         if not response.ok:
             reason = answer.get("message") if isinstance(answer, dict) else response.reason
             raise _DeniedError(
@@ -85,21 +103,22 @@ class _Comments:
             )
         return answer
 
-    def _all(self) -> Iterator[dict[str, Any]]:
-        page = 0
-        while True:
-            page += 1
-            found = self.call("GET", self.thread, params={"per_page": _PER_PAGE, "page": page})
+    def _get(self, kind: type[Answer], path: str, **params: int) -> Answer:
+        refusal = f"{self.api}{path} did not answer as GitHub does."
+        return stored.load(kind, self.call("GET", path, params=params), refusal, _API_FIX)
+
+    def _all(self) -> Iterator[_Comment]:
+        for page in range(1, _PAGE_LIMIT + 1):
+            found = self._get(list[_Comment], self.thread, per_page=_PER_PAGE, page=page)
             yield from found
             if len(found) < _PER_PAGE:
                 return
+        raise _DeniedError(f"{self.api} lists comments without end.", fix=_API_FIX)
 
-    def _is_ours(self, author: dict[str, Any]) -> bool:
+    def _is_ours(self, author: _User) -> bool:
         """Anybody can paste the mark. A job's token has no user, and writes as a bot."""
-        if author.get("type") == "Bot":
-            return True
         try:
-            return bool(self.call("GET", "/user")["login"] == author.get("login"))
+            return author.type == "Bot" or self._get(_User, "/user").login == author.login
         except _DeniedError:
             return False
 
@@ -107,31 +126,34 @@ class _Comments:
         ours = [
             each
             for each in self._all()
-            if (each.get("body") or "").startswith(mark) and self._is_ours(each.get("user") or {})
+            if (each.body or "").startswith(mark) and each.user and self._is_ours(each.user)
         ]
         if not ours and create:
             self.call("POST", self.thread, json={"body": body}, attempts=1)
-        elif ours and ours[0]["body"] != body:
-            self.call("PATCH", f"{self.issues}/comments/{ours[0]['id']}", json={"body": body})
+        elif ours and ours[0].body != body:
+            self.call("PATCH", f"{self.issues}/comments/{ours[0].id}", json={"body": body})
         for twin in ours[1:]:
-            self.call("DELETE", f"{self.issues}/comments/{twin['id']}")
+            self.call("DELETE", f"{self.issues}/comments/{twin.id}")
 
 
-def update(request: Request, outcome: Outcome) -> None:
+def update(deployment: Deployment, receipt: Receipt, token: str) -> None:
     """A failure is only a warning, since the preview itself is in place."""
-    options = request.options
-    token = options.github_token or options.token
-    if not (request.event and request.preview and token):
+    event, number = deployment.event, deployment.preview
+    if not (event and number and token):
         return
-    comments = _Comments(request.event, request.preview, token)
-    mark = f"<!-- torchship docs preview, format 1: {quote(outcome.folder)} -->"
+    mark = f"<!-- torchship docs preview, format 1: {quote(receipt.folder)} -->"
+    body = f"{mark}\n{text(deployment, receipt)}"
+
     # A post whose answer was lost may have landed, so each attempt looks again first.
-    for attempt in (1, 2):
+    def attempt() -> None:
         try:
-            comments.write(mark, f"{mark}\n{text(request, outcome)}", create=not request.remove)
-            return
+            _Comments(event, number, token).write(mark, body, create=not deployment.remove)
+        except _DeniedError:
+            raise
         except RemoteError as error:
-            if attempt == 2 or isinstance(error, _DeniedError):
-                report.warning(f"The pull request's comment was not updated. {error}")
-                return
-            time.sleep(retry.backoff(attempt))
+            raise retry.PassingError("The comment was not written", error) from error
+
+    try:
+        retry.persist(attempt, attempts=2)
+    except TorchshipError as error:
+        report.warning(f"The pull request's comment was not updated. {error}")

@@ -3,71 +3,82 @@
 from __future__ import annotations
 
 from torchship.core import github, report
-from torchship.core.errors import TorchshipError
+from torchship.core.errors import BadInputError, TorchshipError
 from torchship.core.options import Outputs
-from torchship.site import comment, request, to_branch, to_bucket
-from torchship.site.commands import DeployOptions
-from torchship.site.request import Outcome, Request
+from torchship.site import comment, deployment, to_branch, to_bucket
+from torchship.site.commands import BucketOptions, DeployOptions, PushOptions, RemoteOptions
+from torchship.site.deployment import Deployment, Receipt
 
 
-def _outputs(status: str, outcome: Outcome) -> Outputs:
+def _outputs(status: str, receipt: Receipt) -> Outputs:
     return {
         "deployment-status": status,
-        "url": outcome.url,
-        "target-folder": outcome.folder,
-        "commit": outcome.commit,
-        "changed-pages": list(outcome.changes or ()),
-        "removed": outcome.removed,
+        "url": receipt.url,
+        "target-folder": receipt.folder,
+        "commit": receipt.commit,
+        "changed-pages": list(receipt.changes or ()),
+        "removed": receipt.removed,
     }
 
 
-def _send(asked: Request) -> Outcome:
+def _send(
+    asked: Deployment, remote: RemoteOptions, push: PushOptions, storage: BucketOptions
+) -> Receipt:
     if asked.files and "index.html" not in asked.files:
-        report.warning(f"{asked.options.folder} has no index.html. Is it the site's own folder?")
-    if not asked.options.bucket:
-        return to_branch.deploy(asked)
-    outcome = to_bucket.deploy(asked)
-    if asked.preview and asked.files and (asked.event or asked.options.repository):
+        report.warning(f"{asked.site.folder} has no index.html. Is it the site's own folder?")
+    if not storage.bucket:
+        return to_branch.deploy(asked, remote, push)
+    if asked.version or push.tag:
+        raise BadInputError(
+            "--version and --tag need a git branch, not a bucket.",
+            fix="In a bucket, give each version its own --target-folder.",
+        )
+    receipt = to_bucket.deploy(asked, storage)
+    if asked.preview and asked.files and (asked.event or remote.repository):
         try:
-            outcome.changes = to_branch.compare(asked)
+            receipt.changes = to_branch.compare(asked, remote)
         except TorchshipError as error:
             report.warning(f"The changed pages are not known. {error}")
-    return outcome
+    return receipt
 
 
-def _tell(asked: Request, outcome: Outcome) -> None:
-    for notice in outcome.notices:
+def _tell(asked: Deployment, receipt: Receipt) -> None:
+    for notice in receipt.notices:
         report.notice(notice)
-    dry = asked.options.dry_run
-    lines = [f"{'Would remove' if dry else 'Removed'} {path or '/'}" for path in outcome.removed]
+    dry = asked.task.dry_run
+    lines = [f"{'Would remove' if dry else 'Removed'} {path or '/'}" for path in receipt.removed]
     if asked.files:
-        verb = ("Would deploy" if dry else "Deployed") if outcome.changed else "Nothing changed in"
-        lines.append(f"{verb} {asked.subject}: {outcome.url or outcome.folder or '/'}")
+        verb = ("Would deploy" if dry else "Deployed") if receipt.changed else "Nothing changed in"
+        lines.append(f"{verb} {asked.subject}: {receipt.url or receipt.folder or '/'}")
     text = "\n".join(lines) or "Nothing to remove."
     report.show(text)
     if asked.preview and asked.files and not dry:
-        github.append_summary(comment.text(asked, outcome))
+        github.append_summary(comment.text(asked, receipt))
     else:
         report.summary("Docs", text)
 
 
 def deploy_docs(options: DeployOptions) -> Outputs:
     event = github.event()
-    if event and event.from_fork and not options.allow_forks:
+    if event and event.from_fork and not options.previews.allow_forks:
         notice = (
             "This pull request comes from a fork, whose runs may not write, so nothing is "
             "deployed. The built docs are in this run's artifacts."
         )
         report.notice(notice)
         report.summary("Docs preview", notice)
-        return _outputs("skipped", Outcome())
+        return _outputs("skipped", Receipt())
     try:
-        asked = request.read(options, event)
-        outcome = _send(asked)
+        asked = deployment.read(
+            options.site, options.task, options.versions, options.previews, event
+        )
+        receipt = _send(asked, options.remote, options.push, options.storage)
     except TorchshipError as error:
         error.outputs = {"deployment-status": "failed"}
         raise
-    _tell(asked, outcome)
-    if options.comment and not options.dry_run and (asked.files or asked.remove):
-        comment.update(asked, outcome)
-    return _outputs("success" if outcome.changed and not options.dry_run else "skipped", outcome)
+    _tell(asked, receipt)
+    if options.previews.comment and not options.task.dry_run and (asked.files or asked.remove):
+        comment.update(asked, receipt, options.remote.github_token or options.remote.token)
+    return _outputs(
+        "success" if receipt.changed and not options.task.dry_run else "skipped", receipt
+    )

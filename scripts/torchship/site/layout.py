@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from torchship.core.errors import RefusedError
 from torchship.site import naming, paths, state
 from torchship.site.state import State
-from torchship.site.tree import SYMLINK, Entry, Tree
+from torchship.site.tree import SYMLINK, Node, Tree
 
 # The host reads these, and sites seldom build them.
 _HOST_FILES = ("CNAME", ".nojekyll")
@@ -45,13 +45,13 @@ class Branch:
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
-        self.state = State.parse(tree.read(state.FILE_NAME))
+        self.state = State.read(tree.read(state.FILE_NAME))
         self.kept: list[str] = []
         for path in self.state.paths:
             if tree.get(path) is None:
                 self.state.forget(path)
 
-    def _belongs_to_others(self, folder: str, name: str, entry: Entry) -> bool:
+    def _belongs_to_others(self, folder: str, name: str, entry: Node) -> bool:
         """Whether something directly in `folder`, which the new site lacks, is to stay."""
         if name in _HOST_FILES:
             return True
@@ -63,7 +63,7 @@ class Branch:
             return naming.looks_like_version(name) or name == "pr-preview"
         return False
 
-    def _nested(self, folder: str, files: Mapping[str, Entry]) -> dict[str, Entry]:
+    def _nested(self, folder: str, files: Mapping[str, Node]) -> dict[str, Node]:
         """What other deploys own inside `folder`. The site may not reach into any of it."""
         nested = {
             below: entry
@@ -81,7 +81,7 @@ class Branch:
                 )
         return nested
 
-    def replace(self, folder: str, files: Mapping[str, Entry], cleaning: Cleaning) -> None:
+    def replace(self, folder: str, files: Mapping[str, Node], cleaning: Cleaning) -> None:
         store = self.tree.store
         if (old := self.tree.get(folder)) and not old.is_folder and old.mode != SYMLINK:
             raise RefusedError(
@@ -112,8 +112,8 @@ class Branch:
 
     @staticmethod
     def _spared(
-        old: Mapping[str, Entry], new: Mapping[str, Entry], cleaning: Cleaning
-    ) -> dict[str, Entry]:
+        old: Mapping[str, Node], new: Mapping[str, Node], cleaning: Cleaning
+    ) -> dict[str, Node]:
         """The old files that are not to be cleaned, and are not in a new one's way."""
         spared = [path for path in old if path not in new and cleaning.spares(path)]
         taken = {parent for path in new for parent in _with_parents(path)} if spared else set()
@@ -148,7 +148,7 @@ class Branch:
 
     def save(self, *, serves_docs_folder: bool) -> None:
         """GitHub Pages serves a branch's root or its `docs`, and looks for .nojekyll there."""
-        for path in (".nojekyll", *["docs/.nojekyll"] * serves_docs_folder):
+        for path in (".nojekyll", "docs/.nojekyll") if serves_docs_folder else (".nojekyll",):
             if self.tree.get(path) is None:
                 self.tree.write_text(path, "")
         self.tree.write_text(state.FILE_NAME, self.state.dump())

@@ -13,7 +13,7 @@ from torchship.core.errors import RefusedError
 from torchship.site import paths, state
 from torchship.site.layout import Branch
 from torchship.site.source import File
-from torchship.site.tree import Entry
+from torchship.site.tree import Node
 
 MIB = 2**20
 _TRAILER = "Torchship-Sizes-1"
@@ -35,7 +35,7 @@ def check_files(files: Mapping[str, File], limit_mib: float) -> None:
         )
 
 
-def _parts(branch: Branch, folder: str, containers: set[str]) -> Iterator[tuple[str, Entry]]:
+def _parts(branch: Branch, folder: str, containers: set[str]) -> Iterator[tuple[str, Node]]:
     own = set(branch.state.sites.get(folder, ()))
     rest = {}
     for name, entry in branch.tree.entries(folder).items():

@@ -42,10 +42,10 @@ class SitePath(str):
                 f"{text!r} is outside the site.",
                 fix="Give a path from the site's root, with no `..` and no leading slash.",
             )
-        if any(map(is_git_name, parts)) or re.search(r"[\x00-\x1f\x7f]", spelled):
+        if any(map(is_git_name, parts)) or re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", spelled):
             raise BadInputError(
                 f"{text!r} cannot be a path in a site.",
-                fix="Use no `.git` and no control characters.",
+                fix="Use UTF-8, with no `.git` and no control characters.",
             )
         if len(parts) > DEPTH_LIMIT:
             raise BadInputError(

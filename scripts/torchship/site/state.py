@@ -5,14 +5,21 @@ from __future__ import annotations
 import datetime
 import json
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
-from torchship.core import documents, files
+from torchship.core import documents, files, stored
 from torchship.core.errors import BadInputError, RefusedError
 from torchship.site.paths import SitePath
 
 FILE_NAME = ".torchship.json"
-FORMAT = 1
+_FIX = "It is damaged. Restore it, or delete it: the site is then adopted as it stands."
+
+Record = TypeVar("Record", bound="_Record")
+
+
+@dataclass
+class _Record:
+    FORMAT: ClassVar[int] = 1
 
 
 def today() -> datetime.date:
@@ -30,40 +37,39 @@ def has_expired(last_day: str) -> bool:
 
 
 def damaged(source: str) -> RefusedError:
-    return RefusedError(
-        f"{source} is damaged, so it is not known what may be replaced.",
-        fix="Restore it, or delete it: the site is then adopted as it stands.",
-    )
+    message = f"{source} cannot be read, so it is not known what may be replaced."
+    return RefusedError(message, fix=_FIX)
+
+
+def _load(kind: type[Record], record: Any, source: str) -> Record:
+    try:
+        return stored.load(kind, record, damaged(source).message, _FIX)
+    except BadInputError as error:
+        raise RefusedError(error.message, details=error.details, fix=error.fix) from error
 
 
 def parse_record(data: bytes, source: str) -> dict[str, Any]:
     """The JSON object of a record in a format that this release can read."""
     try:
-        record = documents.parse_json(files.decode(data, source), source)
+        record: dict[str, Any] = documents.parse_json(files.decode(data, source), source)
     except BadInputError as error:
         raise damaged(source) from error
-    if not isinstance(record, dict) or not isinstance(record.get("format"), int):
-        raise damaged(source)
-    if record["format"] > FORMAT:
-        raise RefusedError(
-            f"{source} has format {record['format']}, and this torchship knows {FORMAT}.",
-            fix="Use the newer torchship that wrote it.",
-        )
+    _load(_Record, record, source)
     return record
 
 
 def dump_record(record: dict[str, Any]) -> str:
-    return json.dumps({**record, "format": FORMAT}, indent=1, sort_keys=True) + "\n"
+    return json.dumps({**record, "format": _Record.FORMAT}, indent=1, sort_keys=True) + "\n"
 
 
 def is_texts(value: object) -> bool:
     return isinstance(value, list) and all(isinstance(item, str) for item in value)
 
 
-def is_day(value: Any) -> bool:
+def _is_day(text: str) -> bool:
     try:
-        return bool(value == "" or str(datetime.date.fromisoformat(value)) == value)
-    except (TypeError, ValueError):
+        return not text or str(datetime.date.fromisoformat(text)) == text
+    except ValueError:
         return False
 
 
@@ -75,14 +81,33 @@ def _is_path(path: str) -> bool:
 
 
 @dataclass
-class State:
+class FileList(_Record):
+    """The files that a deploy put into a folder of a bucket, and a preview's last day."""
+
+    files: frozenset[str]
+    last_day: str = ""
+
+    @classmethod
+    def read(cls, data: bytes, source: str) -> FileList:
+        record = parse_record(data, source)
+        found = _load(cls, {**record, "last_day": record.get("last-day", "")}, source)
+        if not (is_texts(record["files"]) and _is_day(found.last_day)):
+            raise damaged(source)
+        return found
+
+    def dump(self) -> str:
+        return dump_record({"files": sorted(self.files), "last-day": self.last_day})
+
+
+@dataclass
+class State(_Record):
     """All paths start at the branch's root.
 
     sites: for each deployed folder, the names directly in it that its deploy put there.
         Pages are left out.
     previews: each preview's last day.
     shared: version lists and aliases.
-    other: keys of a later release that still has this format.
+    other: the record as it was read, for the keys of a later release that has this format.
     """
 
     sites: dict[str, list[str]] = field(default_factory=dict)
@@ -92,24 +117,23 @@ class State:
     other: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def parse(cls, data: bytes | None) -> State:
+    def read(cls, data: bytes | None) -> State:
         if data is None:
             return cls()
         source = f"The branch's {FILE_NAME}"
         record = parse_record(data, source)
-        sites, previews = record.pop("sites", {}), record.pop("previews", {})
-        shared, site_url = record.pop("shared", []), record.pop("site-url", "")
+        found = _load(
+            cls, {**record, "site_url": record.get("site-url", ""), "other": record}, source
+        )
         if not (
-            isinstance(sites, dict)
-            and isinstance(previews, dict)
-            and isinstance(site_url, str)
-            and all(map(is_texts, (shared, *sites.values())))
-            and all(map(is_day, previews.values()))
-            and all(map(_is_path, (*sites, *previews, *shared)))
-            and "" not in (*previews, *shared)
+            # Text would be taken for a list of its letters.
+            all(map(is_texts, (record.get("shared", []), *record.get("sites", {}).values())))
+            and all(map(_is_day, found.previews.values()))
+            and all(map(_is_path, found.paths))
+            and "" not in (*found.previews, *found.shared)
         ):
             raise damaged(source)
-        return cls(sites, previews, set(shared), site_url, record)
+        return found
 
     def dump(self) -> str:
         known = {"sites": self.sites, "previews": self.previews, "shared": sorted(self.shared)}

@@ -12,10 +12,11 @@ from torchship.core import git, git_remote, report, retry
 from torchship.core.errors import NoMatchError, RefusedError, RemoteError
 from torchship.core.git_remote import Remote
 from torchship.site import changes, clone, limits, paths, remote, state
-from torchship.site.clone import Clone, Commit
+from torchship.site.clone import Clone, Tip
+from torchship.site.commands import PushOptions, RemoteOptions
+from torchship.site.deployment import Deployment, Receipt, address
 from torchship.site.layout import Branch, Cleaning
-from torchship.site.request import Outcome, Request, address
-from torchship.site.tree import Entry, Store, Tree
+from torchship.site.tree import Node, Objects, Tree
 from torchship.site.versions import Versions
 
 _BOT_NAME = "github-actions[bot]"
@@ -24,33 +25,37 @@ _BOT_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
 _LONGEST_BACKOFF_STEP = 4
 
 
-def _folder(request: Request) -> str:
-    options = request.options
-    if request.preview:
-        return paths.join(options.target_folder, options.preview_folder, f"pr-{request.preview}")
-    return paths.join(options.target_folder, request.version)
+def _previews_folder(deployment: Deployment) -> str:
+    return paths.join(deployment.site.target_folder, deployment.previews.preview_folder)
 
 
-def _protect_sources(request: Request, where: Remote) -> None:
-    options, event = request.options, request.event
-    if event:
+def _folder(deployment: Deployment) -> str:
+    if deployment.preview:
+        return paths.join(_previews_folder(deployment), f"pr-{deployment.preview}")
+    return paths.join(deployment.site.target_folder, deployment.version)
+
+
+def _protect_sources(
+    deployment: Deployment, where: Remote, options: RemoteOptions, push: PushOptions
+) -> None:
+    if event := deployment.event:
         own = where.name.lower() == event.repository.lower()
         sources = [event.branch, event.default_branch, event.base_branch] if own else []
     else:
         sources = [] if options.repository else [git.ask(Path(), "branch", "--show-current")]
-    if options.branch in sources and (options.single_commit or not options.target_folder):
+    if options.branch in sources and (push.single_commit or not deployment.site.target_folder):
         raise RefusedError(
             f"{options.branch} holds the project's sources, and this deploy would replace its "
-            f"{'history' if options.single_commit else 'files'}.",
+            f"{'history' if push.single_commit else 'files'}.",
             fix="Use a branch of its own, such as gh-pages, or a --target-folder such as docs "
             "without --single-commit.",
         )
 
 
-def _site_url(branch: Branch, request: Request, where: Remote) -> str:
-    if request.site_url and request.files:
-        branch.state.site_url = request.site_url
-    if url := request.site_url or branch.state.site_url:
+def _site_url(branch: Branch, deployment: Deployment, where: Remote) -> str:
+    if deployment.site_url and deployment.files:
+        branch.state.site_url = deployment.site_url
+    if url := deployment.site_url or branch.state.site_url:
         return url
     words = (branch.tree.read("CNAME") or b"").decode("utf-8-sig", errors="replace").split()
     return (
@@ -61,9 +66,9 @@ def _site_url(branch: Branch, request: Request, where: Remote) -> str:
 
 
 def _place_preview(
-    branch: Branch, request: Request, files: Mapping[str, Entry], outcome: Outcome
+    branch: Branch, deployment: Deployment, files: Mapping[str, Node], receipt: Receipt
 ) -> None:
-    folder, days = outcome.folder, request.options.retention_days
+    folder, days = receipt.folder, deployment.previews.retention_days
     before = branch.tree.get(folder)
     last_day = branch.state.previews.get(folder)
     branch.state.forget(folder)
@@ -73,70 +78,79 @@ def _place_preview(
     unchanged = branch.tree.get(folder) == before
     if unchanged and last_day and state.expiry(days // 2 or 1) <= last_day <= state.expiry(days):
         branch.state.previews[folder] = last_day
-    outcome.last_day = branch.state.previews[folder]
-    outcome.changes = changes.changed_pages(branch, request)
+    receipt.last_day = branch.state.previews[folder]
+    receipt.changes = changes.changed_pages(branch, deployment)
 
 
-def _apply(branch: Branch, request: Request, files: Mapping[str, Entry], where: Remote) -> Outcome:
-    options = request.options
-    outcome = Outcome(folder=_folder(request))
+def _apply(
+    branch: Branch, deployment: Deployment, files: Mapping[str, Node], private: Clone
+) -> Receipt:
+    site, sweep = deployment.site, deployment.task.sweep
+    receipt = Receipt(folder=_folder(deployment))
     versions = None
-    if request.version:
-        versions = Versions(branch, options.target_folder, options.versions_file)
-    if request.remove:
-        if versions.remove(request.version) if versions else branch.remove(outcome.folder):
-            outcome.removed.append(outcome.folder)
-        elif not request.preview:
+    if deployment.version:
+        versions = Versions(branch, site.target_folder, deployment.versions.versions_file)
+    if deployment.remove:
+        if versions.remove(deployment.version) if versions else branch.remove(receipt.folder):
+            receipt.removed.append(receipt.folder)
+        elif not deployment.preview:
             raise NoMatchError(
-                f"{options.branch} does not hold {request.subject}.",
+                f"{private.branch} does not hold {deployment.subject}.",
                 fix="Check --version and --target-folder.",
             )
-    elif request.preview and files:
-        _place_preview(branch, request, files, outcome)
+    elif deployment.preview and files:
+        _place_preview(branch, deployment, files, receipt)
     elif files:
         if versions:
-            versions.check_name(request.version)
-        branch.state.previews.pop(outcome.folder, None)
-        branch.state.shared.discard(outcome.folder)
-        branch.replace(outcome.folder, files, Cleaning(options.clean, options.clean_exclude))
+            versions.check_name(deployment.version)
+        branch.state.previews.pop(receipt.folder, None)
+        branch.state.shared.discard(receipt.folder)
+        branch.replace(receipt.folder, files, Cleaning(site.clean, site.clean_exclude))
         if versions:
-            versions.add(request.version, request.aliases)
-    if options.sweep or request.preview:
-        previews = paths.join(options.target_folder, options.preview_folder)
-        outcome.removed += branch.sweep(previews, options.retention_days, adopt=options.sweep)
+            versions.add(deployment.version, deployment.aliases)
+    if sweep or deployment.preview:
+        days = deployment.previews.retention_days
+        receipt.removed += branch.sweep(_previews_folder(deployment), days, adopt=sweep)
 
-    site_url = _site_url(branch, request, where)
-    outcome.url = outcome.base_url = address(site_url, outcome.folder) if files else ""
+    site_url = _site_url(branch, deployment, private.origin)
+    receipt.url = receipt.base_url = address(site_url, receipt.folder) if files else ""
     if versions:
-        versions.follow_order(request.aliases)
-        versions.save(site_url, redirect=options.redirect)
-        outcome.notices += versions.notices
+        versions.follow_order(deployment.aliases)
+        versions.save(site_url, redirect=deployment.versions.redirect)
+        receipt.notices += versions.notices
     if branch.kept:
-        outcome.notices.append(
+        receipt.notices.append(
             f"Left as they are, since torchship did not put them there: {', '.join(branch.kept)}."
         )
-    if files or outcome.removed or branch.state.previews:
-        in_docs = bool(files) and options.target_folder.partition("/")[0] == "docs"
-        branch.save(serves_docs_folder=in_docs and options.branch != "gh-pages")
-    return outcome
+    if files or receipt.removed or branch.state.previews:
+        in_docs = bool(files) and site.target_folder.partition("/")[0] == "docs"
+        branch.save(serves_docs_folder=in_docs and private.branch != "gh-pages")
+    return receipt
 
 
-def _commit(private: Clone, request: Request, root: Entry, tip: Commit | None, sizes: str) -> str:
-    options, event = request.options, request.event
-    message = f"Deploy {request.subject}"
-    if request.remove or not request.files:
-        message = f"Remove {request.subject if request.remove else 'expired previews'}"
+def _commit(
+    private: Clone,
+    deployment: Deployment,
+    push: PushOptions,
+    root: Node,
+    tip: Tip | None,
+    sizes: str,
+) -> str:
+    event = deployment.event
+    message = f"Deploy {deployment.subject}"
+    if deployment.remove or not deployment.files:
+        message = f"Remove {deployment.subject if deployment.remove else 'expired previews'}"
     elif event and event.sha:
         message += f" from {event.repository}@{event.sha}"
-    name = options.git_config_name or git.ask(Path(), "config", "user.name") or _BOT_NAME
-    email = options.git_config_email or git.ask(Path(), "config", "user.email") or _BOT_EMAIL
-    parent = ["-p", tip.id] if tip and not options.single_commit else []
+    name = push.git_config_name or git.ask(Path(), "config", "user.name") or _BOT_NAME
+    email = push.git_config_email or git.ask(Path(), "config", "user.email") or _BOT_EMAIL
+    parent = ["-p", tip.id] if tip and not push.single_commit else []
     return private.git(
         "commit-tree",
         "--no-gpg-sign",
         *parent,
         root.id,
-        stdin=f"{options.commit_message or message}\n\n{sizes}\n",
+        stdin=f"{push.commit_message or message}\n\n{sizes}\n",
         GIT_AUTHOR_NAME=name,
         GIT_AUTHOR_EMAIL=email,
         GIT_COMMITTER_NAME=name,
@@ -145,83 +159,83 @@ def _commit(private: Clone, request: Request, root: Entry, tip: Commit | None, s
 
 
 def _prepare(
-    store: Store,
-    request: Request,
-    files: Mapping[str, Entry],
-    where: Remote,
-    tip: Commit | None,
-) -> Outcome:
+    store: Objects,
+    deployment: Deployment,
+    files: Mapping[str, Node],
+    push: PushOptions,
+    tip: Tip | None,
+) -> Receipt:
     """Make the commit that does what is asked on top of `tip`, if one is needed."""
-    options = request.options
     tree = Tree(store, tip.tree if tip else None)
     before = tree.root
     branch = Branch(tree)
-    outcome = _apply(branch, request, files, where)
-    outcome.commit = tip.id if tip else ""
-    squash = options.single_commit and tip is not None and tip.has_parent
-    outcome.changed = tree.root != before or squash
-    if outcome.changed and tree.root:
+    receipt = _apply(branch, deployment, files, store.clone)
+    receipt.commit = tip.id if tip else ""
+    squash = push.single_commit and tip is not None and tip.has_parent
+    receipt.changed = tree.root != before or squash
+    if receipt.changed and tree.root:
         sizes = limits.Sizes(branch, tip.message if tip else "")
-        if warning := sizes.check(options.site_size_limit, adding=bool(files)):
-            outcome.notices.append(warning)
-        if not options.dry_run:
+        if warning := sizes.check(push.site_size_limit, adding=bool(files)):
+            receipt.notices.append(warning)
+        if not deployment.task.dry_run:
             store.write(tree.root, before)
-            outcome.commit = _commit(store.clone, request, tree.root, tip, sizes.trailer)
-    return outcome
+            receipt.commit = _commit(store.clone, deployment, push, tree.root, tip, sizes.trailer)
+    return receipt
 
 
-def _until_pushed(private: Clone, request: Request, where: Remote) -> Outcome:
-    options = request.options
-    if options.tag:
-        private.check_ref("tag", options.tag)
-    store = Store(private)
+def _until_pushed(private: Clone, deployment: Deployment, push: PushOptions) -> Receipt:
+    if push.tag:
+        private.check_ref("tag", push.tag)
+    store = Objects(private)
     files = {
-        path: store.add_file(functools.partial(request.content, path)) for path in request.files
+        path: store.add_file(functools.partial(deployment.content, path))
+        for path in deployment.files
     }
     tip = private.fetch()
     lost = faults = 0
     while True:
-        outcome = _prepare(store, request, files, where, tip)
-        if options.dry_run or not (outcome.changed or (options.tag and tip)):
-            return outcome
-        pushed = private.push(outcome.commit, replacing=tip, tag=options.tag)
+        receipt = _prepare(store, deployment, files, push, tip)
+        if deployment.task.dry_run or not (receipt.changed or (push.tag and tip)):
+            return receipt
+        pushed = private.push(receipt.commit, replacing=tip, tag=push.tag)
         if pushed.ok:
-            return outcome
+            return receipt
         time.sleep(retry.backoff(min(lost + faults + 1, _LONGEST_BACKOFF_STEP)))
         based_on, tip = tip, private.fetch()
-        if tip != based_on and tip and tip.id == outcome.commit:
+        if tip != based_on and tip and tip.id == receipt.commit:
             # The push landed, and only its answer was lost.
-            return outcome
+            return receipt
         if tip == based_on:
             faults += 1
             if faults >= retry.ATTEMPTS or not git_remote.is_passing((pushed.stdout, *pushed.tail)):
                 raise private.refusal("Pushing to", pushed)
             report.info("Pushing failed; trying again")
-        elif (lost := lost + 1) < options.attempt_limit:
-            report.info(f"Another deploy moved {options.branch}; applying this one on top of it")
+        elif (lost := lost + 1) < push.attempt_limit:
+            report.info(f"Another deploy moved {private.branch}; applying this one on top of it")
         else:
             raise RemoteError(
-                f"Other deploys moved {options.branch} during each of {lost} attempts.",
+                f"Other deploys moved {private.branch} during each of {lost} attempts.",
                 details=pushed.tail,
                 fix="Run again, or raise --attempt-limit.",
             )
 
 
-def deploy(request: Request) -> Outcome:
-    options = request.options
-    where = remote.locate(options, request.event)
-    _protect_sources(request, where)
-    limits.check_files(request.files, options.file_size_limit)
+def deploy(deployment: Deployment, options: RemoteOptions, push: PushOptions) -> Receipt:
+    where = remote.locate(options, deployment.event)
+    _protect_sources(deployment, where, options, push)
+    limits.check_files(deployment.files, push.file_size_limit)
     with report.stage(f"Updating {options.branch} of {where.url}"):
-        return clone.work_on(where, options, lambda private: _until_pushed(private, request, where))
+        return clone.work_on(
+            where, options, lambda private: _until_pushed(private, deployment, push)
+        )
 
 
-def compare(request: Request) -> dict[str, str] | None:
+def compare(deployment: Deployment, options: RemoteOptions) -> dict[str, str] | None:
     """The pages that differ from the branch's, for a preview that is kept elsewhere."""
 
     def look(private: Clone) -> dict[str, str] | None:
         tip = private.fetch()
-        tree = Tree(Store(private), tip.tree if tip else None)
-        return changes.changed_pages(Branch(tree), request)
+        tree = Tree(Objects(private), tip.tree if tip else None)
+        return changes.changed_pages(Branch(tree), deployment)
 
-    return clone.work_on(remote.locate(request.options, request.event), request.options, look)
+    return clone.work_on(remote.locate(options, deployment.event), options, look)

@@ -5,42 +5,34 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from torchship.core import redaction, report, s3, threads
-from torchship.core.errors import BadInputError, NoMatchError
+from torchship.core import report, s3, threads
+from torchship.core.errors import NoMatchError
+from torchship.core.url import Url
 from torchship.site import content_types, paths, state
+from torchship.site.commands import BucketOptions
+from torchship.site.deployment import Deployment, Receipt, address
 from torchship.site.layout import Cleaning
-from torchship.site.request import Outcome, Request, address
+from torchship.site.state import FileList
 
 _WORKERS = 16
 # A bucket's own lifecycle rule counts from each object's upload, so old copies are renewed.
 _PREVIEW_FRESHNESS = timedelta(days=1)
 
 
-@dataclass(frozen=True)
-class _Record:
-    files: frozenset[str] = frozenset()
-    last_day: str = ""
-
-
-def _address(request: Request) -> s3.Address:
-    given = request.options.bucket
+def _address(deployment: Deployment, given: str) -> s3.Address:
     if s3.is_address(given):
         return s3.Address.parse(given)
-    about_previews = request.preview or not (request.files or request.remove)
-    if "/" not in given and about_previews and request.event:
-        given += f"/{request.event.repository}"
+    about_previews = deployment.preview or not (deployment.files or deployment.remove)
+    if "/" not in given and about_previews and deployment.event:
+        given += f"/{deployment.event.repository}"
     return s3.Address.parse(f"s3://{given}")
 
 
-def _site_url(request: Request, where: s3.Address) -> str:
-    options = request.options
-    if request.site_url:
-        return request.site_url
+def _public_url(where: s3.Address, options: s3.S3Options) -> str:
     if options.s3_endpoint_url:
-        endpoint = redaction.without_credentials(options.s3_endpoint_url).rstrip("/")
+        endpoint = str(Url.parse(options.s3_endpoint_url)).rstrip("/")
         return f"{endpoint}/{where.bucket}/"
     host = ".".join(filter(None, ("s3", options.s3_region, "amazonaws.com")))
     # AWS's certificate does not cover a bucket name with dots.
@@ -53,23 +45,14 @@ class _Folder:
         self.bucket = bucket
         self.path = path
         self.record_path = paths.join(path, state.FILE_NAME)
-        self.record = self._read_record()
+        content = bucket.read(self.record_path)
+        source = f"{bucket.address}/{self.record_path}"
+        self.record = FileList.read(content.data, source) if content else None
 
-    def _read_record(self) -> _Record | None:
-        content = self.bucket.read(self.record_path)
-        if content is None:
-            return None
-        source = f"{self.bucket.address}/{self.record_path}"
-        record = state.parse_record(content.data, source)
-        files, last_day = record.get("files"), record.get("last-day", "")
-        if not state.is_texts(files) or not state.is_day(last_day):
-            raise state.damaged(source)
-        return _Record(frozenset(record["files"]), last_day)
-
-    def write_record(self, record: _Record) -> None:
+    def write_record(self, record: FileList) -> None:
         if record != self.record:
-            text = state.dump_record({"files": sorted(record.files), "last-day": record.last_day})
-            self.bucket.write(self.record_path, text.encode(), content_type="application/json")
+            data = record.dump().encode()
+            self.bucket.write(self.record_path, data, content_type="application/json")
             self.record = record
 
     def objects(self) -> dict[str, s3.Stored]:
@@ -85,44 +68,44 @@ class _Folder:
         self.bucket.delete([self.record_path])
 
 
-def _send_files(folder: _Folder, request: Request, stored: Mapping[str, s3.Stored]) -> bool:
+def _send_files(folder: _Folder, deployment: Deployment, stored: Mapping[str, s3.Stored]) -> bool:
     oldest = datetime.now(UTC) - _PREVIEW_FRESHNESS
 
     def send(path: str) -> bool:
-        data = request.content(path)
+        data = deployment.content(path)
         there = stored.get(path)
         same = there and there.etag == hashlib.md5(data, usedforsecurity=False).hexdigest()
-        if there and same and not (request.preview and there.modified < oldest):
+        if there and same and not (deployment.preview and there.modified < oldest):
             return False
         report.progress(path)
-        return request.options.dry_run or folder.bucket.write(
+        return deployment.task.dry_run or folder.bucket.write(
             paths.join(folder.path, path),
             data,
             content_type=content_types.of(path, data),
-            CacheControl="no-cache" if request.preview else "max-age=600",
+            CacheControl="no-cache" if deployment.preview else "max-age=600",
         )
 
     # Pages go last, so that none is served before what it loads.
-    assets = [path for path in request.files if not paths.is_page(path)]
-    pages = [path for path in request.files if paths.is_page(path)]
+    assets = [path for path in deployment.files if not paths.is_page(path)]
+    pages = [path for path in deployment.files if paths.is_page(path)]
     sent = [any(threads.each(send, group, workers=_WORKERS)) for group in (assets, pages)]
     return any(sent)
 
 
-def _upload(folder: _Folder, request: Request, outcome: Outcome) -> None:
-    options = request.options
-    cleaning = Cleaning() if request.preview else Cleaning(options.clean, options.clean_exclude)
-    outcome.last_day = state.expiry(options.retention_days) if request.preview else ""
-    new = frozenset(request.files)
+def _upload(folder: _Folder, deployment: Deployment, receipt: Receipt) -> None:
+    site, days = deployment.site, deployment.previews.retention_days
+    cleaning = Cleaning() if deployment.preview else Cleaning(site.clean, site.clean_exclude)
+    receipt.last_day = state.expiry(days) if deployment.preview else ""
+    new = frozenset(deployment.files)
     old = folder.record.files if folder.record else frozenset()
     stale = {path for path in old - new if not cleaning.spares(path)}
-    if not options.dry_run:
+    if not deployment.task.dry_run:
         # The record goes first, so that an interrupted upload is cleaned up too.
-        folder.write_record(_Record(old | new, outcome.last_day))
-    outcome.changed = _send_files(folder, request, folder.objects()) or bool(stale)
-    if not options.dry_run:
+        folder.write_record(FileList(old | new, receipt.last_day))
+    receipt.changed = _send_files(folder, deployment, folder.objects()) or bool(stale)
+    if not deployment.task.dry_run:
         folder.bucket.delete([paths.join(folder.path, path) for path in stale])
-        folder.write_record(_Record((old | new) - stale, outcome.last_day))
+        folder.write_record(FileList((old | new) - stale, receipt.last_day))
 
 
 def _expired(bucket: s3.Bucket, parent: str) -> list[_Folder]:
@@ -133,37 +116,33 @@ def _expired(bucket: s3.Bucket, parent: str) -> list[_Folder]:
     return [each for each in folders if each.record and state.has_expired(each.record.last_day)]
 
 
-def deploy(request: Request) -> Outcome:
-    options = request.options
-    if request.version or options.tag:
-        raise BadInputError(
-            "--version and --tag need a git branch, not a bucket.",
-            fix="In a bucket, give each version its own --target-folder.",
-        )
-    where = _address(request)
-    bucket = s3.Bucket(where, options)
-    path = paths.join(options.target_folder, str(request.preview or ""))
-    outcome = Outcome(folder=paths.join(where.prefix, path))
+def deploy(deployment: Deployment, options: BucketOptions) -> Receipt:
+    where = _address(deployment, options.bucket)
+    bucket = s3.Bucket(where, options.s3)
+    path = paths.join(deployment.site.target_folder, str(deployment.preview or ""))
+    receipt = Receipt(folder=paths.join(where.prefix, path))
 
     def remove(folder: _Folder, *, is_preview: bool) -> None:
-        if not options.dry_run:
+        if not deployment.task.dry_run:
             folder.remove(is_preview=is_preview)
-        outcome.removed.append(paths.join(where.prefix, folder.path))
-        outcome.changed = True
+        receipt.removed.append(paths.join(where.prefix, folder.path))
+        receipt.changed = True
 
     with report.stage(f"Updating {where}"):
-        if request.files:
-            _upload(_Folder(bucket, path), request, outcome)
-            outcome.base_url = address(_site_url(request, where), outcome.folder)
+        if deployment.files:
+            _upload(_Folder(bucket, path), deployment, receipt)
+            site_url = deployment.site_url or _public_url(where, options.s3)
+            receipt.url = receipt.base_url = address(site_url, receipt.folder)
             # S3 itself does not answer a folder's address with its index page.
-            outcome.url = outcome.base_url + "index.html" * ("index.html" in request.files)
-        elif request.remove and (folder := _Folder(bucket, path)).record:
-            remove(folder, is_preview=bool(request.preview))
-        elif request.remove and not request.preview:
+            if "index.html" in deployment.files:
+                receipt.url += "index.html"
+        elif deployment.remove and (folder := _Folder(bucket, path)).record:
+            remove(folder, is_preview=bool(deployment.preview))
+        elif deployment.remove and not deployment.preview:
             raise NoMatchError(
-                f"{where} does not hold {request.subject}.", fix="Check --target-folder."
+                f"{where} does not hold {deployment.subject}.", fix="Check --target-folder."
             )
-        if options.sweep or (request.preview and request.remove):
-            for folder in _expired(bucket, options.target_folder):
+        if deployment.task.sweep or (deployment.preview and deployment.remove):
+            for folder in _expired(bucket, deployment.site.target_folder):
                 remove(folder, is_preview=True)
-    return outcome
+    return receipt

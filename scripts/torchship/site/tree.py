@@ -16,7 +16,7 @@ FILE, FOLDER, SYMLINK, SUBMODULE = "100644", "40000", "120000", "160000"
 _TREE_ENTRY = re.compile(rb"0?(\d+) ([^\0]+)\0(.{20})", re.DOTALL)
 
 
-class Entry(NamedTuple):
+class Node(NamedTuple):
     mode: str
     id: str
 
@@ -31,7 +31,7 @@ def object_id(kind: str, data: bytes) -> str:
     return digest.hexdigest()
 
 
-def _serialise(entries: Mapping[str, Entry]) -> bytes:
+def _serialise(entries: Mapping[str, Node]) -> bytes:
     rows = []
     for name, entry in entries.items():
         raw = name.encode(errors="surrogateescape")
@@ -40,28 +40,28 @@ def _serialise(entries: Mapping[str, Entry]) -> bytes:
     return b"".join(row for _, row in sorted(rows))
 
 
-class Store:
+class Objects:
     """The clone's objects, and new ones. A new one is written only if a commit needs it."""
 
     def __init__(self, clone: Clone) -> None:
         self.clone = clone
         self.sizes: dict[str, int] = {}
-        self._folders: dict[str, dict[str, Entry]] = {}
+        self._folders: dict[str, dict[str, Node]] = {}
         self._contents: dict[str, Callable[[], bytes]] = {}
         self._written: set[str] = set()
 
-    def add_file(self, read: Callable[[], bytes]) -> Entry:
+    def add_file(self, read: Callable[[], bytes]) -> Node:
         """`read` is called again later, so that a site need not fit in memory."""
         data = read()
         name = object_id("blob", data)
         self._contents[name] = read
         self.sizes[name] = len(data)
-        return Entry(FILE, name)
+        return Node(FILE, name)
 
-    def add_folder(self, entries: Mapping[str, Entry]) -> Entry | None:
+    def add_folder(self, entries: Mapping[str, Node]) -> Node | None:
         """Names may be paths. Git has no empty folders, so no entries give None."""
-        direct: dict[str, Entry] = {}
-        deeper: dict[str, dict[str, Entry]] = {}
+        direct: dict[str, Node] = {}
+        deeper: dict[str, dict[str, Node]] = {}
         for path, entry in entries.items():
             first, slash, rest = path.partition("/")
             if slash:
@@ -73,26 +73,26 @@ class Store:
             return None
         name = object_id("tree", _serialise(direct))
         self._folders[name] = direct
-        return Entry(FOLDER, name)
+        return Node(FOLDER, name)
 
-    def load(self, folders: Iterable[Entry]) -> None:
+    def load(self, folders: Iterable[Node]) -> None:
         if missing := {entry.id for entry in folders if entry.id not in self._folders}:
             for name, data in self.clone.read(missing).items():
                 self._written.add(name)
                 self._folders[name] = {
-                    raw.decode(errors="surrogateescape"): Entry(mode.decode(), digest.hex())
+                    raw.decode(errors="surrogateescape"): Node(mode.decode(), digest.hex())
                     for mode, raw, digest in _TREE_ENTRY.findall(data)
                 }
 
-    def entries(self, folder: Entry | None) -> Mapping[str, Entry]:
+    def entries(self, folder: Node | None) -> Mapping[str, Node]:
         if folder is None or not folder.is_folder:
             return {}
         self.load([folder])
         return self._folders[folder.id]
 
-    def flatten(self, entries: Mapping[str, Entry]) -> dict[str, Entry]:
+    def flatten(self, entries: Mapping[str, Node]) -> dict[str, Node]:
         """Every file in or below `entries`, by path."""
-        found: dict[str, Entry] = {}
+        found: dict[str, Node] = {}
         while entries:
             found |= {path: entry for path, entry in entries.items() if not entry.is_folder}
             folders = {path: entry for path, entry in entries.items() if entry.is_folder}
@@ -104,7 +104,7 @@ class Store:
             }
         return found
 
-    def measure(self, files: Collection[Entry]) -> None:
+    def measure(self, files: Collection[Node]) -> None:
         """Learn these files' sizes, downloading those that are not here."""
         unknown = {entry.id for entry in files if entry.mode != SUBMODULE} - self.sizes.keys()
         if unknown:
@@ -113,7 +113,7 @@ class Store:
             self.clone.download(missing)
             self.sizes |= self.clone.sizes()
 
-    def read(self, file: Entry) -> bytes:
+    def read(self, file: Node) -> bytes:
         if file.id not in self._contents:
             self.measure([file])
             data = self.clone.read([file.id])[file.id]
@@ -131,7 +131,7 @@ class Store:
         path.write_bytes(zlib.compress(f"{kind} {len(data)}\0".encode() + data, 1))
         self._written.add(name)
 
-    def write(self, new: Entry, old: Entry | None) -> None:
+    def write(self, new: Node, old: Node | None) -> None:
         """Give git what `new` needs beyond `old`, the entry it replaces on the remote."""
         if new == old:
             return
@@ -149,17 +149,17 @@ class Store:
 class Tree:
     """The files of a branch, being edited."""
 
-    def __init__(self, store: Store, root: str | None) -> None:
+    def __init__(self, store: Objects, root: str | None) -> None:
         self.store = store
-        self.root = Entry(FOLDER, root) if root else None
+        self.root = Node(FOLDER, root) if root else None
 
-    def get(self, path: str) -> Entry | None:
+    def get(self, path: str) -> Node | None:
         entry = self.root
         for name in filter(None, path.split("/")):
             entry = self.store.entries(entry).get(name)
         return entry
 
-    def entries(self, path: str) -> Mapping[str, Entry]:
+    def entries(self, path: str) -> Mapping[str, Node]:
         return self.store.entries(self.get(path))
 
     def read(self, path: str) -> bytes | None:
@@ -167,7 +167,7 @@ class Tree:
         is_file = entry and entry.mode not in (FOLDER, SUBMODULE)
         return self.store.read(entry) if entry and is_file else None
 
-    def put(self, path: str, entry: Entry | None) -> None:
+    def put(self, path: str, entry: Node | None) -> None:
         """Replace what is at `path`. None removes it."""
         if self.get(path) == entry:
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -38,6 +39,7 @@ def _parse(data: bytes, path: str) -> list[dict[str, Any]]:
     if not isinstance(listed, list) or not all(
         isinstance(entry, dict)
         and isinstance(entry.get("version"), str)
+        and not re.search(r"[\ud800-\udfff]", entry["version"])
         and state.is_texts(entry.get("aliases", []))
         for entry in listed
     ):

@@ -5,19 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import quote
 
-from torchship.core import github, redaction
+from torchship.core import github
 from torchship.core.errors import BadInputError
+from torchship.core.url import Url
 from torchship.site import naming, noindex, paths, source, state
-from torchship.site.commands import DeployOptions
+from torchship.site.commands import PreviewOptions, SiteOptions, SiteVersionOptions, TaskOptions
 
 
 @dataclass(frozen=True)
-class Request:
+class Deployment:
     """`files` is empty when nothing is to be deployed. `site_url` is '' or ends in a slash."""
 
-    options: DeployOptions
+    site: SiteOptions
+    task: TaskOptions
+    versions: SiteVersionOptions
+    previews: PreviewOptions
     event: github.Event | None
     files: Mapping[str, source.File]
     remove: bool
@@ -27,7 +32,7 @@ class Request:
 
     @property
     def preview(self) -> int | None:
-        return self.options.preview
+        return self.previews.preview
 
     def content(self, path: str) -> bytes:
         """A file as it is to be served."""
@@ -40,11 +45,11 @@ class Request:
             return f"the preview of pull request {self.preview}"
         if self.version:
             return f"the docs of {self.version}"
-        return f"the docs in {folder}" if (folder := self.options.target_folder) else "the docs"
+        return f"the docs in {folder}" if (folder := self.site.target_folder) else "the docs"
 
 
 @dataclass
-class Outcome:
+class Receipt:
     """`base_url` ends in a slash. `changes` is None without a site to compare a preview with."""
 
     folder: str = ""
@@ -63,47 +68,58 @@ def address(site_url: str, folder: str) -> str:
 
 
 def _site_url(text: str) -> str:
-    if text and not re.fullmatch(r"https?://[\w.:@\[\]-]+(/[^\s?#<>\"]*)?", text):
+    form = r"https?://[\w.:@\[\]-]+(/[^\s?#<>\"]*)?"
+    if text and not (re.fullmatch(form, text) and text.isprintable()):
         raise BadInputError(
             f"--site-url {text!r} is not a web address.",
             fix="Write it whole, as in https://docs.example.org/library/.",
         )
-    return redaction.without_credentials(text).rstrip("/") + "/" if text else ""
+    return str(Url.parse(text)).rstrip("/") + "/" if text else ""
 
 
-def _files(options: DeployOptions, remove: bool) -> dict[str, source.File]:
-    if remove or (options.sweep and options.folder is None):
-        return {}
-    if options.folder is None:
+def _files(folder: Path | None) -> dict[str, source.File]:
+    if folder is None:
         raise BadInputError("deploy-docs needs folder.", fix="Name the built site with --folder.")
-    found = source.scan(options.folder)
+    found = source.scan(folder)
     # A copy of a deployed site has one, and it describes that other place.
     found.pop(state.FILE_NAME, None)
     return found
 
 
-def read(options: DeployOptions, event: github.Event | None) -> Request:
-    if options.preview == 0:
+def read(
+    site: SiteOptions,
+    task: TaskOptions,
+    versions: SiteVersionOptions,
+    previews: PreviewOptions,
+    event: github.Event | None,
+) -> Deployment:
+    if previews.preview == 0:
         raise BadInputError("--preview 0 is not a pull request.", fix="Give its number.")
-    if not options.versions_file or not options.preview_folder:
-        raise BadInputError("--versions-file and --preview-folder cannot be the site's root.")
+    if not versions.versions_file or not previews.preview_folder:
+        raise BadInputError(
+            "--versions-file and --preview-folder cannot be the site's root.",
+            fix="Give each a name, or leave it out.",
+        )
     closed = bool(
-        options.preview
+        previews.preview
         and event
-        and event.pull_request_number == options.preview
+        and event.pull_request_number == previews.preview
         and event.action == "closed"
     )
-    remove = options.remove or closed
+    remove = task.remove or closed
     version = ""
-    if options.version and not options.preview and (remove or options.folder):
-        auto = options.version.lower() == "auto"
-        version = naming.folder_name(naming.current_ref(event) if auto else options.version)
-    aliases = tuple(naming.folder_name(name) for name in options.aliases if name.lower() != "none")
+    if versions.version and not previews.preview and (remove or site.folder):
+        auto = versions.version.lower() == "auto"
+        version = naming.folder_name(naming.current_ref(event) if auto else versions.version)
+    aliases = tuple(naming.folder_name(name) for name in versions.aliases if name.lower() != "none")
     for name in (version, *aliases):
-        if name in (options.preview_folder, options.versions_file, "CNAME"):
+        if name in (previews.preview_folder, versions.versions_file, "CNAME"):
             raise BadInputError(
                 f"{name!r} cannot be a version or an alias: the site uses that name.",
                 fix="Choose another name.",
             )
-    site_url = _site_url(options.site_url)
-    return Request(options, event, _files(options, remove), remove, version, aliases, site_url)
+    site_url = _site_url(site.site_url)
+    files = {} if remove or (task.sweep and site.folder is None) else _files(site.folder)
+    return Deployment(
+        site, task, versions, previews, event, files, remove, version, aliases, site_url
+    )
