@@ -12,8 +12,8 @@ from support.torch_index import make_torch
 from support.wheels import make_wheel
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
 from torchship.model.row import Row
-from torchship.publish.commands import PypiOptions
-from torchship.publish.pypi import target
+from torchship.publish.commands import ServerOptions
+from torchship.publish.pypi import server
 
 
 def test_every_problem_is_listed_and_nothing_is_sent(upload, pypi, dist, tmp_path):
@@ -184,8 +184,9 @@ def test_credentials_in_the_address_are_refused_and_not_shown(upload, pypi, dist
 
 
 def test_the_named_servers_get_pypis_rules_and_their_own_index():
-    real, test = (target.find(PypiOptions(repository_url=name)) for name in ("", "TestPyPI"))
+    real, test = (server.find(ServerOptions(repository_url=name)) for name in ("", "TestPyPI"))
     assert real.is_public and test.is_public and real.pypi_rules and test.pypi_rules
-    assert test.index_urls == (test.upload_url.replace("/legacy/", "/simple/"),)
-    assert real.index_urls == (test.index_urls[0].replace("test.", ""),)
+    test_index = str(test.upload_url).replace("/legacy/", "/simple/")
+    assert list(map(str, test.index_urls)) == [test_index]
+    assert list(map(str, real.index_urls)) == [test_index.replace("test.", "")]
     assert real.max_file_size == 100 * 2**20

@@ -12,9 +12,9 @@ from pypi_simple import ProjectPage
 
 from torchship.core.errors import BadInputError
 from torchship.model import requirements
+from torchship.model.versions import variant_within
 from torchship.publish.index import pages
-from torchship.publish.index.catalog import Catalog, Entry
-from torchship.publish.package import label_variant_of
+from torchship.publish.index.catalog import Entry, IndexCatalog
 
 MINORS = [f"2.{n}" for n in range(8, 14)]
 VARIANTS = ["cpu", "cu126", "cu130", "rocm7.2", "xpu"]
@@ -41,13 +41,13 @@ def entries(draw):
     )
 
 
-catalogs = st.lists(entries(), max_size=12).map(Catalog().adding)
+catalogs = st.lists(entries(), max_size=12).map(IndexCatalog().adding)
 
 
 @settings(max_examples=40)
 @given(catalogs)
 def test_pages_link_every_wheel_and_keep_its_metadata_as_text(catalog):
-    assert Catalog.from_bytes(catalog.to_bytes(), "catalog") == catalog
+    assert IndexCatalog.from_bytes(catalog.to_bytes(), "catalog") == catalog
     rendered = pages.render(catalog)
     assert rendered.keys() == pages.paths(catalog)
     linked = set()
@@ -70,7 +70,7 @@ def test_pages_link_every_wheel_and_keep_its_metadata_as_text(catalog):
 
 
 @settings(max_examples=60)
-@given(st.lists(entries(), min_size=12, max_size=24).map(Catalog().adding), st.integers(1, 2))
+@given(st.lists(entries(), min_size=12, max_size=24).map(IndexCatalog().adding), st.integers(1, 2))
 def test_pruning_takes_only_nightlies_that_enough_newer_ones_follow(catalog, keep):
     pruned = catalog.past_keeping(["demo"], keep)
     nightlies = [
@@ -87,12 +87,12 @@ def test_pruning_takes_only_nightlies_that_enough_newer_ones_follow(catalog, kee
 
 @given(entries(), st.data())
 def test_a_spoilt_catalog_is_refused_or_still_stays_inside_the_index(entry, data):
-    document = json.loads(Catalog().adding([entry]).to_bytes())
+    document = json.loads(IndexCatalog().adding([entry]).to_bytes())
     holder = data.draw(st.sampled_from([document, document["files"][0]]))
     values = st.none() | st.integers() | st.text() | st.sampled_from(["..", "/", ["/a/b.whl"], {}])
     holder[data.draw(st.sampled_from(sorted(holder)))] = data.draw(values)
     with suppress(BadInputError):
-        catalog = Catalog.from_bytes(json.dumps(document).encode(), "catalog")
+        catalog = IndexCatalog.from_bytes(json.dumps(document).encode(), "catalog")
         for path in (*pages.render(catalog), *catalog.entries, *catalog.removing):
             assert not {"", ".."} & set(path.split("/"))
 
@@ -124,4 +124,4 @@ def test_the_minors_of_a_requirement_are_those_found_by_trying_every_patch(text)
 
 @given(st.sampled_from(VARIANTS), st.sampled_from(["{}", "{}.torch2.13", "git1a2b.{}", "pt28{}"]))
 def test_the_variant_is_found_in_a_label(variant, label):
-    assert str(label_variant_of(Version(f"1.0+{label.format(variant)}"))) == variant
+    assert str(variant_within(Version(f"1.0+{label.format(variant)}").local)) == variant

@@ -12,6 +12,8 @@ from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, TorchshipError
 from torchship.model import requirements
 from torchship.model.cell import Variant
+from torchship.model.row import Row
+from torchship.model.wheel import WheelInfo
 from torchship.publish import package as packages
 from torchship.publish import planned
 from torchship.publish.commands import BatchOptions
@@ -22,13 +24,13 @@ from torchship.wheel import audit
 @dataclass
 class Batch:
     """`portable` holds the wheels that load with any torch minor that they require, and
-    `every_variant` the compiled ones that the plan lets serve every variant."""
+    `rows` the planned rows that each wheel is of."""
 
     folder: Path
     packages: list[Package] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     portable: set[Path] = field(default_factory=set)
-    every_variant: set[Path] = field(default_factory=set)
+    rows: dict[Path, list[Row]] = field(default_factory=dict)
 
     def name(self, path: Path) -> str:
         return str(path.relative_to(self.folder)) if path.is_relative_to(self.folder) else path.name
@@ -44,7 +46,7 @@ class Batch:
         chosen: dict[str, Package] = {}
         for place, package in placed:
             first = chosen.setdefault(place, package)
-            alike = package.is_wheel and package.content == first.content
+            alike = package.wheel and package.content == first.content
             if not alike and package.sha256 != first.sha256:
                 self.problems.append(
                     f"{self.name(first.path)} and {self.name(package.path)} differ, and both "
@@ -54,7 +56,7 @@ class Batch:
 
     def raise_for_problems(self) -> None:
         if problems := list(dict.fromkeys(self.problems)):
-            count = f"{len(problems)} problem{'s' * (len(problems) > 1)}"
+            count = report.counted(len(problems), "problem")
             raise RefusedError(
                 f"Nothing was sent, because the checks found {count}.",
                 details=[f"- {problem}" for problem in problems],
@@ -87,14 +89,16 @@ def _find(folder: Path, *, sources: bool) -> list[Path]:
         found += [Path(parent, name) for name in names if not name.startswith(".")]
     wheels = sorted(path for path in found if path.suffix.lower() == ".whl")
     archives = sorted(filter(packages.is_source_distribution, found))
-    for path in found if sources else ():
+    if not sources:
+        if archives:
+            report.notice(f"Only wheels go into this index, so {archives[0].name} is left out.")
+        return wheels
+    for path in found:
         if path.name.lower().endswith(".tar.gz") and path not in archives:
             report.warning(
                 f"{path.name} is left out: a source distribution is NAME-VERSION.tar.gz."
             )
-    if archives and not sources:
-        report.notice(f"Only wheels go into this index, so {archives[0].name} is left out.")
-    return wheels + archives * sources
+    return wheels + archives
 
 
 def _minors(options: BatchOptions) -> set[str]:
@@ -111,10 +115,10 @@ def _is_chosen(options: BatchOptions, variant: Variant | None, minor: str) -> bo
     )
 
 
-def _built_minor(package: Package) -> str:
-    if package.record and not package.is_pure:
-        return package.record.torch.minor
-    return requirements.only_minor(str(package.requires_torch))
+def _built_minor(wheel: WheelInfo) -> str:
+    if wheel.record and not wheel.file_name.is_pure:
+        return wheel.record.torch.minor
+    return requirements.only_minor(str(wheel.torch_range()))
 
 
 def _keep_planned(batch: Batch, options: BatchOptions) -> None:
@@ -129,18 +133,17 @@ def _keep_planned(batch: Batch, options: BatchOptions) -> None:
             f"None of the matrix's {len(rows)} rows is marked for publishing and chosen.",
             fix="Check each row's `publish`, and the options variant and torch-version.",
         )
-    kept = [each for each in batch.packages if not each.is_wheel]
-    served = []
-    for package in (each for each in batch.packages if each.is_wheel):
-        its_rows = planned.rows_of(package, rows)
-        if not its_rows:
-            report.warning(f"{batch.name(package.path)} is of no planned row, and is left out.")
-        if any(row in wanted for row in its_rows):
-            kept.append(package)
-            served += its_rows
-        if any("any-variant" in row.claim for row in its_rows):
-            batch.every_variant.add(package.path)
-    batch.packages = sorted(kept, key=lambda each: not each.is_wheel)
+    for package in batch.packages:
+        if package.wheel:
+            batch.rows[package.path] = planned.rows_of(package.wheel, package.path, rows)
+            if not batch.rows[package.path]:
+                report.warning(f"{batch.name(package.path)} is of no planned row, and is left out.")
+    batch.packages = [
+        each
+        for each in batch.packages
+        if not each.wheel or any(row in wanted for row in batch.rows[each.path])
+    ]
+    served = [row for its_rows in batch.rows.values() for row in its_rows]
     batch.problems += [
         f"The planned cell {row.name} has no wheel {row.wheel_name}. Build it again, or take it "
         "out of the matrix."
@@ -176,17 +179,19 @@ def collect(options: BatchOptions, *, sources: bool) -> Batch:
         _keep_planned(batch, options)
     else:
         batch.packages = [
-            each for each in batch.packages if _is_chosen(options, each.variant, _built_minor(each))
+            each
+            for each in batch.packages
+            if _is_chosen(options, each.variant, _built_minor(each.wheel) if each.wheel else "")
         ]
     only_sources_left = any(path.suffix == ".whl" for path in paths) and not any(
-        each.is_wheel for each in batch.packages
+        each.wheel for each in batch.packages
     )
     if (not batch.packages or only_sources_left) and not batch.problems:
         raise NoMatchError(
-            f"{batch.folder} holds no wheel{' of that variant and torch' * bool(paths)}.",
+            f"{batch.folder} holds no wheel{' of that variant and torch' if paths else ''}.",
             fix="Check --variant and --torch-version." if paths else "Check --packages-dir.",
         )
     for package in batch.packages:
-        if package.is_wheel:
+        if package.wheel:
             _audit(batch, package)
     return batch

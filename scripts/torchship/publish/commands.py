@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, Options, group, option
 from torchship.core.s3 import S3Options
 from torchship.core.values import Split
 from torchship.model.cell import Channel, Variant
@@ -14,11 +14,14 @@ from torchship.model.cell import Channel, Variant
 
 @dataclass(frozen=True, kw_only=True)
 class BatchOptions(Options):
+    TITLE = "What is sent"
+
     packages_dir: Path = option(
         Path("dist"),
         help="The folder that holds the files, in subfolders too. It is never changed.",
         default_text="`dist`, or `wheelhouse` if there is no `dist`",
         aliases=("packages_dir",),
+        common=True,
     )
     matrix: str = option(
         "",
@@ -36,45 +39,28 @@ class BatchOptions(Options):
         default_text="all",
         split=Split.VERSIONS,
     )
-    dry_run: bool = option(False, help="Run every check, and send nothing.", config="none")
+    dry_run: bool = option(
+        False, help="Run every check, and send nothing.", config="none", common=True
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
-class PypiOptions(BatchOptions):
+class ServerOptions(Options):
+    TITLE = "The server"
+
     repository_url: str = option(
         "",
         help="The address that takes uploads, or `pypi` or `testpypi`.",
         default_text="`pypi`",
         aliases=("repository_url",),
         metavar="URL",
+        common=True,
     )
     index_url: str = option(
         "",
         help="The same server's simple index, which shows what it already holds.",
         default_text="found from `repository-url`",
         metavar="URL",
-    )
-    user: str = option("__token__", help="The user name.", env="TORCHSHIP_USER")
-    token: str = option(
-        "",
-        help="The API token or password. Without one, trusted publishing is used.",
-        secret=True,
-        env="TORCHSHIP_TOKEN",
-        aliases=("password",),
-    )
-    skip_existing: bool = option(
-        False,
-        help="Succeed even if the index already has every file, with the same bytes.",
-        aliases=("skip_existing",),
-    )
-    remove_local_label: bool = option(
-        False, help="Send copies whose version has no `+cu130`, as PyPI demands."
-    )
-    verify_metadata: bool = option(
-        True, help="Check that the description renders.", aliases=("verify_metadata",)
-    )
-    print_hash: bool = option(
-        True, help="Show each file's SHA-256 in the closing table.", aliases=("print_hash",)
     )
     rules: Literal["auto", "pypi", "none"] = option(
         "auto",
@@ -93,6 +79,21 @@ class PypiOptions(BatchOptions):
         default_text="10240 under PyPI's rules",
         metavar="MIB",
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class IdentityOptions(Options):
+    TITLE = "Credentials and attestations"
+
+    user: str = option("__token__", help="The user name.", env="TORCHSHIP_USER")
+    token: str = option(
+        "",
+        help="The API token or password. Without one, trusted publishing is used.",
+        secret=True,
+        env="TORCHSHIP_TOKEN",
+        aliases=("password",),
+        common=True,
+    )
     attestations: bool = option(
         True,
         help="With trusted publishing, sign each file as PEP 740 describes. Servers other than "
@@ -106,12 +107,64 @@ class PypiOptions(BatchOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class IndexOptions(S3Options, BatchOptions):
-    to: str = option(help="The index: a folder, or `s3://BUCKET/FOLDER`.", metavar="DIR|s3://...")
+class PreflightOptions(Options):
+    TITLE = "Before the upload"
+
+    skip_existing: bool = option(
+        False,
+        help="Succeed even if the index already has every file, with the same bytes.",
+        aliases=("skip_existing",),
+        common=True,
+    )
+    remove_local_label: bool = option(
+        False, help="Send copies whose version has no `+cu130`, as PyPI demands.", common=True
+    )
+    verify_metadata: bool = option(
+        True, help="Check that the description renders.", aliases=("verify_metadata",)
+    )
+    print_hash: bool = option(
+        True, help="Show each file's SHA-256 in the closing table.", aliases=("print_hash",)
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class PypiOptions(Options):
+    batch: BatchOptions = group(BatchOptions)
+    server: ServerOptions = group(ServerOptions)
+    identity: IdentityOptions = group(IdentityOptions)
+    preflight: PreflightOptions = group(PreflightOptions)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StoreOptions(Options):
+    TITLE = "The index"
+
+    to: str = option(
+        help="The index: a folder, or `s3://BUCKET/FOLDER`.", metavar="DIR|s3://...", common=True
+    )
+    base_url: str = option(
+        "",
+        help="Where the index is served, for the addresses that are printed.",
+        metavar="URL",
+        common=True,
+    )
+    directory_keys: bool = option(
+        False,
+        help="In a bucket, store each page as `FOLDER/` too. Hosts that do not serve "
+        "`FOLDER/index.html` for it need this, such as R2 and S3's plain endpoint.",
+    )
+    s3: S3Options = group(S3Options)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacingOptions(Options):
+    TITLE = "Channels and variants"
+
     channel: Channel | None = option(
         None,
         help="The part of the index that gets the wheels.",
         default_text="from each wheel's version and the torch it was built against",
+        common=True,
     )
     default_variant: Variant | None = option(
         None, help="The variant of compiled wheels that have no local label and no build record."
@@ -119,14 +172,13 @@ class IndexOptions(S3Options, BatchOptions):
     keep_nightlies: int = option(
         60, help="How many nightly versions of a project each variant keeps; 0 keeps all."
     )
-    base_url: str = option(
-        "", help="Where the index is served, for the addresses that are printed.", metavar="URL"
-    )
-    directory_keys: bool = option(
-        False,
-        help="In a bucket, store each page as `FOLDER/` too. Hosts that do not serve "
-        "`FOLDER/index.html` for it need this, such as R2 and S3's plain endpoint.",
-    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class IndexOptions(Options):
+    batch: BatchOptions = group(BatchOptions)
+    store: StoreOptions = group(StoreOptions)
+    placing: PlacingOptions = group(PlacingOptions)
 
 
 _OUTPUTS = {

@@ -5,58 +5,52 @@ from __future__ import annotations
 import functools
 import gzip
 import io
-import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.metadata import RawMetadata, parse_email
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import SpecifierSet
-from packaging.tags import Tag
-from packaging.utils import canonicalize_name, parse_sdist_filename
+from packaging.utils import parse_sdist_filename
 from packaging.version import Version
 
 from torchship.core import files
 from torchship.core.errors import BadInputError
 from torchship.model import record
 from torchship.model.cell import Variant
-from torchship.model.record import BuildRecord
-from torchship.model.versions import label_variant
+from torchship.model.wheel import WheelInfo
 from torchship.wheelfile import archive
 
-_ARCHIVE_FAULTS = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError)
+# zipfile raises RuntimeError for an encrypted member, and for a method that it lacks.
+_ARCHIVE_FAULTS = (
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    ValueError,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Package:
     """`members` gives each member's size. `content` is equal for wheels that differ in nothing
-    but their build record."""
+    but their build record. A source distribution has no `wheel`."""
 
     path: Path
     project: str
     version: Version
     metadata: bytes = field(repr=False)
     members: Mapping[str, int] = field(repr=False)
-    tags: frozenset[Tag] = frozenset()
-    record: BuildRecord | None = None
+    wheel: WheelInfo | None = None
     content: str = ""
 
     @property
     def filename(self) -> str:
         return self.path.name
-
-    @property
-    def is_wheel(self) -> bool:
-        return bool(self.tags)
-
-    @property
-    def is_pure(self) -> bool:
-        return all(tag.platform == "any" for tag in self.tags)
 
     @property
     def size(self) -> int:
@@ -70,42 +64,10 @@ class Package:
     def fields(self) -> RawMetadata:
         return parse_email(self.metadata)[0]
 
-    @functools.cached_property
-    def requires(self) -> list[Requirement]:
-        """Those that parse. The checks report the others."""
-        found = []
-        for line in self.fields.get("requires_dist", []):
-            with suppress(InvalidRequirement):
-                found.append(Requirement(line))
-        return found
-
-    @property
-    def requires_torch(self) -> SpecifierSet:
-        """What it asks of torch on Linux, without extras."""
-        linux = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
-        asked = SpecifierSet()
-        for each in self.requires:
-            with suppress(ValueError):
-                if canonicalize_name(each.name) == "torch" and (
-                    not each.marker or each.marker.evaluate({**linux, "extra": ""})
-                ):
-                    asked &= each.specifier
-        return asked
-
     @property
     def variant(self) -> Variant | None:
-        """None if it does not say, as a pure wheel without a label does not."""
-        if labelled := label_variant_of(self.version):
-            return labelled
-        return self.record.torch.variant if self.record and not self.is_pure else None
-
-
-def label_variant_of(version: Version) -> Variant | None:
-    """The variant in `cu130`, `rocm7.2.torch2.13`, `git1a2b3c4.cpu` or `pt28cu126`."""
-    found = re.search(
-        r"(?<![a-z])(?:cpu|xpu|cu\d{2,3}(?!\d)|rocm\d+(?:\.\d+){1,2})", version.local or ""
-    )
-    return label_variant(found[0]) if found else None
+        """The label outranks the build record, since it is what an installer is asked for."""
+        return (self.wheel.labelled_variant or self.wheel.variant) if self.wheel else None
 
 
 def is_source_distribution(path: Path) -> bool:
@@ -120,14 +82,14 @@ def _read_wheel(path: Path) -> Package:
     with archive.Wheel(path) as wheel:
         apart = (f"{wheel.dist_info}/RECORD", f"{wheel.dist_info}/{record.FILE_NAME}")
         checksums = {name: each.CRC for name, each in wheel.members.items() if name not in apart}
+        info = wheel.info()
         return Package(
             path=path,
-            project=canonicalize_name(wheel.file_name.name),
-            version=Version(wheel.file_name.version),
+            project=info.name,
+            version=info.version,
             metadata=wheel.metadata_bytes,
             members={name: each.file_size for name, each in wheel.members.items()},
-            tags=wheel.file_name.tags,
-            record=wheel.record(),
+            wheel=info,
             content=files.fingerprint(checksums),
         )
 

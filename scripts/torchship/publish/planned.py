@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fnmatch
 from collections.abc import Sequence
+from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -11,7 +12,7 @@ from packaging.version import InvalidVersion, Version
 from torchship.matrix import document
 from torchship.model.cell import Cell
 from torchship.model.row import Row
-from torchship.publish.package import Package
+from torchship.model.wheel import WheelInfo
 
 
 def read_rows(given: str) -> list[Row]:
@@ -29,27 +30,29 @@ def _same_cell(built: Cell, planned: Cell, *, pure: bool) -> bool:
     )
 
 
-def _is_named_for(package: Package, row: Row) -> bool:
+def _is_named_for(wheel: WheelInfo, row: Row) -> bool:
     name = row.distribution_name or row.project_name
     try:
-        version = Version(row.version or package.version.public)
+        version = Version(row.version or wheel.version.public)
     except InvalidVersion:
         return False
     return (
-        (not name or canonicalize_name(name) == package.project)
-        and version == Version(package.version.public)
-        and row.local_label.lower() in ("", package.version.local)
+        (not name or canonicalize_name(name) == wheel.name)
+        and version == Version(wheel.version.public)
+        and row.local_label.lower() in ("", wheel.version.local)
     )
 
 
-def rows_of(package: Package, rows: Sequence[Row]) -> list[Row]:
-    """By the artifact's folder, else by the build record, else by the file name."""
-    named = [row for row in rows if _is_named_for(package, row)]
-    if any(row.artifact_name in package.path.parts for row in rows):
-        return [row for row in named if row.artifact_name in package.path.parts]
-    if package.record:
-        built = package.record.cell
-        return [row for row in named if _same_cell(built, row.cell, pure=package.is_pure)]
+def rows_of(wheel: WheelInfo, path: Path, rows: Sequence[Row]) -> list[Row]:
+    """By the artifact's folder in `path`, else by the build record, else by the file name."""
+    named = [row for row in rows if _is_named_for(wheel, row)]
+    if any(row.artifact_name in path.parts for row in rows):
+        return [row for row in named if row.artifact_name in path.parts]
+    if wheel.record:
+        built = wheel.record.cell
+        return [row for row in named if _same_cell(built, row.cell, pure=wheel.file_name.is_pure)]
     return [
-        row for row in named if package.is_pure or fnmatch.fnmatch(package.filename, row.wheel_name)
+        row
+        for row in named
+        if wheel.file_name.is_pure or fnmatch.fnmatch(wheel.path.name, row.wheel_name)
     ]

@@ -6,17 +6,17 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import ClassVar
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from torchship.core import documents, files, stored
 from torchship.core.errors import BadInputError
 
 PATH = "torchship-index.json"
-FORMAT = 1
 ANY_VARIANT = "any"
 _FOLDER = r"(nightly/|test/)?[a-z][a-z0-9.]*/[a-z0-9][a-z0-9-]*/"
 _WHEEL_PATH = re.compile(rf"{_FOLDER}[\w.]+-[\w.!+]+(-[\w.]+){{3,4}}\.whl", re.ASCII)
@@ -25,6 +25,7 @@ _OWN_PATH = re.compile(r"(\w[\w.!+-]*/)+(index\.html|[\w.!+-]+\.whl(\.metadata)?
 _FIRST_YEAR = 2000
 
 parse_version = cache(Version)
+_parse_specifier = cache(SpecifierSet)
 
 
 def channel_folder(channel: str) -> str:
@@ -71,14 +72,36 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Catalog:
+class _Document:
+    """The catalog as it is stored. Its paths are written to and deleted, so each is checked."""
+
+    FORMAT: ClassVar[int] = 1
+
+    files: list[Entry]
+    removing: frozenset[str]
+
+    def __post_init__(self) -> None:
+        if strange := sorted(path for path in self.removing if not _OWN_PATH.fullmatch(path)):
+            raise ValueError(f"it asks to remove {strange[0]!r}")
+        for entry in self.files:
+            if not is_wheel_path(entry.path) or not re.fullmatch(r"(\d+\.\d+)?", entry.torch_minor):
+                raise ValueError(f"{entry.path} is not the place of a wheel")
+            parse_version(entry.version.public)
+            parse_version(entry.torch or "0")
+            _parse_specifier(entry.requires_torch)
+
+
+@dataclass(frozen=True)
+class IndexCatalog:
     """`removing` lists what pruning has unlisted and may not have deleted yet."""
 
     entries: Mapping[str, Entry] = field(default_factory=dict)
     removing: frozenset[str] = frozenset()
 
-    def adding(self, entries: Iterable[Entry]) -> Catalog:
-        return Catalog({**self.entries, **{each.path: each for each in entries}}, self.removing)
+    def adding(self, entries: Iterable[Entry]) -> IndexCatalog:
+        return IndexCatalog(
+            {**self.entries, **{each.path: each for each in entries}}, self.removing
+        )
 
     def past_keeping(self, projects: Iterable[str], keep: int) -> set[str]:
         """The paths of these projects' nightlies that are not among a variant's newest."""
@@ -99,42 +122,16 @@ class Catalog:
         """One wheel a line, in a fixed order, so that an index kept in git has small diffs."""
         lines = ",\n".join(json.dumps(vars(self.entries[path])) for path in sorted(self.entries))
         removing = json.dumps(sorted(self.removing))
-        return f'{{"format": {FORMAT}, "removing": {removing}, "files": [\n{lines}\n]}}\n'.encode()
+        head = f'"format": {_Document.FORMAT}, "removing": {removing}'
+        return f'{{{head}, "files": [\n{lines}\n]}}\n'.encode()
 
     @classmethod
-    def from_bytes(cls, data: bytes, source: str) -> Catalog:
-        fix = "Restore it from a backup, or publish the wheels again to an empty place."
+    def from_bytes(cls, data: bytes, source: str) -> IndexCatalog:
+        refusal = "The index's catalog cannot be read."
+        fix = "It is damaged. Restore it from a backup, or publish again to an empty place."
         try:
-            document = json.loads(data)
-            if document["format"] != FORMAT:
-                raise BadInputError(
-                    f"The index has format {document['format']!r}, and this torchship knows "
-                    f"format {FORMAT}.",
-                    fix="Use a newer torchship.",
-                    file=source,
-                )
-            entries = [_read_entry(each) for each in document["files"]]
-            removing = frozenset(document["removing"])
-            if strange := sorted(path for path in removing if not _OWN_PATH.fullmatch(path)):
-                raise ValueError(f"it asks to remove {strange[0]!r}")
-        except (KeyError, TypeError, ValueError, RecursionError) as error:
-            raise BadInputError(
-                f"The index's catalog is damaged: {error!r}.", fix=fix, file=source
-            ) from error
-        return cls({each.path: each for each in entries}, removing)
-
-
-_TYPES = {each.name: int if each.name == "size" else str for each in fields(Entry)}
-_parse_specifier = cache(SpecifierSet)
-
-
-def _read_entry(data: Any) -> Entry:
-    entry = Entry(**data)
-    if not all(isinstance(value, _TYPES[name]) for name, value in data.items()):
-        raise ValueError(f"a field of {entry.filename} has the wrong type")
-    if not is_wheel_path(entry.path) or not re.fullmatch(r"(\d+\.\d+)?", entry.torch_minor):
-        raise ValueError(f"{entry.path} is not the place of a wheel")
-    parse_version(entry.version.public)
-    parse_version(entry.torch or "0")
-    _parse_specifier(entry.requires_torch)
-    return entry
+            parsed = documents.parse_json(files.decode(data, source), source)
+        except BadInputError as error:
+            raise BadInputError(refusal, details=[error.message], fix=fix, file=source) from error
+        document = stored.load(_Document, parsed, refusal, fix, source)
+        return cls({each.path: each for each in document.files}, document.removing)

@@ -26,7 +26,8 @@ class Listing(NamedTuple):
 @cache
 def _python(interpreter: str, abi: str, requires_python: str) -> str:
     if found := re.fullmatch(r"cp3(\d+)", interpreter):
-        return f"3.{found[1]}{'+' if abi == 'abi3' else 't' * abi.endswith('t')}"
+        suffix = "+" if abi == "abi3" else "t" if abi.endswith("t") else ""
+        return f"3.{found[1]}{suffix}"
     oldest = re.fullmatch(r">=\s*(3\.\d+)(\.0)?", requires_python)
     return f"{oldest[1]}+" if oldest else requires_python or "any"
 
@@ -34,7 +35,9 @@ def _python(interpreter: str, abi: str, requires_python: str) -> str:
 @cache
 def _machine(platform: str) -> str:
     found = re.match(r"(many|musl)?linux(?:_\d+_\d+|\d+)?_([^.]+)", platform)
-    return f"Linux {found[2]}{' (musl)' * (found[1] == 'musl')}" if found else platform
+    if not found:
+        return platform
+    return f"Linux {found[2]} (musl)" if found[1] == "musl" else f"Linux {found[2]}"
 
 
 def _torch_to_install(listing: Listing) -> tuple[str, str]:

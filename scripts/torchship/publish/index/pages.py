@@ -11,8 +11,8 @@ from torchship.model import requirements
 from torchship.publish.index import landing
 from torchship.publish.index.catalog import (
     ANY_VARIANT,
-    Catalog,
     Entry,
+    IndexCatalog,
     channel_folder,
     parse_version,
 )
@@ -27,7 +27,7 @@ def _page(title: str, links: Iterable[str]) -> bytes:
         '<meta name="pypi:repository-version" content="1.0">\n'
         f"<title>{escape(title)}</title>\n</head>\n<body>\n<h1>{escape(title)}</h1>\n"
         f"{''.join(links)}</body>\n</html>\n"
-    ).encode()
+    ).encode(errors="replace")
 
 
 def _wheel_link(entry: Entry, folder: str) -> str:
@@ -50,7 +50,7 @@ def _built_minor(entry: Entry) -> str:
     return f"{built.major}.{built.minor}"
 
 
-def listings(catalog: Catalog) -> Iterator[landing.Listing]:
+def listings(catalog: IndexCatalog) -> Iterator[landing.Listing]:
     """Each wheel, once for every project page that links it."""
     channels: dict[str, list[Entry]] = defaultdict(list)
     for path in sorted(catalog.entries):
@@ -87,12 +87,12 @@ def _parents(folders: Iterable[str]) -> dict[str, set[str]]:
     return children
 
 
-def paths(catalog: Catalog) -> set[str]:
+def paths(catalog: IndexCatalog) -> set[str]:
     projects = _by_project(list(listings(catalog)))
     return {folder + NAME for folder in (*projects, *_parents(projects), "")}
 
 
-def render(catalog: Catalog) -> dict[str, bytes]:
+def render(catalog: IndexCatalog) -> dict[str, bytes]:
     """Every page by its path."""
     listed = list(listings(catalog))
     projects = _by_project(listed)

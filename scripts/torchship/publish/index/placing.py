@@ -3,58 +3,64 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 
 from torchship.core import github
 from torchship.model import requirements
 from torchship.model.cell import Channel
+from torchship.model.occasion import Occasion
+from torchship.model.row import Row
+from torchship.model.wheel import WheelInfo
 from torchship.publish.batch import Batch
-from torchship.publish.commands import IndexOptions
+from torchship.publish.commands import PlacingOptions
 from torchship.publish.index.catalog import ANY_VARIANT, Entry, is_nightly_version
-from torchship.publish.package import Package, label_variant_of
+from torchship.publish.package import Package
 
 
-def _channel(package: Package) -> Channel:
-    if package.version.is_prerelease:
-        return "nightly" if package.version.is_devrelease else "test"
-    event = github.event()
-    if event and event.tag:
+def _channel(wheel: WheelInfo, rows: Sequence[Row]) -> Channel:
+    if wheel.version.is_prerelease:
+        return "nightly" if wheel.version.is_devrelease else "test"
+    carried = next((row.occasion for row in rows if row.occasion), None)
+    occasion = carried or Occasion.of(github.event())
+    # Any tag counts, also one whose prefix only the plan knows. Only a tag forgoes the caches.
+    if not occasion.use_caches:
         return "release"
     # A date is a nightly's version for some projects, and a release's for others.
-    nightly_run = event and (event.name == "schedule" or event.branch == "nightly")
-    if nightly_run and is_nightly_version(package.version):
+    if occasion.kind == "nightly" and is_nightly_version(wheel.version):
         return "nightly"
-    return package.record.torch.channel if package.record else "release"
+    return wheel.record.torch.channel if wheel.record else "release"
 
 
-def _variant(batch: Batch, package: Package, options: IndexOptions) -> str:
-    if not label_variant_of(package.version) and (
-        package.is_pure or package.path in batch.every_variant
-    ):
-        return ANY_VARIANT
+def _serves_any_variant(wheel: WheelInfo, rows: Sequence[Row]) -> bool:
+    claimed = any("any-variant" in row.claim for row in rows)
+    return not wheel.labelled_variant and (wheel.file_name.is_pure or claimed)
+
+
+def entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
+    wheel, rows = package.wheel, batch.rows.get(package.path, [])
+    assert wheel, "an index takes no source distribution"
     variant = package.variant or options.default_variant
-    if variant is None:
+    if _serves_any_variant(wheel, rows):
+        variant = None
+    elif variant is None:
         batch.blame(
             package,
             ["it has no label such as +cpu, and no build record. Pass --default-variant."],
         )
-    return str(variant or ANY_VARIANT)
-
-
-def entry(batch: Batch, package: Package, options: IndexOptions) -> Entry:
-    requires_torch = str(package.requires_torch)
+    requires_torch = str(wheel.torch_range())
     minor = requirements.only_minor(requires_torch)
-    if not minor and package.record and package.path not in batch.portable:
-        minor = package.record.torch.minor
+    if not minor and wheel.record and package.path not in batch.portable:
+        minor = wheel.record.torch.minor
     return Entry(
-        channel=options.channel or _channel(package),
-        variant=_variant(batch, package, options),
+        channel=options.channel or _channel(wheel, rows),
+        variant=str(variant or ANY_VARIANT),
         project=package.project,
         filename=package.filename,
         sha256=package.sha256,
         size=package.size,
         metadata_sha256=hashlib.sha256(package.metadata).hexdigest(),
-        requires_python=package.fields.get("requires_python", "").strip(),
+        requires_python=wheel.requires_python.strip(),
         requires_torch=requires_torch,
-        torch=package.record.torch.public_version if package.record else "",
+        torch=wheel.record.torch.public_version if wheel.record else "",
         torch_minor=minor,
     )

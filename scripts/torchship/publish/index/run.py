@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -9,11 +10,12 @@ from pathlib import Path
 from torchship.core import report, s3, threads
 from torchship.core.errors import BadInputError, RefusedError
 from torchship.core.options import Outputs
+from torchship.core.url import Url
 from torchship.publish import batch as batches
 from torchship.publish.batch import Batch
-from torchship.publish.commands import IndexOptions
+from torchship.publish.commands import IndexOptions, PlacingOptions, StoreOptions
 from torchship.publish.index import catalog, pages, placing, stores
-from torchship.publish.index.catalog import Catalog, Entry
+from torchship.publish.index.catalog import Entry, IndexCatalog
 from torchship.publish.index.update import OTHER_BYTES_FIX, Index
 from torchship.publish.progress import Progress
 
@@ -24,18 +26,16 @@ _UNLISTED = (
 )
 
 
-def _keep_apart(options: IndexOptions) -> None:
-    if s3.is_address(options.to):
-        return
-    index, wheels = Path(options.to).expanduser().resolve(), batches.folder_of(options).resolve()
-    if index.is_relative_to(wheels):
+def _keep_apart(to: str, wheels: Path) -> None:
+    index = Path(os.path.realpath(os.path.expanduser(to)))
+    if index.is_relative_to(wheels.resolve()):
         raise BadInputError(
-            f"The index {options.to} would be inside the folder of wheels.",
+            f"The index {to} would be inside the folder of wheels.",
             fix="Give --to a folder outside --packages-dir, which is never changed.",
         )
 
 
-def _place(batch: Batch, options: IndexOptions) -> tuple[dict[str, Entry], Progress]:
+def _place(batch: Batch, options: PlacingOptions) -> tuple[dict[str, Entry], Progress]:
     entries = {each.path: placing.entry(batch, each, options) for each in batch.packages}
     placed = batch.one_each(
         ((entries[each.path].path, each) for each in batch.packages), _CHOOSE_FIX
@@ -46,7 +46,7 @@ def _place(batch: Batch, options: IndexOptions) -> tuple[dict[str, Entry], Progr
     return {path: entries[each.path] for path, each in placed.items()}, Progress(placed)
 
 
-def _foreign_pages(index: Index, before: Catalog, after: Catalog) -> Iterator[str]:
+def _foreign_pages(index: Index, before: IndexCatalog, after: IndexCatalog) -> Iterator[str]:
     new = pages.paths(after) - (pages.paths(before) if before.entries else set())
     found = {path: page for path, page in index.read_pages(sorted(new)).items() if page}
     for path, page in found.items():
@@ -110,33 +110,37 @@ def _publish(
     return pruned
 
 
-def _addresses(entries: Mapping[str, Entry], options: IndexOptions) -> list[str]:
-    base = options.base_url.rstrip("/")
-    if not base and not s3.is_address(options.to):
-        base = Path(options.to).expanduser().absolute().as_uri()
-    folders = {each.folder for each in pages.listings(Catalog(entries))}
-    return [f"{base or options.to.rstrip('/')}/{folder}" for folder in sorted(folders)]
+def _base_address(options: StoreOptions) -> str:
+    if options.base_url:
+        return str(Url.parse(options.base_url)).rstrip("/")
+    if s3.is_address(options.to):
+        return options.to.rstrip("/")
+    return Path(options.to).expanduser().absolute().as_uri()
 
 
 def publish_index(options: IndexOptions) -> Outputs:
-    index = Index(stores.open_store(options))
-    _keep_apart(options)
+    index = Index(stores.open_store(options.store))
+    base = _base_address(options.store)
+    dry_run, keep = options.batch.dry_run, options.placing.keep_nightlies
+    if not s3.is_address(options.store.to):
+        _keep_apart(options.store.to, batches.folder_of(options.batch))
     with report.stage("Checking the wheels"):
-        batch = batches.collect(options, sources=False)
-        entries, progress = _place(batch, options)
+        batch = batches.collect(options.batch, sources=False)
+        entries, progress = _place(batch, options.placing)
     # A run that will write nothing must not even make the folder.
-    with nullcontext() if options.dry_run or batch.problems else index.store.turn():
-        _compare(batch, index, entries, progress, options.keep_nightlies)
+    with nullcontext() if dry_run or batch.problems else index.store.turn():
+        _compare(batch, index, entries, progress, keep)
         batch.raise_for_problems()
         pruned = []
-        if not options.dry_run:
+        if not dry_run:
             with progress.shown_on_failure():
-                pruned = _publish(index, entries, progress, options.keep_nightlies)
+                pruned = _publish(index, entries, progress, keep)
     dry = f"Every check passed for {index.store}. A dry run sends nothing."
-    progress.show(dry if options.dry_run else f"Published to {index.store}")
+    progress.show(dry if dry_run else f"Published to {index.store}")
     if pruned:
         report.info(f"Pruned {len(pruned)} of the older nightlies' wheels")
-    addresses = _addresses(entries, options)
+    folders = {each.folder for each in pages.listings(IndexCatalog(entries))}
+    addresses = [f"{base}/{folder}" for folder in sorted(folders)]
     for address in addresses:
         report.show(f"Index: {address}")
     return {**progress.outputs(), "pruned": pruned, "index-urls": addresses}

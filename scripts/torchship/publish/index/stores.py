@@ -13,7 +13,7 @@ from typing import Protocol
 from torchship.core import files, s3
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.s3 import Content
-from torchship.publish.commands import IndexOptions
+from torchship.publish.commands import StoreOptions
 from torchship.publish.index import pages
 
 _TYPES = {".html": "text/html; charset=utf-8", ".json": "application/json"}
@@ -42,7 +42,7 @@ class Store(Protocol):
     def delete(self, paths: Iterable[str]) -> None: ...
 
 
-class Folder:
+class FolderStore:
     """Publishers take turns, under a lock that a crash releases."""
 
     workers = 1
@@ -110,13 +110,13 @@ class Folder:
                     (self._root / folder).rmdir()
 
 
-class Bucket:
+class BucketStore:
     """There is no lock. Conditional writes tell a publisher that it lost a race."""
 
     workers = 8
 
-    def __init__(self, options: IndexOptions) -> None:
-        self._bucket = s3.Bucket(s3.Address.parse(options.to), options)
+    def __init__(self, options: StoreOptions) -> None:
+        self._bucket = s3.Bucket(s3.Address.parse(options.to), options.s3)
         self._directory_keys = options.directory_keys
 
     def __str__(self) -> str:
@@ -168,12 +168,14 @@ class Bucket:
         self._bucket.delete(paths)
 
 
-def open_store(options: IndexOptions) -> Store:
+def open_store(options: StoreOptions) -> Store:
     if s3.is_address(options.to):
-        return Bucket(options)
-    if "://" in options.to or not options.to:
+        return BucketStore(options)
+    folder = os.path.expanduser(options.to)
+    # A tilde that is left names a user whom this machine lacks.
+    if "://" in folder or not folder or folder.startswith("~"):
         raise BadInputError(
             f"An index cannot be written to {options.to!r}.",
             fix="Give --to a folder or s3://BUCKET/FOLDER. For a server, use publish-pypi.",
         )
-    return Folder(Path(options.to).expanduser())
+    return FolderStore(Path(folder))

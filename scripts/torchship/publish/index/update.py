@@ -14,7 +14,7 @@ from torchship.core import retry, threads
 from torchship.core.errors import RefusedError, RemoteError
 from torchship.core.s3 import Content
 from torchship.publish.index import catalog, pages
-from torchship.publish.index.catalog import Catalog, Entry
+from torchship.publish.index.catalog import Entry, IndexCatalog
 from torchship.publish.index.stores import Store
 
 ROUNDS = 50
@@ -23,22 +23,22 @@ OTHER_BYTES_FIX = "Give the wheel a new version or a build tag."
 
 @dataclass(frozen=True)
 class Snapshot:
-    catalog: Catalog
+    catalog: IndexCatalog
     stored: Content | None
 
 
 class Index:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self._last = Snapshot(Catalog(), None)
+        self._last = Snapshot(IndexCatalog(), None)
 
     def read(self) -> Snapshot:
         stored = self.store.read(catalog.PATH)
         if stored is None:
-            return Snapshot(Catalog(), None)
+            return Snapshot(IndexCatalog(), None)
         parsed = self._last.catalog
         if self._last.stored is None or stored.data != self._last.stored.data:
-            parsed = Catalog.from_bytes(stored.data, f"{self.store}/{catalog.PATH}")
+            parsed = IndexCatalog.from_bytes(stored.data, f"{self.store}/{catalog.PATH}")
         self._last = Snapshot(parsed, stored)
         return self._last
 
@@ -52,7 +52,7 @@ class Index:
             "service honours If-Match and that no cache stands in front of it.",
         )
 
-    def _change(self, edit: Callable[[Catalog], Catalog]) -> None:
+    def _change(self, edit: Callable[[IndexCatalog], IndexCatalog]) -> None:
         for _ in self._rounds():
             seen = self.read()
             edited = edit(seen.catalog)
@@ -71,7 +71,7 @@ class Index:
         """Enter wheels that are in place, prune these projects, and return the pruned paths."""
         pruned: set[str] = set()
 
-        def edit(before: Catalog) -> Catalog:
+        def edit(before: IndexCatalog) -> IndexCatalog:
             for entry in entries:
                 if before.entries.get(entry.path, entry).sha256 != entry.sha256:
                     raise RefusedError(
@@ -84,11 +84,13 @@ class Index:
             pruned.update(old)
             if not old:
                 return added
-            kept = Catalog({path: each for path, each in added.entries.items() if path not in old})
+            kept = IndexCatalog(
+                {path: each for path, each in added.entries.items() if path not in old}
+            )
             gone = (
                 old | {f"{path}.metadata" for path in old} | pages.paths(added) - pages.paths(kept)
             )
-            return Catalog(kept.entries, before.removing | gone)
+            return IndexCatalog(kept.entries, before.removing | gone)
 
         self._change(edit)
         return sorted(pruned)
@@ -135,7 +137,7 @@ class Index:
                 if path.endswith(".html") == pages_first
                 for place in self.store.page_paths(path)
             )
-        self._change(lambda now: Catalog(now.entries, now.removing - done))
+        self._change(lambda now: IndexCatalog(now.entries, now.removing - done))
         if any(path.endswith(".html") for path in doomed):
             # Another publisher may have needed one of those pages again meanwhile.
             self.settle()

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import itertools
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from pypi_attestations import Attestation, AttestationError, Distribution
-from sigstore._internal.fulcio.client import FulcioClientError
-from sigstore._internal.rekor import RekorClientError
+from pypi_attestations import Attestation, Distribution
 from sigstore.errors import Error as SigstoreError
 from sigstore.models import ClientTrustConfig
 from sigstore.oidc import IdentityToken
 from sigstore.sign import SigningContext
 
-from torchship.core import files, report, retry
-from torchship.core.errors import BadInputError, RemoteError
+from torchship.core import files, retry
+from torchship.core.errors import BadInputError, RemoteError, TorchshipError
 from torchship.publish.package import Package
 from torchship.publish.pypi import oidc
 
 _ATTEMPTS = 3
-_FAULTS = (SigstoreError, AttestationError, FulcioClientError, RekorClientError, ValueError)
 
 
 def _context(config: ClientTrustConfig) -> SigningContext:
@@ -46,7 +41,8 @@ def sign(packages: Sequence[Package], trust_config: Path | None) -> dict[str, st
     """The value of the upload's `attestations` field, by file name."""
     private = _private_context(trust_config) if trust_config else None
     signed: dict[str, str] = {}
-    for attempt in itertools.count(1):
+
+    def attempt() -> None:
         try:
             context = private or _context(ClientTrustConfig.production())
             with context.signer(IdentityToken(oidc.identity_token("sigstore"))) as signer:
@@ -55,14 +51,16 @@ def sign(packages: Sequence[Package], trust_config: Path | None) -> dict[str, st
                     signed[each.filename] = (
                         f"[{Attestation.sign(signer, subject).model_dump_json()}]"
                     )
-            break
-        except _FAULTS as error:
+        except TorchshipError:
+            raise
+        # For a broken connection or reply, Sigstore's clients raise errors of many libraries.
+        except Exception as error:
             cause = str(error) or str(error.__cause__ or "") or type(error).__name__
-            if attempt == _ATTEMPTS:
-                raise RemoteError(
-                    f"Sigstore could not sign the files: {cause}",
-                    fix="Run again, or publish without attestations: --no-attestations.",
-                ) from error
-            report.info(f"Sigstore: {cause}; trying again")
-            time.sleep(retry.backoff(attempt))
+            final = RemoteError(
+                f"Sigstore could not sign the files: {cause}",
+                fix="Run again, or publish without attestations: --no-attestations.",
+            )
+            raise retry.PassingError(f"Sigstore: {cause}", final) from error
+
+    retry.persist(attempt, attempts=_ATTEMPTS)
     return signed

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import json
+import re
 import time
 from contextlib import suppress
 from typing import Any
@@ -12,7 +13,7 @@ import requests
 
 from torchship.core import github, http, redaction, report
 from torchship.core.errors import BadInputError, RefusedError, RemoteError
-from torchship.publish.pypi.target import origin
+from torchship.core.url import Url
 
 _USUAL_LIFE = 900
 _TIMEOUTS = (10, 60)
@@ -21,10 +22,16 @@ _TOKEN_FIX = "give a token: TORCHSHIP_TOKEN, or the action's `password`"
 
 
 def _json(response: requests.Response) -> dict[str, Any]:
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         if isinstance(answer := response.json(), dict):
             return answer
     return {}
+
+
+def _word(response: requests.Response, key: str) -> str:
+    """A token or a name from a successful answer, or ''."""
+    value = _json(response).get(key) if response.ok else None
+    return value if isinstance(value, str) and re.fullmatch(r"[ -~]+", value) else ""
 
 
 def require_available() -> tuple[str, str]:
@@ -37,6 +44,7 @@ def require_available() -> tuple[str, str]:
         )
     if request := github.oidc_request():
         redaction.keep_secret(request[1])
+        Url.web(request[0], "ACTIONS_ID_TOKEN_REQUEST_URL")
         return request
     if event is None:
         raise BadInputError(
@@ -61,8 +69,7 @@ def identity_token(audience: str) -> str:
     response = http.request(
         "GET", url, params={"audience": audience}, headers={"Authorization": f"Bearer {bearer}"}
     )
-    token = _json(response).get("value")
-    if not response.ok or not isinstance(token, str):
+    if not (token := _word(response, "value")):
         raise RemoteError(
             f"GitHub gave no identity token: HTTP {response.status_code} {response.reason}.",
             fix="Run the job again.",
@@ -73,7 +80,7 @@ def identity_token(audience: str) -> str:
 
 def claims(token: str) -> dict[str, str]:
     """Unverified, and only for explaining."""
-    with suppress(IndexError, ValueError, AttributeError):
+    with suppress(IndexError, ValueError, AttributeError, RecursionError):
         payload = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         return {name: str(value) for name, value in payload.items()}
     return {}
@@ -103,8 +110,9 @@ def _check_workflow(said: dict[str, str], *, attesting: bool) -> None:
 
 
 class TrustedPublisher:
-    def __init__(self, upload_url: str, *, attesting: bool) -> None:
-        self._base = f"{origin(upload_url)}/_/oidc"
+    def __init__(self, upload_url: Url, *, attesting: bool) -> None:
+        self._origin = upload_url.origin
+        self._base = f"{self._origin}/_/oidc"
         self._attesting = attesting
         self._audience = ""
         self._renew_at = 0.0
@@ -112,11 +120,10 @@ class TrustedPublisher:
 
     def _ask_audience(self) -> str:
         response = http.request("GET", f"{self._base}/audience", allow_redirects=False)
-        audience = _json(response).get("audience")
-        if not response.ok or not isinstance(audience, str):
+        if not (audience := _word(response, "audience")):
             state = "has turned off" if response.status_code == 403 else "does not offer"
             raise RemoteError(
-                f"There is no token, and {origin(self._base)} {state} trusted publishing "
+                f"There is no token, and {self._origin} {state} trusted publishing "
                 f"(HTTP {response.status_code}).",
                 fix=f"Check repository-url, or {_TOKEN_FIX}.",
             )
@@ -139,10 +146,11 @@ class TrustedPublisher:
 
         response = http.retrying(url, exchange)
         answer = _json(response)
-        if not response.ok or not isinstance(answer.get("token"), str):
-            errors = [each for each in answer.get("errors") or [] if isinstance(each, dict)]
+        if not (token := _word(response, "token")):
+            listed = answer["errors"] if isinstance(answer.get("errors"), list) else []
+            errors = [each for each in listed if isinstance(each, dict)]
             raise RemoteError(
-                f"{origin(url)} refused this job as a publisher: HTTP {response.status_code}.",
+                f"{self._origin} refused this job as a publisher: HTTP {response.status_code}.",
                 details=[
                     *(f"{each.get('code')}: {each.get('description')}" for each in errors),
                     *(f"this job's {name}: {said.get(name, 'none')}" for name in _SHOWN_CLAIMS),
@@ -150,12 +158,14 @@ class TrustedPublisher:
                 fix="In the project's publishing settings, register this repository, workflow "
                 "file and environment.",
             )
-        redaction.keep_secret(answer["token"])
-        self._minted.append(answer["token"])
+        redaction.keep_secret(token)
+        self._minted.append(token)
         expires = answer.get("expires")
-        life = expires - time.time() if isinstance(expires, int | float) else _USUAL_LIFE
+        now, life = time.time(), float(_USUAL_LIFE)
+        if isinstance(expires, int | float) and expires < now + life:
+            life = max(expires, now) - now
         # The other two thirds are for the upload that starts just before then.
-        self._renew_at = time.monotonic() + min(life, _USUAL_LIFE) / 3
+        self._renew_at = time.monotonic() + life / 3
 
     def token(self) -> str:
         if time.monotonic() >= self._renew_at:

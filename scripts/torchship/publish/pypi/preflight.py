@@ -13,15 +13,14 @@ from twine.package import PackageFile
 
 from torchship.core import files, report, settings
 from torchship.core.errors import BadInputError, RefusedError, RemoteError
-from torchship.publish import batch as batches
 from torchship.publish import package as packages
 from torchship.publish.batch import Batch
-from torchship.publish.commands import PypiOptions
+from torchship.publish.commands import PreflightOptions
 from torchship.publish.package import Package
 from torchship.publish.progress import Progress
 from torchship.publish.pypi import rules, simple, torch_advice
+from torchship.publish.pypi.server import Server
 from torchship.publish.pypi.simple import Login, SimpleIndex
-from torchship.publish.pypi.target import Target
 from torchship.publish.pypi.upload import NEW_NAME_FIX
 from torchship.wheelfile import stamp
 
@@ -37,8 +36,8 @@ class Checked:
     described: dict[str, PackageFile] = field(default_factory=dict)
 
 
-def _final_name(package: Package, options: PypiOptions) -> str:
-    if options.remove_local_label and package.is_wheel and package.version.local:
+def _final_name(package: Package, options: PreflightOptions) -> str:
+    if options.remove_local_label and package.wheel and package.version.local:
         parts = package.filename.split("-")
         return "-".join([package.project.replace("-", "_"), package.version.public, *parts[2:]])
     return package.filename
@@ -67,7 +66,7 @@ def _describe(batch: Batch, package: Package) -> PackageFile | None:
     return described
 
 
-def _compare(batch: Batch, checked: Checked, index: SimpleIndex, target: Target) -> None:
+def _compare(batch: Batch, checked: Checked, index: SimpleIndex, server: Server) -> None:
     progress = checked.progress
     for project in sorted({each.project for each in progress.packages.values()}):
         page = index.page(project)
@@ -81,24 +80,33 @@ def _compare(batch: Batch, checked: Checked, index: SimpleIndex, target: Target)
                 progress.states[name] = "skipped"
             else:
                 batch.blame(package, [f"the index has it with other bytes. {NEW_NAME_FIX}"])
-        batch.problems += rules.project_problems(new, page, target)
+        batch.problems += rules.project_problems(new, page, server)
 
 
-def _find_index(options: PypiOptions, target: Target, login: Login | None) -> SimpleIndex | None:
-    if options.dry_run and settings.offline():
+def _find_index(
+    options: PreflightOptions, server: Server, login: Login | None, *, dry_run: bool
+) -> SimpleIndex | None:
+    if dry_run and settings.offline():
         report.warning("Offline, so what the index already holds is not checked.")
         return None
-    index = simple.find(target, login)
+    index = simple.find(server, login)
     if index is None:
-        message = f"There is no simple index at {' or '.join(target.index_urls)}."
+        message = f"There is no simple index at {' or '.join(map(str, server.index_urls))}."
         if options.skip_existing:
             raise BadInputError(message, fix="--skip-existing compares hashes: give --index-url.")
         report.warning(f"{message} Clashes are not checked; give --index-url to have them be.")
     return index
 
 
-def check(options: PypiOptions, target: Target, login: Login | None, scratch: Path) -> Checked:
-    batch = batches.collect(options, sources=True)
+def check(
+    batch: Batch,
+    options: PreflightOptions,
+    server: Server,
+    login: Login | None,
+    scratch: Path,
+    *,
+    dry_run: bool,
+) -> Checked:
     originals = batch.one_each(
         ((_final_name(each, options), each) for each in batch.packages), _CHOOSE_FIX
     )
@@ -108,14 +116,14 @@ def check(options: PypiOptions, target: Target, login: Login | None, scratch: Pa
     for name, package in final.items():
         if described := _describe(batch, package):
             checked.described[name] = described
-        batch.blame(package, rules.file_problems(package, target))
+        batch.blame(package, rules.file_problems(package, server))
         if options.verify_metadata:
             batch.blame(package, rules.description_problems(package))
 
     try:
-        checked.index = _find_index(options, target, login)
+        checked.index = _find_index(options, server, login, dry_run=dry_run)
         if checked.index:
-            _compare(batch, checked, checked.index, target)
+            _compare(batch, checked, checked.index, server)
     except RemoteError as error:
         if not batch.problems:
             raise
@@ -123,9 +131,10 @@ def check(options: PypiOptions, target: Target, login: Login | None, scratch: Pa
     batch.raise_for_problems()
 
     torch_index = ""
-    if checked.index and target.pypi_rules:
-        torch_index = PYPI_SIMPLE_ENDPOINT if target.is_public else checked.index.url
-    torch_advice.warn(((package, original.variant) for package, original in pairs), torch_index)
+    if checked.index and server.pypi_rules:
+        torch_index = PYPI_SIMPLE_ENDPOINT if server.is_public else str(checked.index.url)
+    wheels = [(each.wheel, original.variant) for each, original in pairs if each.wheel]
+    torch_advice.warn(wheels, torch_index)
     if not checked.progress.names("unsent") and not options.skip_existing:
         raise RefusedError(
             "The index already has every file, with the same bytes.",

@@ -7,16 +7,17 @@ from contextlib import ExitStack
 from torchship.core import files, report
 from torchship.core.errors import RemoteError
 from torchship.core.options import Outputs
-from torchship.publish.commands import PypiOptions
+from torchship.publish import batch as batches
+from torchship.publish.commands import IdentityOptions, PypiOptions
 from torchship.publish.pypi import oidc, preflight, upload
-from torchship.publish.pypi import target as targets
+from torchship.publish.pypi import server as servers
 from torchship.publish.pypi.preflight import Checked
+from torchship.publish.pypi.server import Server
 from torchship.publish.pypi.simple import Login
-from torchship.publish.pypi.target import Target
 
 
-def _attests(options: PypiOptions, target: Target) -> bool:
-    possible = not options.token and (target.is_public or bool(options.sigstore_trust_config))
+def _attests(options: IdentityOptions, server: Server) -> bool:
+    possible = not options.token and (server.is_public or bool(options.sigstore_trust_config))
     if options.attestations and options.given("attestations") and not possible:
         report.warning(
             "There will be no attestations. They need trusted publishing, and either PyPI, "
@@ -25,7 +26,7 @@ def _attests(options: PypiOptions, target: Target) -> bool:
     return options.attestations and possible
 
 
-def _confirm(target: Target, checked: Checked, uploader: upload.Uploader) -> None:
+def _confirm(server: Server, checked: Checked, uploader: upload.Uploader) -> None:
     """A server that kept half of a cut upload lists it with other bytes, which is an error."""
     sent = [checked.progress.packages[name] for name in checked.progress.names("published")]
     try:
@@ -34,7 +35,7 @@ def _confirm(target: Target, checked: Checked, uploader: upload.Uploader) -> Non
         report.notice(f"The files were sent, and the index could not confirm it. {error.message}")
         return
     # PyPI's pages come from a cache, and usually lag behind.
-    if checked.index and not target.is_public and len(listed) < len(sent):
+    if checked.index and not server.is_public and len(listed) < len(sent):
         missing = ", ".join(each.filename for each in sent if each not in listed)
         report.warning(
             f"The server took every file, but {checked.index.url} does not list {missing}. If "
@@ -42,13 +43,13 @@ def _confirm(target: Target, checked: Checked, uploader: upload.Uploader) -> Non
         )
 
 
-def _send(options: PypiOptions, target: Target, login: Login | None, checked: Checked) -> None:
+def _send(options: IdentityOptions, server: Server, login: Login | None, checked: Checked) -> None:
     progress = checked.progress
     unsent = [progress.packages[name] for name in progress.names("unsent")]
-    attests = _attests(options, target)
+    attests = _attests(options, server)
     attestations: dict[str, str] = {}
     with ExitStack() as cleanup:
-        credentials = login or oidc.TrustedPublisher(target.upload_url, attesting=attests)
+        credentials = login or oidc.TrustedPublisher(server.upload_url, attesting=attests)
         if isinstance(credentials, oidc.TrustedPublisher):
             cleanup.callback(credentials.burn)
             # Signatures are public for ever, so first learn whether this job may publish.
@@ -58,29 +59,35 @@ def _send(options: PypiOptions, target: Target, login: Login | None, checked: Ch
 
             with report.stage("Signing"):
                 attestations = attest.sign(unsent, options.sigstore_trust_config)
-        uploader = upload.Uploader(target.upload_url, credentials, checked.index)
+        uploader = upload.Uploader(server.upload_url, credentials, checked.index)
         for package in unsent:
             name = package.filename
             with report.stage(f"Uploading {name}"):
                 uploader.send(package, checked.described[name], attestations.get(name, ""))
             progress.states[name] = "published"
-        _confirm(target, checked, uploader)
+        _confirm(server, checked, uploader)
 
 
 def publish_pypi(options: PypiOptions) -> Outputs:
-    target = targets.find(options)
-    login = Login(options.user, options.token) if options.token else None
-    if not login and not options.dry_run:
+    server = servers.find(options.server)
+    identity, dry_run = options.identity, options.batch.dry_run
+    login = None
+    if identity.token:
+        login = Login(server.upload_url.with_login(identity.user, identity.token))
+    if not login and not dry_run:
         oidc.require_available()
     with files.scratch("publish") as scratch:
         with report.stage("Checking the files"):
-            checked = preflight.check(options, target, login, scratch)
+            batch = batches.collect(options.batch, sources=True)
+            checked = preflight.check(
+                batch, options.preflight, server, login, scratch, dry_run=dry_run
+            )
         progress = checked.progress
-        if options.dry_run:
-            progress.show(f"Every check passed for {target.upload_url}. A dry run sends nothing.")
+        if dry_run:
+            progress.show(f"Every check passed for {server.upload_url}. A dry run sends nothing.")
             return progress.outputs()
         if progress.names("unsent"):
             with progress.shown_on_failure():
-                _send(options, target, login, checked)
-        progress.show(f"Published to {target.upload_url}")
+                _send(identity, server, login, checked)
+        progress.show(f"Published to {server.upload_url}")
     return progress.outputs()

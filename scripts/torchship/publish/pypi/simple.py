@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-import base64
 import hashlib
 from collections.abc import Hashable
-from urllib.parse import unquote, urljoin, urlsplit
+from urllib.parse import urljoin
 
 import requests
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
-from pypi_simple import (
-    ACCEPT_JSON_PREFERRED,
-    DistributionPackage,
-    ProjectPage,
-    UnsupportedContentTypeError,
-    UnsupportedRepoVersionError,
-)
+from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, ProjectPage
 
-from torchship.core import http, redaction
-from torchship.core.errors import RemoteError
+from torchship.core import http
+from torchship.core.errors import BadInputError, RemoteError
+from torchship.core.url import Url
 from torchship.publish.package import Package
-from torchship.publish.pypi.target import Target, origin
+from torchship.publish.pypi.server import Server
 
 _REDIRECTS = 5
 _HEADERS = {"Accept": ACCEPT_JSON_PREFERRED, "Cache-Control": "max-age=0"}
@@ -30,13 +24,11 @@ _TIMEOUTS = (10, 120)
 class Login(requests.auth.AuthBase):
     """Basic authentication in UTF-8, where requests would use Latin-1."""
 
-    def __init__(self, user: str, password: str) -> None:
-        self._encoded = base64.b64encode(f"{user}:{password}".encode()).decode()
-        # Some servers quote the request's headers in an error.
-        redaction.keep_secret(self._encoded)
+    def __init__(self, url: Url) -> None:
+        self._authorization = url.authorization
 
     def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        request.headers["Authorization"] = f"Basic {self._encoded}"
+        request.headers["Authorization"] = self._authorization
         return request
 
 
@@ -50,30 +42,41 @@ def identity(filename: str) -> Hashable:
         return filename
 
 
+def _followed(base: Url, link: str) -> Url:
+    """An address that the server gave, so a broken one is not the user's mistake."""
+    try:
+        return Url.web(urljoin(str(base), link).replace(" ", "%20"), "The link")
+    except (BadInputError, ValueError) as error:
+        raise RemoteError(
+            f"The index {base} leads to a broken address: {link[:200]!r}.",
+            fix="Check --index-url, and any proxy on the way.",
+        ) from error
+
+
 class SimpleIndex:
     """Credentials go only to the index's own host."""
 
-    def __init__(self, url: str, login: Login | None = None) -> None:
-        parts = urlsplit(url)
-        if parts.username is not None:
-            user, password = unquote(parts.username), unquote(parts.password or "")
-            redaction.keep_secret(password or user)
-            login = Login(user, password)
-        self.url = redaction.without_credentials(url)
-        self._login = login
+    def __init__(self, url: Url, login: Login | None = None) -> None:
+        self.url = url
+        self._login = Login(url) if url.login else login
 
-    def _get(self, url: str, *, stream: bool = False) -> requests.Response | None:
+    def _get(self, url: Url, *, stream: bool = False) -> requests.Response | None:
         """None if there is no such page. Some servers say so by redirecting to PyPI."""
         for _ in range(_REDIRECTS):
             response = http.request(
-                "GET", url, auth=self._login, headers=_HEADERS, allow_redirects=False, stream=stream
+                "GET",
+                str(url),
+                auth=self._login,
+                headers=_HEADERS,
+                allow_redirects=False,
+                stream=stream,
             )
             if not response.is_redirect:
                 break
-            url = urljoin(url, response.headers["Location"])
-            if urlsplit(url).hostname != urlsplit(self.url).hostname:
+            url = _followed(url, response.headers["Location"])
+            if url.parts.hostname != self.url.parts.hostname:
                 return None
-            if origin(url) != origin(self.url) and not url.startswith("https:"):
+            if url.origin != self.url.origin and url.parts.scheme != "https":
                 return None
         if response.status_code == 404:
             return None
@@ -90,12 +93,13 @@ class SimpleIndex:
         return response is not None
 
     def page(self, project: str) -> ProjectPage:
-        response = self._get(f"{self.url}{project}/")
+        response = self._get(Url.parse(f"{self.url}{project}/"))
         if response is None:
             return ProjectPage(project, [], None, None)
         try:
             return ProjectPage.from_response(response, project)
-        except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
+        # The parsers of HTML, JSON and headers under it share no kind of error.
+        except Exception as error:
             raise RemoteError(
                 f"{response.url} is not the page of a package index.", fix="Check --index-url."
             ) from error
@@ -107,10 +111,13 @@ class SimpleIndex:
         for name in sorted(held.digests.keys() & {"md5", "sha1", "sha224", "sha384", "sha512"}):
             with package.path.open("rb") as file:
                 return hashlib.file_digest(file, name).hexdigest() == held.digests[name].lower()
-        return self._download_hash(held.url) == package.sha256
+        return self._download_hash(_followed(self.url, held.url)) == package.sha256
 
-    def _download_hash(self, url: str) -> str:
-        login = self._login if origin(url) == origin(self.url) else None
+    def _download_hash(self, link: Url) -> str:
+        login = self._login if link.origin == self.url.origin else None
+        if link.login and not login:
+            login = Login(link)
+        url = str(link)
         digest = ""
 
         def fetch() -> requests.Response:
@@ -135,10 +142,10 @@ def held_as(page: ProjectPage, package: Package) -> DistributionPackage | None:
     return next((each for each in page.packages if identity(each.filename) == wanted), None)
 
 
-def find(target: Target, login: Login | None) -> SimpleIndex | None:
-    for url in target.index_urls:
-        private = not target.is_public and origin(url) == origin(target.upload_url)
+def find(server: Server, login: Login | None) -> SimpleIndex | None:
+    for url in server.index_urls:
+        private = not server.is_public and url.origin == server.upload_url.origin
         index = SimpleIndex(url, login if private else None)
-        if target.index_is_known or index.exists():
+        if server.index_is_known or index.exists():
             return index
     return None

@@ -14,6 +14,7 @@ from twine.package import PackageFile
 
 from torchship.core import http, redaction, report
 from torchship.core.errors import RefusedError, RemoteError
+from torchship.core.url import Url
 from torchship.publish.package import Package
 from torchship.publish.pypi import rules, simple
 from torchship.publish.pypi.oidc import TrustedPublisher
@@ -23,6 +24,8 @@ NEW_NAME_FIX = "A file name can be used only once: give the wheel a build tag or
 # A server may check and store a large file for minutes before it answers.
 _TIMEOUTS = (30, 900)
 _BODY_LIMIT = 1500
+# html.unescape fails on a character whose number has thousands of digits.
+_MARKUP = re.compile(r"(?is)<(head|script|style)\b.*?</\1>|<[^<>]*>|&#\d{9,}")
 
 
 def _form(described: PackageFile) -> Iterator[tuple[str, str]]:
@@ -39,7 +42,7 @@ def _form(described: PackageFile) -> Iterator[tuple[str, str]]:
 
 
 def _body_text(response: requests.Response) -> str:
-    text = re.sub(r"(?is)<(head|script|style)\b.*?</\1>|<[^<>]*>", " ", response.text[:100_000])
+    text = _MARKUP.sub(" ", response.text[:100_000])
     return redaction.redact(" ".join(html.unescape(text).split()))[:_BODY_LIMIT]
 
 
@@ -65,13 +68,13 @@ def _advice(package: Package, response: requests.Response, said: str) -> str:
 
 @dataclass(frozen=True)
 class Uploader:
-    url: str
+    url: Url
     credentials: Login | TrustedPublisher
     index: SimpleIndex | None
 
     def _login(self) -> Login:
         if isinstance(self.credentials, TrustedPublisher):
-            return Login("__token__", self.credentials.token())
+            return Login(self.url.with_login("__token__", self.credentials.token()))
         return self.credentials
 
     def _post(self, package: Package, form: list[tuple[str, str]]) -> requests.Response:
@@ -83,7 +86,7 @@ class Uploader:
             encoder = MultipartEncoder([*form, content])  # type: ignore[no-untyped-call]
             body = MultipartEncoderMonitor(encoder, show)  # type: ignore[no-untyped-call]
             return http.session().post(
-                self.url,
+                str(self.url),
                 data=body,
                 headers={"Content-Type": body.content_type},
                 auth=self._login(),
@@ -108,11 +111,11 @@ class Uploader:
 
     def send(self, package: Package, described: PackageFile, attestations: str = "") -> None:
         form = [*_form(described), *([("attestations", attestations)] if attestations else [])]
-        response = http.retrying(self.url, lambda: self._post(package, form))
+        response = http.retrying(str(self.url), lambda: self._post(package, form))
         if response.status_code in (401, 403) and isinstance(self.credentials, TrustedPublisher):
             report.info("The token may have expired during the upload; trying a new one")
             self.credentials.expire()
-            response = http.retrying(self.url, lambda: self._post(package, form))
+            response = http.retrying(str(self.url), lambda: self._post(package, form))
         if 200 <= response.status_code < 300:
             return
         # An attempt whose answer was lost, or another publisher, may have stored these bytes.

@@ -4,31 +4,29 @@ from __future__ import annotations
 
 import ipaddress
 from dataclasses import dataclass
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urljoin
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 from twine.utils import DEFAULT_REPOSITORY, TEST_REPOSITORY
 
-from torchship.core import redaction, report
+from torchship.core import report
 from torchship.core.errors import BadInputError
-from torchship.publish.commands import PypiOptions
-from torchship.pytorch.remote import checked_url
+from torchship.core.url import Url
+from torchship.publish.commands import ServerOptions
 
 MIB = 2**20
 _NAMED = {"": DEFAULT_REPOSITORY, "pypi": DEFAULT_REPOSITORY, "testpypi": TEST_REPOSITORY}
-
-
-def origin(url: str) -> str:
-    parts = urlsplit(redaction.without_credentials(url))
-    return f"{parts.scheme}://{parts.netloc}".lower()
+_PYPI_INDEX, _PYPI_UPLOAD, _TEST_UPLOAD = map(
+    Url.parse, (PYPI_SIMPLE_ENDPOINT, DEFAULT_REPOSITORY, TEST_REPOSITORY)
+)
 
 
 @dataclass(frozen=True)
-class Target:
+class Server:
     """`index_urls` holds the simple index, or where it may be. A limit of 0 is none."""
 
-    upload_url: str
-    index_urls: tuple[str, ...]
+    upload_url: Url
+    index_urls: tuple[Url, ...]
     index_is_known: bool
     is_public: bool
     pypi_rules: bool
@@ -36,63 +34,57 @@ class Target:
     max_project_size: float
 
 
-def _checked(url: str, name: str) -> str:
-    try:
-        return checked_url(url, name)
-    except BadInputError as error:
-        named = ", or pypi or testpypi" * (name == "repository-url")
-        raise BadInputError(error.message, fix=f"Write https://HOST/PATH{named}.") from error
-
-
-def _upload_url(given: str) -> str:
-    url = _checked(_NAMED.get(given.lower(), given), "repository-url")
-    if urlsplit(url).username is not None:
+def _upload_url(given: str) -> Url:
+    url = Url.web(_NAMED.get(given.lower(), given), "repository-url", "Or write pypi or testpypi.")
+    if url.login:
         raise BadInputError(
             "repository-url holds credentials, which other programs can read from a command line.",
             fix="Put them in TORCHSHIP_USER and TORCHSHIP_TOKEN.",
         )
-    if origin(url) == origin(PYPI_SIMPLE_ENDPOINT):
+    if url.origin == _PYPI_INDEX.origin:
         raise BadInputError(
             f"{url} is where PyPI is read, and takes no uploads.", fix="Leave repository-url out."
         )
     # PyPI redirects the address that lacks the slash, and an upload cannot follow.
-    return url + "/" if urlsplit(url).path == "/legacy" else url
+    return Url.parse(f"{url}/") if url.parts.path == "/legacy" else url
 
 
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
+def _is_loopback(url: Url) -> bool:
+    host = url.parts.hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
 
 
-def _index_urls(upload_url: str) -> tuple[str, ...]:
-    if origin(upload_url) == origin(DEFAULT_REPOSITORY):
-        return (PYPI_SIMPLE_ENDPOINT,)
-    base = upload_url.rstrip("/") + "/"
+def _index_urls(upload_url: Url) -> tuple[Url, ...]:
+    if upload_url.origin == _PYPI_UPLOAD.origin:
+        return (_PYPI_INDEX,)
+    base = str(upload_url).rstrip("/") + "/"
     if base.endswith("/legacy/"):
-        return (urljoin(base, "../simple/"),)
+        return (Url.parse(urljoin(base, "../simple/")),)
     # The second is devpi's. The first is that of pypiserver and most others.
-    return (f"{base}simple/", f"{base}+simple/")
+    return (Url.parse(f"{base}simple/"), Url.parse(f"{base}+simple/"))
 
 
-def find(options: PypiOptions) -> Target:
+def find(options: ServerOptions) -> Server:
     url = _upload_url(options.repository_url)
-    if url.lower().startswith("http:") and not _is_loopback(url):
+    if url.parts.scheme == "http" and not _is_loopback(url):
         report.warning(f"{url} is not https, so the credentials travel unencrypted.")
-    is_warehouse = urlsplit(url).path == "/legacy/"
+    is_warehouse = url.parts.path == "/legacy/"
     pypi_rules = options.rules == "pypi" or (options.rules == "auto" and is_warehouse)
-    given = options.index_url and _checked(options.index_url, "index-url").rstrip("/") + "/"
+    given = options.index_url and options.index_url.rstrip("/") + "/"
 
     def limit(chosen: float | None, of_pypi: int) -> float:
-        return MIB * (of_pypi * pypi_rules if chosen is None else chosen)
+        if chosen is None:
+            return MIB * of_pypi if pypi_rules else 0
+        return MIB * chosen
 
-    return Target(
+    return Server(
         upload_url=url,
-        index_urls=(given,) if given else _index_urls(url),
+        index_urls=(Url.web(given, "index-url"),) if given else _index_urls(url),
         index_is_known=bool(given) or is_warehouse,
-        is_public=origin(url) in (origin(DEFAULT_REPOSITORY), origin(TEST_REPOSITORY)),
+        is_public=url.origin in (_PYPI_UPLOAD.origin, _TEST_UPLOAD.origin),
         pypi_rules=pypi_rules,
         max_file_size=limit(options.max_file_size, 100),
         max_project_size=limit(options.max_project_size, 10240),
