@@ -16,14 +16,19 @@ inputs:
     description: 'Send only the wheels built against these torch minors, such as `2.13`. Default: all.'
   dry-run:
     description: 'Run every check, and send nothing. Default: `false`.'
+  to:
+    description: 'The index: a folder, or `s3://BUCKET/FOLDER`.'
+  base-url:
+    description: Where the index is served, for the addresses that are printed.
+  directory-keys:
+    description: 'In a bucket, store each page as `FOLDER/` too. Hosts that do not serve `FOLDER/index.html`
+      for it need this, such as R2 and S3''s plain endpoint. Default: `false`.'
   s3-endpoint-url:
     description: 'The address of an S3-compatible service, such as R2 or MinIO. Default: AWS.'
   s3-region:
     description: 'The bucket''s region. Default: the AWS profile''s.'
   s3-acl:
     description: A canned ACL for new objects, such as `public-read`.
-  to:
-    description: 'The index: a folder, or `s3://BUCKET/FOLDER`.'
   channel:
     description: 'The part of the index that gets the wheels. Choices: `release`, `test`, `nightly`. Default:
       from each wheel''s version and the torch it was built against.'
@@ -31,11 +36,6 @@ inputs:
     description: The variant of compiled wheels that have no local label and no build record.
   keep-nightlies:
     description: 'How many nightly versions of a project each variant keeps; 0 keeps all. Default: `60`.'
-  base-url:
-    description: Where the index is served, for the addresses that are printed.
-  directory-keys:
-    description: 'In a bucket, store each page as `FOLDER/` too. Hosts that do not serve `FOLDER/index.html`
-      for it need this, such as R2 and S3''s plain endpoint. Default: `false`.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -75,15 +75,15 @@ runs:
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+      TORCHSHIP_INPUT_TO: ${{ inputs.to }}
+      TORCHSHIP_INPUT_BASE_URL: ${{ inputs.base-url }}
+      TORCHSHIP_INPUT_DIRECTORY_KEYS: ${{ inputs.directory-keys }}
       TORCHSHIP_INPUT_S3_ENDPOINT_URL: ${{ inputs.s3-endpoint-url }}
       TORCHSHIP_INPUT_S3_REGION: ${{ inputs.s3-region }}
       TORCHSHIP_INPUT_S3_ACL: ${{ inputs.s3-acl }}
-      TORCHSHIP_INPUT_TO: ${{ inputs.to }}
       TORCHSHIP_INPUT_CHANNEL: ${{ inputs.channel }}
       TORCHSHIP_INPUT_DEFAULT_VARIANT: ${{ inputs.default-variant }}
       TORCHSHIP_INPUT_KEEP_NIGHTLIES: ${{ inputs.keep-nightlies }}
-      TORCHSHIP_INPUT_BASE_URL: ${{ inputs.base-url }}
-      TORCHSHIP_INPUT_DIRECTORY_KEYS: ${{ inputs.directory-keys }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}

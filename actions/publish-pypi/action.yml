@@ -23,12 +23,24 @@ inputs:
   index-url:
     description: 'The same server''s simple index, which shows what it already holds. Default: found from
       `repository-url`.'
+  rules:
+    description: 'Whose rules to check beforehand. `auto` is `pypi` where the address''s path is `/legacy/`,
+      as on PyPI and TestPyPI. Choices: `auto`, `pypi`, `none`. Default: `auto`.'
+  max-file-size:
+    description: 'The server''s limit for one file, in MiB. Default: 100 under PyPI''s rules.'
+  max-project-size:
+    description: 'Its limit for all files of a project, in MiB. Default: 10240 under PyPI''s rules.'
   user:
     description: 'The user name. Default: `__token__`.'
   token:
     description: The API token or password. Without one, trusted publishing is used.
   password:
     description: Another name for `token`.
+  attestations:
+    description: 'With trusted publishing, sign each file as PEP 740 describes. Servers other than PyPI
+      and TestPyPI get attestations only with `sigstore-trust-config`. Default: `true`.'
+  sigstore-trust-config:
+    description: 'The client trust config of a private Sigstore. Default: the public Sigstore.'
   skip-existing:
     description: 'Succeed even if the index already has every file, with the same bytes. Default: `false`.'
   skip_existing:
@@ -43,18 +55,6 @@ inputs:
     description: 'Show each file''s SHA-256 in the closing table. Default: `true`.'
   print_hash:
     description: Another name for `print-hash`.
-  rules:
-    description: 'Whose rules to check beforehand. `auto` is `pypi` where the address''s path is `/legacy/`,
-      as on PyPI and TestPyPI. Choices: `auto`, `pypi`, `none`. Default: `auto`.'
-  max-file-size:
-    description: 'The server''s limit for one file, in MiB. Default: 100 under PyPI''s rules.'
-  max-project-size:
-    description: 'Its limit for all files of a project, in MiB. Default: 10240 under PyPI''s rules.'
-  attestations:
-    description: 'With trusted publishing, sign each file as PEP 740 describes. Servers other than PyPI
-      and TestPyPI get attestations only with `sigstore-trust-config`. Default: `true`.'
-  sigstore-trust-config:
-    description: 'The client trust config of a private Sigstore. Default: the public Sigstore.'
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -90,18 +90,18 @@ runs:
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
       TORCHSHIP_INPUT_REPOSITORY_URL: ${{ inputs.repository-url || inputs.repository_url }}
       TORCHSHIP_INPUT_INDEX_URL: ${{ inputs.index-url }}
+      TORCHSHIP_INPUT_RULES: ${{ inputs.rules }}
+      TORCHSHIP_INPUT_MAX_FILE_SIZE: ${{ inputs.max-file-size }}
+      TORCHSHIP_INPUT_MAX_PROJECT_SIZE: ${{ inputs.max-project-size }}
       TORCHSHIP_INPUT_USER: ${{ inputs.user }}
       TORCHSHIP_INPUT_TOKEN: ${{ inputs.token }}
       TORCHSHIP_INPUT_PASSWORD: ${{ inputs.password }}
+      TORCHSHIP_INPUT_ATTESTATIONS: ${{ inputs.attestations }}
+      TORCHSHIP_INPUT_SIGSTORE_TRUST_CONFIG: ${{ inputs.sigstore-trust-config }}
       TORCHSHIP_INPUT_SKIP_EXISTING: ${{ inputs.skip-existing || inputs.skip_existing }}
       TORCHSHIP_INPUT_REMOVE_LOCAL_LABEL: ${{ inputs.remove-local-label }}
       TORCHSHIP_INPUT_VERIFY_METADATA: ${{ inputs.verify-metadata || inputs.verify_metadata }}
       TORCHSHIP_INPUT_PRINT_HASH: ${{ inputs.print-hash || inputs.print_hash }}
-      TORCHSHIP_INPUT_RULES: ${{ inputs.rules }}
-      TORCHSHIP_INPUT_MAX_FILE_SIZE: ${{ inputs.max-file-size }}
-      TORCHSHIP_INPUT_MAX_PROJECT_SIZE: ${{ inputs.max-project-size }}
-      TORCHSHIP_INPUT_ATTESTATIONS: ${{ inputs.attestations }}
-      TORCHSHIP_INPUT_SIGSTORE_TRUST_CONFIG: ${{ inputs.sigstore-trust-config }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
