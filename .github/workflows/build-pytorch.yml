@@ -37,7 +37,7 @@ on:
         description: A file that holds a ref. If it exists, it outranks `ref`.
         type: string
       repository:
-        description: 'Torch''s source: `owner/name` on GitHub, or any git URL.'
+        description: 'Torch''s source: `owner/name` on the workflow''s server, or any git URL.'
         type: string
       python-version:
         description: The Python version, such as `"3.12"`.

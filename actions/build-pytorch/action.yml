@@ -8,7 +8,7 @@ inputs:
   pin-file:
     description: A file that holds a ref. If it exists, it outranks `ref`.
   repository:
-    description: 'Torch''s source: `owner/name` on GitHub, or any git URL. Default: `pytorch/pytorch`.'
+    description: 'Torch''s source: `owner/name` on the workflow''s server, or any git URL. Default: `pytorch/pytorch`.'
   repository-token:
     description: A token that may read the repository, if that is private.
   python-version:

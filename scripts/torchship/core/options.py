@@ -16,6 +16,7 @@ from torchship.core.values import Split
 
 Outputs = dict[str, object]
 Value = TypeVar("Value")
+Scope = Literal["shared", "command", "none"]
 
 
 class Origin(str):
@@ -35,7 +36,8 @@ class Traits:
     """How an option may be given.
 
     config: 'shared' is read from [tool.torchship] and from the command's own table,
-        'command' only from [tool.torchship.<command>], 'none' from neither.
+        'command' only from [tool.torchship.<command>], 'none' from neither. It defaults to
+        the `CONFIG` of the option's class.
     env: a variable that ranks below a flag and above the config.
     secret: has no flag and no config key, and is hidden from all output.
     aliases: other names, as flags and as action inputs.
@@ -45,7 +47,7 @@ class Traits:
     """
 
     help: str
-    config: Literal["shared", "command", "none"] = "command"
+    config: Scope | None = None
     positional: bool = False
     split: Split = Split.WORDS
     env: str = ""
@@ -106,6 +108,7 @@ class Options:
     """
 
     TITLE: ClassVar[str] = ""
+    CONFIG: ClassVar[Scope] = "command"
 
     origins: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
@@ -221,6 +224,7 @@ def _flattened(options: type[Options]) -> tuple[Declared, ...]:
             found += _members(each.name, kind, each.metadata["group"], options.TITLE)
         elif traits := each.metadata.get("traits"):
             default = each.default if each.default_factory is MISSING else each.default_factory()
+            traits = dataclasses.replace(traits, config=traits.config or options.CONFIG)
             found.append(Declared((each.name,), kind, default, traits, options.TITLE))
     return tuple(found)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from urllib.parse import quote, urlsplit, urlunsplit
+from urllib.parse import quote
 
 from torchship.core.values import FALSE_WORDS, TRUE_WORDS
 
@@ -35,9 +35,3 @@ def redact(text: str) -> str:
     for secret in _secrets:
         text = text.replace(secret, "***")
     return _CONDA_TOKEN.sub("***", _URL_CREDENTIALS.sub("***@", text))
-
-
-def without_credentials(url: str) -> str:
-    """The address as it may be stored in a lock, a record or an output."""
-    parts = urlsplit(url)
-    return urlunsplit(parts._replace(netloc=parts.netloc.rpartition("@")[2]))

@@ -10,7 +10,7 @@ import json
 import math
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_args, get_origin
 
 from torchship.core import documents, files
 from torchship.core.errors import BadInputError
@@ -32,6 +32,17 @@ def _plain(value: object, kind: type) -> object:
     return value
 
 
+def _is_collection(kind: Any) -> bool:
+    return get_origin(kind) in (list, set, frozenset) or get_args(kind)[1:] == (...,)
+
+
+def _collection(value: Any, kind: Any) -> Any:
+    """cattrs would take text for a list of its letters."""
+    if not isinstance(value, list):
+        raise TypeError(value)
+    return get_origin(kind)(_converter().structure(item, get_args(kind)[0]) for item in value)
+
+
 @functools.cache
 def _converter() -> cattrs.Converter:
     """A class with `parse` is stored as its text, and one with `from_json` says how itself."""
@@ -40,6 +51,7 @@ def _converter() -> cattrs.Converter:
     converter = cattrs.Converter(unstruct_collection_overrides={tuple: list, frozenset: sorted})
     for plain in (str, int, float, bool):
         converter.register_structure_hook(plain, _plain)
+    converter.register_structure_hook_func(_is_collection, _collection)
     spelt, own = (lambda kind: hasattr(kind, "parse")), (lambda kind: hasattr(kind, "from_json"))
     converter.register_structure_hook_func(spelt, lambda text, kind: kind.parse(_plain(text, str)))
     converter.register_unstructure_hook_func(spelt, str)
@@ -63,7 +75,13 @@ def load(
         raise BadInputError(refusal, fix=fix, file=file)
     try:
         return _converter().structure(data, kind)
-    except (cattrs.BaseValidationError, TypeError, ValueError, AttributeError) as error:
+    except (
+        cattrs.BaseValidationError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        BadInputError,
+    ) as error:
         faults = cattrs.transform_error(error, format_exception=_fault)
         raise BadInputError(refusal, details=faults[:3], fix=fix, file=file) from error
 

@@ -10,6 +10,7 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 from torchship.core import redaction
 from torchship.core.errors import BadInputError
 
+_SHORTEST_TOKEN = 16
 _FORM = "Write it as https://host/path, with special characters in a password percent-encoded."
 
 
@@ -31,8 +32,8 @@ class Url:
         if not (parts.username or parts.password):
             return cls(public)
         user, password = unquote(parts.username or ""), unquote(parts.password or "")
-        # Over HTTP a lone user is a token. Over SSH it is only a name, such as git.
-        redaction.keep_secret(password or (user if parts.scheme.startswith("http") else ""))
+        # A token may stand alone in the place of the user. What is short is only a name.
+        redaction.keep_secret(password or (user if len(user) >= _SHORTEST_TOKEN else ""))
         return cls(public, (user, password))
 
     @classmethod
@@ -80,6 +81,9 @@ class Url:
         """With its credentials: for a tool's environment, never for its arguments or a file."""
         login = ":".join(quote(part, safe="") for part in self.login or ())
         return str(self).replace("://", f"://{login}@", 1) if login else str(self)
+
+    def with_login(self, user: str, password: str) -> Url:
+        return Url(self.parts, (user, password))
 
     def __str__(self) -> str:
         return self.parts.geturl()

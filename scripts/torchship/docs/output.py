@@ -19,10 +19,7 @@ def earlier_files(folder: Path) -> list[str]:
     """What the last build left in `folder`. Anybody else's folder is refused."""
     record = folder / state.FILE_NAME
     if record.is_file():
-        listed = state.parse_record(record.read_bytes(), str(record)).get("files")
-        if not isinstance(listed, list) or not state.is_texts(listed):
-            raise state.damaged(str(record))
-        return listed
+        return sorted(state.FileList.read(record.read_bytes(), str(record)).files)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInputError(
             f"{folder} already holds files that torchship did not put there.",

@@ -27,7 +27,8 @@ class CommitOptions(Options):
         None, help="A file that holds a ref. If it exists, it outranks `ref`.", config="none"
     )
     repository: str = option(
-        "pytorch/pytorch", help="Torch's source: `owner/name` on GitHub, or any git URL."
+        "pytorch/pytorch",
+        help="Torch's source: `owner/name` on the workflow's server, or any git URL.",
     )
     repository_token: str = option(
         "",
