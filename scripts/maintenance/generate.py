@@ -96,7 +96,7 @@ def _option_table(options: Collection[Declared]) -> list[str]:
         if not each.traits.in_action:
             text += " Not an action input."
         default = "required" if each.required else parser.default_text(each)
-        config = {"shared": "shared", "command": "own table", "none": "no"}[each.traits.config]
+        config = {"shared": "shared", "none": "no"}.get(str(each.traits.config), "own table")
         lines.append(_row(f"`{each.name}`", default, config, text))
     return lines
 

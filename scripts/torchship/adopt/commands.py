@@ -11,29 +11,26 @@ from torchship.core.options import Command, Options, option
 
 @dataclass(frozen=True, kw_only=True)
 class InitOptions(Options):
+    CONFIG = "none"
+
     directory: Path = option(
         Path(),
         help="The project's folder, which may be a subfolder of its repository.",
         positional=True,
-        config="none",
         metavar="DIR",
     )
     publish: Literal["pypi", "index", "none"] | None = option(
         None,
         help="Where release tags are published: PyPI, or a per-variant index on S3.",
         default_text="`index` for a project with CUDA sources, else `pypi`",
-        config="none",
     )
     docs: bool | None = option(
         None,
         help="Write a workflow that builds and deploys the docs.",
         default_text="`true` if the project has Sphinx or MkDocs sources",
-        config="none",
     )
-    overwrite: bool = option(
-        False, help="Replace settings and workflows that are already there.", config="none"
-    )
-    dry_run: bool = option(False, help="Show the change, and write nothing.", config="none")
+    overwrite: bool = option(False, help="Replace settings and workflows that are already there.")
+    dry_run: bool = option(False, help="Show the change, and write nothing.")
 
 
 @dataclass(frozen=True, kw_only=True)

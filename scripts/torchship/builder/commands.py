@@ -16,49 +16,41 @@ from torchship.wheelfile.options import FinishOptions
 @dataclass(frozen=True, kw_only=True)
 class SourceOptions(Options):
     TITLE = "The sources"
+    CONFIG = "shared"
 
-    submodules: bool = option(
-        True, help="Fetch git submodules that are not checked out.", config="shared"
-    )
+    submodules: bool = option(True, help="Fetch git submodules that are not checked out.")
     include_ignored: tuple[str, ...] = option(
         (),
         help="Globs of files that git ignores and the build needs.",
-        config="shared",
         split=Split.COMMAS,
         metavar="GLOB",
     )
-    in_place: bool = option(
-        False, help="Build in the checkout itself, not in a copy.", config="shared"
-    )
+    in_place: bool = option(False, help="Build in the checkout itself, not in a copy.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompileOptions(Options):
     TITLE = "Compiling"
+    CONFIG = "shared"
 
     jobs: int | None = option(
         None,
         help="How many files to compile at once.",
         default_text="what cores and memory allow",
-        config="shared",
         env="MAX_JOBS",
     )
     compiler_cache: bool | None = option(
         None,
         help="Reuse earlier compiler output and test results.",
         default_text="`true`, but `false` on a tag",
-        config="shared",
     )
     precompiled_header: Literal["auto", "always", "never"] = option(
-        "auto",
-        help="Precompile torch's header. `auto` does it only where no file can tell.",
-        config="shared",
+        "auto", help="Precompile torch's header. `auto` does it only where no file can tell."
     )
     cuda_architectures: tuple[str, ...] = option(
         (),
         help="GPU architectures to compile for, such as `8.0, 9.0+PTX`.",
         default_text="those of torch's own builds",
-        config="shared",
         env="TORCH_CUDA_ARCH_LIST",
         metavar="ARCH",
     )
@@ -66,7 +58,6 @@ class CompileOptions(Options):
         None,
         help="An installed CUDA toolkit to use.",
         default_text="conda-forge's, matched to torch",
-        config="shared",
     )
 
     def uses_cache(self, by_default: bool) -> bool:
@@ -91,40 +82,35 @@ class ProjectPaths(Options):
 @dataclass(frozen=True, kw_only=True)
 class BuildOptions(Options):
     TITLE = "Building"
+    CONFIG = "shared"
 
     build_command: str = option(
         "",
         help="A shell command to build with. It must leave one wheel in `dist` or in "
         "`$TORCHSHIP_WHEEL_DIR`.",
         default_text="the project's PEP 517 backend",
-        config="shared",
     )
     build_requirements: tuple[str, ...] = option(
         (),
         help="Python packages to install for the build, besides those the project declares.",
-        config="shared",
         split=Split.REQUIREMENTS,
     )
     requirements_files: tuple[Path, ...] = option(
-        (), help="Requirements files to install for the build.", config="shared", split=Split.COMMAS
+        (), help="Requirements files to install for the build.", split=Split.COMMAS
     )
     config_settings: tuple[str, ...] = option(
         (),
         help="Settings for the backend, as `KEY=VALUE`. A key may repeat.",
-        config="shared",
         split=Split.LINES,
         metavar="KEY=VALUE",
     )
     environment: Mapping[str, str] = option(
-        {},
-        help="Variables for the build and its scripts. `${NAME}` stands for a variable's value.",
-        config="shared",
+        {}, help="Variables for the build and its scripts. `${NAME}` stands for a variable's value."
     )
     secret_file_variable: str = option(
         "",
         help="The variable that gives the build the path of the file holding `build-secret`.",
         default_text="`TORCHSHIP_SECRET_FILE`",
-        config="shared",
         metavar="NAME",
     )
     build_secret: str = option(
@@ -133,19 +119,14 @@ class BuildOptions(Options):
         secret=True,
         env="TORCHSHIP_BUILD_SECRET",
     )
-    pre_script: str = option(
-        "", help="A script in the project, or a shell command, to run first.", config="shared"
-    )
+    pre_script: str = option("", help="A script in the project, or a shell command, to run first.")
     post_script: str = option(
-        "",
-        help="A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`.",
-        config="shared",
+        "", help="A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`."
     )
     keep_files: tuple[str, ...] = option(
         (),
         help="Globs of other files the build makes, such as test programs. They are packed, with "
         "their modes, into a tar file beside the wheel.",
-        config="shared",
         split=Split.COMMAS,
         metavar="GLOB",
     )
@@ -160,18 +141,14 @@ class BuildOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class BuildWheelOptions(Options):
+    CONFIG = "none"
+
     paths: ProjectPaths = group(ProjectPaths)
     place: PrefixOptions = group(PrefixOptions)
     build: BuildOptions = group(BuildOptions)
-    package_version: str = option(
-        "", help="The wheel's version.", default_text="the project's own", config="none"
-    )
-    local_label: str = option(
-        "", help="The part of the version after `+`, such as `cu130`.", config="none"
-    )
-    distribution_name: str = option(
-        "", help="The wheel's name.", default_text="the project's own", config="none"
-    )
+    package_version: str = option("", help="The wheel's version.", default_text="the project's own")
+    local_label: str = option("", help="The part of the version after `+`, such as `cu130`.")
+    distribution_name: str = option("", help="The wheel's name.", default_text="the project's own")
 
 
 COMMANDS = (

@@ -15,50 +15,49 @@ Status = Literal["success", "failure", "cancelled", "skipped"]
 
 @dataclass(frozen=True, kw_only=True)
 class CarryOptions(Options):
-    cell: str = option("", help="The job's row of the matrix.", config="none", metavar="JSON")
+    CONFIG = "none"
+
+    cell: str = option("", help="The job's row of the matrix.", metavar="JSON")
     step: Literal["plan", "unpack", "pack"] = option(
-        help="`plan` before restoring, `unpack` after it, `pack` before saving.",
-        positional=True,
-        config="none",
+        help="`plan` before restoring, `unpack` after it, `pack` before saving.", positional=True
     )
     cache: Literal["auto", "small", "all", "none"] = option(
-        "auto", help="What to carry. `auto` is `small`, but `none` on a tag.", config="none"
+        "auto", help="What to carry. `auto` is `small`, but `none` on a tag."
     )
-    name: str = option("", help="More text for the keys.", config="none")
+    name: str = option("", help="More text for the keys.")
     restored: tuple[str, ...] = option(
-        (), help="The keys that were restored.", config="none", split=Split.LINES, metavar="KEY"
+        (), help="The keys that were restored.", split=Split.LINES, metavar="KEY"
     )
-    complete: bool = option(True, help="Whether the build finished.", config="none")
+    complete: bool = option(True, help="Whether the build finished.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class RecordOptions(Options):
-    cell: str = option("", help="The job's row of the matrix.", config="none", metavar="JSON")
-    stage: Stage = option(help="What the job did.", config="none")
-    status: Status = option(help="How it ended.", config="none", action_default="${{ job.status }}")
-    wheels_dir: Path | None = option(None, help="The folder of the wheels it built.", config="none")
-    note: str = option("", help="A few words for the summary.", config="none")
-    output_dir: Path = option(help="Where to write the record.", config="none")
+    CONFIG = "none"
+
+    cell: str = option("", help="The job's row of the matrix.", metavar="JSON")
+    stage: Stage = option(help="What the job did.")
+    status: Status = option(help="How it ended.", action_default="${{ job.status }}")
+    wheels_dir: Path | None = option(None, help="The folder of the wheels it built.")
+    note: str = option("", help="A few words for the summary.")
+    output_dir: Path = option(help="Where to write the record.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class GateOptions(Options):
-    needs: str = option(
-        help="`toJSON(needs)`, or one `JOB=RESULT` a line.", config="none", metavar="RESULTS"
-    )
+    CONFIG = "none"
+
+    needs: str = option(help="`toJSON(needs)`, or one `JOB=RESULT` a line.", metavar="RESULTS")
     allow_skipped: tuple[str, ...] = option(
-        (), help="Jobs that may have been skipped.", config="none", metavar="JOB"
+        (), help="Jobs that may have been skipped.", metavar="JOB"
     )
     expected: tuple[str, ...] = option(
         (),
         help="The `artifact_name` of each planned row. Each must have a record of a good build.",
-        config="none",
         split=Split.LINES,
         metavar="ARTIFACT",
     )
-    records: Path | None = option(
-        None, help="The folder of what `record-cell` wrote.", config="none"
-    )
+    records: Path | None = option(None, help="The folder of what `record-cell` wrote.")
 
 
 COMMANDS = (

@@ -124,42 +124,34 @@ class Options:
 
 @dataclass(frozen=True, kw_only=True)
 class CommonOptions(Options):
+    CONFIG = "none"
+
     json: bool = option(
-        False,
-        help="Print the outputs as one JSON object on stdout.",
-        config="none",
-        in_action=False,
+        False, help="Print the outputs as one JSON object on stdout.", in_action=False
     )
     config: Path | None = option(
         None,
         help="The config file.",
         default_text="`torchship.toml` or `pyproject.toml` in the project",
-        config="none",
     )
     cache_dir: Path | None = option(
         None,
         help="Where downloads, environments and compiler output are kept.",
         default_text="`~/.cache/torchship`",
-        config="none",
         env=settings.CACHE_DIR_VARIABLE,
     )
     offline: bool = option(
-        False,
-        help="Use only the cache and local files.",
-        config="none",
-        env=settings.OFFLINE_VARIABLE,
+        False, help="Use only the cache and local files.", env=settings.OFFLINE_VARIABLE
     )
     verbose: bool = option(
         False,
         help="Print the output of every tool, as in GitHub Actions.",
-        config="none",
         env=settings.VERBOSE_VARIABLE,
     )
     # Last, because from here on the name hides the module.
     settings: str = option(
         "",
         help="Any config, as the text of a `torchship.toml`. It outranks the file, key by key.",
-        config="none",
         metavar="TOML",
     )
 

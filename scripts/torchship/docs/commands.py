@@ -20,82 +20,73 @@ ONE_CELL = ("python_version", "torch_version", "variant", "compiler", "torch_cha
 @dataclass(frozen=True, kw_only=True)
 class SiteOptions(Options):
     TITLE = "The docs"
+    CONFIG = "shared"
 
     docs_dir: Path | None = option(
         None,
         help="The folder of `conf.py` or `mkdocs.yml`, or where `docs-command` runs.",
         default_text="found in the project, `docs` or `doc`",
         common=True,
-        config="shared",
     )
     docs_command: str = option(
         "",
         help="A shell command or script to build with, such as `make html`.",
         default_text="Sphinx or MkDocs",
-        config="shared",
     )
     docs_arguments: str = option(
-        "", help="More arguments for Sphinx or MkDocs, such as `-b dirhtml`.", config="shared"
+        "", help="More arguments for Sphinx or MkDocs, such as `-b dirhtml`."
     )
     site_dir: Path | None = option(
         None,
         help="Where `docs-command` leaves the pages.",
         default_text="`$TORCHSHIP_SITE_DIR`, `_build/html`, `build/html` or `site`",
-        config="shared",
     )
     docs_requirements: tuple[str, ...] = option(
-        (), help="Python packages that the docs need.", config="shared", split=Split.REQUIREMENTS
+        (), help="Python packages that the docs need.", split=Split.REQUIREMENTS
     )
     docs_requirements_files: tuple[Path, ...] = option(
         (),
         help="Requirements files to install for the docs.",
         default_text="the docs' own `requirements.txt`",
-        config="shared",
         split=Split.COMMAS,
     )
-    docs_extras: tuple[str, ...] = option(
-        (), help="The wheel's extras to install.", config="shared"
-    )
+    docs_extras: tuple[str, ...] = option((), help="The wheel's extras to install.")
     docs_packages: tuple[str, ...] = option(
         (),
         help="Conda packages that the docs need, such as `pandoc` or `doxygen`.",
-        config="shared",
         split=Split.REQUIREMENTS,
     )
     docs_imports: tuple[str, ...] = option(
         (),
         help="Modules that must import before the docs are built, or `none`.",
         default_text="the wheel's top-level packages",
-        config="shared",
         metavar="MODULE",
     )
     docs_environment: Mapping[str, str] = option(
-        {},
-        help="Variables for the docs' build. `${NAME}` stands for a variable's value.",
-        config="shared",
+        {}, help="Variables for the docs' build. `${NAME}` stands for a variable's value."
     )
     docs_timeout: Duration = option(
         Duration(0),
         help="How long the docs' build may take, such as `20m`.",
         default_text="no limit",
-        config="shared",
         metavar="TIME",
     )
-    fail_on_warning: bool = option(False, help="Fail if the docs' build warns.")
+    fail_on_warning: bool = option(False, help="Fail if the docs' build warns.", config="command")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuildDocsOptions(Options):
-    directory: Path = option(
-        Path(), help="The project's folder.", positional=True, config="none", metavar="DIR"
+    CONFIG = "none"
+
+    directory: Path = option(Path(), help="The project's folder.", positional=True, metavar="DIR")
+    output_dir: Path = option(
+        Path("built-docs"), help="Where the finished site goes.", common=True, config="command"
     )
-    output_dir: Path = option(Path("built-docs"), help="Where the finished site goes.", common=True)
     wheels: tuple[str, ...] = option(
         (),
         help="The built wheels, folders of them, or globs. A torch wheel among them is the torch "
         "to use.",
         default_text="build one",
-        config="none",
         split=Split.LINES,
         metavar="WHEEL",
         aliases=("wheel",),

@@ -24,44 +24,37 @@ def channels_option() -> Any:
 @dataclass(frozen=True, kw_only=True)
 class EnvironmentOptions(Options):
     TITLE = "The conda environment"
+    CONFIG = "shared"
 
     channels: tuple[str, ...] = channels_option()
     packages: tuple[str, ...] = option(
         (),
         help="More conda packages, such as `openblas` or `cmake>=3.30`.",
-        config="shared",
         split=Split.REQUIREMENTS,
     )
     environment_file: Path | None = option(
-        None, help="A conda `environment.yml`. Its pip section is installed too.", config="shared"
+        None, help="A conda `environment.yml`. Its pip section is installed too."
     )
     sysroot: str = option(
-        "2.28",
-        help="The glibc version that the compiler builds for.",
-        config="shared",
-        metavar="VERSION",
+        "2.28", help="The glibc version that the compiler builds for.", metavar="VERSION"
     )
-    with_conda: bool = option(
-        False, help="Put a real `conda` on PATH, for scripts that call it.", config="shared"
-    )
+    with_conda: bool = option(False, help="Put a real `conda` on PATH, for scripts that call it.")
     lock_file: Path | None = option(
-        None,
-        help="A lock to replay with no solve. If it does not exist, it is written.",
-        config="shared",
+        None, help="A lock to replay with no solve. If it does not exist, it is written."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class PrefixOptions(Options):
     TITLE = "Which environment"
+    CONFIG = "none"
 
     prefix: Path | None = option(
         None,
         help="The environment's folder.",
         default_text="the one that `name` gives, else the active one",
-        config="none",
     )
-    name: str = option("", help="The environment's name, in place of a prefix.", config="none")
+    name: str = option("", help="The environment's name, in place of a prefix.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -27,12 +27,12 @@ OVERRIDE_KEYS: dict[str, Any] = {
 @dataclass(frozen=True, kw_only=True)
 class VersionOptions(Options):
     TITLE = "The version"
+    CONFIG = "none"
 
     package_version: str = option(
         "",
         help="The version of every wheel, whatever the event.",
         default_text="from the project and the event",
-        config="none",
     )
     version_file: Path | None = option(
         None,
@@ -54,24 +54,19 @@ class VersionOptions(Options):
     build_kind: Literal["auto", "project", "development", "nightly"] = option(
         "auto",
         help="Which version to give, in place of the event's. `project` is the project's own.",
-        config="none",
     )
     publish: bool = option(
-        False,
-        help="Mark this run for publishing, as a nightly, though its event would not be.",
-        config="none",
+        False, help="Mark this run for publishing, as a nightly, though its event would not be."
     )
     event: str = option(
         "",
         help="Plan for this GitHub event, such as `pull_request` or `schedule`.",
         default_text="the running workflow's",
-        config="none",
     )
     ref: str = option(
         "",
         help="Plan for this ref, such as `refs/tags/v1.2.0`.",
         default_text="the running workflow's",
-        config="none",
     )
 
 
@@ -80,66 +75,56 @@ class CellOptions(Options):
     """What an entry of `overrides` may change too."""
 
     TITLE = "Names and runners"
+    CONFIG = "shared"
 
     distribution_name: str = option(
         "",
         help="The wheels' name. `{variant}` stands for the cell's variant.",
         default_text="the project's own",
-        config="shared",
     )
     nightly_name: str = option(
         "",
         help="Their name on the nightly channel, such as `library-nightly-{variant}`.",
         default_text="`distribution-name`",
-        config="shared",
     )
     local_label: LabelStyle | None = option(
         None,
         help="The part of the version after `+`: none, as PyPI demands; `cu130`; or with torch, "
         "`cu130.torch2.13`.",
         default_text="`variant` if `variant` or `live-variants` is set, else `none`",
-        config="shared",
     )
     runner: tuple[str, ...] = option(
         (),
         help="The labels of the runner that builds.",
         default_text="GitHub's public runner for the platform",
-        config="shared",
         split=Split.COMMAS,
         metavar="LABEL",
     )
-    container: str = option("", help="The image to build in.", config="shared", metavar="IMAGE")
-    container_options: str = option("", help="Docker's options for it.", config="shared")
-    timeout: int = option(120, help="The minutes that a build job may take.", config="shared")
+    container: str = option("", help="The image to build in.", metavar="IMAGE")
+    container_options: str = option("", help="Docker's options for it.")
+    timeout: int = option(120, help="The minutes that a build job may take.")
     test_runner: tuple[str, ...] = option(
         (),
         help="The labels of the runner that tests, such as one with a GPU.",
         default_text="`runner`",
-        config="shared",
         split=Split.COMMAS,
         metavar="LABEL",
     )
     test_container: str | None = option(
-        None,
-        help="The image to test in.",
-        default_text="`container`",
-        config="shared",
-        metavar="IMAGE",
+        None, help="The image to test in.", default_text="`container`", metavar="IMAGE"
     )
     test_container_options: str | None = option(
         None,
         help="Docker's options for it, such as `--gpus all`.",
         default_text="`container-options`",
-        config="shared",
     )
-    test_job_timeout: int = option(
-        60, help="The minutes that a test job may take.", config="shared"
-    )
+    test_job_timeout: int = option(60, help="The minutes that a test job may take.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixOptions(Options):
     TITLE = Axes.TITLE
+    CONFIG = "shared"
 
     axes: Axes = group(
         Axes,
@@ -150,44 +135,32 @@ class MatrixOptions(Options):
         },
     )
     build_once: tuple[Claim, ...] = option(
-        (),
-        help="What lets one wheel serve many cells, each of which still tests it.",
-        config="shared",
+        (), help="What lets one wheel serve many cells, each of which still tests it."
     )
     include: tuple[str, ...] = option(
         (),
         help="Keep only the cells that match one of these rules.",
-        config="shared",
         split=Split.LINES,
         metavar="RULE",
     )
     exclude: tuple[str, ...] = option(
-        (),
-        help="Drop the cells that match one of these rules.",
-        config="shared",
-        split=Split.LINES,
-        metavar="RULE",
+        (), help="Drop the cells that match one of these rules.", split=Split.LINES, metavar="RULE"
     )
     overrides: Tables = option(
         (),
         help="Tables of settings for the cells that match their `select` rule; YAML or JSON in a "
         "flag or an input.",
-        config="shared",
         metavar="TABLES",
     )
     pull_request_cells: tuple[str, ...] = option(
         (),
         help="Rules for the cells that a pull request builds.",
         default_text="those of the oldest Python",
-        config="shared",
         split=Split.LINES,
         metavar="RULE",
     )
     full_matrix_label: tuple[str, ...] = option(
-        FULL_MATRIX_LABELS,
-        help="Labels that give a pull request every cell.",
-        config="shared",
-        split=Split.COMMAS,
+        FULL_MATRIX_LABELS, help="Labels that give a pull request every cell.", split=Split.COMMAS
     )
     torch: TorchOptions = group(TorchOptions)
     version: VersionOptions = group(VersionOptions)
@@ -196,18 +169,18 @@ class MatrixOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class GenerateOptions(Options):
+    CONFIG = "none"
+
     directory: Path = option(
         Path(),
         help="The project's folder, or its source distribution.",
         positional=True,
-        config="none",
         metavar="DIR",
     )
     complete: str = option(
         "",
         help="Plan nothing new, but add torch and the version to the rows of this matrix that "
         "lack them. A file, `-` or JSON text.",
-        config="none",
         metavar="MATRIX",
     )
     matrix: MatrixOptions = group(MatrixOptions)
@@ -216,25 +189,24 @@ class GenerateOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class FilterOptions(Options):
+    CONFIG = "none"
+
     matrix: str = option(
         "",
         help="A file, `-` for stdin, or JSON text.",
         default_text="stdin",
-        config="none",
         env="MAT",
         metavar="FILE|-|JSON",
     )
     include: tuple[str, ...] = option(
         (),
         help="Keep only the rows that match one of these rules.",
-        config="none",
         split=Split.LINES,
         metavar="RULE",
     )
     exclude: tuple[str, ...] = option(
         (),
         help="Drop the rows that match one of these rules.",
-        config="none",
         split=Split.LINES,
         aliases=("filter",),
         metavar="RULE",
@@ -242,21 +214,18 @@ class FilterOptions(Options):
     set_: tuple[str, ...] = option(
         (),
         help="Set a field: `FIELD=VALUE`, or `RULE => FIELD=VALUE` for the rows that match.",
-        config="none",
         split=Split.LINES,
         metavar="EDIT",
     )
     require: tuple[str, ...] = option(
         (),
         help="Fail unless the result has a row for every combination that each rule lists.",
-        config="none",
         split=Split.LINES,
         metavar="RULE",
     )
     prefer: tuple[str, ...] = option(
         (),
         help="On a pull request, keep one row: the first that matches, or else the nearest.",
-        config="none",
         split=Split.LINES,
         metavar="RULE",
     )
@@ -264,29 +233,23 @@ class FilterOptions(Options):
         None,
         help="Whether to keep that one row only.",
         default_text="`true` on a pull request without a `full-matrix-label`, if `prefer` is set",
-        config="none",
         env="LIMIT_PR_BUILDS",
     )
     full_matrix_label: tuple[str, ...] = option(
-        FULL_MATRIX_LABELS,
-        help="Labels that give a pull request every row.",
-        config="none",
-        split=Split.COMMAS,
+        FULL_MATRIX_LABELS, help="Labels that give a pull request every row.", split=Split.COMMAS
     )
-    rules: Path | None = option(None, help="A YAML file of more rules.", config="none")
+    rules: Path | None = option(None, help="A YAML file of more rules.")
     script: str = option(
         "",
         help="A Python file or a shell command that reads the matrix from `MAT` or stdin, and "
         "prints the rows to keep. It runs before the rules.",
-        config="none",
     )
     name_field: str = option(
         "",
         help="Add this field to each row, with a unique name that is legal for an artifact.",
-        config="none",
         metavar="FIELD",
     )
-    allow_empty: bool = option(False, help="Succeed when no row is left.", config="none")
+    allow_empty: bool = option(False, help="Succeed when no row is left.")
 
 
 _MATRIX_OUTPUTS = {

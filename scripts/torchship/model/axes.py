@@ -13,13 +13,13 @@ from torchship.model.versions import VersionSpec
 @dataclass(frozen=True, kw_only=True)
 class Axes(Options):
     TITLE = "Cells"
+    CONFIG = "shared"
 
     python_version: tuple[Python, ...] = option(
         (),
         help="Python versions, such as `3.12` or the free-threaded `3.14t`.",
         default_text="that of the machine's `python3`",
         common=True,
-        config="shared",
     )
     torch_version: tuple[VersionSpec, ...] = option(
         (),
@@ -27,7 +27,6 @@ class Axes(Options):
         "(`>=2.12,<2.14`), or `latest`.",
         default_text="`latest`",
         common=True,
-        config="shared",
         split=Split.VERSIONS,
         metavar="VERSION",
     )
@@ -35,30 +34,26 @@ class Axes(Options):
         None,
         help="Which of torch's builds to take.",
         default_text="`release`, unless the version or `torch-wheels` is a nightly",
-        config="shared",
     )
     variant: tuple[Variant, ...] = option(
         (),
         help="`cpu`, `cu130` (or `cuda/13.0`), `rocm7.2` or `xpu`.",
         default_text="`cpu`",
         common=True,
-        config="shared",
     )
     compiler: tuple[Compiler, ...] = option(
         (),
         help="`gcc` or `clang`, with a version if wanted (`gcc-13`); `system` for the machine's "
         "own; `none`.",
         default_text="`gcc`",
-        config="shared",
     )
     platform: tuple[Platform, ...] = option(
         (),
         help="`linux-x86_64` and `linux-aarch64`.",
         default_text="for `wheels`, the machine's; for `generate-matrix`, `linux-x86_64`",
-        config="shared",
     )
     live_variants: tuple[VariantKind, ...] = option(
-        (), help="Add every variant of these kinds that torch has now.", config="shared"
+        (), help="Add every variant of these kinds that torch has now."
     )
 
     @property

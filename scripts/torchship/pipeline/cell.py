@@ -3,29 +3,24 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
-import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from packaging.version import Version
-
-from torchship import platforms
 from torchship.builder import backend, build, session
 from torchship.builder.commands import BuildOptions
-from torchship.core import cache, files, report, threads
-from torchship.core.errors import BadInputError, TorchshipError
+from torchship.core import report, threads
+from torchship.core.errors import TorchshipError
 from torchship.environment import create, lock
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
-from torchship.model.cell import Cell
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row
 from torchship.model.versions import VersionSpec
+from torchship.pipeline import locking
+from torchship.pipeline.workspace import workspace
 from torchship.platforms.interfaces import CacheUse
 from torchship.pytorch import install
 from torchship.pytorch.commands import TorchOptions
@@ -63,55 +58,6 @@ class Progress:
     error: TorchshipError | None = None
 
 
-def with_locked_torch(row: Row, job: Job, replay: Lock | None) -> Row:
-    """A lock outranks "the newest torch", and must agree with any that the user named."""
-    if not replay or not replay.torch or replay.torch == row.cell.torch:
-        return row
-    locked, planned = replay.torch, row.cell.torch
-    asked = job.torches is None or (
-        bool(job.torches) and not any(spec.admits(Version(locked.version)) for spec in job.torches)
-    )
-    if locked.variant != planned.variant or (
-        asked and locked.public_version != planned.public_version
-    ):
-        raise BadInputError(
-            f"The lock holds torch {locked.version}, and this cell needs {planned.version}.",
-            fix="Use the settings that the lock was made with, or remove it.",
-        )
-    if locked.version == planned.version and locked.sha256 == planned.sha256:
-        return row
-
-    def moved(cell: Cell) -> Cell:
-        same = cell.torch == planned and cell.python == row.cell.python
-        return replace(cell, torch=locked) if same else cell
-
-    checks = tuple(replace(check, cell=moved(check.cell)) for check in row.checks)
-    return replace(row, cell=moved(row.cell), checks=checks)
-
-
-def _discard(folder: Path) -> None:
-    """Removing an environment takes seconds, and nobody need wait for it."""
-    trash = cache.TRASH.folder()
-    with suppress(OSError, TorchshipError):
-        folder.rename(trash / uuid.uuid4().hex)
-        # All of it, since the end of a job or a container may have cut an earlier removal short.
-        platforms.host().remove_later(list(trash.iterdir()))
-
-
-@contextmanager
-def workspace() -> Iterator[Path]:
-    """On the cache's disk, where packages link. Compilers cannot work under a space, though."""
-    if any(character.isspace() for character in str(cache.root())):
-        with tempfile.TemporaryDirectory(prefix="torchship-", ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
-    else:
-        with files.scratch("cell") as path:
-            try:
-                yield path
-            finally:
-                _discard(path)
-
-
 def _set_up(progress: Progress, job: Job, prefix: Path, replay: Lock | None) -> Environment:
     cell = progress.row.cell
     packages = install.conda_packages(cell.torch)
@@ -133,16 +79,6 @@ def _set_up(progress: Progress, job: Job, prefix: Path, replay: Lock | None) -> 
         create.install_pip_section(environment, spec)
     progress.seconds["torch"] = stage.seconds
     return environment
-
-
-def _write_lock(progress: Progress, environment: Environment, path: Path | None) -> None:
-    made = create.snapshot(environment) if path and not path.exists() else None
-    if path and made:
-        # Torch and its companions are locked by address, in `torch`.
-        held = {pin.partition("==")[0] for pin in environment.held()}
-        others = {name: v for name, v in made.python_packages.items() if name not in held}
-        replace(made, torch=progress.row.cell.torch, python_packages=others).write(path)
-    progress.lock_file = path if path and path.exists() else None
 
 
 def _prepare_first_test(row: Row, job: Job, tests: TestOptions, prefix: Path) -> None:
@@ -170,9 +106,11 @@ def _test(progress: Progress, tests: TestOptions, wheel: Path, first: Trial) -> 
 def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None:
     """A wheel reaches `output` only after its tests have passed."""
     pattern = job.conda.lock_file
-    lock_file = pattern and Path(str(pattern).replace("{cell}", progress.row.name))
+    lock_file = progress.lock_file = pattern and Path(
+        str(pattern).replace("{cell}", progress.row.name)
+    )
     replay = lock.read(lock_file) if lock_file and lock_file.exists() else None
-    row = progress.row = with_locked_torch(progress.row, job, replay)
+    row = progress.row = locking.with_locked_torch(progress.row, job.torches, replay)
     options = replace(job.build, environment={**job.build.environment, **row.environment})
     platform, cached = row.cell.platform, options.compiling.uses_cache(occasion.use_caches)
     names = (row.distribution_name, row.version, row.local_label)
@@ -181,13 +119,13 @@ def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None
         prefix = job.prefix.absolute() if job.prefix else folder / "env"
         environment = _set_up(progress, job, prefix, replay)
         tests, test_prefix = job.tests if row.checks else None, folder / "test"
-        try:
-            with threads.meanwhile(
+        with (
+            locking.written(lock_file, environment, row.cell.torch),
+            threads.meanwhile(
                 lambda: _prepare_first_test(row, job, tests, test_prefix) if tests else None
-            ):
-                built = build.build(environment, options, order, folder / "wheel")
-        finally:
-            _write_lock(progress, environment, lock_file)
+            ),
+        ):
+            built = build.build(environment, options, order, folder / "wheel")
         progress.seconds |= {"build": built.build_seconds, "audit": built.audit_seconds}
         progress.cache_use = built.cache_use
         # With the build's environment gone, the tests cannot lean on it by accident.

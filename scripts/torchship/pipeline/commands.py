@@ -14,29 +14,26 @@ from torchship.testing.commands import TestOptions
 
 @dataclass(frozen=True, kw_only=True)
 class WheelsOptions(Options):
+    CONFIG = "none"
+
     paths: ProjectPaths = group(ProjectPaths)
     cell: str = option(
-        "",
-        help="One row of generate-matrix, as JSON. Exactly that row is built.",
-        config="none",
-        metavar="ROW",
+        "", help="One row of generate-matrix, as JSON. Exactly that row is built.", metavar="ROW"
     )
     prefix: Path | None = option(
-        None,
-        help="For a single cell: make the build's environment here, and keep it.",
-        config="none",
+        None, help="For a single cell: make the build's environment here, and keep it."
     )
-    test: bool = option(True, help="Test each wheel in a clean environment.", common=True)
+    test: bool = option(
+        True, help="Test each wheel in a clean environment.", common=True, config="command"
+    )
     parallel: int | None = option(
         None,
         help="How many cells to work on at once. They share `jobs`.",
         default_text="one for every two jobs",
+        config="command",
     )
     dry_run: bool = option(
-        False,
-        help="Show the cells, wheels and settings, and build nothing.",
-        config="none",
-        common=True,
+        False, help="Show the cells, wheels and settings, and build nothing.", common=True
     )
     matrix: MatrixOptions = group(MatrixOptions)
     conda: EnvironmentOptions = group(
@@ -54,12 +51,12 @@ class WheelsOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class CacheOptions(Options):
-    prune: bool = option(False, help="Remove what has not been used lately.", config="none")
-    older_than: int = option(
-        30, help="The days after which `prune` removes an entry; 0 for all.", config="none"
-    )
+    CONFIG = "none"
+
+    prune: bool = option(False, help="Remove what has not been used lately.")
+    older_than: int = option(30, help="The days after which `prune` removes an entry; 0 for all.")
     only: tuple[str, ...] = option(
-        (), help="The parts to show or prune.", default_text="all", config="none", metavar="PART"
+        (), help="The parts to show or prune.", default_text="all", metavar="PART"
     )
 
 

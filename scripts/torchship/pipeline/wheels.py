@@ -64,11 +64,11 @@ def _show_settings(options: WheelsOptions) -> None:
 
 def _show_repeat(outcome: Progress, options: WheelsOptions) -> None:
     row = json.dumps(outcome.row.to_json(), separators=(",", ":"))
-    told = {"cell": "", "directory": "", "lock_file": ""}
+    lock, told = outcome.lock_file, {"cell": "", "directory": "", "lock_file": ""}
     again = replace(
         options,
         cell=row,
-        conda=replace(options.conda, lock_file=outcome.lock_file),
+        conda=replace(options.conda, lock_file=lock if lock and lock.exists() else None),
         origins={**options.origins, **told},
     )
     without = ("prefix", "output_dir", "test_results_dir")

@@ -19,17 +19,16 @@ SourceName = Literal["local", "index", "pypi", "conda-forge"]
 @dataclass(frozen=True, kw_only=True)
 class TorchOptions(Options):
     TITLE = "Finding torch"
+    CONFIG = "shared"
 
     torch_sources: tuple[SourceName, ...] = option(
         (),
         help="Where to look for torch, first one first.",
         default_text="`local, index, pypi`, and outside CI then `conda-forge`",
-        config="shared",
     )
     torch_index_url: str = option(
         OFFICIAL_INDEX,
         help="The official index or a mirror, laid out as `URL/[nightly/|test/]<variant>/`.",
-        config="shared",
         env="TORCHSHIP_TORCH_INDEX_URL",
         metavar="URL",
     )
@@ -37,34 +36,30 @@ class TorchOptions(Options):
         (),
         help="Wheels of torch and its companions, or folders of them. They come before those "
         "in `PIP_FIND_LINKS` and `UV_FIND_LINKS`.",
-        config="shared",
         split=Split.COMMAS,
     )
     companions: tuple[str, ...] = option(
         (),
         help="Packages that must match torch, such as `torchvision` or `fbgemm-gpu>=1.3`.",
-        config="shared",
         split=Split.REQUIREMENTS,
     )
     max_nightly_age: int = option(
-        7,
-        help="The age in days past which the newest nightly is stale.",
-        config="shared",
-        metavar="DAYS",
+        7, help="The age in days past which the newest nightly is stale.", metavar="DAYS"
     )
     stale_nightly: Literal["warn", "fail", "allow"] = option(
-        "warn", help="What to do about a stale nightly.", config="shared"
+        "warn", help="What to do about a stale nightly."
     )
     channels: tuple[str, ...] = channels_option()
     clean_cache: bool = option(
         False,
         help="If the disk is too full for torch, first empty torchship's cache of Python packages.",
-        config="shared",
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class InstallOptions(Options):
+    CONFIG = "none"
+
     axes: Axes = group(Axes, without=("compiler", "platform", "live_variants"))
     sources: TorchOptions = group(TorchOptions)
     place: PrefixOptions = group(PrefixOptions)
@@ -72,11 +67,10 @@ class InstallOptions(Options):
         "",
         help="The `torch` output of an earlier run. That very build is installed, with no new "
         "choice.",
-        config="none",
         metavar="JSON",
     )
     dry_run: bool = option(
-        False, help="Choose the torch and install nothing. Needs no environment.", config="none"
+        False, help="Choose the torch and install nothing. Needs no environment."
     )
 
 

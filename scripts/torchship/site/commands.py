@@ -42,21 +42,16 @@ class SiteOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class TaskOptions(Options):
     TITLE = "What to do"
+    CONFIG = "none"
 
-    remove: bool = option(
-        False, help="Remove the preview, the version or else the target folder.", config="none"
-    )
-    sweep: bool = option(False, help="Remove expired previews.", config="none")
+    remove: bool = option(False, help="Remove the preview, the version or else the target folder.")
+    sweep: bool = option(False, help="Remove expired previews.")
     dry_run: bool = option(
-        False,
-        help="Check everything and say what would change, but change nothing.",
-        config="none",
-        common=True,
+        False, help="Check everything and say what would change, but change nothing.", common=True
     )
     force: bool = option(
         False,
         help="Has no effect: no deploy overwrites another. Accepted for workflows that pass it.",
-        config="none",
     )
 
 

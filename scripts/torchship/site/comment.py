@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote
@@ -69,10 +68,8 @@ def text(deployment: Deployment, receipt: Receipt) -> str:
         return "### Docs preview\n\nThe preview has been removed."
     place = _link(receipt.url, receipt.url) if receipt.url else report.markdown_text(receipt.folder)
     facts = []
-    if deployment.event and deployment.event.is_pull_request:
-        with suppress(KeyError, TypeError):
-            if sha := deployment.event.payload["pull_request"]["head"]["sha"]:
-                facts.append(f"Built from {report.markdown_text(str(sha))}.")
+    if (event := deployment.event) and event.is_pull_request and event.head_sha:
+        facts.append(f"Built from {report.markdown_text(event.head_sha)}.")
     if receipt.last_day:
         facts.append(f"Kept until {receipt.last_day}, or until the pull request closes.")
     return "\n\n".join(["### Docs preview", place, *_page_list(receipt), " ".join(facts)]).strip()

@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 from torchship.core import documents, files
 from torchship.core.errors import BadInputError, RefusedError
-from torchship.site import naming, paths, state
+from torchship.site import naming, paths
 from torchship.site.layout import Branch
 from torchship.site.tree import SYMLINK
 
@@ -40,7 +40,8 @@ def _parse(data: bytes, path: str) -> list[dict[str, Any]]:
         isinstance(entry, dict)
         and isinstance(entry.get("version"), str)
         and not re.search(r"[\ud800-\udfff]", entry["version"])
-        and state.is_texts(entry.get("aliases", []))
+        and isinstance(aliases := entry.get("aliases", []), list)
+        and all(isinstance(alias, str) for alias in aliases)
         for entry in listed
     ):
         raise RefusedError(

@@ -10,16 +10,15 @@ from torchship.environment.commands import PrefixOptions
 
 @dataclass(frozen=True, kw_only=True)
 class SystemOptions(Options):
+    CONFIG = "none"
+
     place: PrefixOptions = group(PrefixOptions)
-    torch: bool = option(
-        True, help="Add torch's environment report, if torch is installed.", config="none"
-    )
-    ec2: bool = option(False, help="Ask EC2 which instance this is.", config="none")
+    torch: bool = option(True, help="Add torch's environment report, if torch is installed.")
+    ec2: bool = option(False, help="Ask EC2 which instance this is.")
     ec2_endpoint: str = option(
         "",
         help="The address of the instance metadata service.",
         default_text="EC2's own",
-        config="none",
         env="AWS_EC2_METADATA_SERVICE_ENDPOINT",
         metavar="URL",
     )

@@ -20,21 +20,19 @@ _OF_THE_WHEEL = {"default_text": "the wheel's", "config": "none"}
 @dataclass(frozen=True, kw_only=True)
 class ShardOptions(Options):
     TITLE = "Test shards"
+    CONFIG = "shared"
 
     test_shards: Tables = option(
         (),
         help="Named shards. Each has a `name`, and may have its own `environment`, `command`, "
         "`files`, `timeout` and `runner`.",
-        config="shared",
         metavar="TABLES",
     )
     test_shard_count: int = option(
-        1, help="Split the test files into this many shards of equal duration.", config="shared"
+        1, help="Split the test files into this many shards of equal duration."
     )
     test_durations: Path | None = option(
-        None,
-        help="The `durations.json` of an earlier run, to balance shards by.",
-        config="shared",
+        None, help="The `durations.json` of an earlier run, to balance shards by."
     )
     shard: str = option(
         "",
@@ -47,18 +45,17 @@ class ShardOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class LoadOptions(Options):
     TITLE = "Testing"
+    CONFIG = "shared"
 
     test_imports: tuple[str, ...] = option(
         (),
         help="Modules to import, or `none`.",
         default_text="the wheel's top-level packages",
-        config="shared",
         metavar="MODULE",
     )
     test_skip_libraries: tuple[str, ...] = option(
         (),
         help="Globs of shared objects in the wheel that are not meant to load on this machine.",
-        config="shared",
         split=Split.COMMAS,
         metavar="GLOB",
     )
@@ -67,6 +64,7 @@ class LoadOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class TestOptions(Options):
     TITLE = "Testing"
+    CONFIG = "shared"
     # Keeps pytest from taking this for a class of tests.
     __test__ = False
 
@@ -76,72 +74,56 @@ class TestOptions(Options):
         "`{files}` for the test files.",
         default_text="`python -m pytest {files}` if there are test files to run",
         common=True,
-        config="shared",
     )
     smoke_test_script: str = option(
-        "", help="A Python script in the project, run before the test command.", config="shared"
+        "", help="A Python script in the project, run before the test command."
     )
     test_requirements: tuple[str, ...] = option(
-        (), help="Python packages that the tests need.", config="shared", split=Split.REQUIREMENTS
+        (), help="Python packages that the tests need.", split=Split.REQUIREMENTS
     )
     test_requirements_files: tuple[Path, ...] = option(
-        (), help="Requirements files to install for the tests.", config="shared", split=Split.COMMAS
+        (), help="Requirements files to install for the tests.", split=Split.COMMAS
     )
-    test_extras: tuple[str, ...] = option(
-        (), help="The wheel's extras to install.", config="shared"
-    )
+    test_extras: tuple[str, ...] = option((), help="The wheel's extras to install.")
     test_packages: tuple[str, ...] = option(
-        (), help="Conda packages that the tests need.", config="shared", split=Split.REQUIREMENTS
+        (), help="Conda packages that the tests need.", split=Split.REQUIREMENTS
     )
     before_test: str = option(
         "",
         help="A script in the project, or a shell command, to run before the wheel is installed.",
-        config="shared",
     )
     test_environment: Mapping[str, str] = option(
-        {},
-        help="Variables for the tests. `${NAME}` stands for a variable's value.",
-        config="shared",
+        {}, help="Variables for the tests. `${NAME}` stands for a variable's value."
     )
     test_timeout: Duration = option(
         Duration(3600),
         help="How long a shard's tests may take, such as `90s` or `20m`. `0` is no limit.",
-        config="shared",
         metavar="TIME",
     )
     test_files: tuple[str, ...] = option(
         (),
         help="Globs or folders of test files in the project. A leading `!` leaves files out.",
         default_text="those in `tests` and `test`, where files are needed",
-        config="shared",
         split=Split.COMMAS,
         metavar="GLOB",
     )
-    test_per_file: bool = option(
-        False, help="Run each test file in a process of its own.", config="shared"
-    )
+    test_per_file: bool = option(False, help="Run each test file in a process of its own.")
     test_reruns: int = option(
-        0,
-        help="How often to run failed tests again. One that then passes is reported as flaky.",
-        config="shared",
+        0, help="How often to run failed tests again. One that then passes is reported as flaky."
     )
-    test_coverage: bool = option(
-        False, help="Measure which of the wheel's Python lines run.", config="shared"
-    )
+    test_coverage: bool = option(False, help="Measure which of the wheel's Python lines run.")
     test_results_dir: Path | None = option(
-        None, help="Where to write JUnit results, coverage and durations.", config="shared"
+        None, help="Where to write JUnit results, coverage and durations."
     )
     test_artifacts: tuple[Path, ...] = option(
         (),
         help="Tar files or folders that the tests find under `$TORCHSHIP_TEST_ARTIFACTS`.",
         default_text="the tar files in the folders of wheels",
-        config="shared",
         split=Split.COMMAS,
     )
     test_secret_file_variable: str = option(
         "",
         help="The variable that gives the tests the path of the file holding `test-secret`.",
-        config="shared",
         metavar="NAME",
     )
     test_secret: str = option(
@@ -166,18 +148,18 @@ def _directory_option() -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class TestWheelOptions(Options):
+    CONFIG = "none"
+
     directory: Path = _directory_option()
     wheels: tuple[str, ...] = option(
         help="Wheels, folders of them, or globs. A torch wheel among them is the torch to use.",
         positional=True,
-        config="none",
         split=Split.LINES,
         metavar="WHEEL",
     )
     cell: str = option(
         "",
         help="A row of the matrix, which says exactly what Python and torch to test on.",
-        config="none",
         metavar="JSON",
     )
     # The config lists these for the whole matrix, and a wheel belongs to one cell of it.
@@ -207,45 +189,41 @@ class TestWheelOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class PlanOptions(Options):
+    CONFIG = "none"
+
     directory: Path = _directory_option()
     shards: ShardOptions = group(ShardOptions, without=("shard",))
-    run_name: str = option(
-        "tests", help="What tells this test run from others of the workflow.", config="none"
-    )
+    run_name: str = option("tests", help="What tells this test run from others of the workflow.")
     artifacts: tuple[str, ...] = option(
-        (), help="Names or patterns of artifacts.", config="none", split=Split.COMMAS
+        (), help="Names or patterns of artifacts.", split=Split.COMMAS
     )
     runner: tuple[str, ...] = option(
         ("ubuntu-latest",),
         help="The labels of the runner, for shards that name none.",
-        config="none",
         split=Split.COMMAS,
     )
     run_on_events: tuple[str, ...] = option(
         (),
         help="Events that start the tests, such as `push`.",
         default_text="every event, unless `run-on-label` is set",
-        config="none",
     )
     run_on_label: tuple[str, ...] = option(
-        (),
-        help="Labels of a pull request, any of which starts the tests.",
-        config="none",
-        split=Split.COMMAS,
+        (), help="Labels of a pull request, any of which starts the tests.", split=Split.COMMAS
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReportOptions(Options):
+    CONFIG = "none"
+
     results: tuple[Path, ...] = option(
         help="Folders with what test-wheel wrote to `test-results-dir`, at any depth.",
         positional=True,
-        config="none",
         split=Split.LINES,
         metavar="DIR",
     )
-    output_dir: Path | None = option(None, help="Where to write the merged results.", config="none")
-    expected: int = option(0, help="How many shards must have left results.", config="none")
+    output_dir: Path | None = option(None, help="Where to write the merged results.")
+    expected: int = option(0, help="How many shards must have left results.")
 
 
 _RESULT_OUTPUTS = {

@@ -34,11 +34,11 @@ class Manylinux:
 @dataclass(frozen=True, kw_only=True)
 class CheckOptions(Options):
     TITLE = "Repair and audit"
+    CONFIG = "shared"
 
     required_symbols: tuple[str, ...] = option(
         (),
         help="Symbols that the wheel's binaries must export, such as `mylib::add`.",
-        config="shared",
         split=Split.LINES,
         metavar="SYMBOL",
     )
@@ -46,28 +46,25 @@ class CheckOptions(Options):
         (),
         help="Globs of more libraries that the wheel may need without holding them, such as "
         "`libmpi.so*`.",
-        config="shared",
         metavar="GLOB",
     )
     require_device_code: bool = option(
-        True, help="Refuse a compiled CUDA or ROCm wheel with no GPU code in it.", config="shared"
+        True, help="Refuse a compiled CUDA or ROCm wheel with no GPU code in it."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class FinishOptions(Options):
     TITLE = CheckOptions.TITLE
+    CONFIG = "shared"
 
     checks: CheckOptions = group(CheckOptions)
     torch_pin: Literal["auto", "minor", "exact", "lower-bound", "none"] = option(
-        "auto",
-        help="How the wheel requires torch. `auto` decides by what its binaries use.",
-        config="shared",
+        "auto", help="How the wheel requires torch. `auto` decides by what its binaries use."
     )
     manylinux: Manylinux | None = option(
         None,
         help="The oldest Linux that the wheel must run on, such as `2.28`.",
         default_text="`2.28`, with only a warning if libstdc++ needs a newer one",
-        config="shared",
         metavar="LEVEL",
     )

@@ -17,83 +17,76 @@ class TestInfraOptions(Options):
     """The inputs of pytorch/test-infra's generate_binary_build_matrix.yml."""
 
     TITLE = "Inputs of pytorch/test-infra"
+    CONFIG = "none"
 
     test_infra: bool = option(
         False,
         help="Plan as pytorch/test-infra does: every live variant and Python, with torch from "
         "the event's channel. Any of its inputs turns this on.",
-        config="none",
     )
-    package_type: str = option("wheel", help="test-infra's input; only `wheel`.", config="none")
-    os: Platform | None = option(
-        None, help="test-infra's input: `linux` or `linux-aarch64`.", config="none"
-    )
+    package_type: str = option("wheel", help="test-infra's input; only `wheel`.")
+    os: Platform | None = option(None, help="test-infra's input: `linux` or `linux-aarch64`.")
     channel: Channel | None = option(
-        None, help="test-infra's input: torch's channel.", default_text="the event's", config="none"
+        None, help="test-infra's input: torch's channel.", default_text="the event's"
     )
-    with_cpu: bool = option(True, help="test-infra's input: CPU rows.", config="none")
-    with_cuda: bool = option(True, help="test-infra's input: CUDA rows.", config="none")
-    with_rocm: bool = option(True, help="test-infra's input: ROCm rows.", config="none")
-    with_xpu: bool = option(False, help="test-infra's input: XPU rows.", config="none")
-    build_python_only: bool = option(
-        False, help="test-infra's input: only the oldest Python.", config="none"
-    )
+    with_cpu: bool = option(True, help="test-infra's input: CPU rows.")
+    with_cuda: bool = option(True, help="test-infra's input: CUDA rows.")
+    with_rocm: bool = option(True, help="test-infra's input: ROCm rows.")
+    with_xpu: bool = option(False, help="test-infra's input: XPU rows.")
+    build_python_only: bool = option(False, help="test-infra's input: only the oldest Python.")
     python_versions: tuple[Python, ...] = option(
-        (), help="test-infra's input: in place of all of torch's Pythons.", config="none"
+        (), help="test-infra's input: in place of all of torch's Pythons."
     )
     use_only_dl_pytorch_org: bool = option(
-        False, help="test-infra's input: take torch from its own index alone.", config="none"
+        False, help="test-infra's input: take torch from its own index alone."
     )
-    getting_started: bool = option(
-        False, help="test-infra's input for its website; refused.", config="none"
-    )
-    test_infra_repository: str = option(
-        "", help="test-infra's input; has no effect, and says so.", config="none"
-    )
-    test_infra_ref: str = option(
-        "", help="test-infra's input; has no effect, and says so.", config="none"
-    )
+    getting_started: bool = option(False, help="test-infra's input for its website; refused.")
+    test_infra_repository: str = option("", help="test-infra's input; has no effect, and says so.")
+    test_infra_ref: str = option("", help="test-infra's input; has no effect, and says so.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TestInfraPlanOptions(Options):
-    matrix: str = option(help="The rows, from `generate-matrix`.", config="none", metavar="JSON")
-    repository: str = option("", help="For the artifacts' names.", config="none")
-    ref: str = option("", help="For the artifacts' names.", config="none")
-    build_target: str = option("", help="For the artifacts' names.", config="none")
-    architecture: Platform | None = option(None, help="What every row must be for.", config="none")
-    runner: str = option("", help="Replaces each row's runner.", config="none", metavar="LABEL")
+    CONFIG = "none"
+
+    matrix: str = option(help="The rows, from `generate-matrix`.", metavar="JSON")
+    repository: str = option("", help="For the artifacts' names.")
+    ref: str = option("", help="For the artifacts' names.")
+    build_target: str = option("", help="For the artifacts' names.")
+    architecture: Platform | None = option(None, help="What every row must be for.")
+    runner: str = option("", help="Replaces each row's runner.", metavar="LABEL")
     unused: Mapping[str, str] = option(
-        {}, help="Inputs that cannot apply. Each that has a value is reported.", config="none"
+        {}, help="Inputs that cannot apply. Each that has a value is reported."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
 class TestInfraCellOptions(Options):
-    cell: str = option("", help="The job's row of the matrix.", config="none", metavar="JSON")
-    directory: Path = option(Path(), help="The repository's checkout.", config="none")
-    repository: str = option("", help="Becomes `REPOSITORY`.", config="none")
-    ref: str = option("", help="Becomes `REF`.", config="none")
-    build_target: str = option("", help="Becomes `BUILD_TARGET`.", config="none")
-    package_name: str = option("", help="Becomes `PACKAGE_NAME`.", config="none")
-    env_var_script: str = option("", help="Added to `BUILD_ENV_FILE`.", config="none")
-    pre_script: str = option("", help="A script to run before the build.", config="none")
-    post_script: str = option("", help="A script to run after it.", config="none")
-    smoke_test_script: str = option("", help="A Python script to test with.", config="none")
+    CONFIG = "none"
+
+    cell: str = option("", help="The job's row of the matrix.", metavar="JSON")
+    directory: Path = option(Path(), help="The repository's checkout.")
+    repository: str = option("", help="Becomes `REPOSITORY`.")
+    ref: str = option("", help="Becomes `REF`.")
+    build_target: str = option("", help="Becomes `BUILD_TARGET`.")
+    package_name: str = option("", help="Becomes `PACKAGE_NAME`.")
+    env_var_script: str = option("", help="Added to `BUILD_ENV_FILE`.")
+    pre_script: str = option("", help="A script to run before the build.")
+    post_script: str = option("", help="A script to run after it.")
+    smoke_test_script: str = option("", help="A Python script to test with.")
     build_platform: Literal["setup-py", "python-build-package"] = option(
-        "setup-py", help="Whether to run `setup.py` or `build-command`.", config="none"
+        "setup-py", help="Whether to run `setup.py` or `build-command`."
     )
     build_command: str = option(
         "",
         help="The command for `python-build-package`.",
         default_text="`python -m build --wheel --no-isolation`",
-        config="none",
     )
     pip_install_torch_extra_args: str = option(
-        "", help="Words to add to `PIP_INSTALL_TORCH`, which then runs first.", config="none"
+        "", help="Words to add to `PIP_INSTALL_TORCH`, which then runs first."
     )
-    cache_path: str = option("", help="What the pre-script makes.", config="none")
-    cache_key: str = option("", help="The key to cache it under.", config="none")
+    cache_path: str = option("", help="What the pre-script makes.")
+    cache_key: str = option("", help="The key to cache it under.")
     conda: EnvironmentOptions = group(EnvironmentOptions)
 
 

@@ -91,7 +91,7 @@ def architectures(
 ) -> Sequence[GpuArchitecture]:
     """With none set and no GPU to ask, torch's builder fails."""
     facts = _facts(variant)
-    chosen = [each for each in asked if each.kind == "cuda"]
+    chosen = tuple(each for each in asked if each.kind == "cuda")
     oldest, newest = _numbers(facts["oldest"]), _numbers(facts.get("newest", "99.9"))
     for each in chosen:
         if not oldest <= _numbers(each.name) <= newest:
