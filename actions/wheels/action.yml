@@ -173,6 +173,8 @@ inputs:
     description: Symbols that the wheel's binaries must export, such as `mylib::add`.
   repair-exclude:
     description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
+  waive:
+    description: Names of findings to accept, such as `exec-stack`.
   require-device-code:
     description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
   torch-pin:
@@ -337,6 +339,7 @@ runs:
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
       TORCHSHIP_INPUT_REQUIRED_SYMBOLS: ${{ inputs.required-symbols }}
       TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
+      TORCHSHIP_INPUT_WAIVE: ${{ inputs.waive }}
       TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
       TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
       TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.utils import parse_wheel_filename
@@ -123,6 +123,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
         platform=order.platform,
         cxx11_abi=torch.cxx11_abi,
         commit=session.source.commit,
+        dirty=session.source.dirty,
         lock=lock.fingerprint if lock else "",
         cuda_architectures=session.architectures,
     )
@@ -142,15 +143,11 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
     )
     session.script("post-script", options.post_script, TORCHSHIP_WHEEL=str(wheel))
     claim = order.claim
-    findings = audit.audit(
-        wheel,
-        audit.Expectations.of(
-            options.finish.checks,
-            pure="pure" in claim,
-            abi3="abi3" in claim,
-            stable_abi="stable-abi" in claim,
-        ),
+    checks = options.finish.checks
+    expected = audit.Expectations.of(
+        checks, pure="pure" in claim, abi3="abi3" in claim, stable_abi="stable-abi" in claim
     )
+    findings = audit.audit(wheel, replace(expected, waived=checks.waive, torch_folder=torch.folder))
     findings.log()
     findings.raise_for_errors()
     return wheel

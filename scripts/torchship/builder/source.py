@@ -27,6 +27,7 @@ class Source:
     original: Path
     commit: str
     timestamp: int
+    dirty: bool = False
 
 
 def _is_environment(folder: Path) -> bool:

@@ -30,6 +30,7 @@ def _without_local_paths(torch: Torch) -> Torch:
 class BuildRecord:
     """It holds no build path, credential or clock. A local torch is named by file name and hash.
 
+    dirty: the sources differed from `commit`.
     lock: the fingerprint of the environment's lock.
     cuda_architectures: the GPU architectures asked for, such as '8.0', '9.0+PTX' or 'gfx90a'.
     torch_pin, require_device_code, external_libraries: set by `finish`, so that a later audit
@@ -44,6 +45,7 @@ class BuildRecord:
     platform: Platform = Platform()
     cxx11_abi: bool = True
     commit: str = ""
+    dirty: bool = False
     lock: str = ""
     cuda_architectures: tuple[str, ...] = ()
     torch_pin: str = "auto"

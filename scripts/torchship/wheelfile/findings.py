@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from torchship.model import gpu
@@ -46,6 +47,7 @@ class Expectations:
     """What is not given is taken from the wheel's build record, or else from its name.
 
     pure, abi3, stable_abi: claims that the wheel must bear out, whatever its tags say.
+    waived: the names of findings to accept. torch_folder: the torch that built the wheel.
     """
 
     variant: Variant | None = None
@@ -56,6 +58,8 @@ class Expectations:
     pure: bool = False
     abi3: bool = False
     stable_abi: bool = False
+    waived: tuple[str, ...] = ()
+    torch_folder: Path | None = None
 
     @classmethod
     def of(

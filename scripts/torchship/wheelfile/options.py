@@ -48,6 +48,9 @@ class CheckOptions(Options):
         "`libmpi.so*`.",
         metavar="GLOB",
     )
+    waive: tuple[str, ...] = option(
+        (), help="Names of findings to accept, such as `exec-stack`.", metavar="NAME"
+    )
     require_device_code: bool = option(
         True, help="Refuse a compiled CUDA or ROCm wheel with no GPU code in it."
     )

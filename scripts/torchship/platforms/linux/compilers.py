@@ -10,24 +10,15 @@ from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchship.core import cache, files, process, threads
+from torchship.core import cache, files, process
 from torchship.core.errors import BadInputError
 from torchship.model.cell import Compiler
 from torchship.platforms.interfaces import BuildSite, CacheUse
+from torchship.platforms.linux import linker
 
 HERE = Path(__file__).parent
 # torch 2.14 needs C++20, and CUDA 12.4 takes no newer gcc.
 DEFAULT_COMPILER_VERSIONS = {"gcc": "13", "clang": "20"}
-# Self-contained parts of libstdc++ that changed, or were added, after gcc 8.
-_STATIC_MEMBERS = (
-    "eh_ptr.o",
-    "condition_variable.o",
-    "fs_dir.o",
-    "fs_ops.o",
-    "fs_path.o",
-    "floating_to_chars.o",
-)
-_COMPAT_PARTS = 3
 _TOOLCHAIN_PACKAGES = (
     "gcc",
     "gxx",
@@ -62,7 +53,6 @@ class Wrappers:
         self._site = site
         self._folder = site.folder
         self._bin = site.folder / "bin"
-        self._compat = site.folder / "libtorchship_compat.a"
         self._from_conda = compiler.family in ("gcc", "clang")
         self._ccache = self._find("ccache")
         self._cc = self._find(site.variables.get("CC") or "cc")
@@ -94,13 +84,13 @@ class Wrappers:
         maps = [f"-ffile-prefix-map={self._site.prefix}=/environment"]
         maps.append(f"-ffile-prefix-map={self._site.root}=/source")
         flags = f'{_quoted(*maps)} "-fdebug-prefix-map=$PWD=."'
-        linker = ["-B", f"{self._folder}/linker/"] if self._from_conda else []
+        own_linker = ["-B", f"{self._folder}/linker/"] if self._from_conda else []
         for name in names:
             script = write_script(
                 self._bin / name,
                 'case " $* " in',
                 f'*" -c "*) {self.launch(*compiler)} {flags} ;;',
-                f'*" -shared "*) exec {_quoted(*compiler, *linker)} "$@" ;;',
+                f'*" -shared "*) exec {_quoted(*compiler, *own_linker)} "$@" ;;',
                 f'*) exec {_quoted(*compiler)} "$@" ;;',
                 "esac",
             )
@@ -138,11 +128,7 @@ class Wrappers:
         own = ("clang", "clang++") if self.family == "clang" else ("gcc", "g++")
         cc, cxx = self._wrap(("cc", own[0]), self._cc), self._wrap(("c++", own[1]), self._cxx)
         if self._from_conda:
-            real = self._site.prefix / "bin" / "ld"
-            settings_line = f"real_ld={_quoted(real)} compat={_quoted(self._compat)}"
-            write_script(
-                self._folder / "linker/ld", settings_line, (HERE / "data/ld.sh").read_text()
-            )
+            write_script(self._folder / "linker/ld", *linker.script(self._site))
         plain = [os.path.basename(path) for path, header in headers.items() if not header]
         identity = self._identity([salt, sorted(set(headers.values())), *plain])
         bases = dict.fromkeys([self._site.prefix, self._site.root])
@@ -168,40 +154,9 @@ class Wrappers:
             **(self._precompiling(headers) if headers else {}),
         }
 
-    def make_compat_library(self, variables: Mapping[str, str]) -> None:
-        """See data/libstdcxx_compat.cpp."""
-        if not self._from_conda:
-            return
-        folder = self._folder / "compat"
-        folder.mkdir()
-        shutil.copyfile(HERE / "data/libstdcxx_compat.cpp", folder / "compat.cpp")
-        # These compiles are not the project's, so they stay out of its hit rate.
-        quiet = {name: value for name, value in variables.items() if name != "CCACHE_STATSLOG"}
-
-        def run(*argv: str | Path) -> str:
-            finished = process.capture(argv, cwd=folder, env=quiet)
-            return finished.check("Preparing libstdc++ for manylinux", error=BadInputError).stdout
-
-        flags = [
-            "-std=c++2a",
-            "-O2",
-            "-fPIC",
-            "-w",
-            f"-D_GLIBCXX_USE_CXX11_ABI={int(self._site.cxx11_abi)}",
-        ]
-        threads.each(
-            lambda n: run(
-                self._bin / "c++", *flags, f"-DPART={n}", "-c", "compat.cpp", "-o", f"{n}.o"
-            ),
-            range(_COMPAT_PARTS),
-        )
-        archiver = self._site.prefix / "bin" / "ar"
-        static = run(*self._cxx, "-print-file-name=libstdc++.a").strip()
-        if members := set(_STATIC_MEMBERS).intersection(run(archiver, "t", static).split()):
-            run(archiver, "x", static, *members)
-            # Their debug information is many times their code.
-            run(archiver.with_name("strip"), "--strip-debug", *members)
-        run(archiver, "rcD", self._compat, *sorted(path.name for path in folder.glob("*.o")))
+    def warm_up(self, variables: Mapping[str, str]) -> None:
+        if self._from_conda:
+            linker.make_compat_library(self._site, variables)
 
     def cache_use(self) -> CacheUse:
         log = self._folder / "ccache.log"

@@ -82,9 +82,7 @@ class LinuxToolchain:
             for name in ("CUDA_HOME", "CUDA_PATH", "CUDACXX", "FORCE_CUDA"):
                 variables.pop(name, None)
         folders = (site.prefix / "lib", *toolkit.library_dirs)
-        return Compilers(
-            compiler, variables, folders, wrappers.make_compat_library, wrappers.cache_use
-        )
+        return Compilers(compiler, variables, folders, wrappers.warm_up, wrappers.cache_use)
 
     def diagnostic(self, line: str) -> Message | None:
         found = _COMPILER.fullmatch(line) or _CMAKE.fullmatch(line)
