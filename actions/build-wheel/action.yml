@@ -44,6 +44,9 @@ inputs:
     description: 'How many files to compile at once. Default: what cores and memory allow.'
   compiler-cache:
     description: 'Reuse earlier compiler output and test results. Default: `true`, but `false` on a tag.'
+  parallel-extensions:
+    description: 'Compile the files of all of a `setup.py`''s extensions at once. `auto` does not if the
+      project changes how setuptools compiles or links. Choices: `auto`, `always`, `never`. Default: `auto`.'
   precompiled-header:
     description: 'Precompile torch''s header. `auto` does it only where no file can tell. Choices: `auto`,
       `always`, `never`. Default: `auto`.'
@@ -124,6 +127,7 @@ runs:
       TORCHSHIP_INPUT_IN_PLACE: ${{ inputs.in-place }}
       TORCHSHIP_INPUT_JOBS: ${{ inputs.jobs }}
       TORCHSHIP_INPUT_COMPILER_CACHE: ${{ inputs.compiler-cache }}
+      TORCHSHIP_INPUT_PARALLEL_EXTENSIONS: ${{ inputs.parallel-extensions }}
       TORCHSHIP_INPUT_PRECOMPILED_HEADER: ${{ inputs.precompiled-header }}
       TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}

@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+from torchship.builder import extensions
 from torchship.builder import session as sessions
 from torchship.builder.commands import BuildOptions, BuildWheelOptions
 from torchship.builder.session import Aim, Session
@@ -23,11 +24,13 @@ from torchship.model.occasion import Occasion
 from torchship.model.record import BuildRecord
 from torchship.model.wheel import require_distribution_name
 from torchship.platforms.interfaces import CacheUse
+from torchship.project.facts import Project
 from torchship.project.folder import unpacked
 from torchship.pytorch import installed
 from torchship.pytorch.installed import InstalledTorch
 from torchship.wheel import audit, finish
 from torchship.wheelfile import stamp
+from torchship.wheelfile.archive import read_info
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,10 @@ def _hand_over_version(session: Session, order: Order) -> None:
     session.export(dict.fromkeys(names, order.full_version(own)))
 
 
+def _may_be_pure(options: BuildOptions, order: Order) -> bool:
+    return "pure" in order.claim or extensions.NAME in options.finish.checks.waive
+
+
 def _aim(torch: InstalledTorch, options: BuildOptions, order: Order) -> Aim:
     return Aim(
         platform=order.platform,
@@ -94,6 +101,8 @@ def _aim(torch: InstalledTorch, options: BuildOptions, order: Order) -> Aim:
             "CU_VERSION": str(torch.torch.variant),
             "TORCH_DIR": str(torch.folder),
             "Torch_DIR": str(torch.folder / "share/cmake/Torch"),
+            # Projects that make their extension optional make it mandatory on this sign.
+            **({} if _may_be_pure(options, order) else {"CIBUILDWHEEL": "1"}),
         },
         skipped=order.skipped,
     )
@@ -110,6 +119,15 @@ def _compile(session: Session, order: Order) -> Path:
     installed.inspect(session.environment)
     raw = session.compile()
     installed.inspect(session.environment)
+    extensions.check(
+        read_info(raw),
+        Project(order.project),
+        session.log,
+        session.hook.extensions,
+        session.aim.variant,
+        pure="pure" in order.claim,
+        waived=extensions.NAME in session.options.finish.checks.waive,
+    )
     return raw
 
 

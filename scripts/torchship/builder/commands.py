@@ -44,6 +44,11 @@ class CompileOptions(Options):
         help="Reuse earlier compiler output and test results.",
         default_text="`true`, but `false` on a tag",
     )
+    parallel_extensions: Literal["auto", "always", "never"] = option(
+        "auto",
+        help="Compile the files of all of a `setup.py`'s extensions at once. `auto` does not if "
+        "the project changes how setuptools compiles or links.",
+    )
     precompiled_header: Literal["auto", "always", "never"] = option(
         "auto", help="Precompile torch's header. `auto` does it only where no file can tell."
     )

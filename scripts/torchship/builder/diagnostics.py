@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from torchship.builder.source import Source
@@ -13,6 +13,9 @@ from torchship.platforms.interfaces import Message, Toolchain
 
 # GitHub shows no more than this of each level.
 _MOST_ANNOTATIONS = 10
+_LINKER = re.compile(r"undefined reference to|ld: cannot find -l|multiple definition of")
+# What setuptools says as it goes on without an optional extension.
+_SKIPPED = re.compile(r"""building extension ["']([\w.]+)["'] failed""")
 _CAUSES = (
     (
         r"Killed signal terminated|exit (code|status) (137|-9)\b|code=137|Error 137|: Killed\b",
@@ -60,10 +63,13 @@ def locate(name: str, source: Source) -> Path | None:
 class Log:
     """One run of a program in the project's folder."""
 
-    def __init__(self, source: Source, toolchain: Toolchain) -> None:
+    def __init__(self, source: Source, toolchain: Toolchain, hint: Callable[[], str] = str) -> None:
+        """`hint` is advice for a failure that no compiler explains."""
+        self._hint = hint
+        self.skipped_extensions: list[str] = []
         self._source, self._toolchain = source, toolchain
         self._messages: dict[Message, None] = {}
-        self._first_error: list[str] = []
+        self.first_error: list[str] = []
         self._cause = ""
         self._disk_full = False
 
@@ -77,9 +83,10 @@ class Log:
         message = self._toolchain.diagnostic(line) if len(line) < 4096 else None
         if message and len(self._messages) < 1000:
             self._messages[message] = None
-        starts = (message and message.level == "error") or "undefined reference to" in line
-        if (starts or self._first_error) and len(self._first_error) < 15:
-            self._first_error.append(line[:300])
+        starts = (message and message.level == "error") or _LINKER.search(line)
+        if (starts or self.first_error) and len(self.first_error) < 15:
+            self.first_error.append(line[:300])
+        self.skipped_extensions += _SKIPPED.findall(line)
         self._disk_full = self._disk_full or "No space left on device" in line
         for pattern, advice in _CAUSES:
             if not self._cause and (found := re.search(pattern, line)):
@@ -89,6 +96,10 @@ class Log:
         chosen = (message for message in self._messages if message.level == level)
         found = [(m, path) for m in chosen if (path := locate(m.file, self._source))]
         return found[:_MOST_ANNOTATIONS]
+
+    @property
+    def has_errors_in_sources(self) -> bool:
+        return any(path.exists() for _, path in self._located("error"))
 
     def _check(self, finished: process.Finished, what: str) -> None:
         if github.active():
@@ -103,9 +114,13 @@ class Log:
             report.error(message.text, file=path, line=message.line)
         if finished.returncode == 137:
             self._cause = _CAUSES[0][1]
-        usual = "Correct the error above." if errors else "--verbose shows the whole log."
+        usual = (
+            "Correct the error above."
+            if errors
+            else f"--verbose shows the whole log. {self._hint()}".rstrip()
+        )
         raise UserCommandError(
             f"{what} failed with exit code {finished.returncode}.",
-            details=self._first_error or [line[:300] for line in finished.tail[-25:]],
+            details=self.first_error or [line[:300] for line in finished.tail[-25:]],
             fix=self._cause or usual,
         )

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchship import platforms
-from torchship.builder import jobs
+from torchship.builder import jobs, leftovers
 from torchship.builder import source as sources
 from torchship.builder.backend import Backend
 from torchship.builder.commands import BuildOptions, CompileOptions
 from torchship.builder.diagnostics import Log
+from torchship.builder.side_by_side import Hook
 from torchship.builder.source import Source
 from torchship.core import files, report, threads
 from torchship.core.errors import BadInputError, NoMatchError
@@ -30,7 +30,6 @@ from torchship.platforms.interfaces import BuildSite, Toolchain
 from torchship.project.facts import Project
 from torchship.project.folder import require_project
 
-_GUESTS = ("sitecustomize.py", "torchship_side_by_side.py")
 _ARCHITECTURE_VARIABLES = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
 
 
@@ -85,11 +84,14 @@ class Session:
         aim: Aim,
         source: Source,
         folder: Path,
+        hook: Hook,
     ) -> None:
         self.environment, self.options, self.aim = environment, options, aim
-        self.source, self.folder = source, folder
+        self.source, self.folder, self.hook = source, folder, hook
         self._raw, self._stale = folder / "raw", _wheels_in(source.project / "dist")
         self._toolchain = _toolchain(environment, aim.platform)
+        # Of the program that ran last.
+        self.log = Log(source, self._toolchain)
         self.backend = Backend(source, environment, self._run, options.config_settings)
         self.compilers = self._toolchain.prepare(self._site())
         self._variables = self._build_variables()
@@ -127,19 +129,20 @@ class Session:
 
     def _build_variables(self) -> dict[str, str]:
         asked, variant = self.options.compiling.jobs, self.aim.variant
-        count, site = str(asked or jobs.budget(variant)), self.folder / "site"
+        count = str(asked or jobs.budget(variant))
         report.detail(f"Compiling up to {count} files at once")
-        for folder in (site, self._raw, self.folder / "tmp"):
+        for folder in (self._raw, self.folder / "tmp"):
             folder.mkdir()
-        for name in _GUESTS:
-            shutil.copyfile(Path(__file__).parent / "guest" / name, site / name)
+        most = asked or max(int(count), jobs.last_round(variant))
         ours = {
             # CMake 4 refuses projects that name a minimum before 3.5.
             "CMAKE_POLICY_VERSION_MINIMUM": "3.5",
             **self.compilers.variables,
             "MAX_JOBS": count,
             "CMAKE_BUILD_PARALLEL_LEVEL": count,
-            "TORCHSHIP_LAST_JOBS": f"{count}:{asked or jobs.last_round(variant)}",
+            "CARGO_BUILD_JOBS": count,
+            "TORCHSHIP_LAST_JOBS": f"{count}:{most}",
+            **self.hook.variables,
             "SOURCE_DATE_EPOCH": str(self.source.timestamp),
             "PYTHONHASHSEED": "0",
             "TMPDIR": str(self.folder / "tmp"),
@@ -150,8 +153,10 @@ class Session:
             **self.aim.variables,
         }
         variables = expanded(ours, self.options.environment)
-        paths = filter(None, (str(site), variables.get("PYTHONPATH")))
-        return {**variables, "PYTHONPATH": os.pathsep.join(paths)}
+        # The compilers wait for one of these, so a bare `make -j` is bounded too.
+        own = variables["MAX_JOBS"]
+        slots = own if own != count and own.isdecimal() else str(most)
+        return {**variables, "TORCHSHIP_COMPILE_SLOTS": slots}
 
     def export(self, variables: Mapping[str, str]) -> None:
         """Give these to whatever runs from now on."""
@@ -167,8 +172,13 @@ class Session:
                 return tuple(map(str, GpuArchitecture.parse_list([self._variables.get(name, "")])))
         return ()
 
+    def _hint(self) -> str:
+        advice = "If setup.py builds without torchship, try parallel-extensions = never."
+        return advice if self.hook.deferred else ""
+
     def _run(self, what: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
-        Log(self.source, self._toolchain).run(what, argv, {**self._variables, **more})
+        self.log = Log(self.source, self._toolchain, self._hint)
+        self.log.run(what, argv, {**self._variables, **more})
 
     def script(self, name: str, text: str, **more: str) -> None:
         if text:
@@ -178,10 +188,12 @@ class Session:
     def compile(self) -> Path:
         """The one wheel that the build makes."""
         report.progress("compiling")
-        if self.options.build_command:
-            self.script("build command", self.options.build_command)
-        else:
-            self.backend.build(self._raw)
+        in_place = self.options.source.in_place
+        with leftovers.recorded(self.source.project) if in_place else nullcontext():
+            if self.options.build_command:
+                self.script("build command", self.options.build_command)
+            else:
+                self.backend.build(self._raw)
         present = _wheels_in(self._raw, self.source.project / "dist")
         fresh = [path for path, state in present.items() if self._stale.get(path) != state]
         # A backend's own wheel outranks one that a script left in dist on the way.
@@ -239,4 +251,8 @@ def opened(
             secret_file(options.build_secret, options.secret_file_variable)
         )
         aim = replace(aim, variables={**aim.variables, **secret})
-        yield Session(environment, options, aim, source, folder)
+        if options.source.in_place:
+            leftovers.clear(source.project)
+        hook = Hook(options.compiling.parallel_extensions, folder / "hook")
+        stack.enter_context(hook.installed(environment.site_packages))
+        yield Session(environment, options, aim, source, folder, hook)

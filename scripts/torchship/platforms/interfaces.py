@@ -116,6 +116,7 @@ class Compilers:
     library_dirs: Sequence[Path]
     warm_up: Callable[[Variables], None]
     cache_use: Callable[[], CacheUse]
+    cpu_flags: Callable[[], tuple[str, ...]]
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,17 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from types import FunctionType, MethodType
 from typing import Any
+
+MODE_VARIABLE = "TORCHSHIP_PARALLEL_EXTENSIONS"
+NOTES_VARIABLE = "TORCHSHIP_EXTENSION_NOTES"
+# Code of these modules is known never to look at a file between its compile and its link.
+KNOWN_MODULES = ("distutils.", "setuptools.", "torch.utils.cpp_extension", "Cython.", __name__)
+COMPILER_METHODS = ("compile", "_compile", "link", "link_shared_object", "spawn", "call")
+COMMAND_METHODS = ("get_libraries", "get_export_symbols", "swig_sources")
+TORCH_FUNCTIONS = ("_run_ninja_build", "_write_ninja_file_and_compile_objects")
 
 
 class Job:
@@ -29,6 +38,15 @@ class Job:
         # A link may name an earlier extension as -lname, so links keep their order.
         both_link = not self.compiles and not earlier.compiles
         return both_link or earlier.output in self.mentions or self.output in earlier.mentions
+
+    def error(self, message: str) -> Exception:
+        """Of the class that a setup.py expects: torch's for ninja, else setuptools'."""
+        from distutils.errors import CompileError, LinkError
+
+        if self.argv != self.words:
+            return RuntimeError(f"Error compiling objects for extension: {message}")
+        error: Exception = (CompileError if self.compiles else LinkError)(message)
+        return error
 
     def weight(self) -> tuple[bool, bool, int]:
         """Links free the files that others wait for, and long compiles should not come last."""
@@ -48,7 +66,7 @@ class Queue:
     def __init__(self) -> None:
         self.waiting: list[Job] = []
         self.done: set[Job] = set()
-        self.failure = ""
+        self.failure: Exception | None = None
         self.total = 0
         self.limit = 1
         self.changed = threading.Condition()
@@ -96,7 +114,7 @@ class Queue:
                 print(output, end="", flush=True)
                 if code and not self.failure:
                     code = 128 - code if code < 0 else code
-                    self.failure = f"{job.words[0]} failed with exit code {code}"
+                    self.failure = job.error(f"{job.words[0]} failed with exit code {code}")
                 self.changed.notify_all()
 
     def run(self) -> None:
@@ -110,10 +128,8 @@ class Queue:
         for worker in workers:
             worker.join()
         if self.failure:
-            from distutils.errors import CompileError
-
-            self.waiting, failure, self.failure = [], self.failure, ""
-            raise CompileError(failure)
+            self.waiting, failure, self.failure = [], self.failure, None
+            raise failure
 
 
 @contextmanager
@@ -154,6 +170,50 @@ def queued_ninja(queue: Queue, run_now: Callable[..., Any]) -> Callable[..., Any
     return run
 
 
+def is_known(function: Any, depth: int = 0) -> bool:
+    """Whether it, and each function that it wraps, is setuptools' or torch's own."""
+    function = getattr(function, "__func__", function)
+    # Not `__module__`, which functools.wraps copies.
+    module = getattr(function, "__globals__", {}).get("__name__", "")
+    if not module.startswith(KNOWN_MODULES):
+        return False
+    for cell in function.__closure__ or () if depth < 3 else ():
+        with suppress(ValueError):
+            inner = cell.cell_contents
+            if isinstance(inner, (FunctionType, MethodType)) and not is_known(inner, depth + 1):
+                return False
+    return True
+
+
+def is_safe(command: Any) -> bool:
+    """Whether none of the project's code runs between a command's being put off and its end."""
+    torch = sys.modules.get("torch.utils.cpp_extension")
+    owners = (
+        (command.compiler, COMPILER_METHODS),
+        (command, COMMAND_METHODS),
+        (torch, TORCH_FUNCTIONS),
+    )
+    return all(
+        is_known(getattr(owner, name))
+        for owner, names in owners
+        for name in names
+        if hasattr(owner, name)
+    )
+
+
+def may_defer(command: Any) -> bool:
+    if getattr(command.compiler, "compiler_type", "") != "unix":
+        return False
+    if threading.current_thread() is not threading.main_thread():
+        return False
+    return os.environ.get(MODE_VARIABLE) == "always" or is_safe(command)
+
+
+def note(*lines: str) -> None:
+    with open(os.environ[NOTES_VARIABLE], "a", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
+
+
 def enable(build_ext: Any) -> None:
     build_all, build_one = build_ext.build_extensions, build_ext.build_extension
     queue = Queue()
@@ -161,11 +221,16 @@ def enable(build_ext: Any) -> None:
 
     def build_extension(self: Any, extension: Any) -> None:
         compiler = self.compiler
+        if extension.sources:
+            note(f"extension {extension.name}")
         # A failed optional extension is skipped, so its failure must be seen at once.
-        if extension.optional or getattr(compiler, "compiler_type", "") != "unix":
-            queue.run()
+        # setuptools builds a Library with a second compiler, which knows nothing of the queue.
+        if extension.optional or type(extension).__name__ == "Library" or not may_defer(self):
+            if threading.current_thread() is threading.main_thread():
+                queue.run()
             build_one(self, extension)
             return
+        note("deferred")
         with ExitStack() as stack:
             method = "call" if hasattr(compiler, "call") else "spawn"
             stack.enter_context(
@@ -182,6 +247,9 @@ def enable(build_ext: Any) -> None:
             queue.run()
 
     def build_extensions(self: Any) -> None:
+        if not may_defer(self):
+            build_all(self)
+            return
         # A project's own build_extension may use each file as soon as it is built.
         if getattr(self.build_extension, "__func__", None) is build_extension:
             gathering.append(self)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import os
 import re
-import shlex
 import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -21,12 +20,11 @@ from torchship.platforms.interfaces import BuildSite
 from torchship.platforms.linux.compilers import (
     DEFAULT_COMPILER_VERSIONS,
     HERE,
+    Nvcc,
     Wrappers,
-    write_script,
 )
 
 BUILD_SPACE = 2 * 10**9
-_COMPILERS = ("nvcc", "hipcc")
 _PACKAGES = (
     "cuda-nvcc-impl",
     "cuda-cudart-dev",
@@ -39,11 +37,9 @@ _PACKAGES = (
 
 @dataclass(frozen=True)
 class Toolkit:
-    """`salt` tells this toolkit's objects from another's in the compiler cache."""
-
     variables: Mapping[str, str]
     library_dirs: tuple[Path, ...] = ()
-    salt: str = ""
+    nvcc: Nvcc | None = None
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -128,23 +124,6 @@ def _link_all(folders: Sequence[Path], target: Path) -> None:
                 (target / name).symlink_to(entry)
 
 
-def _wrap_nvcc(nvcc: Path, wrappers: Wrappers, script: Path) -> Path:
-    """Left alone, nvcc writes its process id and a hash of the source's path into each object."""
-    seeded = "-frandom-seed" in process.capture([nvcc, "--help"]).stdout
-    seed = '"-frandom-seed=$name" ' if seeded else ""
-    return write_script(
-        script,
-        f'case " $* " in *" -c "*) ;; *) {wrappers.launch(nvcc, cached=False)} ;; esac',
-        "name=",
-        "for word; do case $word in /*.cu) name=$word ;; [!-]*.cu) name=$PWD/$word ;; esac; done",
-        *(f"name=${{name#{shlex.quote(f'{base}/')}}}" for base in wrappers.places),
-        # nvcc splits these values at commas and spaces.
-        """name=$(printf %s "$name" | tr -c 'A-Za-z0-9./_-' _)""",
-        f'[ -z "$name" ] || set -- {seed}"-Xcudafe=--orig_src_path_name=$name" "$@"',
-        wrappers.launch(nvcc, "--objdir-as-tempdir"),
-    )
-
-
 def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Toolkit:
     """Gathers the toolkit and the libraries that torch installed into one usual CUDA_HOME."""
     variant, home = site.variant, site.folder / "cuda"
@@ -160,7 +139,8 @@ def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Too
     _link_all(libraries, home / "lib64")
     (home / "lib").symlink_to("lib64")
     (home / "nvvm").symlink_to(root / "nvvm")
-    wrapper = _wrap_nvcc(nvcc, wrappers, home / "bin" / "nvcc")
+    wrapper = wrappers.wrap("nvcc", home / "bin" / "nvcc")
+    takes_seed = "-frandom-seed" in process.capture([nvcc, "--help"]).stdout
     variables = {
         **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(home)),
         "CUDACXX": str(wrapper),
@@ -172,7 +152,7 @@ def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Too
         # ccache does not know nvcc's flags for dependency files, and every build is a clean one.
         "TORCH_EXTENSION_SKIP_NVCC_GEN_DEPENDENCIES": "1",
     }
-    return Toolkit(variables, (home / "lib64",), version)
+    return Toolkit(variables, (home / "lib64",), Nvcc(nvcc, version, takes_seed))
 
 
 def container_toolkit(
@@ -199,21 +179,3 @@ def container_toolkit(
             **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {}),
         }
     return Toolkit(added, (home / "lib",))
-
-
-def without_gpu_compilers(path: str, own: Path, folder: Path) -> str:
-    """PATH for a CPU build. Many projects build for a GPU whenever they can find its compiler.
-
-    A folder outside `own` that holds one is replaced by links to its other programs.
-    """
-    kept = []
-    for number, entry in enumerate(path.split(os.pathsep)):
-        place, links = Path(entry).absolute(), folder / str(number)
-        if place.is_relative_to(own) or not any(os.path.exists(place / n) for n in _COMPILERS):
-            kept.append(entry)
-            continue
-        links.mkdir(parents=True)
-        for name in set(os.listdir(place)) - set(_COMPILERS):
-            (links / name).symlink_to(place / name)
-        kept.append(str(links))
-    return os.pathsep.join(kept)

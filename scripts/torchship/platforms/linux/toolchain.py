@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
 from torchship.platforms.interfaces import BuildSite, Compilers, Message
-from torchship.platforms.linux import gpu, precompiled
+from torchship.platforms.linux import gpu, machine, precompiled
 from torchship.platforms.linux.compilers import DEFAULT_COMPILER_VERSIONS, Wrappers
 
 _BUILD_TOOLS = ("ccache", "ninja", "cmake", "make", "pkg-config")
@@ -62,7 +62,9 @@ class LinuxToolchain:
             gpu.container_toolkit(variant, os.environ, asked)
 
     def prepare(self, site: BuildSite) -> Compilers:
-        wrappers, kind = Wrappers(self.compiler, site), site.variant.kind
+        kind = site.variant.kind
+        site = replace(site, variables=machine.without_others(site.variables, site.prefix, kind))
+        wrappers = Wrappers(self.compiler, site)
         compiler = self.compiler if wrappers.usable else Compiler("none")
         if kind == "cpu" or compiler.family == "none":
             toolkit = gpu.Toolkit({})
@@ -71,18 +73,15 @@ class LinuxToolchain:
         else:
             toolkit = gpu.container_toolkit(site.variant, site.variables, site.architectures)
         headers = precompiled.plan(site.project, wrappers.family, site.precompiled_header)
-        # A header forced on a file is not among those that ccache watches for it.
-        salt = [toolkit.salt, site.torch if headers else ""]
-        variables = {**site.variables, **wrappers.variables(headers, salt), **toolkit.variables}
+        variables = {**wrappers.variables(headers, toolkit.nvcc), **toolkit.variables}
         if home := toolkit.variables.get("CUDA_HOME"):
             variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
         elif kind == "cpu":
-            links = site.folder / "path"
-            variables["PATH"] = gpu.without_gpu_compilers(variables["PATH"], site.prefix, links)
-            for name in ("CUDA_HOME", "CUDA_PATH", "CUDACXX", "FORCE_CUDA"):
-                variables.pop(name, None)
+            variables |= machine.without_gpus(variables, site.prefix, site.folder / "path")
         folders = (site.prefix / "lib", *toolkit.library_dirs)
-        return Compilers(compiler, variables, folders, wrappers.warm_up, wrappers.cache_use)
+        return Compilers(
+            compiler, variables, folders, wrappers.warm_up, wrappers.cache_use, wrappers.cpu_flags
+        )
 
     def diagnostic(self, line: str) -> Message | None:
         found = _COMPILER.fullmatch(line) or _CMAKE.fullmatch(line)

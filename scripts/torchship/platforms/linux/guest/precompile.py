@@ -54,6 +54,10 @@ def main(plan_path: str, compiler: str, *given: str) -> None:
     with open(plan_path) as file:
         plan = json.load(file)
     arguments = list(given)
+    forced = os.environ.get("TORCHSHIP_FORCED_HEADER")
+    if forced in arguments:
+        place = arguments.index(str(forced))
+        del arguments[place - 1 : place + 1]
     sources = [word for word in arguments if word.endswith((".cpp", ".cc", ".cxx"))]
     if len(sources) == 1 and "-c" in arguments and not compiler.endswith("nvcc"):
         header = plan["files"].get(os.path.realpath(sources[0]))

@@ -31,4 +31,5 @@ class AfterImport:
         return spec
 
 
-sys.meta_path.insert(0, AfterImport())
+def start() -> None:
+    sys.meta_path.insert(0, AfterImport())
