@@ -217,7 +217,8 @@ def test_extensions_compile_side_by_side_and_a_shared_file_keeps_each_ones_flags
         "meet": MEETING,
     }
     compiler = ["--pre-script=chmod +x meet", "--environment=CXX=./meet", "--environment=CC=./meet"]
-    built = build(projects.native(tmp_path / "p", files), "--jobs=2", *compiler)
+    allowed = ["--jobs=2", "--waive=missing-extension"]
+    built = build(projects.native(tmp_path / "p", files), *allowed, *compiler)
     assert (built.call("one.*.so"), built.call("two.*.so")) == (1, 2)
 
 
