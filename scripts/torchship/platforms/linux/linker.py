@@ -29,7 +29,15 @@ def script(site: BuildSite) -> list[str]:
     """The lines of the `ld` that a shared library is linked with."""
     paths = {"real_ld": site.prefix / "bin" / "ld", "compat": site.folder / _COMPAT}
     settings = " ".join(f"{name}={shlex.quote(str(path))}" for name, path in paths.items())
-    return [settings, (HERE / "data/ld.sh").read_text()]
+    clang = site.variables.get("CC") == str(site.prefix / "bin" / "clang")
+    guest = [site.prefix / "bin" / "python", "-IS", HERE / "guest/link_openmp.py"]
+    guest += [site.prefix, site.folder / "openmp", HERE / "data/openmp_adapter.c"]
+    link_openmp = f'link_openmp() {{ exec {shlex.join(map(str, guest))} "$@"; }}'
+    return [
+        f"{settings} clang={str(clang).lower()}",
+        link_openmp,
+        (HERE / "data/ld.sh").read_text(),
+    ]
 
 
 def make_compat_library(site: BuildSite, variables: Mapping[str, str]) -> None:
