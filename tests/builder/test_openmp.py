@@ -50,8 +50,8 @@ SETUP = """\
 from setuptools import Extension, setup
 
 def extension(name, source, *flags, link=("-fopenmp",)):
-    compile = ["-fopenmp", "-O1", "-g0", *flags]
-    return Extension(f"demo.{{name}}", [source], extra_compile_args=compile, extra_link_args=[*link])
+    flags = ["-fopenmp", "-O1", "-g0", *flags]
+    return Extension(f"demo.{{name}}", [source], extra_compile_args=flags, extra_link_args=[*link])
 
 setup(name="demo", version="1.0", packages=["demo"], ext_modules=[{}])
 """
@@ -91,7 +91,13 @@ def test_each_construct_gives_what_libomp_gives(build, clang, tmp_path):
     _, libomp_in_ours, ours = call(folder, "ours")
     _, libomp_in_theirs, theirs = call(folder, "theirs")
     assert (libomp_in_ours, libomp_in_theirs) == (False, True)
-    assert ours.splitlines() == theirs.splitlines()
+    # libomp itself repeats iterations of the first, and loses `lastprivate` in the second.
+    unsound = re.compile(r"^schedule\((simd : static, 4|dynamic)\).*\n", re.MULTILINE)
+    assert unsound.sub("", ours).splitlines() == unsound.sub("", theirs).splitlines()
+    loops = re.findall(r"of (\d+): (\d+) (\d+) (-?\d+) ", ours)
+    assert len(loops) == 800
+    for n, visited_once, total, last in (map(int, each) for each in loops):
+        assert (visited_once, total, last) == (n, sum(range(n)), max(n - 1, 0))
     assert "omp_get_num_threads() = 7" in ours
 
 
@@ -105,7 +111,7 @@ def test_only_a_library_that_needs_libomp_keeps_it_however_it_is_linked(build, c
         'extension("tasks_unlinked", "d.c", link=[])',
         'extension("lock", "e.c")',
     )
-    built = build(project, prefix=clang)
+    built = build(project, "--verbose", prefix=clang)
     folder = unpacked(built, tmp_path / "wheel")
     for name in ("team", "team_unlinked"):
         assert call(folder, name)[:2] == (3, False), name

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <limits>
+#include <utility>
 #include <vector>
 
 #define PRAGMA(text) _Pragma(#text)
@@ -18,32 +19,32 @@ static void count_slowly(volatile long &counter) {
   counter = before + 1;
 }
 
-#define LOOP(fixed, clause)                                           \
-  {                                                                   \
-    std::vector<std::atomic<int>> visits(n), owner(n);                \
-    long sum = 0, last = -1, once = 0, owners = 0;                    \
-    PRAGMA(omp parallel for clause reduction(+ : sum) lastprivate(last)) \
-    for (Index i = 0; i < n; i++) {                                   \
-      visits[i]++, owner[i] = omp_get_thread_num();                   \
-      sum += last = i;                                                \
-    }                                                                 \
-    for (Index i = 0; i < n; i++) {                                   \
-      once += visits[i] == 1;                                         \
-      owners = (owners * 31 + owner[i] * fixed) % 1000003;            \
-    }                                                                 \
+#define LOOP(fixed, clause)                                                                    \
+  {                                                                                            \
+    std::vector<std::atomic<int>> visits(n), owner(n);                                         \
+    long sum = 0, last = -1, once = 0, owners = 0;                                             \
+    PRAGMA(omp parallel for clause reduction(+ : sum) lastprivate(last))                       \
+    for (Index i = 0; i < n; i++) {                                                            \
+      visits[i]++, owner[i] = omp_get_thread_num();                                            \
+      sum += last = i;                                                                         \
+    }                                                                                          \
+    for (Index i = 0; i < n; i++) {                                                            \
+      once += visits[i] == 1;                                                                  \
+      owners = (owners * 31 + owner[i] * fixed) % 1000003;                                     \
+    }                                                                                          \
     printf("%s of %ld: %ld %ld %ld %ld\n", #clause, (long)n, once, sum, n ? last : 0, owners); \
   }
 
-#define ORDERED(clause)                                   \
-  {                                                       \
-    long order = 0;                                       \
-    PRAGMA(omp parallel for ordered clause)               \
-    for (Index i = 0; i < n; i++) {                       \
-      if (i % 3 == 1) continue;                           \
-      PRAGMA(omp ordered)                                 \
-      order = (order * 31 + i) % 1000003;                 \
-    }                                                     \
-    printf("ordered %s of %ld: %ld\n", #clause, (long)n, order); \
+#define ORDERED(clause)                                                                        \
+  {                                                                                            \
+    long order = 0;                                                                            \
+    PRAGMA(omp parallel for ordered clause)                                                    \
+    for (Index i = 0; i < n; i++) {                                                            \
+      if (i % 3 == 1) continue;                                                                \
+      PRAGMA(omp ordered)                                                                      \
+      order = (order * 31 + i) % 1000003;                                                      \
+    }                                                                                          \
+    printf("ordered %s of %ld: %ld\n", #clause, (long)n, order);                               \
   }
 
 template <typename Index>
@@ -162,11 +163,12 @@ static void orphan(std::atomic<long> &total) {
 }
 
 static void nesting(int active_levels) {
+  omp_set_nested(active_levels > 1);  // An older libgomp needs both.
   omp_set_max_active_levels(active_levels);
   std::atomic<long> total{0};
   int last = 0;
   orphan(total);
-#pragma omp parallel for schedule(dynamic) lastprivate(last)
+#pragma omp parallel for schedule(monotonic : dynamic) lastprivate(last)
   for (int i = 0; i < 7; i++) {
 #pragma omp parallel num_threads(3) if (i % 3)
     orphan(total);
@@ -203,7 +205,8 @@ extern "C" void answer() {
   for (int threads : {1, 2, 3, 7}) {
     omp_set_num_threads(threads);
     omp_set_schedule(threads % 2 ? omp_sched_static : omp_sched_guided, threads / 2);
-    for (int n : {0, 1, 2, 7, 38}) loops<int32_t>(n), loops<uint32_t>(n), loops<int64_t>(n), loops<uint64_t>(n);
+    for (int n : {0, 1, 2, 7, 38})
+      loops<int32_t>(n), loops<uint32_t>(n), loops<int64_t>(n), loops<uint64_t>(n);
     loops_at_the_limit<int32_t>(), loops_at_the_limit<uint32_t>();
     loops_at_the_limit<int64_t>(), loops_at_the_limit<uint64_t>();
     clauses(), synchronization(), sections(), reductions(), nesting(1), nesting(2);
