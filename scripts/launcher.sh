@@ -15,6 +15,18 @@ find_python() {
     return 1
 }
 
+# Ends the set-up, if one is running, with all that it started.
+interrupted() {
+    if [ -n "$setting_up" ] && [ -n "${!:-}" ]; then
+        kill -s KILL -- "$!" "-$!" 2>/dev/null || true
+    fi
+    trap '' PIPE
+    echo "error: Interrupted." >&2 || true
+    exit 130
+}
+setting_up=
+trap interrupted HUP INT TERM
+
 # Sets `private` to the environment of lock $1 in cache $2, and makes it if it is missing.
 # $3 is the value of the offline option.
 ensure_environment() {
@@ -29,5 +41,10 @@ ensure_environment() {
             "or set TORCHSHIP_PYTHON to its path." >&2
         return 2
     fi
-    "$python" -I "$scripts/bootstrap.py" "$scripts/locks/$1.txt" "$private" "${3:-}" </dev/null >&2
+    # A shell takes a signal at once only in `wait`. The session lets one kill reach every child.
+    setting_up=true
+    "$python" -I -c 'import os, sys; os.setsid(); os.execv(sys.executable, [sys.executable, *sys.argv[1:]])' \
+        -I "$scripts/bootstrap.py" "$scripts/locks/$1.txt" "$private" "${3:-}" </dev/null >&2 &
+    wait "$!" || return
+    setting_up=
 }

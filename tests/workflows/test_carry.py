@@ -49,6 +49,7 @@ def runner(tmp_path_factory, monkeypatch):
 
 def test_only_what_the_job_used_is_saved_and_nothing_is_deleted(runner):
     first = runner()
+    first.plan()
     first.write("ccache/0/foreign", "uv/torch", old=True)
     saved = first.job("ccache/0/a", "ccache/0/b", "ccache/0/stats", "verified/check")
     assert first.saved() == ["a", "b", "check"]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import platform
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -18,6 +18,9 @@ from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 from torchship.model.occasion import Occasion
 from torchship.model.row import fields_of, legal
+
+# Gives the real path of a name in the cache's layout.
+_Place = Callable[[Path | str], Path]
 
 FORMAT = 1
 _BOOKKEEPING = ("stats", "tmp", "lock", "CACHEDIR.TAG", "ccache.conf", cache.MARKER)
@@ -33,7 +36,7 @@ def _home() -> Path:
 
 
 def _paths() -> Outputs:
-    downloads = (str(cache.root() / area.name) for area in cache.DOWNLOADS)
+    downloads = (str(cache.locate(area.name)) for area in cache.DOWNLOADS)
     return {"path": _home() / "files", "downloads-path": "\n".join(downloads)}
 
 
@@ -78,31 +81,41 @@ def _plan(options: CarryOptions) -> Outputs:
     if level != "all":
         keys = replace(keys, downloads="")
     stored.write(_home() / "state.json", keys)
-    for area in (cache.COMPILED, *cache.CARRIED, *cache.DOWNLOADS):
-        # Made here and not by the restore, they are marked as torchship's own.
-        area.folder()
+    _use_areas()
     # A new nightly mostly has the headers of the last, so another torch's cache is worth having.
     found = {"key": keys.torch, "restore-keys": keys.cell, "downloads-key": keys.downloads}
     return {**outputs, **found, **_paths()}
 
 
-def _below(root: Path, area: cache.Area) -> Iterator[Path]:
-    for path in (root / area.name).rglob("*"):
-        name = path.relative_to(root)
+def _staged(name: Path | str) -> Path:
+    return _home() / "files" / name
+
+
+def _below(place: _Place, area: cache.Area) -> Iterator[Path]:
+    folder = place(area.name)
+    for path in folder.rglob("*"):
+        name = area.name / path.relative_to(folder)
         if path.is_file() and not path.is_symlink() and set(name.parts).isdisjoint(_BOOKKEEPING):
             yield name
 
 
-def _copy(names: list[Path], source: Path, destination: Path) -> None:
+def _copy(names: list[Path], source: _Place, destination: _Place) -> None:
     for name in names:
-        with files.replacing(destination / name) as partial:
-            shutil.copy2(source / name, partial)
+        with files.replacing(destination(name)) as partial:
+            shutil.copy2(source(name), partial)
+
+
+def _use_areas() -> None:
+    """Made here and not by a restore, they are marked as torchship's own, and no prune runs."""
+    for area in (cache.COMPILED, *cache.CARRIED, *cache.DOWNLOADS):
+        area.folder()
 
 
 def _unpack(options: CarryOptions) -> Outputs:
-    staged, root = _home() / "files", cache.root()
-    restored = [name for area in (cache.COMPILED, *cache.CARRIED) for name in _below(staged, area)]
-    _copy([name for name in restored if not (root / name).exists()], staged, root)
+    _use_areas()
+    areas = (cache.COMPILED, *cache.CARRIED)
+    restored = [name for area in areas for name in _below(_staged, area)]
+    _copy([name for name in restored if not cache.locate(name).exists()], _staged, cache.locate)
     report.info(f"Restored {len(restored)} cached files")
     # The time of this write is the start of the build.
     if state := stored.recall(_State, _home() / "state.json"):
@@ -111,20 +124,21 @@ def _unpack(options: CarryOptions) -> Outputs:
 
 
 def _worth_keeping(*, complete: bool) -> list[Path]:
-    staged, root = _home() / "files", cache.root()
     started = (_home() / "state.json").stat().st_mtime_ns
 
     def changed(name: Path) -> int:
-        return (root / name).stat().st_mtime_ns
+        return cache.locate(name).stat().st_mtime_ns
 
     # ccache touches each entry that it serves.
-    compiled = {name for name in _below(root, cache.COMPILED) if changed(name) >= started}
+    compiled = {name for name in _below(cache.locate, cache.COMPILED) if changed(name) >= started}
     if not (complete and compiled):
-        compiled.update(name for name in _below(staged, cache.COMPILED) if (root / name).exists())
+        compiled.update(
+            name for name in _below(_staged, cache.COMPILED) if cache.locate(name).exists()
+        )
     remembered = [
         name
         for area, most in cache.CARRIED.items()
-        for name in sorted(_below(root, area), key=changed)[-most:]
+        for name in sorted(_below(cache.locate, area), key=changed)[-most:]
     ]
     return sorted([*compiled, *remembered])
 
@@ -133,20 +147,21 @@ def _pack(options: CarryOptions) -> Outputs:
     state = stored.recall(_State, _home() / "state.json")
     if not state or state.restored is None:
         return {"key": "", "downloads-key": ""}
-    staged, root = _home() / "files", cache.root()
+    _use_areas()
     names = _worth_keeping(complete=options.complete)
     # ccache names an entry by its inputs; the other files change under their names.
     contents = [
-        (n, "" if n.parts[0] == cache.COMPILED.name else files.sha256(root / n)) for n in names
+        (n, "" if n.parts[0] == cache.COMPILED.name else files.sha256(cache.locate(n)))
+        for n in names
     ]
     key = state.torch + files.fingerprint(contents)
     if key in state.restored or not names:
         report.info("There is nothing new to save")
         key = ""
     else:
-        shutil.rmtree(staged, ignore_errors=True)
-        _copy(names, root, staged)
-        size = sum((staged / name).stat().st_size for name in names)
+        shutil.rmtree(_staged(""), ignore_errors=True)
+        _copy(names, cache.locate, _staged)
+        size = sum(_staged(name).stat().st_size for name in names)
         report.info(f"Saving {len(names)} cached files, {report.size(size)}")
     fresh = options.complete and state.downloads not in state.restored
     return {"key": key, "downloads-key": state.downloads if fresh else "", **_paths()}

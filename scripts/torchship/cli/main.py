@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import json
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from torchship import __version__
 from torchship.cli import parser, registry
-from torchship.core import binding, config, github, process, redaction, report, settings
+from torchship.core import (
+    binding,
+    config,
+    github,
+    interruption,
+    process,
+    redaction,
+    report,
+    settings,
+)
 from torchship.core.errors import (
     BadInputError,
     RefusedError,
@@ -21,7 +29,6 @@ from torchship.core.errors import (
 )
 from torchship.core.options import Command, CommonOptions, Options, Outputs, declared
 
-INTERRUPTED = 130
 # An output of this name is a copy of the log, for people, and is redacted like it.
 _REPORT = "report"
 
@@ -108,6 +115,7 @@ def _run(command: Command, arguments: Sequence[str]) -> None:
     try:
         outputs = command.load()(options)
     except TorchshipError as error:
+        interruption.check()
         if error.outputs:
             leaving = _leaving(command, error.outputs, as_json=common.json)
             _hand_over_after_failure(command, leaving, as_json=common.json)
@@ -135,6 +143,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 
 def _fail(error: TorchshipError) -> int:
+    interruption.check()
     report.error(error.text, file=error.file, line=error.line)
     report.summary("Failed", str(error), preformatted=True)
     return error.exit_code
@@ -151,17 +160,16 @@ def exit_code(arguments: Sequence[str]) -> int:
         return 128 + 13
     except OSError as error:
         return _fail(of_system(error))
-    except KeyboardInterrupt:
-        process.end_all()
-        report.error("Interrupted.")
-        return INTERRUPTED
     return 0
 
 
 def main() -> int:
-    # A cancelled job gets SIGTERM, and must clean up as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    code = exit_code(sys.argv[1:])
+    process.mark_descendants()
+    code = interruption.guard(
+        lambda: exit_code(sys.argv[1:]),
+        end_programs=process.end_all,
+        announce=lambda: report.error("Interrupted."),
+    )
     if "rattler" in sys.modules:
         # rattler's threads can crash an interpreter that is shutting down.
         sys.stdout.flush()

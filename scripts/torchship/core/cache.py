@@ -2,19 +2,85 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core import settings
+from torchship.core import report, settings
+from torchship.core.errors import BadInputError
 
 MARKER = ".made-by-torchship"
+_ASIDE = "-torchship"
+# The markers that this process holds open, by device and inode.
+_held: dict[tuple[int, int], int] = {}
 
 
 def root() -> Path:
     if given := os.environ.get(settings.CACHE_DIR_VARIABLE):
         return Path(given).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torchship"
+
+
+def _is_of_others(top: Path) -> bool:
+    if os.path.exists(top / MARKER):
+        return False
+    try:
+        names = set(os.listdir(top)) - {"lost+found"}
+    except FileNotFoundError:
+        return False
+    except (NotADirectoryError, PermissionError):
+        return os.path.lexists(top)
+    # Another command may have claimed it just now.
+    return bool(names) and not os.path.exists(top / MARKER)
+
+
+def _top(name: str) -> Path:
+    """Where a folder of this name is somebody else's, torchship keeps its own beside it.
+
+    Mixed with theirs, its files could never be pruned, and uv or ccache would evict theirs.
+    """
+    usual, aside = root() / name, root() / f"{name}{_ASIDE}"
+    if not any(part.name == name and part.entries for part in PARTS):
+        return usual
+    return aside if os.path.exists(aside / MARKER) or _is_of_others(usual) else usual
+
+
+def locate(name: Path | str) -> Path:
+    """Where the file or folder with this path in the cache's layout really is."""
+    top, *inner = Path(name).parts
+    return _top(top).joinpath(*inner)
+
+
+def _claim(name: str) -> None:
+    top = _top(name)
+    if not _is_of_others(top):
+        top.mkdir(parents=True, exist_ok=True)
+        if not (top / MARKER).exists():
+            (top / MARKER).touch()
+        _hold(top / MARKER)
+    elif top.name != name:
+        raise BadInputError(
+            f"{top} holds files that torchship did not put there.",
+            fix="Choose another --cache-dir.",
+        )
+
+
+def _hold(marker: Path) -> None:
+    """Keep a prune out of this part until the process ends. Not every disk has locks."""
+    with suppress(OSError):
+        status = marker.stat()
+        if (key := (status.st_dev, status.st_ino)) not in _held:
+            descriptor = os.open(marker, os.O_RDONLY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                report.info(f"Waiting for another torchship to finish pruning {marker.parent}")
+                fcntl.flock(descriptor, fcntl.LOCK_SH)
+            finally:
+                _held[key] = descriptor
 
 
 @dataclass(frozen=True)
@@ -26,9 +92,24 @@ class Part:
     entries: tuple[str, ...] = ("*",)
 
     @property
+    def path(self) -> Path:
+        return _top(self.name)
+
+    @property
     def is_ours(self) -> bool:
         """The cache's folder may also hold another tool's `ccache`, which is not ours to prune."""
-        return (root() / self.name / MARKER).exists()
+        return os.path.exists(self.path / MARKER)
+
+    @contextmanager
+    def alone(self) -> Iterator[bool]:
+        """Yield whether no running command uses this part. If so, none starts to meanwhile."""
+        with (self.path / MARKER).open("r+") as marker:
+            try:
+                fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                free = True
+            except BlockingIOError:
+                free = False
+            yield free
 
 
 @dataclass(frozen=True)
@@ -39,11 +120,8 @@ class Area:
 
     def folder(self, *inner: str) -> Path:
         """It is created on first use."""
-        top = root() / self.name.partition("/")[0]
-        if not top.exists():
-            top.mkdir(parents=True, exist_ok=True)
-            (top / MARKER).touch()
-        folder = root().joinpath(self.name, *inner)
+        _claim(self.name.partition("/")[0])
+        folder = locate(self.name).joinpath(*inner)
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import os
 import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from torchship.core import cache, report
+from torchship.core import cache, interruption, report
 from torchship.core.errors import BadInputError, DiskFullError
 
+PARTIAL = ".torchship-*.partial"
 TEXT_LIMIT = 4 * 1024 * 1024
+_LOCK_WAIT = 0.25
+_QUIET_LOCK_WAITS = 7
 
 
 def _decoded(data: bytes, source: Path | str) -> tuple[str, str]:
@@ -72,16 +76,19 @@ def read_as_saved(path: Path) -> tuple[str, Callable[[str], bytes]]:
     return text, lambda edited: mark + edited.encode(encoding)
 
 
+def partial_in(folder: Path) -> Path:
+    """A new name for something that is half made or half removed."""
+    return folder / PARTIAL.replace("*", secrets.token_hex(6))
+
+
 @contextmanager
 def replacing(destination: Path) -> Iterator[Path]:
     """Yield a path to fill. It becomes `destination` only if the block succeeds."""
     destination.parent.mkdir(parents=True, exist_ok=True)
-    partial = destination.parent / f".torchship-{secrets.token_hex(6)}.partial"
-    try:
+    partial = partial_in(destination.parent)
+    with interruption.always(lambda: partial.unlink(missing_ok=True)):
         yield partial
         partial.replace(destination)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def write_text(destination: Path, text: str) -> None:
@@ -113,6 +120,15 @@ def scratch(purpose: str) -> Iterator[Path]:
         yield Path(folder)
 
 
+@contextmanager
+def temporary(prefix: str, parent: Path | None = None) -> Iterator[Path]:
+    """A private folder outside the cache. No prune would find it, so no interruption leaves it."""
+    interruption.check()
+    folder = tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True)
+    with interruption.always(folder.cleanup):
+        yield Path(folder.name)
+
+
 def _nearest_existing(path: Path) -> Path:
     with _refusing(path, "Cannot use"):
         return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
@@ -139,11 +155,13 @@ def locked_at(path: Path, waiting: str) -> Iterator[None]:
     import filelock
 
     lock = filelock.FileLock(path)
-    try:
-        lock.acquire(timeout=2)
-    except filelock.Timeout:
-        report.info(waiting)
-        lock.acquire()
+    for attempt in itertools.count():
+        with suppress(filelock.Timeout):
+            lock.acquire(timeout=_LOCK_WAIT)
+            break
+        interruption.check()
+        if attempt == _QUIET_LOCK_WAITS:
+            report.info(waiting)
     try:
         yield
     finally:

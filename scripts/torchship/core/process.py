@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 import os
+import secrets
 import signal
 import subprocess
 import threading
@@ -12,17 +13,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, NoReturn
+from typing import IO, TYPE_CHECKING, Any, NoReturn
 
-from torchship.core import report
+from torchship.core import interruption, report
 from torchship.core.errors import BadInputError, DiskFullError, TorchshipError, UserCommandError
+
+if TYPE_CHECKING:
+    import psutil
 
 Argv = Sequence[str | Path]
 
 TAIL_LINES = 40
 _LONGEST_LINE = 64 * 1024
 _running: set[subprocess.Popen[bytes]] = set()
-_stopping = threading.Event()
+# Every program inherits it, so a daemon that has left its parent and its session is still found.
+ANCESTRY_VARIABLE = "TORCHSHIP_STARTED_BY"
+_THIS_RUN = secrets.token_hex(8)
+_MOST_SWEEPS = 20
 
 
 @dataclass(frozen=True)
@@ -65,11 +72,42 @@ def _end_tree(process: subprocess.Popen[bytes]) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
+def _ancestry() -> str:
+    return f"{os.environ.get(ANCESTRY_VARIABLE, '')} {_THIS_RUN}".strip()
+
+
+def mark_descendants() -> None:
+    """Make `end_all` find what a native library starts too, such as a conda package's script."""
+    os.putenv(ANCESTRY_VARIABLE, _ancestry())
+
+
+def _descendants() -> set[psutil.Process]:
+    """Not simply all children: a shell makes the `tee` of `torchship > >(tee log)` one."""
+    import psutil
+
+    sessions = {process.pid for process in _running.copy()}
+    found = set()
+    for each in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if each.status() != psutil.STATUS_ZOMBIE and (
+                os.getsid(each.pid) in sessions
+                or _THIS_RUN in each.environ().get(ANCESTRY_VARIABLE, "")
+            ):
+                found |= {each, *each.children(recursive=True)}
+    return found
+
+
 def end_all() -> None:
-    """End every program that any thread is waiting for, and start no more."""
-    _stopping.set()
-    for process in list(_running):
-        _end_tree(process)
+    """End every program that this command started, and all that those started."""
+    import psutil
+
+    # One may start another while it is being ended.
+    for _ in range(_MOST_SWEEPS):
+        if not (found := _descendants()):
+            return
+        for each in found:
+            with suppress(psutil.Error):
+                each.kill()
 
 
 def _cannot_start(program: str | Path, error: OSError) -> BadInputError:
@@ -80,18 +118,26 @@ def _cannot_start(program: str | Path, error: OSError) -> BadInputError:
 
 
 @contextmanager
-def _started(argv: Argv, **arguments: Any) -> Iterator[subprocess.Popen[bytes]]:
-    if _stopping.is_set():
-        raise KeyboardInterrupt
+def _started(
+    argv: Argv, env: Mapping[str, str] | None, **arguments: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    interruption.check()
     try:
         process = subprocess.Popen(
-            list(map(str, argv)), stdout=subprocess.PIPE, start_new_session=True, **arguments
+            list(map(str, argv)),
+            env={**(os.environ if env is None else env), ANCESTRY_VARIABLE: _ancestry()},
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+            **arguments,
         )
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise _cannot_start(argv[0], error) from error
     _running.add(process)
     try:
+        interruption.check()
         yield process
+        # A program that was ended by an interruption has not failed.
+        interruption.check()
     except BaseException:
         _end_tree(process)
         process.wait()
@@ -179,6 +225,21 @@ def capture(
         tail = report.plain(stderr.decode(errors="replace")).splitlines()[-TAIL_LINES:]
         text = stdout.decode(errors="surrogateescape")
         return Finished(_exit_code(process), text, tuple(tail), timed_out)
+
+
+def launch(argv: Argv) -> None:
+    """Run a program that puts itself in the background, and is to outlive even an interruption."""
+    quiet = subprocess.DEVNULL
+    words = list(map(str, argv))
+    subprocess.run(
+        words,
+        cwd="/",
+        env=os.environ,
+        stdin=quiet,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    )
 
 
 def replace(argv: Argv, env: Mapping[str, str]) -> NoReturn:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from torchship.core import process
+from torchship.core import interruption
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -21,18 +21,28 @@ def _pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers)
 
 
+def _unless_interrupted(work: Callable[..., Result], *arguments: object) -> Result:
+    interruption.check()
+    try:
+        return work(*arguments)
+    except Exception:
+        interruption.check()
+        raise
+
+
 def each(
     work: Callable[[Item], Result], items: Iterable[Item], *, workers: int = 8
 ) -> list[Result]:
     """The results in order. The first failure is raised once the work under way has ended."""
     with _pool(max(1, workers)) as pool:
-        futures = [pool.submit(contextvars.copy_context().run, work, item) for item in items]
         try:
+            futures = [
+                pool.submit(contextvars.copy_context().run, _unless_interrupted, work, item)
+                for item in items
+            ]
             return [future.result() for future in futures]
-        except BaseException as error:
+        except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
-            if isinstance(error, KeyboardInterrupt):
-                process.end_all()
             raise
 
 
@@ -44,10 +54,6 @@ def together(*tasks: Callable[[], object]) -> None:
 def meanwhile(task: Callable[[], object]) -> Iterator[None]:
     """Run `task` beside the block, and wait for it afterwards."""
     with _pool(1) as pool:
-        future = pool.submit(contextvars.copy_context().run, task)
-        try:
-            yield
-        except KeyboardInterrupt:
-            process.end_all()
-            raise
+        future = pool.submit(contextvars.copy_context().run, _unless_interrupted, task)
+        yield
     future.result()

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 
-from torchship.core import github
+from torchship.core import files, github
 from torchship.core.errors import BadInputError
 
 DEFAULT_SECRET_VARIABLE = "TORCHSHIP_SECRET_FILE"
@@ -45,8 +43,8 @@ def secret_file(secret: str, variable: str) -> Iterator[dict[str, str]]:
         yield {}
         return
     # Never in the cache, which may be saved.
-    with tempfile.TemporaryDirectory(prefix="torchship-", dir=github.runner_temp()) as folder:
-        path = Path(folder, "secret")
+    with files.temporary("torchship-", github.runner_temp()) as folder:
+        path = folder / "secret"
         path.touch(0o600)
         # A key file needs its last line end, and a one-line token must not get one.
         path.write_text(secret + "\n" * ("\n" in secret), encoding="utf-8")

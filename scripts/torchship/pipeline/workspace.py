@@ -2,35 +2,30 @@
 
 from __future__ import annotations
 
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from torchship import platforms
-from torchship.core import cache, files
-from torchship.core.errors import TorchshipError
+from torchship.core import cache, files, interruption
 
 
 def _discard(folder: Path) -> None:
     """Removing an environment takes seconds, and nobody need wait for it."""
-    trash = cache.TRASH.folder()
-    with suppress(OSError, TorchshipError):
+    with suppress(OSError):
+        trash = cache.TRASH.folder()
         folder.rename(trash / uuid.uuid4().hex)
         # All of it, since the end of a job or a container may have cut an earlier removal short.
-        platforms.host().remove_later(list(trash.iterdir()))
+        platforms.host().remove_later(list(trash.glob("[0-9a-f]" * 32)))
 
 
 @contextmanager
 def workspace() -> Iterator[Path]:
     """On the cache's disk, where packages link. Compilers cannot work under a space, though."""
     if any(character.isspace() for character in str(cache.root())):
-        with tempfile.TemporaryDirectory(prefix="torchship-", ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
+        with files.temporary("torchship-") as path:
+            yield path
     else:
-        with files.scratch("cell") as path:
-            try:
-                yield path
-            finally:
-                _discard(path)
+        with files.scratch("cell") as path, interruption.always(lambda: _discard(path)):
+            yield path

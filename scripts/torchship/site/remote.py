@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import shlex
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from torchship.core import git, git_remote, github
+from torchship.core import files, git, git_remote, github
 from torchship.core.errors import BadInputError
 from torchship.core.git_remote import Remote
 from torchship.site.commands import RemoteOptions
@@ -28,14 +27,14 @@ def pages_url(remote: Remote) -> str:
     return f"https://{domain}/" + ("" if project.lower() == domain else f"{project}/")
 
 
-def _origin() -> str:
+def origin() -> str:
     url = git.ask(Path(), "remote", "get-url", "origin") or ""
     root = git.ask(Path(), "rev-parse", "--show-toplevel")
     return os.path.join(root, url) if root and url.startswith(".") else url
 
 
 def _address(options: RemoteOptions, event: github.Event | None) -> str:
-    given = options.repository or (event.repository if event else "") or _origin()
+    given = options.repository or (event.repository if event else "") or origin()
     if not given:
         raise BadInputError(
             "There is no repository to deploy to.",
@@ -88,7 +87,7 @@ def access(
 ) -> Iterator[dict[str, str]]:
     """The environment in which git knows `remote` as origin, and may push to it."""
     variables = remote.environment({**config, "remote.origin.url": remote.url})
-    with tempfile.TemporaryDirectory(prefix="torchship-ssh-", dir=github.runner_temp()) as folder:
+    with files.temporary("torchship-ssh-", github.runner_temp()) as folder:
         if options.ssh_key or options.ssh_known_hosts:
-            variables["GIT_SSH_COMMAND"] = _ssh_command(options, Path(folder))
+            variables["GIT_SSH_COMMAND"] = _ssh_command(options, folder)
         yield variables

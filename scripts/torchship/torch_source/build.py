@@ -83,7 +83,8 @@ def _cached_or_compiled(
         files.require_space(cache.root(), int(needed * _GB), "Compiling torch")
         made = _compile(recipe, commit, options)
         shutil.rmtree(recipe.checkout, ignore_errors=True)
-        by_age = sorted(recipe.wheel_cache.parent.iterdir(), key=lambda path: path.stat().st_mtime)
+        builds = filter(recipes.is_wheel_cache, recipe.wheel_cache.parent.iterdir())
+        by_age = sorted(builds, key=lambda path: path.stat().st_mtime)
         for old in by_age[:-KEPT_BUILDS]:
             shutil.rmtree(old, ignore_errors=True)
         return made

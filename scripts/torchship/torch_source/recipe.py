@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -64,6 +65,11 @@ class Recipe:
             "CCACHE_DIR": str(self.compiler_cache),
             "CCACHE_MAXSIZE": "4G",
         }
+
+
+def is_wheel_cache(path: Path) -> bool:
+    """Whether it is named as `Recipe.build` is."""
+    return bool(re.fullmatch(r"[0-9a-f]{40,}-.+-[0-9a-f]{16}", path.name))
 
 
 def of(options: BuildTorchOptions, commit: str, platform: Platform) -> Recipe:

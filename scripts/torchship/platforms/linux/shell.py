@@ -15,7 +15,7 @@ from torchship.core.variables import PROJECT
 from torchship.platforms.interfaces import Activation, Variables
 
 _OUR_HOOK = "torchship.sh"
-_SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL")
+_SHELLS_OWN = ("_", "PWD", "OLDPWD", "SHLVL", process.ANCESTRY_VARIABLE)
 _IN_QUOTES = {
     "": '"${TORCHSHIP_PROJECT}"',
     '"': "${TORCHSHIP_PROJECT}",
@@ -58,7 +58,7 @@ def script(path: Path) -> list[str]:
 
 def remove_later(paths: Sequence[Path]) -> None:
     """The removal outlives torchship, and holds none of its pipes open."""
-    process.run(["sh", "-c", 'nice rm -rf "$@" >/dev/null 2>&1 &', "sh", *paths], cwd=Path("/"))
+    process.launch(["sh", "-c", 'nice rm -rf "$@" &', "sh", *paths])
 
 
 def _package_hooks(prefix: Path) -> list[Path]:
