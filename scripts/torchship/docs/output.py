@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import filecmp
+import os
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -38,13 +40,27 @@ def pages_of(site: Path) -> dict[str, source.File]:
     return {path: file for path, file in found.items() if not path.startswith(_LEFT_OUT)}
 
 
+def _refuse_to_overwrite(site: Mapping[str, source.File], root: Path, earlier: set[str]) -> None:
+    for name, file in site.items():
+        path = root / name
+        was_folder = path.is_dir() and any(each.startswith(f"{name}/") for each in earlier)
+        is_new = name not in earlier and os.path.lexists(path) and not was_folder
+        differs = is_new and not (path.is_file() and filecmp.cmp(path, file.location, False))
+        if differs or not path.parent.resolve().is_relative_to(root):
+            raise BadInputError(
+                f"The site would overwrite {path}, which torchship did not put there.",
+                fix="Move it away, or choose another --output-dir.",
+            )
+
+
 def deliver(site: Mapping[str, source.File], folder: Path, earlier: list[str]) -> None:
     def record(names: set[str]) -> None:
         files.write_text(folder / state.FILE_NAME, state.dump_record({"files": sorted(names)}))
 
+    root = folder.resolve()
+    _refuse_to_overwrite(site, root, set(earlier))
     # Written first, so that the next run cleans up after an interrupted one.
     record({*earlier, *site})
-    root = folder.resolve()
     for name in set(earlier) - site.keys():
         path = root / name
         if path.resolve().is_relative_to(root) and path.is_file():

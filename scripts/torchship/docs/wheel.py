@@ -11,11 +11,13 @@ from packaging.version import Version
 
 from torchship.builder import build
 from torchship.core import github, report
+from torchship.core.errors import BadInputError
 from torchship.core.options import only_one
 from torchship.docs.commands import ONE_CELL, BuildDocsOptions
 from torchship.environment.prefix import Environment, host_python
 from torchship.matrix import plan
 from torchship.matrix.commands import MatrixOptions
+from torchship.model import mixed_versions
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform, Python, Torch, Variant
 from torchship.model.occasion import Occasion
@@ -44,6 +46,11 @@ def _rank(variant: Variant | None, torch: Torch | None, python: Python) -> tuple
 
 def given(paths: Sequence[Path], axes: Axes, python: Python | None, platform: Platform) -> Target:
     found = list(map(read_info, paths))
+    if mixed := mixed_versions.describe((each.name, each.version) for each in found):
+        raise BadInputError(
+            f"The wheels are of more than one version of {' and '.join(mixed)}.",
+            fix="Remove the old wheels, or name those of one version with --wheels.",
+        )
     # With a whole matrix of wheels, those of other cells are expected and need no warning.
     found = [each for each in found if python and wheels.fits(each, python)] or found
     grouped = targets.group(found, python, platform)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, TorchshipError
-from torchship.model import requirements
+from torchship.model import mixed_versions, requirements
 from torchship.model.cell import Variant
 from torchship.model.row import Row
 from torchship.model.wheel import WheelInfo
@@ -183,6 +183,11 @@ def collect(options: BatchOptions, *, sources: bool) -> Batch:
             for each in batch.packages
             if _is_chosen(options, each.variant, _built_minor(each.wheel) if each.wheel else "")
         ]
+    for mixed in mixed_versions.describe((each.project, each.version) for each in batch.packages):
+        report.warning(
+            f"{batch.folder} holds more than one version of {mixed}, and each is to be published. "
+            "Remove any that an earlier build left there."
+        )
     only_sources_left = any(path.suffix == ".whl" for path in paths) and not any(
         each.wheel for each in batch.packages
     )

@@ -5,6 +5,7 @@ Where the server can filter, it holds the names of files and not their content.
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -99,6 +100,16 @@ class Clone:
         ((name, data),) = self.read(["refs/site"]).items()
         header, _, message = data.decode(errors="replace").partition("\n\n")
         return Tip(name, header.split()[1], "\nparent " in header, message)
+
+    @functools.cached_property
+    def is_default_branch(self) -> bool:
+        def attempt() -> str:
+            finished = self.run("ls-remote", "--symref", "origin", "HEAD")
+            if not finished.ok:
+                raise self.refusal("Fetching from", finished)
+            return finished.stdout
+
+        return f"ref: refs/heads/{self.branch}\tHEAD" in self.origin.persist(attempt).splitlines()
 
     def sizes(self) -> dict[str, int]:
         """The size of every object that is here."""

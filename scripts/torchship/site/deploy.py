@@ -5,9 +5,11 @@ from __future__ import annotations
 from torchship.core import github, report
 from torchship.core.errors import BadInputError, TorchshipError
 from torchship.core.options import Outputs
-from torchship.site import comment, deployment, to_branch, to_bucket
+from torchship.site import comment, deployment, paths, to_branch, to_bucket
 from torchship.site.commands import BucketOptions, DeployOptions, PushOptions, RemoteOptions
 from torchship.site.deployment import Deployment, Receipt
+
+_NAMED_IN_WARNING = 10
 
 
 def _outputs(status: str, receipt: Receipt) -> Outputs:
@@ -42,10 +44,26 @@ def _send(
     return receipt
 
 
+def _tell_deletions(receipt: Receipt, *, dry: bool) -> None:
+    verb, others = "Would delete" if dry else "Deleted", receipt.others_deleted
+    for path in receipt.deleted:
+        if not any(folder and paths.inside(path, folder) for folder in receipt.removed):
+            report.info(f"{verb} {path}")
+    for path in others[_NAMED_IN_WARNING:]:
+        report.info(f"{verb} {path}, which torchship did not put there")
+    if others:
+        more = ", and those above" if others[_NAMED_IN_WARNING:] else ""
+        report.warning(
+            f"{verb} {report.counted(len(others), 'file')} that torchship did not put there: "
+            f"{', '.join(others[:_NAMED_IN_WARNING])}{more}."
+        )
+
+
 def _tell(asked: Deployment, receipt: Receipt) -> None:
     for notice in receipt.notices:
         report.notice(notice)
     dry = asked.task.dry_run
+    _tell_deletions(receipt, dry=dry)
     lines = [f"{'Would remove' if dry else 'Removed'} {path or '/'}" for path in receipt.removed]
     if asked.files:
         verb = ("Would deploy" if dry else "Deployed") if receipt.changed else "Nothing changed in"

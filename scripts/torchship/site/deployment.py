@@ -50,7 +50,11 @@ class Deployment:
 
 @dataclass
 class Receipt:
-    """`base_url` ends in a slash. `changes` is None without a site to compare a preview with."""
+    """`base_url` ends in a slash. `changes` is None without a site to compare a preview with.
+
+    `removed` holds whole folders. Of the files that are gone, `others_deleted` holds those that
+    torchship did not put there, and `deleted` the rest.
+    """
 
     folder: str = ""
     url: str = ""
@@ -59,6 +63,8 @@ class Receipt:
     commit: str = ""
     last_day: str = ""
     removed: list[str] = field(default_factory=list)
+    deleted: list[str] = field(default_factory=list)
+    others_deleted: list[str] = field(default_factory=list)
     changes: dict[str, str] | None = None
     notices: list[str] = field(default_factory=list)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import re
 import time
@@ -9,13 +10,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from torchship.core import git, git_remote, report, retry
-from torchship.core.errors import NoMatchError, RefusedError, RemoteError
+from torchship.core.errors import NoMatchError, RemoteError
 from torchship.core.git_remote import Remote
-from torchship.site import changes, clone, limits, paths, remote, state
+from torchship.site import changes, clone, deletions, limits, paths, remote, state
 from torchship.site.clone import Clone, Tip
 from torchship.site.commands import PushOptions, RemoteOptions
 from torchship.site.deployment import Deployment, Receipt, address
 from torchship.site.layout import Branch, Cleaning
+from torchship.site.protection import Guard
 from torchship.site.tree import Node, Objects, Tree
 from torchship.site.versions import Versions
 
@@ -33,23 +35,6 @@ def _folder(deployment: Deployment) -> str:
     if deployment.preview:
         return paths.join(_previews_folder(deployment), f"pr-{deployment.preview}")
     return paths.join(deployment.site.target_folder, deployment.version)
-
-
-def _protect_sources(
-    deployment: Deployment, where: Remote, options: RemoteOptions, push: PushOptions
-) -> None:
-    if event := deployment.event:
-        own = where.name.lower() == event.repository.lower()
-        sources = [event.branch, event.default_branch, event.base_branch] if own else []
-    else:
-        sources = [] if options.repository else [git.ask(Path(), "branch", "--show-current")]
-    if options.branch in sources and (push.single_commit or not deployment.site.target_folder):
-        raise RefusedError(
-            f"{options.branch} holds the project's sources, and this deploy would replace its "
-            f"{'history' if push.single_commit else 'files'}.",
-            fix="Use a branch of its own, such as gh-pages, or a --target-folder such as docs "
-            "without --single-commit.",
-        )
 
 
 def _site_url(branch: Branch, deployment: Deployment, where: Remote) -> str:
@@ -163,16 +148,23 @@ def _prepare(
     deployment: Deployment,
     files: Mapping[str, Node],
     push: PushOptions,
+    guard: Guard,
     tip: Tip | None,
 ) -> Receipt:
     """Make the commit that does what is asked on top of `tip`, if one is needed."""
     tree = Tree(store, tip.tree if tip else None)
     before = tree.root
     branch = Branch(tree)
+    record = copy.deepcopy(branch.state)
     receipt = _apply(branch, deployment, files, store.clone)
     receipt.commit = tip.id if tip else ""
     squash = push.single_commit and tip is not None and tip.has_parent
     receipt.changed = tree.root != before or squash
+    for path in sorted(deletions.between(store, before, tree.root)):
+        of_others = deletions.is_of_others(path, record)
+        (receipt.others_deleted if of_others else receipt.deleted).append(path)
+    if receipt.changed and tip:
+        guard.check_change(Tree(store, tip.tree), record, receipt.others_deleted)
     if receipt.changed and tree.root:
         sizes = limits.Sizes(branch, tip.message if tip else "")
         if warning := sizes.check(push.site_size_limit, adding=bool(files)):
@@ -183,7 +175,9 @@ def _prepare(
     return receipt
 
 
-def _until_pushed(private: Clone, deployment: Deployment, push: PushOptions) -> Receipt:
+def _until_pushed(
+    private: Clone, deployment: Deployment, push: PushOptions, guard: Guard
+) -> Receipt:
     if push.tag:
         private.check_ref("tag", push.tag)
     store = Objects(private)
@@ -194,7 +188,7 @@ def _until_pushed(private: Clone, deployment: Deployment, push: PushOptions) -> 
     tip = private.fetch()
     lost = faults = 0
     while True:
-        receipt = _prepare(store, deployment, files, push, tip)
+        receipt = _prepare(store, deployment, files, push, guard, tip)
         if deployment.task.dry_run or not (receipt.changed or (push.tag and tip)):
             return receipt
         pushed = private.push(receipt.commit, replacing=tip, tag=push.tag)
@@ -222,11 +216,12 @@ def _until_pushed(private: Clone, deployment: Deployment, push: PushOptions) -> 
 
 def deploy(deployment: Deployment, options: RemoteOptions, push: PushOptions) -> Receipt:
     where = remote.locate(options, deployment.event)
-    _protect_sources(deployment, where, options, push)
+    guard = Guard.of(deployment, where, options, push)
+    guard.check_request()
     limits.check_files(deployment.files, push.file_size_limit)
     with report.stage(f"Updating {options.branch} of {where.url}"):
         return clone.work_on(
-            where, options, lambda private: _until_pushed(private, deployment, push)
+            where, options, lambda private: _until_pushed(private, deployment, push, guard)
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 
 from torchship.core import report, s3, threads
@@ -59,11 +59,8 @@ class _Folder:
         found = self.bucket.list(self.path).items()
         return {below: stored for key, stored in found if (below := paths.inside(key, self.path))}
 
-    def remove(self, *, is_preview: bool) -> None:
+    def remove(self, names: Iterable[str]) -> None:
         """The record goes last, so that an interrupted removal can be finished."""
-        names = self.objects().keys() - {state.FILE_NAME}
-        if not is_preview:
-            names &= self.record.files if self.record else set()
         self.bucket.delete([paths.join(self.path, name) for name in names])
         self.bucket.delete([self.record_path])
 
@@ -99,6 +96,7 @@ def _upload(folder: _Folder, deployment: Deployment, receipt: Receipt) -> None:
     new = frozenset(deployment.files)
     old = folder.record.files if folder.record else frozenset()
     stale = {path for path in old - new if not cleaning.spares(path)}
+    receipt.deleted += [paths.join(receipt.folder, path) for path in sorted(stale)]
     if not deployment.task.dry_run:
         # The record goes first, so that an interrupted upload is cleaned up too.
         folder.write_record(FileList(old | new, receipt.last_day))
@@ -123,9 +121,16 @@ def deploy(deployment: Deployment, options: BucketOptions) -> Receipt:
     receipt = Receipt(folder=paths.join(where.prefix, path))
 
     def remove(folder: _Folder, *, is_preview: bool) -> None:
+        name = paths.join(where.prefix, folder.path)
+        if name in receipt.removed:
+            return
+        found = folder.objects().keys() - {state.FILE_NAME}
+        own = found.intersection(folder.record.files if folder.record else ())
+        doomed = found if is_preview else own
         if not deployment.task.dry_run:
-            folder.remove(is_preview=is_preview)
-        receipt.removed.append(paths.join(where.prefix, folder.path))
+            folder.remove(doomed)
+        receipt.removed.append(name)
+        receipt.others_deleted += [paths.join(name, each) for each in sorted(doomed - own)]
         receipt.changed = True
 
     with report.stage(f"Updating {where}"):
