@@ -51,11 +51,10 @@ def test_a_payload_that_is_no_object_is_refused(torchship, actions, tmp_path, pa
     assert "The event payload is not" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["GITHUB_SERVER_URL", "GITHUB_API_URL"])
-def test_a_malformed_address_is_named(monkeypatch, name):
+def test_a_malformed_address_is_named(monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
-    monkeypatch.setenv(name, "http://[")
-    with pytest.raises(BadInputError, match=name):
+    monkeypatch.setenv("GITHUB_SERVER_URL", "http://[")
+    with pytest.raises(BadInputError, match="GITHUB_SERVER_URL"):
         github.event()
 
 

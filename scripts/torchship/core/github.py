@@ -138,8 +138,8 @@ def event() -> Event | None:
         ) from error
     if not isinstance(payload, dict):
         raise BadInputError("The event payload is not a JSON object.", fix=_PAYLOAD_FIX, file=path)
-    for key in given.keys() & {"server_url", "api_url"}:
-        Url.web(given[key], variables[key])
+    if "server_url" in given:
+        Url.web(given["server_url"], variables["server_url"])
     return Event(**given, payload=payload)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from torchship.core import report, values
+from torchship.core import interruption, report, values
 from torchship.core.errors import BadInputError, TorchshipError
 
 Result = TypeVar("Result")
@@ -59,6 +59,8 @@ def persist(call: Callable[[], Result], *, attempts: int = ATTEMPTS) -> Result:
         except PassingError as fault:
             if (attempt := next(numbers)) >= attempts:
                 raise fault.final from fault
+            interruption.check()
             wait = min(LONGEST_WAIT, max(backoff(attempt), fault.wait))
             report.info(f"{fault}; trying again in {wait:.1f} s")
             time.sleep(wait)
+            interruption.check()

@@ -35,7 +35,8 @@ def _place(options: PrefixOptions, file: Path | None) -> Path:
     folder = prefix.chosen(options) or options.prefix
     if name:
         link = prefix.named(name)
-        if link.exists() and not link.is_symlink() and link != folder:
+        movable = link.is_symlink() and prefix.Environment(link).state_dir.is_dir()
+        if link.exists() and not movable and link.resolve() != folder.resolve():
             raise BadInputError(f"The name {name!r} belongs to {link}.", fix="Choose another name.")
         if link != folder:
             link.unlink(missing_ok=True)

@@ -25,6 +25,7 @@ from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
+from torchship.core import interruption
 
 _STAGES = ("environment", "torch", "build", "audit", "test")
 
@@ -120,6 +121,7 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
             with report.labelled(row.name) if at_once > 1 else nullcontext():
                 cell.make(outcome, job, row.occasion or Occasion.of(github.event()), output)
         except Exception as error:
+            interruption.check()
             outcome.error = _explained(error)
             if len(rows) > 1:
                 report.error(f"{row.name}: {outcome.error}")
