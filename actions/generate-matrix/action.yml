@@ -101,6 +101,8 @@ inputs:
     description: 'The minutes that a build job may take. Default: `120`.'
   test-runner:
     description: 'The labels of the runner that tests, such as one with a GPU. Default: `runner`.'
+  test-require-gpu:
+    description: 'Fail the test if torch sees no GPU. Default: on for a GPU variant that has a `test-runner`.'
   test-container:
     description: 'The image to test in. Default: `container`.'
   test-container-options:
@@ -227,6 +229,7 @@ runs:
       TORCHSHIP_INPUT_CONTAINER_OPTIONS: ${{ inputs.container-options }}
       TORCHSHIP_INPUT_TIMEOUT: ${{ inputs.timeout }}
       TORCHSHIP_INPUT_TEST_RUNNER: ${{ inputs.test-runner }}
+      TORCHSHIP_INPUT_TEST_REQUIRE_GPU: ${{ inputs.test-require-gpu }}
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}

@@ -25,6 +25,15 @@ outputs:
   passed:
     description: How many tests passed at once. Each library and import counts as one.
     value: ${{ steps.torchship.outputs.passed }}
+  passed-loads:
+    description: How many of those are libraries that loaded.
+    value: ${{ steps.torchship.outputs.passed-loads }}
+  passed-imports:
+    description: How many of those are packages that imported.
+    value: ${{ steps.torchship.outputs.passed-imports }}
+  passed-tests:
+    description: How many of those are the library's own tests.
+    value: ${{ steps.torchship.outputs.passed-tests }}
   failed:
     description: How many failed.
     value: ${{ steps.torchship.outputs.failed }}

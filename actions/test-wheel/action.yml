@@ -50,6 +50,8 @@ inputs:
       `0`.'
   test-coverage:
     description: 'Measure which of the wheel''s Python lines run. Default: `false`.'
+  test-require-gpu:
+    description: 'Fail the test if torch sees no GPU. Default: on for a GPU variant that has a `test-runner`.'
   test-results-dir:
     description: Where to write JUnit results, coverage and durations.
   test-artifacts:
@@ -63,6 +65,8 @@ inputs:
     description: 'Modules to import, or `none`. Default: the wheel''s top-level packages.'
   test-skip-libraries:
     description: Globs of shared objects in the wheel that are not meant to load on this machine.
+  repair-exclude:
+    description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
   test-shards:
     description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
       `timeout` and `runner`.
@@ -115,6 +119,15 @@ outputs:
   passed:
     description: How many tests passed at once. Each library and import counts as one.
     value: ${{ steps.torchship.outputs.passed }}
+  passed-loads:
+    description: How many of those are libraries that loaded.
+    value: ${{ steps.torchship.outputs.passed-loads }}
+  passed-imports:
+    description: How many of those are packages that imported.
+    value: ${{ steps.torchship.outputs.passed-imports }}
+  passed-tests:
+    description: How many of those are the library's own tests.
+    value: ${{ steps.torchship.outputs.passed-tests }}
   failed:
     description: How many failed.
     value: ${{ steps.torchship.outputs.failed }}
@@ -161,12 +174,14 @@ runs:
       TORCHSHIP_INPUT_TEST_PER_FILE: ${{ inputs.test-per-file }}
       TORCHSHIP_INPUT_TEST_RERUNS: ${{ inputs.test-reruns }}
       TORCHSHIP_INPUT_TEST_COVERAGE: ${{ inputs.test-coverage }}
+      TORCHSHIP_INPUT_TEST_REQUIRE_GPU: ${{ inputs.test-require-gpu }}
       TORCHSHIP_INPUT_TEST_RESULTS_DIR: ${{ inputs.test-results-dir }}
       TORCHSHIP_INPUT_TEST_ARTIFACTS: ${{ inputs.test-artifacts }}
       TORCHSHIP_INPUT_TEST_SECRET_FILE_VARIABLE: ${{ inputs.test-secret-file-variable }}
       TORCHSHIP_INPUT_TEST_SECRET: ${{ inputs.test-secret }}
       TORCHSHIP_INPUT_TEST_IMPORTS: ${{ inputs.test-imports }}
       TORCHSHIP_INPUT_TEST_SKIP_LIBRARIES: ${{ inputs.test-skip-libraries }}
+      TORCHSHIP_INPUT_REPAIR_EXCLUDE: ${{ inputs.repair-exclude }}
       TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
       TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
       TORCHSHIP_INPUT_TEST_DURATIONS: ${{ inputs.test-durations }}

@@ -111,6 +111,8 @@ inputs:
     description: 'The minutes that a build job may take. Default: `120`.'
   test-runner:
     description: 'The labels of the runner that tests, such as one with a GPU. Default: `runner`.'
+  test-require-gpu:
+    description: 'Fail the test if torch sees no GPU. Default: on for a GPU variant that has a `test-runner`.'
   test-container:
     description: 'The image to test in. Default: `container`.'
   test-container-options:
@@ -258,7 +260,7 @@ outputs:
     value: ${{ steps.torchship.outputs.output-dir }}
   cells:
     description: 'For each cell, as JSON: its name, wheel, size, SHA-256, torch, seconds per stage and
-      compiler cache hits.'
+      compiler cache hits. After a failed test, `kept-wheel` is the wheel.'
     value: ${{ steps.torchship.outputs.cells }}
 runs:
   using: composite
@@ -311,6 +313,7 @@ runs:
       TORCHSHIP_INPUT_CONTAINER_OPTIONS: ${{ inputs.container-options }}
       TORCHSHIP_INPUT_TIMEOUT: ${{ inputs.timeout }}
       TORCHSHIP_INPUT_TEST_RUNNER: ${{ inputs.test-runner }}
+      TORCHSHIP_INPUT_TEST_REQUIRE_GPU: ${{ inputs.test-require-gpu }}
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}

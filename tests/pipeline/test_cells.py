@@ -168,3 +168,32 @@ def test_a_missing_script_is_bad_input_in_the_build_and_in_the_test(wheels, tmp_
             project, "--python-version=3.11", "--compiler=none", option, "x.sh", expect=2
         )
         assert "x.sh does not exist" in result.stderr
+
+
+def test_after_a_failed_test_the_wheel_is_kept_for_the_printed_command(wheels, torchship, tmp_path):
+    config = '[tool.torchship.wheels]\ntest-command = "test -e {project}/fixed"\n'
+    files = {**PURE, "pyproject.toml": PURE["pyproject.toml"] + config}
+    project = projects.write(tmp_path / "demo", files)
+    failed = wheels(project, "--python-version=3.11", "--compiler=none", expect=1)
+    words, kept = printed_command(failed), failed.json["cells"][0]["kept-wheel"]
+    assert words[:2] == ["test-wheel", kept] and not list(tmp_path.rglob("demo-*.whl"))
+
+    (project / "fixed").touch()
+    again = torchship(*words, "--json", env={"PIP_FIND_LINKS": tmp_path / "links"}).json
+    assert (again["passed-tests"], again["torch-version"]) == (1, "2.13.0+cpu")
+
+
+def test_a_gpu_variant_with_a_runner_of_its_own_requires_a_gpu(wheels, tmp_path):
+    variants = ("cpu", "cu126", "cu128", "cu129", "cu130")
+    for variant in variants:
+        make_torch(tmp_path / "links", f"2.13.0+{variant}")
+    overrides = [
+        {"select": "variant:cu126", "test-require-gpu": False},
+        {"select": "variant:cu128", "test-runner": "ubuntu-latest"},
+        {"select": "variant:cu129", "test-runner": "ubuntu-latest", "test-require-gpu": True},
+    ]
+    arguments = [f"--variant={','.join(variants)}", f"--overrides={json.dumps(overrides)}"]
+    project = projects.native(tmp_path / "demo")
+    rows = wheels(project, "--dry-run", "--test-runner=gpu", *arguments).json["cells"]
+    required = {row["variant"]: row["tests"][0].get("require_gpu") for row in rows}
+    assert required == {"cpu": None, "cu126": False, "cu128": None, "cu129": True, "cu130": True}

@@ -13,6 +13,7 @@ from torchship.core.values import Split, Tables
 from torchship.model.axes import Axes
 from torchship.model.row import Claim
 from torchship.pytorch.commands import TorchOptions
+from torchship.testing.commands import require_gpu_option
 
 LabelStyle = Literal["none", "variant", "torch"]
 FULL_MATRIX_LABELS = ("full-matrix", "ciflow/binaries/all")
@@ -110,6 +111,7 @@ class CellOptions(Options):
         split=Split.COMMAS,
         metavar="LABEL",
     )
+    test_require_gpu: bool | None = require_gpu_option()
     test_container: str | None = option(
         None, help="The image to test in.", default_text="`container`", metavar="IMAGE"
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -16,6 +17,7 @@ from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
 from torchship.model.row import PUBLIC_RUNNERS, Check, Runner
 from torchship.model.wheel import require_distribution_name
 
+_STANDARD_RUNNER = re.compile(r"ubuntu-(latest|slim|\d+\.\d+)(-arm)?")
 RULE_KEYS = frozenset(cell_fields(Cell(Python(12), Torch("2.0"), Compiler(), Platform())))
 
 
@@ -37,7 +39,14 @@ class Settings(CellOptions):
             self.container_options if flags is None else flags,
             self.test_job_timeout,
         )
-        return Check(cell, runner, self.test_environment)
+        return Check(cell, runner, self.test_environment, self._requires_gpu(cell))
+
+    def _requires_gpu(self, cell: Cell) -> bool | None:
+        if self.test_require_gpu is not None:
+            return self.test_require_gpu
+        # GitHub's standard runners have no GPU.
+        own = [each for each in self.test_runner if not _STANDARD_RUNNER.fullmatch(each)]
+        return True if own and cell.variant.kind != "cpu" else None
 
     def name(self, cell: Cell, *, nightly: bool) -> str:
         pattern = (nightly and self.nightly_name) or self.distribution_name

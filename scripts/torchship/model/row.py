@@ -17,7 +17,7 @@ FORMAT = 1
 Claim = Literal["pure", "abi3", "stable-abi", "any-variant"]
 _TEST_FIELDS = (
     *("format", "name", "artifact_name", "python_version", "variant", "compiler", "platform"),
-    *("torch_version", "torch", "environment"),
+    *("torch_version", "torch", "environment", "require_gpu"),
     *("validation_runner", "container_image", "container_options", "timeout"),
 )
 _FIX = "Pass a row of generate-matrix. Its `--complete` takes rows made elsewhere."
@@ -95,11 +95,12 @@ class Runner:
 
 @dataclass(frozen=True)
 class Check:
-    """A cell that tests a row's wheel."""
+    """A cell that tests a row's wheel. With no `require_gpu`, the test's own options decide."""
 
     cell: Cell
     runner: Runner = Runner()
     environment: Mapping[str, str] = field(default_factory=dict)
+    require_gpu: bool | None = None
 
     def to_json(self) -> dict[str, Any]:
         fields = {
@@ -108,13 +109,16 @@ class Check:
             **self.runner.to_json(),
             "torch": _torch_json(self.cell.torch),
             "environment": dict(self.environment),
+            **({} if self.require_gpu is None else {"require_gpu": self.require_gpu}),
         }
         return {key: value for key, value in fields.items() if key in _TEST_FIELDS}
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Check:
         environment = values.convert(data.get("environment") or {}, Mapping[str, str])
-        return cls(_read_cell(data), Runner.from_json(data), environment)
+        said = data.get("require_gpu")
+        require_gpu = None if said is None else values.boolean(said)
+        return cls(_read_cell(data), Runner.from_json(data), environment, require_gpu)
 
 
 @dataclass(frozen=True)
@@ -185,7 +189,7 @@ class Row:
         }
         # A step's input holds 128 KiB, so a test lists only what differs from its row.
         tests = [
-            {key: value for key, value in check.to_json().items() if value != fields[key]}
+            {key: value for key, value in check.to_json().items() if value != fields.get(key)}
             for check in self.checks
         ]
         return {**fields, "tests": tests}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,9 +18,9 @@ from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
 from torchship.model.occasion import Occasion
-from torchship.model.row import Row
+from torchship.model.row import Check, Row
 from torchship.model.versions import VersionSpec
-from torchship.pipeline import locking
+from torchship.pipeline import locking, set_aside
 from torchship.pipeline.workspace import workspace
 from torchship.platforms.interfaces import CacheUse
 from torchship.pytorch import install
@@ -55,6 +56,7 @@ class Progress:
     seconds: dict[str, float] = field(default_factory=dict)
     cache_use: CacheUse = field(default_factory=CacheUse)
     lock_file: Path | None = None
+    kept: set_aside.Kept | None = None
     error: TorchshipError | None = None
 
 
@@ -92,15 +94,15 @@ def _prepare_first_test(row: Row, job: Job, tests: TestOptions, prefix: Path) ->
         shutil.rmtree(prefix, ignore_errors=True)
 
 
-def _test(progress: Progress, tests: TestOptions, wheel: Path, first: Trial) -> None:
-    for check in progress.row.checks:
-        cell = check.cell
-        variables = {**tests.test_environment, **check.environment}
-        prefix = first.prefix if check is progress.row.checks[0] else None
-        trial = replace(first, python=cell.python, torch=cell.torch, prefix=prefix, label=cell.name)
-        with report.stage(f"Test on Python {cell.python}, torch {cell.torch.version}") as stage:
-            run.check_wheels([wheel], replace(tests, test_environment=variables), trial)
-        progress.seconds["test"] = progress.seconds.get("test", 0) + stage.seconds
+def _test(progress: Progress, tests: TestOptions, wheel: Path, check: Check, first: Trial) -> None:
+    cell = check.cell
+    tests = replace(tests, test_environment={**tests.test_environment, **check.environment})
+    tests = run.with_gpu_of(check, tests)
+    prefix = first.prefix if check is progress.row.checks[0] else None
+    trial = replace(first, python=cell.python, torch=cell.torch, prefix=prefix, label=cell.name)
+    with report.stage(f"Test on Python {cell.python}, torch {cell.torch.version}") as stage:
+        run.check_wheels([wheel], tests, trial)
+    progress.seconds["test"] = progress.seconds.get("test", 0) + stage.seconds
 
 
 def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None:
@@ -133,7 +135,17 @@ def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None
             prefix.rename(folder / "retired")
         if tests:
             trial = Trial(project=job.project, platform=platform, sources=job.sources)
-            _test(progress, tests, built.wheel, replace(trial, prefix=test_prefix, remember=cached))
+            trial = replace(trial, prefix=test_prefix, remember=cached)
+            for check in row.checks:
+                try:
+                    _test(progress, tests, built.wheel, check, trial)
+                except Exception:
+                    # A full disk must not take the place of the test's own failure.
+                    with suppress(OSError):
+                        made = (built.wheel, *built.extras)
+                        progress.kept = set_aside.keep(row, output, made, job.project, check)
+                    raise
+        set_aside.forget(row, output)
         for path in built.extras:
             build.deliver(path, output)
         progress.wheel = build.deliver(built.wheel, output)

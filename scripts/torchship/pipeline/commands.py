@@ -70,7 +70,7 @@ COMMANDS = (
             "wheels": "The paths of the finished wheels, as a JSON list.",
             "output-dir": "The folder that holds them.",
             "cells": "For each cell, as JSON: its name, wheel, size, SHA-256, torch, seconds "
-            "per stage and compiler cache hits.",
+            "per stage and compiler cache hits. After a failed test, `kept-wheel` is the wheel.",
         },
     ),
     Command(

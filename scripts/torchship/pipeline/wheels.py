@@ -20,7 +20,7 @@ from torchship.matrix.plan import Scope
 from torchship.model.cell import Platform
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of
-from torchship.pipeline import cell
+from torchship.pipeline import cell, set_aside
 from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
@@ -133,6 +133,7 @@ def _describe(outcome: Progress) -> dict[str, Any]:
     return {
         "name": outcome.row.name,
         "wheel": wheel,
+        "kept-wheel": outcome.kept.wheel if outcome.kept else None,
         "size": wheel.stat().st_size if wheel else None,
         "sha256": files.sha256(wheel) if wheel else None,
         "torch-version": outcome.row.cell.torch.version,
@@ -194,6 +195,8 @@ def wheels(options: WheelsOptions) -> Outputs:
         _show_table(outcomes, described, output)
     for outcome in failed:
         _show_repeat(outcome, options)
+        if outcome.kept:
+            set_aside.show(outcome.kept, options)
     if not (error := failed[0].error if failed else None):
         return outputs
     if len(outcomes) > 1:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal, Protocol
 
 if TYPE_CHECKING:
-    from torchship.model.cell import Compiler, Variant
+    from torchship.model.cell import Compiler, Platform, Variant
     from torchship.model.gpu import GpuArchitecture
     from torchship.wheelfile.contents import Binary, Contents
     from torchship.wheelfile.findings import Finding, Subject
@@ -23,6 +23,7 @@ class Host(Protocol):
     """The machine that runs torchship: an environment's layout, the shell and the loader."""
 
     def release(self) -> str: ...
+    def processor(self) -> str: ...
     def programs(self, prefix: Path) -> Path: ...
     def python(self, prefix: Path) -> Path: ...
     def site_packages(self, prefix: Path) -> list[Path]: ...
@@ -40,6 +41,36 @@ class Host(Protocol):
     def load_fault(self, error: str) -> LoadFault: ...
     def lend_runtime(self, prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]: ...
 
+    def is_driver(self, name: str) -> bool: ...
+    def every_system_has(self, name: str) -> bool: ...
+    def library_folder(self, prefix: Path) -> Path: ...
+    def left_to_the_loader(self, library: Path) -> list[str]: ...
+    def without_search_paths(
+        self, variables: Variables, keep: Callable[[Path], bool]
+    ) -> tuple[dict[str, str], list[Path]]: ...
+
+    def oldest_system(
+        self, tags: Sequence[str], platform: Platform
+    ) -> tuple[OldSystem | None, str]: ...
+    def launch_on(self, root: Path) -> Launch | None: ...
+
+
+@dataclass(frozen=True)
+class OldSystem:
+    """A system's own libraries, as conda packages."""
+
+    name: str
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`argv` goes before a program's own. A process on the old system has `proof` mapped."""
+
+    argv: Sequence[str]
+    load_first: Sequence[Path]
+    proof: Sequence[Path]
+
 
 @dataclass(frozen=True)
 class Activation:
@@ -55,9 +86,14 @@ class Activation:
 
 @dataclass(frozen=True)
 class LoadFault:
-    """What the loader's message means. `driver` is a GPU driver's library that it missed."""
+    """What the loader's message means. `driver` is a GPU driver's library that it missed.
+
+    `missing` is any library that it missed, and `needed_by` the file that wants a newer system.
+    """
 
     driver: str = ""
+    missing: str = ""
+    needed_by: str = ""
     torch_symbol: bool = False
     advice: str = ""
 

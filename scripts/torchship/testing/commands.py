@@ -13,8 +13,18 @@ from torchship.core.values import Split, Tables
 from torchship.environment.commands import PrefixOptions
 from torchship.model.axes import Axes
 from torchship.pytorch.commands import TorchOptions
+from torchship.wheelfile.options import CheckOptions
 
 _OF_THE_WHEEL = {"default_text": "the wheel's", "config": "none"}
+
+
+def require_gpu_option() -> Any:
+    """The plan writes it into the test rows, and a test with no row reads it itself."""
+    return option(
+        None,
+        help="Fail the test if torch sees no GPU.",
+        default_text="on for a GPU variant that has a `test-runner`",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +122,7 @@ class TestOptions(Options):
         0, help="How often to run failed tests again. One that then passes is reported as flaky."
     )
     test_coverage: bool = option(False, help="Measure which of the wheel's Python lines run.")
+    test_require_gpu: bool | None = require_gpu_option()
     test_results_dir: Path | None = option(
         None, help="Where to write JUnit results, coverage and durations."
     )
@@ -133,6 +144,7 @@ class TestOptions(Options):
         env="TORCHSHIP_TEST_SECRET",
     )
     loading: LoadOptions = group(LoadOptions)
+    audit: CheckOptions = group(CheckOptions, only=("repair_exclude",))
     shards: ShardOptions = group(ShardOptions)
 
 
@@ -228,6 +240,9 @@ class ReportOptions(Options):
 
 _RESULT_OUTPUTS = {
     "passed": "How many tests passed at once. Each library and import counts as one.",
+    "passed-loads": "How many of those are libraries that loaded.",
+    "passed-imports": "How many of those are packages that imported.",
+    "passed-tests": "How many of those are the library's own tests.",
     "failed": "How many failed.",
     "flaky": "How many passed only on a rerun.",
     "skipped": "How many could not run.",

@@ -79,7 +79,9 @@ def install_wheels(
     requirements: Sequence[str],
     files: Sequence[Path],
     purpose: str,
+    again: bool = False,
 ) -> None:
+    """With `again` the wheels are in place, and only take part in the resolution."""
     named = f"[{','.join(extras)}]" if extras else ""
     installer.install(
         environment,
@@ -89,7 +91,7 @@ def install_wheels(
         ],
         files=files,
         # An earlier build may be there under the same version.
-        arguments=[f"--reinstall-package={wheel.name}" for wheel in target.wheels],
+        arguments=[f"--reinstall-package={wheel.name}" for wheel in target.wheels if not again],
         what=f"Installing the wheel and its {purpose} requirements",
         cwd=project,
     )

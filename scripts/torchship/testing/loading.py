@@ -24,10 +24,11 @@ from torchship.testing.workspace import GUEST, Workspace
 Event = dict[str, Any]
 
 NEEDS_DRIVER = "Needs a GPU driver"
+SLOW = "Raise test-timeout if it is only slow."
 
 
 def is_import_without_driver(case: Case) -> bool:
-    return case.name.startswith("import ") and case.message.startswith(NEEDS_DRIVER)
+    return case.kind == "import" and case.message.startswith(NEEDS_DRIVER)
 
 
 def _imports(target: Target, options: LoadOptions) -> list[str]:
@@ -41,11 +42,12 @@ def _is_left_out(library: str, patterns: Sequence[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
-def _probe(workspace: Workspace, request: dict[str, object], timeout: float) -> list[Event]:
+def probe(workspace: Workspace, request: Event, timeout: float, start: process.Argv) -> list[Event]:
+    """`start` is the command that runs a Python script."""
     folder = workspace.new_folder()
     (folder / "request.json").write_text(json.dumps(request))
     finished = process.run(
-        [workspace.environment.python, GUEST / "probe.py", folder / "request.json", folder / "log"],
+        [*start, GUEST / "probe.py", folder / "request.json", folder / "log"],
         cwd=folder,
         env=workspace.variables,
         timeout=timeout or None,
@@ -54,9 +56,7 @@ def _probe(workspace: Workspace, request: dict[str, object], timeout: float) -> 
     events = list(results.events(folder / "log"))
     started = [event for event in events if event["event"] == "start"]
     doing = f"{started[-1]['kind'].title()}ing {started[-1]['name']}" if started else "Python"
-    finished.check(
-        doing, fix="Raise test-timeout if it is only slow." if finished.timed_out else ""
-    )
+    finished.check(doing, fix=SLOW if finished.timed_out else "")
     return events
 
 
@@ -85,7 +85,19 @@ def _check_torch(found: Event, target: Target, site: Path) -> None:
         )
 
 
-def _explanation(error: str, fault: LoadFault, target: Target, torch_version: str) -> str:
+def _explanation(event: Event, fault: LoadFault, target: Target, torch_version: str) -> str:
+    error, binaries = event["error"], platforms.binary_format(target.platform)
+    if event.get("explained"):
+        return ""
+    missing = event.get("lent") or fault.missing
+    of_torch = fault.torch_symbol or binaries.library(missing).is_torch
+    if of_torch and event.get("has_torch") is False:
+        return "Put `import torch` before the extension's import: that loads torch's libraries."
+    if missing:
+        return (
+            "Bundle that library, or import the package that loads it first. If users are to "
+            "install it themselves, name it in repair-exclude."
+        )
     if fault.torch_symbol:
         built = target.recorded_torch
         return (
@@ -94,24 +106,26 @@ def _explanation(error: str, fault: LoadFault, target: Target, torch_version: st
             "`torchship audit-wheel --against-torch` lists all that are missing."
         )
     if "No module named" in error:
-        return "Add it to the wheel, or to the wheel's requirements."
+        return "Add it to the wheel, or to the wheel's requirements. Users have nothing else."
     return fault.advice
 
 
 def _case(event: Event, site: Path, target: Target, torch_version: str) -> Case:
     name = os.path.relpath(event["name"], site) if event["kind"] == "load" else event["name"]
-    title, seconds = f"{event['kind']} {name}", event.get("seconds", 0)
+    kind, seconds = event["kind"], event.get("seconds", 0)
+    title = f"{kind} {name}"
     if not (error := event["error"].replace(f"{site}/", "")):
-        return Case(title, "passed", seconds=seconds)
+        return Case(title, "passed", seconds=seconds, kind=kind)
     if (fault := platforms.host().load_fault(error)).driver:
-        return Case(title, "skipped", f"{NEEDS_DRIVER} ({fault.driver}): {title}", seconds)
+        reason = f"{NEEDS_DRIVER} ({fault.driver}): {title}"
+        return Case(title, "skipped", reason, seconds, kind=kind)
     parts = (
         error,
-        _explanation(error, fault, target, torch_version),
+        _explanation(event, fault, target, torch_version),
         event.get("trace"),
         event["output"],
     )
-    return Case(title, "failed", "\n".join(filter(None, parts)), seconds)
+    return Case(title, "failed", "\n".join(filter(None, parts)), seconds, kind=kind)
 
 
 def _agrees(stated: str, version: Version) -> bool:
@@ -137,35 +151,45 @@ def _doubts(event: Event, site: Path, target: Target) -> Iterator[str]:
             )
 
 
-def check(
-    workspace: Workspace, target: Target, options: LoadOptions, torch_version: str, timeout: float
-) -> tuple[Results, list[str]]:
-    """The results and warnings. The workspace's variables gain a C++ runtime if one is needed."""
-    site = workspace.environment.site_packages
+def request(
+    site: Path, target: Target, options: LoadOptions, torch_version: str
+) -> tuple[Event, list[Case]]:
+    """What the probe is to do, and the libraries that it is to leave out."""
     libraries = [library for wheel in target.wheels for library in wheels.libraries(wheel)]
     left_out = [each for each in libraries if _is_left_out(each, options.test_skip_libraries)]
-    found = Results([Case(f"load {n}", "skipped", "In test-skip-libraries") for n in left_out])
-    warnings: list[str] = []
-    request = {
+    imports = _imports(target, options)
+    asked = {
         "torch": bool(torch_version),
         "site": str(site),
         "libraries": [str(site / each) for each in libraries if each not in left_out],
-        "imports": _imports(target, options),
+        "imports": imports,
+        "packages": imports,
     }
-    events = _probe(workspace, request, timeout)
+    reason = "In test-skip-libraries"
+    return asked, [Case(f"load {name}", "skipped", reason, kind="load") for name in left_out]
+
+
+def lend_runtime(events: Sequence[Event], *workspaces: Workspace) -> str:
+    """Give the workspaces a C++ runtime if that cures an error, and return a warning of it."""
     errors = "\n".join(event.get("error", "") for event in events)
-    prefix, folder = workspace.environment.prefix, workspace.new_folder()
+    prefix, folder = workspaces[0].environment.prefix, workspaces[0].new_folder()
     warning, paths = platforms.host().lend_runtime(prefix, errors, folder)
-    if warning:
-        warnings.append(warning)
+    for workspace in workspaces:
         for name, path in paths.items():
             known = workspace.variables.get(name)
             workspace.variables[name] = f"{path}{os.pathsep}{known}" if known else path
-        events = _probe(workspace, request, timeout)
+    return warning
+
+
+def explain(
+    events: Sequence[Event], site: Path, target: Target, torch_version: str
+) -> tuple[Results, list[str]]:
+    """The results and warnings."""
+    found, warnings = Results(), list[str]()
     for event in events:
         if event["event"] == "torch":
             _check_torch(event, target, site)
-            if target.variant and target.variant.kind != "cpu" and not event["value"]["devices"]:
+            if target.is_for_gpu and not event["value"]["devices"]:
                 found.notes.append(
                     f"No GPU: the libraries of this {target.variant} wheel were loaded where they "
                     "need no driver, and none of its kernels ran. Test on a GPU runner for that."
@@ -174,3 +198,17 @@ def check(
             found.cases.append(_case(event, site, target, torch_version))
             warnings += _doubts(event, site, target)
     return found, warnings
+
+
+def check(
+    workspace: Workspace, target: Target, options: LoadOptions, torch_version: str, timeout: float
+) -> tuple[Results, list[str]]:
+    """Load and import after torch, with all that the environment holds, as a docs build does."""
+    site, start = workspace.environment.site_packages, [workspace.environment.python]
+    asked, skipped = request(site, target, options, torch_version)
+    events = probe(workspace, asked, timeout, start)
+    if warning := lend_runtime(events, workspace):
+        events = probe(workspace, asked, timeout, start)
+    found, warnings = explain(events, site, target, torch_version)
+    found.cases += skipped
+    return found, [warning, *warnings] if warning else warnings

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal, get_args
 from torchship.core import stored
 
 Outcome = Literal["passed", "failed", "flaky", "skipped"]
+Kind = Literal["load", "import", "test"]
 # For each file, whether each of its lines ran.
 Coverage = dict[str, dict[int, bool]]
 
@@ -30,6 +31,7 @@ class Case:
     file: str = ""
     line: int = 0
     suite: str = ""
+    kind: Kind = "test"
 
     @property
     def reason(self) -> str:
@@ -54,6 +56,11 @@ class Results:
     @property
     def counts(self) -> dict[str, int]:
         return count(self.cases)
+
+    @property
+    def passed_by_kind(self) -> dict[str, int]:
+        found = Counter(case.kind for case in self.having("passed"))
+        return {kind: found[kind] for kind in get_args(Kind)}
 
     @property
     def headline(self) -> str:

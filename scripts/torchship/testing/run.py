@@ -16,7 +16,7 @@ from torchship.environment import prefix as prefixes
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform, Python, Torch
-from torchship.model.row import Row, fields_of
+from torchship.model.row import Check, Row, fields_of
 from torchship.model.versions import VersionSpec
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import artifacts, installation, stages, summary, targets, wheels
@@ -119,6 +119,13 @@ def check_wheels(paths: Sequence[Path], options: TestOptions, trial: Trial) -> R
     return merged
 
 
+def with_gpu_of(check: Check, tests: TestOptions) -> TestOptions:
+    """A row outranks the shared config, since an override may have changed that."""
+    if check.require_gpu is None or tests.given_by("test_require_gpu") in ("caller", "own table"):
+        return tests
+    return replace(tests, test_require_gpu=check.require_gpu)
+
+
 def test_wheel(options: TestWheelOptions) -> Outputs:
     tests, axes = options.tests, options.axes
     own, torches = wheels.find(options.wheels)
@@ -129,6 +136,8 @@ def test_wheel(options: TestWheelOptions) -> Outputs:
     row = Row.from_json(fields_of(options.cell)) if options.cell else None
     if row:
         tests = replace(tests, test_environment={**tests.test_environment, **row.environment})
+        for check in (each for each in row.checks if each.cell == row.cell):
+            tests = with_gpu_of(check, tests)
     only_one(axes.variant, "variant")
     trial = Trial(
         project=options.directory,

@@ -6,14 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship import __version__, platforms
-from torchship.core import cache, files, process, report, stored
-from torchship.core.errors import BadInputError
+from torchship.core import files, process, report
+from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.variables import require_name, secret_file
 from torchship.environment.prefix import Environment
 from torchship.platforms.command import UserCommand
-from torchship.pytorch import installed
-from torchship.testing import artifacts, coverage, installation, loading, scripts, suite
+from torchship.testing import (
+    artifacts,
+    coverage,
+    declared,
+    first_minute,
+    installation,
+    loading,
+    memo,
+    scripts,
+    suite,
+)
 from torchship.testing import workspace as workspaces
 from torchship.testing.commands import TestOptions
 from torchship.testing.results import Case, Results
@@ -67,42 +75,86 @@ def _before_test(workspace: Workspace, options: TestOptions) -> None:
         ).check("before-test")
 
 
-def _memo(workspace: Workspace, target: Target, options: TestOptions) -> Path:
-    environment = workspace.environment
-    key = files.fingerprint(
-        __version__,
-        [files.sha256(wheel.path) for wheel in target.wheels],
-        installed.distribution(environment),
-        environment.installed(),
-        sorted(path.name for path in environment.prefix.glob("conda-meta/*.json")),
-        [platforms.host().release(), workspace.variables.get("LD_LIBRARY_PATH")],
-        [
-            options.loading.test_imports,
-            options.loading.test_skip_libraries,
-            dict(options.test_environment),
-        ],
-    )
-    return cache.VERIFIED.folder() / f"load-{key}.json"
+def _install_for_tests(
+    environment: Environment, target: Target, planned: TestPlan, *, again: bool
+) -> None:
+    options = planned.options
+    tools = [tool for tool in planned.tools if tool not in environment.installed()]
+    requirements = [*options.test_requirements, *tools]
+    if again and not (requirements or options.test_extras or options.test_requirements_files):
+        return
+    with report.stage("Installing the test requirements"):
+        installation.install_wheels(
+            environment,
+            target,
+            planned.project,
+            extras=options.test_extras,
+            requirements=requirements,
+            files=options.test_requirements_files,
+            purpose="test",
+            again=again,
+        )
+
+
+def _install_as_a_user(environment: Environment, target: Target, planned: TestPlan) -> None:
+    options = planned.options
+    try:
+        with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
+            installation.install_wheels(
+                environment,
+                target,
+                planned.project,
+                extras=(),
+                requirements=(),
+                files=(),
+                purpose="own",
+            )
+    except NoMatchError:
+        # They may name the file or the index that has one of the wheel's own requirements.
+        if not (options.test_requirements or options.test_requirements_files):
+            raise
+        _install_for_tests(environment, target, planned, again=False)
+        report.warning(
+            "The wheel's own requirements could be installed only together with the test "
+            "requirements. Users must be told where to get them."
+        )
 
 
 def _load(
-    workspace: Workspace, target: Target, options: TestOptions, torch: str, *, remember: bool
+    workspace: Workspace,
+    target: Target,
+    options: TestOptions,
+    *,
+    remember: bool,
+    extras: Sequence[str] = (),
 ) -> Results:
-    # What a script or a GPU's driver adds to the environment is not in the key.
-    plain = not options.before_test and (not target.variant or target.variant.kind == "cpu")
-    memo = _memo(workspace, target, options) if remember and plain else None
-    if memo and (remembered := stored.recall(Results, memo)):
+    environment = workspace.environment
+    packages = declared.find(environment.site_packages, target, extras)
+    torch = environment.installed().get("torch", "")
+    path = memo.locate(workspace, target, packages, options) if remember else None
+    if path and (remembered := memo.recall(path)):
         report.info("This very wheel has already loaded in an environment just like this one")
         return remembered
     with report.stage("Loading libraries and importing packages"):
-        found, warnings = loading.check(
-            workspace, target, options.loading, torch, options.test_timeout.seconds
+        found = first_minute.check(workspace, target, packages, options, torch)
+    found.results.torch_versions = [torch] if torch else []
+    if options.before_test:
+        found.results.notes.append(
+            "before-test ran before the imports. What it changed outside the environment may "
+            "hide something that users lack."
         )
-    for warning in warnings:
+    for warning in found.warnings:
         report.warning(warning)
-    if memo and not (found.having("failed") or warnings):
-        stored.write(memo, found)
-    return found
+    if path:
+        memo.keep(path, found)
+    return found.results
+
+
+def _may_need_extras(found: Results, target: Target) -> bool:
+    """An optional part of a library may need an extra. Its packages themselves may not."""
+    tops = {f"import {name}" for wheel in target.wheels for name in wheel.imports}
+    failed = found.having("failed")
+    return bool(failed) and all(c.kind != "test" and c.name not in tops for c in failed)
 
 
 def _run_commands(workspace: Workspace, packages: Sequence[str], planned: TestPlan) -> Results:
@@ -140,21 +192,18 @@ def run(environment: Environment, target: Target, planned: TestPlan, *, remember
         if options.before_test:
             _before_test(workspace, options)
             installation.check_torch_kept(environment, torch)
-        with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
-            tools = [tool for tool in planned.tools if tool not in environment.installed()]
-            installation.install_wheels(
-                environment,
-                target,
-                planned.project,
-                extras=options.test_extras,
-                requirements=[*options.test_requirements, *tools],
-                files=options.test_requirements_files,
-                purpose="test",
-            )
+        _install_as_a_user(environment, target, planned)
+        installation.check_torch_kept(environment, torch)
+        found = _load(workspace, target, options, remember=remember)
+        optional = options.test_extras and _may_need_extras(found, target)
+        if optional or not found.having("failed"):
+            _install_for_tests(environment, target, planned, again=True)
             installation.check_torch_kept(environment, torch)
-        torch = environment.installed().get("torch", "")
-        found = _load(workspace, target, options, torch, remember=remember)
-        found.torch_versions = [torch] if torch else []
+        if optional:
+            parts = ", ".join(case.name for case in found.having("failed"))
+            found = _load(workspace, target, options, remember=False, extras=options.test_extras)
+            if not found.having("failed"):
+                report.warning(f"Without the wheel's extras, this fails: {parts}.")
         if found.having("failed") or not (planned.smoke_script or planned.suites):
             return found
         if any(map(loading.is_import_without_driver, found.cases)):

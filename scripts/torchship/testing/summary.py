@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,12 +51,17 @@ def _show_coverage(coverage: Coverage) -> None:
 
 
 def show(found: Results) -> None:
-    suites = []
-    for suite in dict.fromkeys(case.suite for case in found.cases):
-        cases = [case for case in found.cases if case.suite == suite]
+    groups: dict[tuple[str, str], list[Case]] = defaultdict(list)
+    for case in found.cases:
+        groups[case.suite, case.kind].append(case)
+    suites: list[list[object]] = []
+    for (suite, kind), cases in groups.items():
         seconds = f"{sum(case.seconds for case in cases):.1f} s"
-        suites.append([suite or "all", *results.count(cases).values(), seconds])
-    _table(f"Tests: {found.headline}", ["Suite", *map(str.title, found.counts), "Time"], suites)
+        suites.append([suite or "all", f"{kind}s", *results.count(cases).values(), seconds])
+    columns = ["Suite", "Kind", *map(str.title, found.counts), "Time"]
+    _table(f"Tests: {found.headline}", columns, suites)
+    if not any(case.kind == "test" for case in found.cases) and not found.having("failed"):
+        report.info("Only loads and imports ran. Set test-command to run the library's tests.")
     _table(
         "Failed tests",
         ["Test", "Reason"],
@@ -107,6 +112,7 @@ def store(found: Results, folder: Path) -> None:
 def outputs(found: Results, folder: Path | None) -> Outputs:
     return {
         **found.counts,
+        **{f"passed-{kind}s": number for kind, number in found.passed_by_kind.items()},
         "coverage": total_coverage(found.coverage) if found.coverage else None,
         "torch-version": ", ".join(found.torch_versions),
         "results-dir": folder.absolute() if folder else None,

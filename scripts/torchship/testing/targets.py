@@ -40,6 +40,10 @@ class Target:
         own = next(filter(None, (wheel.variant for wheel in self.wheels)), None)
         return own or (built.variant if built else None)
 
+    @property
+    def is_for_gpu(self) -> bool:
+        return bool(self.variant and self.variant.kind != "cpu")
+
 
 def _own_python(wheel: WheelInfo) -> Python | None:
     """The one it was built with, or else the nearest to the host's that it fits."""

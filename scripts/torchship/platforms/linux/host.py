@@ -2,11 +2,21 @@
 
 from __future__ import annotations
 
+import os
 import platform
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from torchship.platforms.interfaces import LoadFault, Variables
+from torchship.platforms.linux.loader import DRIVER
+from torchship.platforms.linux.loader import every_system_has as every_system_has
+from torchship.platforms.linux.loader import is_driver as is_driver
+from torchship.platforms.linux.loader import launch_on as launch_on
+from torchship.platforms.linux.loader import left_to_the_loader as left_to_the_loader
+from torchship.platforms.linux.loader import library_folder as library_folder
+from torchship.platforms.linux.loader import oldest_system as oldest_system
+from torchship.platforms.linux.loader import without_search_paths as without_search_paths
 from torchship.platforms.linux.shell import activation_script as activation_script
 from torchship.platforms.linux.shell import after_hooks as after_hooks
 from torchship.platforms.linux.shell import remove_later as remove_later
@@ -14,15 +24,20 @@ from torchship.platforms.linux.shell import script as script
 from torchship.platforms.linux.shell import shell as shell
 from torchship.platforms.linux.shell import write_activation as write_activation
 
-_DRIVER = re.compile(
-    r"(lib(?:cuda|nvidia-[\w-]+|nvcuvid|ze_loader)\.so[.\d]*): cannot open shared object file"
-)
+_MISSING = re.compile(r"([^\s:]+): cannot open shared object file")
 _RUNTIME_VERSION = re.compile(r"version [`']((?:GLIBCXX|CXXABI)_[\d.]+)' not found")
 
 
 def release() -> str:
     """What decides whether a binary loads here."""
     return " ".join(platform.libc_ver())
+
+
+def processor() -> str:
+    """The instructions that a binary may use here."""
+    with suppress(OSError), open("/proc/cpuinfo") as lines:
+        return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    return ""
 
 
 def programs(prefix: Path) -> Path:
@@ -46,16 +61,20 @@ def is_library(name: str) -> bool:
 
 
 def load_fault(error: str) -> LoadFault:
-    if driver := _DRIVER.search(error):
-        return LoadFault(driver=driver[1])
+    if driver := re.search(f"({DRIVER}): cannot open shared object file", error):
+        return LoadFault(driver=driver[1], missing=driver[1])
+    if missing := _MISSING.search(error):
+        return LoadFault(missing=os.path.basename(missing[1]))
+    user = re.search(r"not found \(required by (.*)\)", error)
+    needed_by = os.path.normpath(user[1]) if user else ""
     if needed := _RUNTIME_VERSION.search(error):
-        return LoadFault(
-            advice=f"It needs a libstdc++ with {needed[1]}. Build it with an older compiler."
-        )
+        advice = f"It needs a libstdc++ with {needed[1]}. Build it with an older compiler."
+        return LoadFault(needed_by=needed_by, advice=advice)
     if needed := re.search(r"version [`']GLIBC_([\d.]+)' not found", error):
-        return LoadFault(advice=f"It needs glibc {needed[1]}. Build it for an older sysroot.")
+        advice = f"It needs glibc {needed[1]}. Build it for an older sysroot."
+        return LoadFault(needed_by=needed_by, advice=advice)
     torch = re.search(r"undefined symbol: (_Z\w*?(3c10|2at|5torch)|(aoti_)?torch_)", error)
-    return LoadFault(torch_symbol=bool(torch))
+    return LoadFault(needed_by=needed_by, torch_symbol=bool(torch))
 
 
 def lend_runtime(prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]:

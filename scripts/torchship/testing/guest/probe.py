@@ -31,12 +31,18 @@ def emit(**event: Any) -> None:
         file.write(json.dumps(event) + "\n")
 
 
+def mapped_files() -> list[str]:
+    with open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as maps:
+        return sorted({line[line.index("/") : -1] for line in maps if "/" in line})
+
+
 def attempt(work: Callable[[], Any]) -> dict[str, Any]:
     try:
-        return {"error": "", "value": work()}
+        return {"error": "", "value": work(), "mapped": mapped_files()}
     except BaseException as error:
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
+        ours = (os.path.dirname(__file__), "<frozen importlib", os.path.dirname(importlib.__file__))
+        theirs = [frame for frame in frames if not frame.filename.startswith(ours)]
         summary = traceback.format_exception_only(type(error), error)
         return {"error": "".join(summary).strip(), "trace": "".join(traceback.format_list(theirs))}
 
@@ -63,7 +69,7 @@ def isolated(work: Callable[..., Any], *arguments: Any) -> dict[str, Any]:
         elif not result:
             result = {"error": f"ended the process with exit code {os.WEXITSTATUS(status)}"}
         output = re.sub(
-            r"(?m)^(Extension modules: .*|  File .*(probe\.py|importlib).*)\n",
+            r"(?m)^(Extension modules: .*|  File .*(probe\.py|new_user\.py|runpy|importlib).*)\n",
             "",
             printed.read(1 << 20).decode(errors="replace"),
         )
@@ -99,13 +105,6 @@ def load(path: str, site: str, *, first: tuple[str, ...] = (), by_name: bool = F
         # Operator libraries often carry a PyInit that returns NULL, only to please a linker.
         if "without raising an exception" not in str(error):
             raise
-
-
-def load_and_list(path: str, site: str) -> list[str]:
-    """Load the library, and return every file that the process has mapped by then."""
-    load(path, site)
-    with open("/proc/self/maps", encoding="utf-8", errors="surrogateescape") as maps:
-        return sorted({line[line.index("/") : -1] for line in maps if "/" in line})
 
 
 def load_after_packages(paths: list[str], site: str, packages: list[str]) -> dict[str, Any]:
@@ -157,12 +156,14 @@ def timed(kind: str, name: str, work: Callable[..., Any], *arguments: Any) -> di
 
 
 def load_all(paths: list[str], site: str, packages: list[str]) -> dict[str, Any]:
-    results = {path: timed("load", path, load_and_list, path, site) for path in paths}
+    results = {path: timed("load", path, load, path, site) for path in paths}
     # A bundled library often relies on the RPATH of the one that needs it.
-    mapped = {file for result in results.values() for file in result.pop("value", ())}
+    mapped = {file for result in results.values() for file in result.get("mapped", ())}
     for path in paths:
-        if os.path.realpath(path) in mapped and "cannot open shared" in results[path]["error"]:
-            results[path]["error"] = ""
+        real = os.path.realpath(path)
+        if real in mapped and "cannot open shared" in results[path]["error"]:
+            users = (r["mapped"] for r in results.values() if real in r.get("mapped", ()))
+            results[path].update(error="", mapped=next(users))
 
     def failed() -> list[str]:
         return [path for path in paths if results[path]["error"]]
@@ -203,13 +204,15 @@ def main() -> None:
     faulthandler.enable()
     with open(sys.argv[1], encoding="utf-8") as file:
         request = json.load(file)
+    for library in request.get("load_first", ()):
+        ctypes.CDLL(library)
     if request["torch"]:
         emit(event="start", kind="import", name="torch")
         emit(event="torch", **attempt(describe_torch))
     for stream in (sys.stdout, sys.stderr):
         stream.flush()
     site, imports = request["site"], request["imports"]
-    for path, result in load_all(request["libraries"], site, imports).items():
+    for path, result in load_all(request["libraries"], site, request["packages"]).items():
         emit(event="result", kind="load", name=path, **result)
     for name in imports:
         emit(

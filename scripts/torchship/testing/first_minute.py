@@ -1,0 +1,205 @@
+"""What a new user meets: the wheel's libraries and packages, with only what it declares."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from torchship import platforms
+from torchship.core import process, report
+from torchship.platforms.interfaces import OldSystem
+from torchship.pytorch import installed
+from torchship.testing import loading, old_system, results, wheels
+from torchship.testing import view as views
+from torchship.testing.commands import TestOptions
+from torchship.testing.declared import Declared
+from torchship.testing.loading import Event
+from torchship.testing.results import Case, Results
+from torchship.testing.targets import Target
+from torchship.testing.view import View
+from torchship.testing.workspace import Workspace
+
+
+@dataclass
+class Findings:
+    """`machine_files` are the libraries outside the environment that took part."""
+
+    results: Results
+    warnings: list[str] = field(default_factory=list)
+    machine_files: set[str] = field(default_factory=set)
+    lasting: bool = True
+
+
+def _ending(finished: process.Finished) -> str:
+    if finished.returncode - 128 in set(signal.Signals):
+        return f"crashed with {signal.Signals(finished.returncode - 128).name}"
+    return f"ended the process with exit code {finished.returncode}"
+
+
+def _import_first(workspace: Workspace, view: View, name: str, timeout: float) -> Event:
+    folder, started = workspace.new_folder(), time.monotonic()
+    finished = process.run(
+        [workspace.environment.python, *view.start, "import", name, folder / "log"],
+        cwd=folder,
+        env=workspace.variables,
+        timeout=timeout or None,
+        end_children=True,
+    )
+    if finished.timed_out:
+        finished.check(f"Importing {name}", fix=loading.SLOW)
+    result = next(results.events(folder / "log"), {"error": _ending(finished)})
+    seconds, output = time.monotonic() - started, "\n".join(finished.tail)
+    known = {"event": "result", "kind": "import", "name": name, "error": ""}
+    return {**known, "seconds": seconds, "output": output, **result}
+
+
+def _observe(
+    workspace: Workspace, view: View, request: Event, timeout: float, *, ask_gpu: bool
+) -> list[Event]:
+    first = [_import_first(workspace, view, name, timeout) for name in request["imports"]]
+    shared = [each["name"] for each in first if each.get("starts_with_torch")]
+    done = [each for each in first if each["name"] not in shared]
+    torch_works = any(each.get("has_torch") and not each["error"] for each in done)
+    if not (request["libraries"] or shared or ask_gpu or (request["torch"] and not torch_works)):
+        return done
+    start: process.Argv = [workspace.environment.python, *view.start, "run"]
+    return [*loading.probe(workspace, {**request, "imports": shared}, timeout, start), *done]
+
+
+def _torch_event(events: Sequence[Event]) -> Event:
+    return next((event for event in events if event["event"] == "torch"), {})
+
+
+def _lent(events: Sequence[Event], view: View, own: Sequence[Path], conda_torch: bool) -> None:
+    """Fail each load and import that worked only through a library which users do not have."""
+    real = {os.path.realpath(each): each for each in own}
+    needs = {path: platforms.host().left_to_the_loader(each) for path, each in real.items()}
+    # A bundled library often relies on the RPATH of the one that needs it.
+    bundled = {
+        real[path].name
+        for event in events
+        for path in real.keys() & set(event.get("mapped", ()))
+        if path != os.path.realpath(event.get("name", ""))
+    }
+    of_torch = set(_torch_event(events).get("mapped", ())) if conda_torch else set()
+
+    def faults(mapped: set[str], allowed: set[str]) -> Iterator[Event]:
+        for path in sorted(real.keys() & mapped):
+            for name in sorted(set(needs[path]) - bundled):
+                if (file := view.lent(name, mapped)) and file not in allowed:
+                    only = f"finds it only because this environment has {file}"
+                    yield {"lent": name, "error": f"{real[path]} needs {name}, and {only}."}
+
+    for event in events:
+        if event["event"] == "result" and not event["error"]:
+            early = faults(set(event.get("before_torch", ())), set())
+            found = [{**each, "has_torch": False} for each in early]
+            found += faults(set(event.get("mapped", ())), of_torch)
+            event.update(found[0] if found else {})
+
+
+def _swallowed(events: Sequence[Event], site: Path) -> Iterator[str]:
+    """A package may catch the error of a library that would have loaded after torch."""
+    passed = [event for event in events if event["event"] == "result" and not event["error"]]
+    loadable = {os.path.realpath(e["name"]): e["name"] for e in passed if e["kind"] == "load"}
+    for event in passed:
+        for path in sorted(loadable.keys() & set(event.get("opened", ())) - set(event["mapped"])):
+            yield (
+                f"Importing {event['name']} fails to load {os.path.relpath(loadable[path], site)}, "
+                "and carries on without it. Put `import torch` first."
+            )
+
+
+def _on_old_systems(
+    workspace: Workspace,
+    view: View,
+    target: Target,
+    request: Event,
+    events: Sequence[Event],
+    timeout: float,
+) -> old_system.Outcome:
+    loaded = {e["name"]: e for e in events if e["event"] == "result" and not e["error"]}
+    site, merged = workspace.environment.site_packages, old_system.Outcome()
+    by_system: dict[OldSystem, list[str]] = defaultdict(list)
+    for wheel in target.wheels:
+        if own := [
+            path for each in wheels.libraries(wheel) if (path := f"{site}/{each}") in loaded
+        ]:
+            system, gap = platforms.host().oldest_system(wheel.file_name.platforms, target.platform)
+            merged.notes += [f"{old_system.UNCHECKED}: {gap}."] if gap else []
+            if system:
+                by_system[system] += own
+    for system, own in by_system.items():
+        found = old_system.check(workspace, view, system, target.platform, own, request, timeout)
+        for path, error in found.errors.items():
+            loaded[path].update(error=error, explained=True, trace="", output="")
+        if not (found.errors or found.notes):
+            report.info(f"The libraries load on {system.name} too")
+        merged.notes += found.notes
+        merged.lasting &= found.lasting
+    return merged
+
+
+def _missing_gpu(events: Sequence[Event], torch: str) -> list[Case]:
+    if _torch_event(events).get("value", {}).get("devices"):
+        return []
+    sees = f"torch {torch} sees none" if torch else "there is no torch to look for one"
+    message = (
+        f"A GPU is required, and {sees}.\nCheck the runner, its driver, the container's "
+        "`--gpus all` and the variant. To test without one, set test-require-gpu to false."
+    )
+    return [Case("GPU", "failed", message)]
+
+
+def check(
+    workspace: Workspace, target: Target, declared: Declared, options: TestOptions, torch: str
+) -> Findings:
+    """The workspace's variables gain a C++ runtime if one is needed."""
+    environment, site, timeout = workspace.environment, declared.site, options.test_timeout.seconds
+    excluded = options.audit.repair_exclude
+    view = views.create(workspace, target, declared, excluded)
+    users, _ = views.stripped(workspace, excluded, options.test_environment)
+    request, skipped = loading.request(site, target, options.loading, torch)
+    found = Findings(Results(skipped))
+    ask_gpu = bool(torch) and (bool(options.test_require_gpu) or target.is_for_gpu)
+
+    def observe() -> list[Event]:
+        return _observe(users, view, request, timeout, ask_gpu=ask_gpu)
+
+    events = observe()
+    callers, folders = platforms.host().without_search_paths(workspace.variables, lambda _: True)
+    if _torch_event(events).get("error") and folders:
+        users = replace(users, variables=callers)
+        events, found.lasting = observe(), False
+        found.results.notes.append(
+            "torch imports only with the caller's library path, so a library there may hide one "
+            "that the wheel lacks."
+        )
+    if warning := loading.lend_runtime(events, workspace, users):
+        found.warnings.append(warning)
+        events = observe()
+    conda_torch = installed.is_from_conda(environment)
+    _lent(events, view, list(map(Path, request["libraries"])), conda_torch)
+    if conda_torch and request["libraries"]:
+        found.results.notes.append(
+            "This torch is conda's, so the libraries that it loads may hide one that the wheel "
+            "lacks. Test on a wheel of torch for that."
+        )
+    if not _torch_event(events).get("error"):
+        old = _on_old_systems(users, view, target, request, events, timeout)
+        found.results.notes += old.notes
+        found.lasting &= old.lasting
+    explained, doubts = loading.explain(events, site, target, torch)
+    found.results.add(explained)
+    found.warnings += [*doubts, *_swallowed(events, site)]
+    if options.test_require_gpu:
+        found.results.cases += _missing_gpu(events, torch)
+    mapped = {path for event in events for path in event.get("mapped", ())}
+    outside = (path for path in mapped if not path.startswith(f"{environment.prefix.resolve()}/"))
+    found.machine_files = set(filter(platforms.host().is_library, outside))
+    return found

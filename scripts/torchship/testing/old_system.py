@@ -1,0 +1,118 @@
+"""Loads a wheel's libraries on the oldest system that its tag claims."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from torchship import platforms
+from torchship.core import cache, files, process
+from torchship.core.errors import NoMatchError, TorchshipError
+from torchship.model.cell import Platform
+from torchship.platforms.interfaces import Launch, OldSystem
+from torchship.testing import loading
+from torchship.testing.loading import Event
+from torchship.testing.view import View
+from torchship.testing.workspace import Workspace
+
+UNCHECKED = "Not loaded on the oldest system"
+
+
+@dataclass
+class Outcome:
+    """`errors` are by library. An outcome that is not `lasting` may differ next time."""
+
+    errors: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    lasting: bool = True
+
+
+def _fetch(system: OldSystem, platform: Platform) -> Path:
+    """No solve, since these packages are to stand alone."""
+    root = cache.CONDA.folder() / f"tool-{files.fingerprint(system.packages, str(platform))}"
+    with files.locked(str(root)):
+        if not (root / "ready").exists():
+            from torchship.environment import conda
+
+            packages = []
+            for spec in system.packages:
+                if not (builds := conda.search(spec, platform)):
+                    raise NoMatchError(f"conda-forge has no {spec} for {platform}.")
+                packages.append(max(builds, key=lambda each: (each.version, each.build_number)))
+            conda.install(packages, root, afresh=True)
+        (root / "ready").touch()
+    return root
+
+
+def _starts(launch: Launch, workspace: Workspace, timeout: float) -> bool:
+    argv: process.Argv = [*launch.argv, workspace.environment.python, "-c", "import ctypes"]
+    with suppress(TorchshipError):
+        return process.capture(argv, env=workspace.variables, timeout=timeout or None).ok
+    return False
+
+
+def _load(
+    workspace: Workspace,
+    view: View,
+    launch: Launch,
+    libraries: Sequence[str],
+    request: Event,
+    timeout: float,
+) -> list[Event]:
+    """torch is imported only if a library does not load without it."""
+    start: process.Argv = [*launch.argv, workspace.environment.python, *view.start, "run"]
+    asked = {**request, "libraries": libraries, "imports": []}
+    asked["load_first"] = list(map(str, launch.load_first))
+    events = loading.probe(workspace, {**asked, "torch": False, "packages": []}, timeout, start)
+    if any(event.get("error") for event in events):
+        return loading.probe(workspace, asked, timeout, start)
+    return events
+
+
+def _judge(events: Sequence[Event], system: OldSystem, launch: Launch, site: Path) -> Outcome:
+    found, host = Outcome(), platforms.host()
+    for event in events:
+        if event["event"] == "torch" and event["error"]:
+            reason = event["error"].replace(f"{site}/", "").splitlines()[-1]
+            return Outcome(notes=[f"{UNCHECKED}: torch does not import on {system.name}: {reason}"])
+    results = [event for event in events if event["event"] == "result"]
+    own = [event["name"] for event in results]
+    for event in results:
+        name, error = event["name"].removeprefix(f"{site}/"), event["error"]
+        fault, said = host.load_fault(error), error.replace(f"{site}/", "")
+        # The old system has only the C and C++ libraries, and the machine's others are too new.
+        if fault.missing or (fault.needed_by and fault.needed_by not in own):
+            found.notes.append(f"{UNCHECKED}: {name} needs more than {system.name}: {said}")
+        elif error:
+            parts = (f"On {system.name}, which its tag allows: {said}", fault.advice)
+            found.errors[event["name"]] = "\n".join(filter(None, (*parts, event["output"])))
+        elif not set(map(str, launch.proof)) <= set(event["mapped"]):
+            found.notes.append(f"{UNCHECKED}: {name} took this machine's own libraries.")
+    return found
+
+
+def check(
+    workspace: Workspace,
+    view: View,
+    system: OldSystem,
+    platform: Platform,
+    libraries: Sequence[str],
+    request: Event,
+    timeout: float,
+) -> Outcome:
+    """`libraries` have loaded on this machine. `request` is the one that they loaded with."""
+    try:
+        launch = platforms.host().launch_on(_fetch(system, platform))
+    except TorchshipError as error:
+        note = f"{UNCHECKED}: {system.name} could not be fetched. {error.message}"
+        return Outcome(notes=[note], lasting=False)
+    variables, _ = platforms.host().without_search_paths(workspace.variables, lambda _: False)
+    # The old system has no locales.
+    workspace = replace(workspace, variables={**variables, "PYTHONUTF8": "1"})
+    if not (launch and _starts(launch, workspace, timeout)):
+        note = f"{UNCHECKED}: this environment's Python does not start on {system.name} here."
+        return Outcome(notes=[note])
+    events = _load(workspace, view, launch, libraries, request, timeout)
+    return _judge(events, system, launch, workspace.environment.site_packages)

@@ -1,0 +1,106 @@
+"""An environment as a new user has it: without the packages and libraries that only it holds."""
+
+from __future__ import annotations
+
+import fnmatch
+import marshal
+import os
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from torchship import platforms
+from torchship.pytorch import installed
+from torchship.testing.declared import Declared
+from torchship.testing.targets import Target
+from torchship.testing.workspace import GUEST, Workspace
+
+
+@dataclass(frozen=True)
+class View:
+    """`libraries` has the real path of each library that only this environment has, by name."""
+
+    start: tuple[Path, ...]
+    hidden: frozenset[str]
+    libraries: dict[str, str]
+
+    def is_foreign(self, path: str) -> bool:
+        return not self.hidden.isdisjoint((path, *map(str, Path(path).parents)))
+
+    def lent(self, name: str, mapped: Collection[str]) -> str:
+        """The file that met a need for the library `name`, if a user would not have it."""
+        same = [path for path in mapped if os.path.basename(path) == name]
+        if any(path != self.libraries.get(name) and not self.is_foreign(path) for path in same):
+            return ""
+        return next((path for path in (self.libraries.get(name, ""), *same) if path in mapped), "")
+
+
+def is_excluded(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
+
+
+def _names(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return list(filter(platforms.host().is_library, os.listdir(folder)))
+    return []
+
+
+def _python_home(workspace: Workspace) -> Path:
+    """For a virtual environment, the installation that it was made from."""
+    return workspace.environment.python.resolve().parents[1]
+
+
+def stripped(
+    workspace: Workspace, excluded: Sequence[str], named: Collection[str]
+) -> tuple[Workspace, list[Path]]:
+    """The workspace with a user's variables, and the folders of libraries that those still name.
+
+    A user must have the GPU driver and the `excluded` libraries too. `named` variables stay.
+    """
+    host, home = platforms.host(), _python_home(workspace)
+
+    def keep(folder: Path) -> bool:
+        if folder.resolve() == host.library_folder(home):
+            return not (home / "conda-meta").is_dir()
+        return any(host.is_driver(name) or is_excluded(name, excluded) for name in _names(folder))
+
+    variables, folders = host.without_search_paths(workspace.variables, keep)
+    variables.pop("PYTHONPATH", None)
+    left = {n: v for n, v in variables.items() if n in named or not n.startswith("TORCHSHIP_")}
+    return replace(workspace, variables=left), folders
+
+
+def create(
+    workspace: Workspace, target: Target, declared: Declared, excluded: Sequence[str]
+) -> View:
+    host, environment, site = platforms.host(), workspace.environment, declared.site
+    homes = {environment.prefix, _python_home(workspace)}
+    folders = [host.library_folder(each) for each in homes if (each / "conda-meta").is_dir()]
+    given = declared.outside_site()
+    libraries = {
+        name: path
+        for folder in folders
+        for name in _names(folder)
+        if not (host.every_system_has(name) or host.is_driver(name) or is_excluded(name, excluded))
+        and (path := os.path.realpath(folder / name)) not in given
+    }
+    # Python may reach site-packages by a link, and the loader reports real paths.
+    spellings = {str(site.absolute()), str(site.resolve())}
+    hidden = {e.replace(str(site), each, 1) for e in declared.hidden() for each in spellings}
+    code = [name for wheel in target.wheels for name in wheel.files if name.endswith(".py")]
+    settings = {
+        "site": str(site.resolve()),
+        "hidden": sorted(hidden),
+        "libraries": libraries,
+        "own_code": [f"{each}/{name}" for name in code for each in spellings],
+        "conda_torch": installed.is_from_conda(environment),
+        # torch itself imports a backend, which would then be there before its turn.
+        "share_torch": not any(
+            "[torch.backends]" in each.text("entry_points.txt") for each in declared.packages
+        ),
+    }
+    file = workspace.new_folder() / "view"
+    # Every Python reads version 2, and imports no module for it.
+    file.write_bytes(marshal.dumps(settings, 2))
+    return View((GUEST / "new_user.py", file), frozenset(hidden), libraries)
