@@ -197,3 +197,10 @@ def test_a_gpu_variant_with_a_runner_of_its_own_requires_a_gpu(wheels, tmp_path)
     rows = wheels(project, "--dry-run", "--test-runner=gpu", *arguments).json["cells"]
     required = {row["variant"]: row["tests"][0].get("require_gpu") for row in rows}
     assert required == {"cpu": None, "cu126": False, "cu128": None, "cu129": True, "cu130": True}
+
+
+def test_an_unchanged_cell_does_not_load_its_wheel_again(wheels, tmp_path):
+    project = projects.write(tmp_path / "demo", PURE)
+    env = {"SOURCE_DATE_EPOCH": "1700000000"}
+    runs = [wheels(project, "--python-version=3.11", "--compiler=none", env=env) for _ in range(2)]
+    assert "already loaded in an environment just like this one" in runs[1].stderr
