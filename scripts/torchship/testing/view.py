@@ -82,7 +82,8 @@ def create(
         name: path
         for folder in folders
         for name in _names(folder)
-        if not (host.every_system_has(name) or host.is_driver(name) or is_excluded(name, excluded))
+        if not host.every_system_has(name, target.platform)
+        and not (host.is_driver(name) or is_excluded(name, excluded))
         and (path := os.path.realpath(folder / name)) not in given
     }
     # Python may reach site-packages by a link, and the loader reports real paths.

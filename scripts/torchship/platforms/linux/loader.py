@@ -24,10 +24,10 @@ def is_driver(name: str) -> bool:
     return bool(re.fullmatch(DRIVER, name))
 
 
-def every_system_has(name: str) -> bool:
+def every_system_has(name: str, platform: Platform) -> bool:
     from torchship.platforms.linux import manylinux
 
-    return manylinux.policies(Platform.host().architecture)[-1].provides(name)
+    return manylinux.policies(platform.architecture)[-1].provides(name)
 
 
 def library_folder(prefix: Path) -> Path:
