@@ -178,7 +178,11 @@ inputs:
   repair-exclude:
     description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
   waive:
-    description: Names of findings to accept, such as `exec-stack`.
+    description: 'Names of findings to accept. Each waiver is printed. Choices: `abi3`, `against-torch`,
+      `binary`, `build-record`, `device-code`, `exec-stack`, `forbidden-symbols`, `instruction-set`, `lfs-pointer`,
+      `libraries`, `manylinux`, `metadata`, `missing-extension`, `name`, `openmp`, `platform`, `pure`,
+      `purelib`, `record`, `rpath`, `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`,
+      `tags`, `torch`, `variant`.'
   require-device-code:
     description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
   torch-pin:

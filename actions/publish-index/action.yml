@@ -14,6 +14,12 @@ inputs:
     description: 'Send only the wheels of these variants. Default: all.'
   torch-version:
     description: 'Send only the wheels built against these torch minors, such as `2.13`. Default: all.'
+  waive:
+    description: 'Names of findings to accept. Each waiver is printed. Choices: `abi3`, `against-torch`,
+      `binary`, `build-record`, `device-code`, `exec-stack`, `forbidden-symbols`, `instruction-set`, `lfs-pointer`,
+      `libraries`, `manylinux`, `metadata`, `missing-extension`, `name`, `openmp`, `platform`, `pure`,
+      `purelib`, `record`, `rpath`, `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`,
+      `tags`, `torch`, `variant`.'
   dry-run:
     description: 'Run every check, and send nothing. Default: `false`.'
   to:
@@ -59,6 +65,9 @@ outputs:
   unsent:
     description: The files still to send, after a failure or a dry run, as JSON.
     value: ${{ steps.torchship.outputs.unsent }}
+  waived:
+    description: The names that are waived for each wheel, as JSON. Not set if there are none.
+    value: ${{ steps.torchship.outputs.waived }}
   pruned:
     description: The old nightlies that were removed, as JSON.
     value: ${{ steps.torchship.outputs.pruned }}
@@ -76,6 +85,7 @@ runs:
       TORCHSHIP_INPUT_MATRIX: ${{ inputs.matrix }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
+      TORCHSHIP_INPUT_WAIVE: ${{ inputs.waive }}
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
       TORCHSHIP_INPUT_TO: ${{ inputs.to }}
       TORCHSHIP_INPUT_BASE_URL: ${{ inputs.base-url }}

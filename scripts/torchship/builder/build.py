@@ -140,6 +140,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
         torch_folder=torch.folder,
         library_dirs=session.compilers.library_dirs,
         timestamp=session.source.timestamp,
+        claimed_pure="pure" in order.claim,
     )
     session.script("post-script", options.post_script, TORCHSHIP_WHEEL=str(wheel))
     claim = order.claim
@@ -147,7 +148,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
     expected = audit.Expectations.of(
         checks, pure="pure" in claim, abi3="abi3" in claim, stable_abi="stable-abi" in claim
     )
-    findings = audit.audit(wheel, replace(expected, waived=checks.waive, torch_folder=torch.folder))
+    findings = audit.audit(wheel, replace(expected, torch_folder=torch.folder))
     findings.log()
     findings.raise_for_errors()
     return wheel

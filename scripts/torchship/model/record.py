@@ -33,8 +33,9 @@ class BuildRecord:
     dirty: the sources differed from `commit`.
     lock: the fingerprint of the environment's lock.
     cuda_architectures: the GPU architectures asked for, such as '8.0', '9.0+PTX' or 'gfx90a'.
-    torch_pin, require_device_code, external_libraries: set by `finish`, so that a later audit
-        judges the wheel as the first one did.
+    cpu_flags: each -march=, -mcpu= and -m<feature> flag that some compile was given.
+    torch_pin, require_device_code, external_libraries, waived: set by `finish`, so that a later
+        audit judges the wheel as the first one did.
     """
 
     FORMAT: ClassVar[int] = 1
@@ -48,9 +49,11 @@ class BuildRecord:
     dirty: bool = False
     lock: str = ""
     cuda_architectures: tuple[str, ...] = ()
+    cpu_flags: tuple[str, ...] = ()
     torch_pin: str = "auto"
     require_device_code: bool = True
     external_libraries: tuple[str, ...] = ()
+    waived: tuple[str, ...] = ()
     torchship: str = __version__
 
     @property

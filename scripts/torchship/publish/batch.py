@@ -24,13 +24,14 @@ from torchship.wheel import audit
 @dataclass
 class Batch:
     """`portable` holds the wheels that load with any torch minor that they require, and
-    `rows` the planned rows that each wheel is of."""
+    `rows` the planned rows that each wheel is of. `waived` has each wheel's waivers."""
 
     folder: Path
     packages: list[Package] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     portable: set[Path] = field(default_factory=set)
     rows: dict[Path, list[Row]] = field(default_factory=dict)
+    waived: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def name(self, path: Path) -> str:
         return str(path.relative_to(self.folder)) if path.is_relative_to(self.folder) else path.name
@@ -152,17 +153,20 @@ def _keep_planned(batch: Batch, options: BatchOptions) -> None:
     ]
 
 
-def _audit(batch: Batch, package: Package) -> None:
+def _audit(batch: Batch, package: Package, options: BatchOptions) -> None:
     report.progress(package.filename)
     try:
-        found = audit.audit(package.path, audit.Expectations())
+        found = audit.audit(package.path, audit.Expectations(waived=options.checks.waive))
     except (BadInputError, RefusedError) as error:
         batch.add_error(error)
         return
     batch.blame(package, map(str, found.errors))
+    found.log_waivers()
+    if found.waivers:
+        batch.waived[batch.name(package.path)] = found.waivers
     for warning in found.warnings:
         report.warning(f"{package.filename}: {warning}")
-    if found.facts.pure or found.facts.stable_abi:
+    if found.facts.pure or found.facts.stable_abi or found.torch.served:
         batch.portable.add(package.path)
 
 
@@ -193,5 +197,5 @@ def collect(options: BatchOptions, *, sources: bool) -> Batch:
         )
     for package in batch.packages:
         if package.wheel:
-            _audit(batch, package)
+            _audit(batch, package, options)
     return batch

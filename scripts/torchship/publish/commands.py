@@ -10,6 +10,7 @@ from torchship.core.options import Command, Options, group, option
 from torchship.core.s3 import S3Options
 from torchship.core.values import Split
 from torchship.model.cell import Channel, Variant
+from torchship.wheelfile.options import CheckOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,7 @@ class BatchOptions(Options):
         default_text="all",
         split=Split.VERSIONS,
     )
+    checks: CheckOptions = group(CheckOptions, only=("waive",))
     dry_run: bool = option(
         False, help="Run every check, and send nothing.", config="none", common=True
     )
@@ -185,6 +187,7 @@ _OUTPUTS = {
     "published": "The files that this run sent, as JSON.",
     "skipped": "The files that were already there with the same bytes, as JSON.",
     "unsent": "The files still to send, after a failure or a dry run, as JSON.",
+    "waived": "The names that are waived for each wheel, as JSON. Not set if there are none.",
 }
 
 COMMANDS = (

@@ -18,8 +18,15 @@ _WORDS = {"published": "sent", "skipped": "already there", "unsent": "not sent"}
 class Progress:
     """`packages` holds each file under the name that the target knows it by."""
 
-    def __init__(self, packages: Mapping[str, Package], *, show_hashes: bool = True) -> None:
+    def __init__(
+        self,
+        packages: Mapping[str, Package],
+        waived: Mapping[str, tuple[str, ...]],
+        *,
+        show_hashes: bool = True,
+    ) -> None:
         self.packages = packages
+        self._waived = waived
         self.states: dict[str, State] = dict.fromkeys(packages, "unsent")
         self._show_hashes = show_hashes
 
@@ -27,7 +34,8 @@ class Progress:
         return [name for name, its_state in self.states.items() if its_state == state]
 
     def outputs(self) -> Outputs:
-        return {state: self.names(state) for state in ("published", "skipped", "unsent")}
+        states: Outputs = {state: self.names(state) for state in ("published", "skipped", "unsent")}
+        return states | ({"waived": dict(self._waived)} if self._waived else {})
 
     def show(self, title: str) -> None:
         columns = ["File", "State", "Size", "SHA-256"][: 4 if self._show_hashes else 3]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,20 @@ from torchship.core.errors import BadInputError, RefusedError
 from torchship.model import record
 from torchship.model.cell import Variant
 from torchship.model.wheel import WheelName
-from torchship.wheel.checks import gpu, python_abi, structure, torch_requirement
+from torchship.wheel.checks import (
+    building_torch,
+    gpu,
+    members,
+    python_abi,
+    structure,
+    torch_requirement,
+    unread,
+)
 from torchship.wheel.scan import scan
 from torchship.wheelfile import contents
 from torchship.wheelfile.archive import Wheel
-from torchship.wheelfile.findings import Expectations, Finding, Subject
+from torchship.wheelfile.findings import Expectations, Finding, Subject, printable, some
+from torchship.wheelfile.torch_use import TorchUse
 
 __all__ = ["Expectations", "Facts", "Report", "audit"]
 
@@ -40,6 +50,10 @@ class Facts:
 
 @dataclass(frozen=True)
 class Report:
+    """waivers: the names that are waived, by the caller or by the wheel's build.
+    unread: the binaries of which nothing is known.
+    """
+
     path: Path
     file_name: WheelName
     findings: tuple[Finding, ...]
@@ -47,21 +61,41 @@ class Report:
     record: record.BuildRecord | None
     variant: Variant | None
     contents: contents.Contents
+    torch: TorchUse
+    waivers: tuple[str, ...]
+    unread: tuple[str, ...]
+
+    def adding(self, findings: Iterable[Finding]) -> Report:
+        judged = (replace(each, waived=each.check in self.waivers) for each in findings)
+        return replace(self, findings=(*self.findings, *judged))
 
     @property
     def errors(self) -> list[Finding]:
-        return [each for each in self.findings if each.level == "error"]
+        return [each for each in self.findings if each.level == "error" and not each.waived]
 
     @property
     def warnings(self) -> list[Finding]:
-        return [each for each in self.findings if each.level == "warning"]
+        return [each for each in self.findings if each.level == "warning" and not each.waived]
+
+    def log_waivers(self) -> None:
+        waived = [each for each in self.findings if each.waived]
+        for each in waived:
+            report.notice(printable(f"{self.path.name}: waived: [{each.check}] {each.message}"))
+        found = {each.check for each in waived}
+        if rest := [name for name in self.waivers if name not in found]:
+            report.info(
+                printable(f"{self.path.name}: waived, and not found here: {some(rest, 40)}")
+            )
 
     def log(self) -> None:
         """Print all but the errors, which `raise_for_errors` carries."""
         if self.facts.architectures:
             report.info(f"{self.path.name} has code for {', '.join(self.facts.architectures)}")
+        if foreign := [each for each in self.unread if each in self.contents.foreign]:
+            report.info(printable(f"{self.path.name}: not read, as not for Linux: {some(foreign)}"))
+        self.log_waivers()
         for each in self.findings:
-            if each.level != "error":
+            if each.level != "error" and not each.waived:
                 say = report.warning if each.level == "warning" else report.notice
                 say(f"{self.path.name}: {each}")
 
@@ -76,15 +110,17 @@ class Report:
             **facts,
             "record": self.record and self.record.to_json(),
             "findings": [asdict(each) for each in self.findings],
+            "waivers": list(self.waivers),
         }
 
 
 def _facts(subject: Subject, findings: list[Finding]) -> Facts:
     use = subject.torch
     refuted = {each.check for each in findings if each.level == "error"}
+    proven = "abi3" not in refuted and not subject.unread
     return Facts(
         pure=subject.contents.pure,
-        abi3="abi3" in subject.wheel.file_name.abi.split(".") and "abi3" not in refuted,
+        abi3="abi3" in subject.wheel.file_name.abi.split(".") and proven,
         stable_abi=use.stable_only,
         torch_api="c++" if use.cpp else "stable" if use.stable else "none",
         minimum_torch=str(use.newest_known[0]) if use.stable_only else "",
@@ -105,10 +141,19 @@ def audit(path: Path, expected: Expectations | None = None) -> Report:
         binaries = platforms.binary_format(info.platform)
         found = scan(wheel, binaries)
         subject = Subject(wheel, info, found, binaries.torch_use(found), expected or Expectations())
-        findings += [*structure.check(subject), *binaries.check(subject)]
-        for each in (python_abi, torch_requirement, gpu):
+        findings += [*structure.check(subject), *members.check(subject), *binaries.check(subject)]
+        for each in (python_abi, torch_requirement, gpu, building_torch):
             findings += each.check(subject, binaries)
-    facts = _facts(subject, findings)
+        findings += unread.check(subject)
     return Report(
-        path, wheel.file_name, tuple(findings), facts, info.record, subject.variant, found
-    )
+        path=path,
+        file_name=wheel.file_name,
+        findings=(),
+        facts=_facts(subject, findings),
+        record=info.record,
+        variant=subject.variant,
+        contents=found,
+        torch=subject.torch,
+        waivers=subject.waivers,
+        unread=tuple(subject.unread),
+    ).adding(findings)

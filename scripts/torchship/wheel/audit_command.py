@@ -28,7 +28,12 @@ def _expectations(options: AuditOptions) -> Expectations:
         stable_abi="stable-abi" in claims,
     )
     gpu.codes_for(options.cuda_architectures)
-    return replace(expected, variant=options.variant, cuda_architectures=options.cuda_architectures)
+    return replace(
+        expected,
+        variant=options.variant,
+        cuda_architectures=options.cuda_architectures,
+        other_torches=bool(options.against_torch),
+    )
 
 
 def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[Verdict]]:
@@ -48,7 +53,7 @@ def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[V
 
 
 def _with_verdicts(audited: Report, verdicts: list[Verdict], options: AuditOptions) -> Report:
-    findings = list(audited.findings)
+    findings = []
     for each in verdicts:
         if not each.compatible:
             message = f"It cannot load with torch {each.torch}. Likely cause: "
@@ -56,14 +61,13 @@ def _with_verdicts(audited: Report, verdicts: list[Verdict], options: AuditOptio
             findings.append(
                 Finding("error", "against-torch", f"{message}{'; '.join(each.causes)}.", fix)
             )
-    if options.against_torch and audited.contents.foreign and not verdicts:
-        message = "Its binaries are not for Linux, so their symbols cannot be compared."
-        findings.append(Finding("error", "against-torch", message, "Name a Linux wheel."))
     if options.against_torch and audited.facts.pure:
         report.info(f"{audited.path.name} is pure Python, so it needs no symbol of any torch")
-    if options.strict:
-        findings = [replace(f, level="error") if f.level == "warning" else f for f in findings]
-    return replace(audited, findings=tuple(findings))
+    audited = audited.adding(findings)
+    if not options.strict:
+        return audited
+    raised = (replace(f, level="error") if f.level == "warning" else f for f in audited.findings)
+    return replace(audited, findings=tuple(raised))
 
 
 def _missing_lines(verdict: Verdict) -> list[str]:
@@ -79,6 +83,8 @@ def _summary_row(audited: Report) -> list[str]:
     python = "pure" if facts.pure else "abi3" if facts.abi3 else audited.file_name.abi
     uses = {"c++": "C++ API", "stable": f"stable ABI, {facts.minimum_torch} or newer"}
     result = "failed" if audited.errors else "passed"
+    waived = any(each.waived for each in audited.findings)
+    notes = [word for word, on in (("warnings", audited.warnings), ("waivers", waived)) if on]
     return [
         audited.path.name,
         python,
@@ -86,7 +92,7 @@ def _summary_row(audited: Report) -> list[str]:
         if audited.contents.foreign and not audited.contents.binaries
         else uses.get(facts.torch_api, "none"),
         " ".join(facts.architectures) or "none",
-        f"{result}, with warnings" if audited.warnings else result,
+        f"{result}, with {' and '.join(notes)}" if notes else result,
     ]
 
 

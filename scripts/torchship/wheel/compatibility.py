@@ -13,6 +13,7 @@ from torchship import platforms
 from torchship.model import requirements
 from torchship.model.cell import Platform
 from torchship.platforms.interfaces import BinaryFormat
+from torchship.wheel import torch_symbols
 from torchship.wheel.audit import Report
 from torchship.wheelfile.torch_use import TorchExports, first_version
 
@@ -53,17 +54,18 @@ def format_of(audited: Report) -> BinaryFormat:
     return platforms.binary_format(audited.file_name.target or Platform())
 
 
-def _causes(
-    audited: Report, torch: TorchExports, needed: set[str], missing: set[str], absent: list[str]
-) -> Iterator[str]:
+def _causes(audited: Report, torch: TorchExports, lacking: torch_symbols.Lacking) -> Iterator[str]:
     binaries = format_of(audited)
+    needed, missing, absent = lacking.needed, lacking.symbols, lacking.libraries
+    if (served := audited.torch.served) and torch.minor not in served:
+        yield f"another torch: the wheel has libraries only for {', '.join(map(str, served))}"
     kinds = {binaries.library(name).gpu for name in absent} - {"", torch.kind}
     on_gpu = set(filter(_GPU_SYMBOL.search, missing)) if kinds or torch.kind == "cpu" else set()
     if kinds or on_gpu:
         built = _KINDS[min(kinds)] if kinds else "a GPU"
         yield f"the wheel was built for {built}, and this is a {_KINDS[torch.kind]} build of torch"
     missing = missing - on_gpu
-    if openmp := {name for name in missing if name.startswith(("GOMP_", "omp_"))}:
+    if openmp := missing & lacking.openmp:
         yield "this torch's OpenMP runtime is older than that of the wheel's compiler"
         missing -= openmp
     own_abi = binaries.cxx11_abi(needed)
@@ -84,11 +86,9 @@ def _causes(
 
 def compare(audited: Report, torch: TorchExports) -> Verdict:
     binaries, found = format_of(audited), audited.contents.binaries
-    needed = binaries.needed_from_torch(audited.contents, torch)
-    missing = needed - torch.symbols
-    linked = {n for each in found for n in each.linking.needed if binaries.library(n).is_torch}
-    absent = sorted(linked - torch.libraries - audited.contents.libraries.keys())
-    causes = list(_causes(audited, torch, needed, missing, absent))
+    lacking = torch_symbols.lacking(audited.contents, audited.torch, torch, binaries)
+    needed, missing, absent = lacking.needed, lacking.symbols, lacking.libraries
+    causes = list(_causes(audited, torch, lacking))
     if needed and torch.architecture not in {each.linking.architecture for each in found}:
         causes.insert(0, f"this torch is for {torch.architecture}, and the wheel is not")
     names = dict(sorted(binaries.demangle(missing).items(), key=lambda pair: pair[1]))

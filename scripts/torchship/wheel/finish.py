@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,12 @@ from torchship import platforms
 from torchship.core import files, report
 from torchship.core.errors import RefusedError
 from torchship.model.record import FILE_NAME, BuildRecord
-from torchship.platforms.interfaces import Surroundings
+from torchship.platforms.interfaces import BinaryFormat, Surroundings
 from torchship.wheel import requirement
 from torchship.wheel.scan import scan
 from torchship.wheelfile import writer
 from torchship.wheelfile.archive import Wheel, installed_path
-from torchship.wheelfile.contents import CorruptBinaryError
+from torchship.wheelfile.contents import Contents, CorruptBinaryError
 from torchship.wheelfile.options import FinishOptions
 from torchship.wheelfile.stamp import Draft
 
@@ -52,6 +52,28 @@ def _damaged(details: Sequence[str]) -> RefusedError:
     )
 
 
+def _is_for_one_platform(found: Contents, record: BuildRecord) -> bool:
+    """A wheel with binaries for several systems or processors may well serve them all."""
+    architectures = {each.linking.architecture for each in found.binaries}
+    return architectures == {record.platform.architecture} and not found.foreign
+
+
+def _tag_as_compiled(
+    draft: Draft, found: Contents, record: BuildRecord, binaries: BinaryFormat
+) -> None:
+    """A backend that did not run the compiler itself takes its wheel for pure Python."""
+    old = draft.file_name
+    if tied := [each for each in found.binaries if each.python_symbols or each.is_extension]:
+        abi = "abi3" if all(".abi3." in each.name for each in tied) else record.python.abi_tag
+        draft.file_name = replace(old, python=f"cp3{record.python.minor}", abi=abi)
+    draft.wheel_file = draft.wheel_file.replaced("Root-Is-Purelib", ["false"])
+    draft.retag([binaries.plain_tag(record.platform)])
+    report.notice(
+        f"The backend tagged the wheel {old.python}-{old.abi}-any, but it holds "
+        f"{found.binaries[0].member}. It is tagged for {record.platform} instead."
+    )
+
+
 def finish(
     raw_wheel: Path,
     destination_dir: Path,
@@ -64,17 +86,21 @@ def finish(
     torch_folder: Path | None = None,
     library_dirs: Sequence[Path] = (),
     timestamp: int = writer.EARLIEST,
+    claimed_pure: bool = False,
 ) -> Path:
     """Stamp, pin, repair and record. The same input gives the same bytes.
 
     An empty `name` or `version` keeps the project's. A `local_label` of None keeps the
     version's own, and '' removes it. `torch_folder` is site-packages/torch. Libraries to bundle
     are looked for on each binary's RPATH, then in `library_dirs`, then on the system.
+    A wheel for `any` platform with binaries for this one is retagged, unless `claimed_pure`.
+    What is waived is let through here, for the audit to report.
     """
+    waived = options.checks.waive
     with Wheel(raw_wheel) as wheel, files.scratch("repair") as work:
         binaries = platforms.binary_format(record.platform)
         found = scan(wheel, binaries)
-        if found.damaged:
+        if found.damaged and "binary" not in waived:
             raise _damaged([f"{member}: {reason}" for member, reason in found.damaged.items()])
         draft = Draft(wheel, found.hashes)
         draft.rename(name, version, local_label)
@@ -82,8 +108,13 @@ def finish(
 
         specifier = requirement.pin(options.torch_pin, record.torch, binaries.torch_use(found))
         if specifier is not None:
-            lines = requirement.pinned(draft.metadata.all("Requires-Dist"), specifier, record)
-            draft.metadata = draft.metadata.replaced("Requires-Dist", lines)
+            with suppress(RefusedError) if "torch" in waived else nullcontext():
+                lines = requirement.pinned(draft.metadata.all("Requires-Dist"), specifier, record)
+                draft.metadata = draft.metadata.replaced("Requires-Dist", lines)
+
+        stays_pure = claimed_pure or "pure" in waived
+        if wheel.file_name.is_pure and not stays_pure and _is_for_one_platform(found, record):
+            _tag_as_compiled(draft, found, record, binaries)
 
         around = Surroundings(
             record.platform.architecture, torch_folder, library_dirs, options, work
@@ -97,6 +128,7 @@ def finish(
             torch_pin=options.torch_pin,
             require_device_code=options.checks.require_device_code,
             external_libraries=tuple(sorted(left_out)),
+            waived=tuple(sorted(set(waived))),
         )
         draft.entries[f"{wheel.dist_info}/{FILE_NAME}"] = writer.New(bytes(record))
         return draft.write(destination_dir, timestamp)

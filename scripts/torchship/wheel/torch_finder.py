@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from torchship import __version__
-from torchship.core import cache, files, report, stored
+from torchship.core import files, report
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.model.cell import Platform, Python, Torch, Variant
 from torchship.model.versions import VersionSpec
@@ -18,6 +16,7 @@ from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.resolve import Resolver
 from torchship.wheel.audit import Report
 from torchship.wheel.compatibility import format_of
+from torchship.wheel.torch_symbols import remembered
 from torchship.wheelfile.torch_use import TorchExports
 
 Named = Path | VersionSpec
@@ -53,14 +52,6 @@ def _python(audited: Report) -> Python:
 
 def _platform(audited: Report) -> Platform:
     return Platform.parse(audited.contents.binaries[0].linking.architecture)
-
-
-def remembered(sha256: str, read: Callable[[], TorchExports]) -> TorchExports:
-    """The symbols take a few megabytes, and the torch that they come from up to a gigabyte."""
-    memo = cache.TORCH_SYMBOLS.folder() / f"{files.fingerprint(__version__, sha256)}.json"
-    if not (found := stored.recall(TorchExports, memo)):
-        stored.write(memo, found := read())
-    return found
 
 
 class TorchFinder:

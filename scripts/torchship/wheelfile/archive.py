@@ -8,6 +8,7 @@ import hashlib
 import itertools
 import os
 import re
+import stat
 import struct
 import zipfile
 import zlib
@@ -165,6 +166,9 @@ class Wheel:
 
     def is_executable(self, member: str) -> bool:
         return bool(self.members[member].external_attr >> 16 & 0o111)
+
+    def is_symlink(self, member: str) -> bool:
+        return stat.S_ISLNK(self.members[member].external_attr >> 16)
 
     @functools.cached_property
     def metadata_bytes(self) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import posixpath
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ class Linking:
     """imports: each symbol that must be found, with its version or ''.
     versions: the symbol versions needed, by library.
     inherits: whether the libraries it loads use its search path too (RPATH, not RUNPATH).
+    level: the level of the instruction set that it says it needs, where 1 is the baseline.
     """
 
     architecture: str
@@ -36,6 +38,8 @@ class Linking:
     versions: dict[str, set[str]]
     imports: dict[str, str]
     exports: frozenset[str]
+    executable_stack: bool = False
+    level: int = 1
 
 
 @dataclass(frozen=True)
@@ -60,18 +64,26 @@ class Binary:
         return any(f"{hook}_{module}" in self.linking.exports for hook in ("PyInit", "PyModExport"))
 
     @property
+    def python_symbols(self) -> set[str]:
+        return {name for name in self.linking.imports if re.match(r"_?Py[A-Z_]", name)}
+
+    @property
     def is_vendored(self) -> bool:
         return self.member.partition("/")[0].endswith(".libs")
 
 
 @dataclass
 class Contents:
-    """damaged: the reason, by member. foreign: the libraries for macOS and Windows."""
+    """damaged: the reason, by member. foreign: the libraries for macOS and Windows.
+    links: the symlinks, and the libraries that are only the text of one.
+    """
 
     hashes: dict[str, bytes] = field(default_factory=dict)
     binaries: list[Binary] = field(default_factory=list)
     damaged: dict[str, str] = field(default_factory=dict)
     foreign: list[str] = field(default_factory=list)
+    lfs_pointers: list[str] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
 
     @property
     def pure(self) -> bool:

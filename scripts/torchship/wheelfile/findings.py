@@ -14,6 +14,7 @@ from torchship.model.record import BuildRecord
 from torchship.model.wheel import WheelInfo
 from torchship.wheelfile.archive import Wheel
 from torchship.wheelfile.contents import Contents
+from torchship.wheelfile.finding_names import FindingName
 from torchship.wheelfile.options import CheckOptions
 from torchship.wheelfile.torch_use import TorchUse
 
@@ -22,10 +23,13 @@ Level = Literal["error", "warning", "suggestion"]
 
 @dataclass(frozen=True)
 class Finding:
+    """A finding that is `waived` keeps its level, and counts for nothing."""
+
     level: Level
-    check: str
+    check: FindingName
     message: str
     fix: str = ""
+    waived: bool = False
 
     def __str__(self) -> str:
         return printable(f"[{self.check}] {self.message} {self.fix}".rstrip())
@@ -48,6 +52,7 @@ class Expectations:
 
     pure, abi3, stable_abi: claims that the wheel must bear out, whatever its tags say.
     waived: the names of findings to accept. torch_folder: the torch that built the wheel.
+    other_torches: the caller will compare the wheel with torches that the user named.
     """
 
     variant: Variant | None = None
@@ -60,6 +65,21 @@ class Expectations:
     stable_abi: bool = False
     waived: tuple[str, ...] = ()
     torch_folder: Path | None = None
+    other_torches: bool = False
+
+    @property
+    def claims(self) -> list[FindingName]:
+        """The checks that this audit was asked for, beyond those that every wheel gets."""
+        asked: dict[FindingName, object] = {
+            "pure": self.pure,
+            "abi3": self.abi3,
+            "stable-abi": self.stable_abi,
+            "variant": self.variant,
+            "device-code": self.cuda_architectures,
+            "symbols": self.required_symbols,
+            "against-torch": self.other_torches,
+        }
+        return [name for name, value in asked.items() if value]
 
     @classmethod
     def of(
@@ -77,6 +97,7 @@ class Expectations:
             pure=pure,
             abi3=abi3,
             stable_abi=stable_abi,
+            waived=options.waive,
         )
 
 
@@ -95,6 +116,19 @@ class Subject:
     @property
     def variant(self) -> Variant | None:
         return self.expected.variant or self.info.variant
+
+    @property
+    def waivers(self) -> tuple[str, ...]:
+        """Those of its build hold too, but not against what this audit was asked to prove."""
+        recorded = set(self.record.waived if self.record else ()) - set(self.expected.claims)
+        return tuple(sorted({*self.expected.waived, *recorded}))
+
+    @property
+    def unread(self) -> list[str]:
+        """The binaries that it may load, and of which nothing is known."""
+        target = self.wheel.file_name.target
+        never_loaded = target and target.system == "linux" and self.contents.binaries
+        return [*self.contents.damaged, *([] if never_loaded else self.contents.foreign)]
 
     @property
     def gpu_architectures(self) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Literal
 from torchship.core.errors import BadInputError
 from torchship.core.options import Options, group, option
 from torchship.core.values import Split
+from torchship.wheelfile.finding_names import FindingName
 
 
 @dataclass(frozen=True, order=True)
@@ -48,8 +49,8 @@ class CheckOptions(Options):
         "`libmpi.so*`.",
         metavar="GLOB",
     )
-    waive: tuple[str, ...] = option(
-        (), help="Names of findings to accept, such as `exec-stack`.", metavar="NAME"
+    waive: tuple[FindingName, ...] = option(
+        (), help="Names of findings to accept. Each waiver is printed.", metavar="NAME"
     )
     require_device_code: bool = option(
         True, help="Refuse a compiled CUDA or ROCm wheel with no GPU code in it."

@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 import functools
+import re
 import tomllib
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from packaging.version import Version
 
 OLDEST_STABLE = Version("2.9")
+# Such as torch-2.13/, _C_torch213.so and pt2_13; failing that, a bare 2.13/ or _C_2_13.so.
+_MINOR_IN_PATH = (
+    re.compile(r"(?:torch|(?<![a-z])pt)[-_.]?v?([1-3])[._]?(\d\d?)(?!\d)", re.IGNORECASE),
+    re.compile(r"(?<![\d.])([12])[._](\d\d?)(?!\d)"),
+)
 
 
 @functools.cache
@@ -23,17 +30,39 @@ def first_version(symbol: str) -> Version | None:
     return _first_versions().get(symbol)
 
 
+def minor_in(member: str) -> Version | None:
+    """The minor of torch that a binary's path names."""
+    path = re.sub(r"^[^/]*\.data/", "", member)
+    found = next(filter(None, (pattern.search(path) for pattern in _MINOR_IN_PATH)), None)
+    return Version(f"{found[1]}.{found[2]}") if found else None
+
+
+def one_for_each_minor(members: Iterable[str]) -> dict[str, Version]:
+    """Each binary's minor, if every one names its own and they name several."""
+    named = {member: minor_in(member) for member in members}
+    minors = {member: minor for member, minor in named.items() if minor}
+    return minors if len(minors) == len(named) and len(set(minors.values())) > 1 else {}
+
+
 @dataclass(frozen=True)
 class TorchUse:
     """`linked` holds even for a binary that links to torch and calls nothing in it.
 
     `python_bindings` are the symbols from libtorch_python, which is built for one Python.
+    `minors` is for a wheel with libraries for several minors of torch: each one's, by member.
+    With `holds_torch`, the wheel has torch's libraries itself, and its use of them is not read.
     """
 
     cpp: frozenset[str] = frozenset()
     stable: frozenset[str] = frozenset()
     linked: bool = False
     python_bindings: tuple[str, ...] = ()
+    minors: Mapping[str, Version] = field(default_factory=dict)
+    holds_torch: bool = False
+
+    @property
+    def served(self) -> list[Version]:
+        return sorted(set(self.minors.values()))
 
     @property
     def stable_only(self) -> bool:
@@ -60,3 +89,7 @@ class TorchExports:
     cxx11_abi: bool | None
     libraries: frozenset[str]
     symbols: frozenset[str]
+
+    @property
+    def minor(self) -> Version:
+        return Version(".".join(re.findall(r"\d+", self.version)[:2]))

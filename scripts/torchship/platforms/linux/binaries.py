@@ -14,7 +14,7 @@ from torchship.platforms.linux.demangle import demangle as demangle
 from torchship.platforms.linux.repair import Repair
 from torchship.platforms.linux.symbols import cxx11_abi as cxx11_abi
 from torchship.platforms.linux.symbols import torch_use as torch_use
-from torchship.platforms.linux.torch_exports import from_folder, from_wheel
+from torchship.platforms.linux.torch_exports import digest_of_folder, from_folder, from_wheel
 from torchship.wheelfile.contents import Binary, Contents, CorruptBinaryError
 from torchship.wheelfile.stamp import Draft
 from torchship.wheelfile.torch_use import TorchExports
@@ -25,11 +25,11 @@ _MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")
 def sniff(member: str, head: bytes) -> Literal["own", "foreign", ""]:
     if head.startswith(elf.MAGIC):
         return "own"
-    if re.search(r"\.(pyd|dll)$", member, re.IGNORECASE):
-        return "foreign" if head.startswith(b"MZ") else ""
+    if re.search(r"\.(pyd|dll)$", member, re.IGNORECASE) and head.startswith(b"MZ"):
+        return "foreign"
     if head.startswith(_MACH_O) and not member.endswith(".class"):
         return "foreign"
-    if re.search(r"\.(cpython-[\w-]+|abi3t?)\.so$", member):
+    if re.search(r"\.(cpython-[\w-]+|abi3t?)\.so$|\.pyd$", member):
         raise CorruptBinaryError("it is named as an extension module, but is no binary")
     return ""
 
@@ -55,6 +55,23 @@ def module_abi(member: str) -> str:
     return f"cp{found[1]}" if found else ""
 
 
+def plain_tag(target: Platform) -> str:
+    """The platform tag of a wheel that is not yet repaired."""
+    return f"linux_{target.architecture}"
+
+
+def torch_digest(folder: Path) -> str:
+    return digest_of_folder(folder)
+
+
+def draws_on_torch(contents: Contents, folder: Path) -> bool:
+    """Whether the wheel needs anything of the torch in `folder`, be it only its OpenMP runtime."""
+    use = torch_use(contents)
+    uses_openmp = any(libraries.OPENMP in each.linking.needed for each in contents.binaries)
+    has_openmp = (folder / "lib" / libraries.OPENMP).is_file()
+    return bool(use.linked or use.cpp or use.stable or (uses_openmp and has_openmp))
+
+
 def torch_exports(path: Path) -> TorchExports:
     return from_folder(path) if path.is_dir() else from_wheel(path)
 
@@ -66,6 +83,8 @@ def needed_from_torch(contents: Contents, torch: TorchExports) -> set[str]:
 
 def repair(draft: Draft, contents: Contents, around: Surroundings) -> set[str]:
     """Edit the draft, and return the libraries that it needs and does not hold."""
+    if draft.file_name.is_pure and contents.binaries:
+        Repair(draft, contents, around).forget_build_folders()
     targets = map(Platform.of_tag, draft.file_name.platforms)
     if not any(each and each.system == "linux" for each in targets):
         return set()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from torchship.model import requirements
 from torchship.model.cell import Platform
-from torchship.platforms.linux import libraries, manylinux
+from torchship.platforms.linux import instruction_set, libraries, loader_checks, manylinux
 from torchship.platforms.linux.demangle import demangle
 from torchship.wheelfile.contents import Binary
 from torchship.wheelfile.findings import Finding, Level, Subject, some
@@ -53,8 +53,7 @@ def _outside_libraries(
     if not users:
         return
     names = sorted({name for each in users for name in filter(is_outside, each.linking.needed)})
-    # Other libraries may be plugins that are loaded only where they can work.
-    loaded = any(b.is_extension or any(map(libraries.is_torch, b.linking.needed)) for b in users)
+    loaded = any(map(libraries.is_surely_loaded, users))
     certain = subject.record or (loaded and not _may_come_from_a_dependency(subject))
     yield Finding(
         "error" if certain else "warning",
@@ -77,6 +76,28 @@ def _copies_of_torch(subject: Subject) -> Iterator[Finding]:
         )
 
 
+def _forbidden(subject: Subject, binary: Binary, policy: manylinux.Policy) -> Iterator[Finding]:
+    found = policy.forbidden(binary, subject.contents.libraries)
+    fixes = dict.fromkeys(found, "Do without them, or bundle that library.")
+    if of_python := manylinux.forbidden_of_python(binary):
+        found["Python"], fixes["Python"] = of_python, "Compile it again with a current Python."
+    for provider, names in found.items():
+        message = (
+            f"{binary.member} needs {some(names)} of {provider}, which {policy.level} forbids."
+        )
+        yield Finding("error", "forbidden-symbols", message, fixes[provider])
+
+
+def _musl(subject: Subject) -> Iterator[Finding]:
+    binaries = subject.contents.binaries
+    if for_glibc := [each.member for each in binaries if "libc.so.6" in each.linking.needed]:
+        message = f"The tag says musllinux, but glibc is needed by {some(for_glibc)}."
+        yield Finding("error", "platform", message, "Tag it manylinux, or build it with musl.")
+    else:
+        message = "Its libraries were not checked against musllinux, for which there is no torch."
+        yield Finding("warning", "platform", message, "Check them with auditwheel.")
+
+
 def _level(subject: Subject, level: Manylinux, architecture: str) -> Iterator[Finding]:
     policy = manylinux.policy(level, architecture)
     own = subject.contents.libraries
@@ -90,6 +111,7 @@ def _level(subject: Subject, level: Manylinux, architecture: str) -> Iterator[Fi
                 f"{binary.member} needs {manylinux.describe(binary, newer)}, which {level} lacks.",
                 "Build for an older system" + (f", or tag it {fitting}." if fitting else "."),
             )
+        yield from _forbidden(subject, binary, policy)
     yield from _outside_libraries(subject, binaries, policy)
 
 
@@ -97,6 +119,8 @@ def _platforms(subject: Subject) -> Iterator[Finding]:
     targets = {tag: Platform.of_tag(tag) for tag in subject.wheel.file_name.platforms}
     tags = {tag: it.architecture for tag, it in targets.items() if it and it.system == "linux"}
     architectures = set(tags.values())
+    if all(tag.startswith("musllinux") for tag in targets):
+        yield from _musl(subject)
     for architecture in sorted(architectures):
         if len(architectures) == 1:
             yield from _architecture(subject, architecture)
@@ -165,4 +189,7 @@ def check(subject: Subject) -> Iterator[Finding]:
         yield from _platforms(subject)
         yield from _copies_of_torch(subject)
         yield from _search_paths(subject)
-    yield from _required_symbols(subject)
+        yield from instruction_set.check(subject)
+        yield from loader_checks.check(subject)
+    if not subject.contents.foreign or not subject.unread:
+        yield from _required_symbols(subject)

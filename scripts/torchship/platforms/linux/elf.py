@@ -6,6 +6,7 @@ milliseconds. It reads only tables, so memory does not grow with the size of the
 
 from __future__ import annotations
 
+import hashlib
 import os
 import struct
 from collections.abc import Iterator
@@ -19,7 +20,12 @@ TABLE_LIMIT = 128 << 20
 DT_NEEDED, DT_HASH, DT_STRTAB, DT_SYMTAB, DT_STRSZ = 1, 4, 5, 6, 10
 DT_SONAME, DT_RPATH, DT_RUNPATH = 14, 15, 29
 DT_GNU_HASH, DT_VERSYM, DT_VERNEED = 0x6FFFFEF5, 0x6FFFFFF0, 0x6FFFFFFE
-_PT_LOAD, _PT_DYNAMIC, _PT_INTERP = 1, 2, 3
+_PT_LOAD, _PT_DYNAMIC, _PT_INTERP, _PT_NOTE, _PT_GNU_STACK = 1, 2, 3, 4, 0x6474E551
+_PF_X = 1
+_NT_GNU_PROPERTY, _X86_ISA_NEEDED = 5, 0xC0008002
+# There, a binary that says nothing of its stack gets an executable one.
+_EXECUTABLE_STACK_BY_DEFAULT = ("x86_64", "i686", "armv7l")
+_BLOCK = 1 << 20
 _SHT_NOBITS, _SHT_DYNSYM = 8, 11
 _ET_EXEC, _ET_DYN = 2, 3
 _STB_LOCAL, _STB_WEAK = 0, 2
@@ -42,6 +48,8 @@ class Segment(NamedTuple):
     offset: int
     address: int
     size: int
+    flags: int
+    alignment: int
 
 
 class Section(NamedTuple):
@@ -63,6 +71,10 @@ class VersionNeed(NamedTuple):
     place: int
     library: int
     versions: list[tuple[int, int]]
+
+
+def _aligned(place: int, unit: int) -> int:
+    return place + -place % unit
 
 
 class Strings:
@@ -119,8 +131,11 @@ class ElfFile:
 
     def _segments(self) -> list[Segment]:
         _, offset, _, _, count, *_ = self._header
-        fields = "I4xQQ8xQ16x" if self.bits == 64 else "III4xI12x"
-        segments = [Segment(*row) for row in self._table(offset, fields, count)]
+        if self.bits == 64:
+            rows = self._table(offset, "IIQQ8xQ8xQ", count)
+            segments = [Segment._make((row[0], *row[2:5], row[1], row[5])) for row in rows]
+        else:
+            segments = list(map(Segment._make, self._table(offset, "III4xI4xII", count)))
         if any(each.size and each.offset + each.size > self.size for each in segments):
             raise CorruptBinaryError("it is truncated")
         return segments
@@ -153,6 +168,48 @@ class ElfFile:
     @property
     def is_program(self) -> bool:
         return any(each.kind == _PT_INTERP for each in self.segments)
+
+    @property
+    def executable_stack(self) -> bool:
+        stated = [each.flags for each in self.segments if each.kind == _PT_GNU_STACK]
+        if stated:
+            return bool(stated[-1] & _PF_X)
+        # A file of debug information has no dynamic table, and is never loaded.
+        return bool(self.dynamic) and self.architecture in _EXECUTABLE_STACK_BY_DEFAULT
+
+    def _properties(self) -> Iterator[tuple[int, bytes]]:
+        """The kind and the value of each GNU property. As for the loader, notes may be cut short."""
+        word = self.bits // 8
+        for segment in self.segments:
+            if segment.kind != _PT_NOTE or segment.alignment != word:
+                continue
+            notes, place = self.read(segment.offset, min(segment.size, 1 << 12)), 0
+            while place + 12 <= len(notes):
+                name_size, size, kind = self.layout("III").unpack_from(notes, place)
+                start = _aligned(place + 12 + name_size, word)
+                if kind == _NT_GNU_PROPERTY and notes[place + 12 : start] == b"GNU\0":
+                    rest = notes[start : start + size]
+                    while len(rest) >= 8:
+                        key, length = self.layout("II").unpack_from(rest)
+                        yield key, rest[8 : 8 + length]
+                        rest = rest[_aligned(8 + length, word) :]
+                place = _aligned(start + size, word)
+
+    def level(self) -> int:
+        """The x86-64 level that its note asks for. Only a linker that is told to writes one."""
+        if self.architecture != "x86_64":
+            return 1
+        masks = (value[:4] for key, value in self._properties() if key == _X86_ISA_NEEDED)
+        return max([1, *(int.from_bytes(mask, "little").bit_length() for mask in masks)])
+
+    def has_code(self, wanted: bytes) -> bool:
+        """Whether these bytes are among its instructions."""
+        code = [each for name, each in self.named_sections() if name == ".text"]
+        return any(
+            wanted in self.read(each.offset + done, min(_BLOCK + len(wanted), each.size - done))
+            for each in code
+            for done in range(0, each.size, _BLOCK)
+        )
 
     def named_sections(self) -> Iterator[tuple[str, Section]]:
         """The sections that have bytes in the file."""
@@ -193,6 +250,15 @@ class ElfFile:
             rows = self._table(self.offset_of(DT_SYMTAB), fields, self._symbol_count())
             for name, info, section in rows:
                 yield Symbol(name, info >> 4, section != 0)
+
+    def symbols_digest(self) -> str:
+        """It changes whenever the exports do, and takes far less time to make."""
+        digest = hashlib.sha256(self.architecture.encode() + self.strings().data)
+        for tag, width in ((DT_SYMTAB, 24 if self.bits == 64 else 16), (DT_VERSYM, 2)):
+            if tag in self.tags:
+                digest.update(self.read(self.offset_of(tag), width * self._symbol_count()))
+        digest.update(repr(list(self.version_needs())).encode())
+        return digest.hexdigest()
 
     def symbol_versions(self) -> Iterator[int]:
         if DT_VERSYM in self.tags:
@@ -247,4 +313,6 @@ def linking(elf: ElfFile) -> Linking:
         versions=versions,
         imports=imports,
         exports=frozenset(exports),
+        executable_stack=elf.executable_stack,
+        level=elf.level(),
     )

@@ -7,6 +7,8 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from torchship.wheelfile.contents import Binary
+
 _TORCH = re.compile(
     r"lib(c10|torch|caffe2|shm)"
     r"(_(cpu|cuda|hip|xpu|python|global_deps|nvshmem|nvrtc|rocshmem)\w*)?\.so"
@@ -49,8 +51,17 @@ def gpu_kind(name: str) -> str:
     return next((kind for kind, pattern in _GPU.items() if pattern.match(name)), "")
 
 
+def is_gnu_openmp(name: str) -> bool:
+    return bool(_OPENMP.match(name))
+
+
 def comes_with_torch(name: str) -> bool:
-    return is_torch(name) or bool(_OPENMP.match(name) or gpu_kind(name))
+    return is_torch(name) or is_gnu_openmp(name) or bool(gpu_kind(name))
+
+
+def is_surely_loaded(binary: Binary) -> bool:
+    """Other libraries may be plugins that are loaded only where they can work."""
+    return binary.is_extension or any(map(is_torch, binary.linking.needed))
 
 
 def matches(name: str, globs: Iterable[str]) -> bool:

@@ -7,7 +7,7 @@ import importlib.resources
 import json
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from torchship.core.errors import BadInputError
@@ -15,6 +15,8 @@ from torchship.wheelfile.contents import Binary
 from torchship.wheelfile.options import Manylinux
 
 _LOADER = re.compile(r"ld-linux|ld64\.so")
+# Only some builds of Python have these, so no level allows them.
+_SOME_PYTHONS = re.compile(r"PyFPE_(jbuf|dummy|counter)$|PyUnicodeUCS2_")
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Policy:
     level: Manylinux
     libraries: frozenset[str]
     versions: dict[str, list[str]]
+    blacklist: dict[str, list[str]]
 
     def provides(self, library: str) -> bool:
         return library in self.libraries or bool(_LOADER.match(library))
@@ -41,6 +44,19 @@ class Policy:
             for version in sorted(versions)
             if not self.allows(version)
         ]
+
+    def forbidden(self, binary: Binary, own: Collection[str] = ()) -> dict[str, list[str]]:
+        """By library, the symbols that `binary` needs and some systems of this level lack."""
+        found = {
+            library: sorted(binary.linking.imports.keys() & self.blacklist.get(library, ()))
+            for library in binary.linking.needed
+            if library not in own
+        }
+        return {library: names for library, names in found.items() if names}
+
+
+def forbidden_of_python(binary: Binary) -> list[str]:
+    return sorted(filter(_SOME_PYTHONS.match, binary.linking.imports))
 
 
 @functools.cache
@@ -64,6 +80,7 @@ def policies(architecture: str) -> list[Policy]:
             Manylinux.parse(each["name"]),
             frozenset(each["lib_whitelist"]),
             each["symbol_versions"][architecture],
+            each["blacklist"],
         )
         for each in _documents()
         if architecture in each["symbol_versions"]
@@ -75,9 +92,8 @@ def policy(level: Manylinux, architecture: str) -> Policy:
     """A level that auditwheel lacks gets the next one's libraries, and its own glibc."""
     known = policies(architecture)
     following = next((each for each in known if each.level >= level), None)
-    return Policy(
-        level, (following or known[-1]).libraries, following.versions if following else {}
-    )
+    nearest = following or known[-1]
+    return replace(nearest, level=level, versions=following.versions if following else {})
 
 
 def oldest_fitting(
@@ -87,7 +103,8 @@ def oldest_fitting(
     needed = {name for each in binaries for name in each.linking.needed if name not in own}
     for each in known:
         has_libraries = needed & known[-1].libraries <= each.libraries
-        if has_libraries and not any(each.violations(binary, own) for binary in binaries):
+        faults = (each.violations(one, own) or each.forbidden(one, own) for one in binaries)
+        if has_libraries and not any(faults):
             return each.level
     return None
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchship.core import report
@@ -24,6 +24,8 @@ from torchship.wheelfile.stamp import Draft
 DEFAULT_TARGET = Manylinux(28)
 # No torch runs on an older one.
 _OLDEST = Manylinux(17)
+# The one library of the policies that can be bundled for a binary that needs more of it.
+_ZLIB = "libz.so.1"
 _LAUNCHER = """\
 #!python
 import os
@@ -54,13 +56,14 @@ class Repair:
         self._binaries = [
             each for each in contents.binaries if each.linking.architecture == around.architecture
         ]
+        self._waived = around.options.checks.waive
         self.left_out: set[str] = set()
 
     def run(self) -> list[str]:
         """Edit the draft, and return its platform tags."""
         for binary in list(self._binaries):
             self._mend_member(binary)
-        if self._missing:
+        if self._missing and "libraries" not in self._waived:
             raise RefusedError(
                 "The wheel needs libraries that are nowhere to be found.",
                 details=self._missing,
@@ -69,6 +72,16 @@ class Repair:
             )
         self._warn_of_libraries_that_torch_lacks()
         return self._tags()
+
+    def forget_build_folders(self) -> None:
+        """All that is done for a wheel that is to serve any platform."""
+        for binary in self._binaries:
+            own = tuple(filter(libraries.is_relocatable, binary.linking.search_path))
+            if own != binary.linking.search_path:
+                self._relink(binary, binary.member, relink.Changes(own))
+
+    def _needs_own_zlib(self, binary: Binary) -> bool:
+        return _ZLIB in self._policy.forbidden(binary, self._contents.libraries)
 
     def _warn_of_libraries_that_torch_lacks(self) -> None:
         """Only a torch from a wheel brings its libraries along, and so shows which it lacks."""
@@ -129,7 +142,9 @@ class Repair:
             elif libraries.is_python(name):
                 # The interpreter has these symbols itself, and often no such library.
                 plan.renamed[needed] = ""
-            elif self._policy.provides(name):
+            elif self._policy.provides(name) and not (
+                name == _ZLIB and self._needs_own_zlib(binary)
+            ):
                 continue
             elif (folders := self._torch_folders(name)) or libraries.comes_with_torch(name):
                 self.left_out.add(name)
@@ -186,11 +201,14 @@ class Repair:
             folder = posixpath.dirname(member)
         search_path = _search_path(own, plan.folders, folder) if folder else tuple(own)
         if search_path != old or plan.renamed:
-            copy = self._work / "members" / str(self._binaries.index(binary)) / binary.name
-            self._draft.wheel.extract(binary.member, copy)
-            relink.relink(copy, relink.Changes(search_path, plan.renamed))
-            executable = member != binary.member or self._draft.wheel.is_executable(member)
-            self._draft.entries[member] = writer.New(copy, executable)
+            self._relink(binary, member, relink.Changes(search_path, plan.renamed))
+
+    def _relink(self, binary: Binary, member: str, changes: relink.Changes) -> None:
+        copy = self._work / "members" / str(self._binaries.index(binary)) / binary.name
+        self._draft.wheel.extract(binary.member, copy)
+        relink.relink(copy, changes)
+        executable = member != binary.member or self._draft.wheel.is_executable(member)
+        self._draft.entries[member] = writer.New(copy, executable)
 
     def _move_program(self, binary: Binary) -> str:
         """No relative path leads from `bin` to site-packages on every machine."""
@@ -207,15 +225,18 @@ class Repair:
     def _tags(self) -> list[str]:
         target, own = self._policy.level, self._contents.libraries
         level = target
-        if self._binaries:
-            fitting = manylinux.oldest_fitting(self._binaries, self._around.architecture, own)
-            self._check_target(fitting)
+        if binaries := [_without_zlib(b) if self._needs_own_zlib(b) else b for b in self._binaries]:
+            fitting = manylinux.oldest_fitting(binaries, self._around.architecture, own)
+            if "manylinux" in self._waived:
+                fitting = min(fitting or target, target)
+            else:
+                self._check_target(binaries, fitting)
             level = max(fitting or target, _OLDEST)
         levels = {level, max(level, target)}
         return [f"{each}_{self._around.architecture}" for each in levels]
 
-    def _check_target(self, fitting: Manylinux | None) -> None:
-        found = [(b, self._policy.violations(b, self._contents.libraries)) for b in self._binaries]
+    def _check_target(self, binaries: list[Binary], fitting: Manylinux | None) -> None:
+        found = [(b, self._policy.violations(b, self._contents.libraries)) for b in binaries]
         details = [
             f"{b.member} needs {manylinux.describe(b, newer)}" for b, newer in found if newer
         ]
@@ -235,6 +256,14 @@ class Repair:
                 f"The wheel is tagged {fitting}, as the compiler's runtime on "
                 f"{self._policy.level} is too old for it.\n  {lines}"
             )
+
+
+def _without_zlib(binary: Binary) -> Binary:
+    """What a binary still needs of the system once it has a bundled zlib."""
+    old = binary.linking
+    needed = tuple(name for name in old.needed if name != _ZLIB)
+    versions = {name: each for name, each in old.versions.items() if name != _ZLIB}
+    return replace(binary, linking=replace(old, needed=needed, versions=versions))
 
 
 def _search_path(own: Sequence[str], wanted: Sequence[str], folder: str) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from torchship.platforms.linux import libraries
 from torchship.wheelfile.contents import Binary, Contents
-from torchship.wheelfile.torch_use import TorchExports, TorchUse, first_version
+from torchship.wheelfile.torch_use import TorchExports, TorchUse, first_version, one_for_each_minor
 
 # A name in one of torch's namespaces, or its vtable, type, guard, thunk or local static.
 _CPP = re.compile(
@@ -39,7 +39,7 @@ def cxx11_abi(symbols: Iterable[str]) -> bool | None:
 
 def torch_use(contents: Contents) -> TorchUse:
     if "libc10.so" in contents.libraries:
-        return TorchUse()
+        return TorchUse(holds_torch=True)
     needed = {name for each in contents.binaries for name in each.linking.needed}
     symbols = {name for each in contents.binaries for name in contents.outside_imports(each)}
     linked = any(map(libraries.is_torch, needed))
@@ -49,7 +49,9 @@ def torch_use(contents: Contents) -> TorchUse:
         if _STABLE.match(name) and (linked or name.startswith("aoti_") or first_version(name))
     )
     cpp = frozenset(filter(_CPP.match, symbols))
-    return TorchUse(cpp, stable, linked, tuple(sorted(filter(_PYTHON_BINDINGS.search, cpp))))
+    bindings = tuple(sorted(filter(_PYTHON_BINDINGS.search, cpp)))
+    tied = (each.member for each in contents.binaries if not cpp.isdisjoint(each.linking.imports))
+    return TorchUse(cpp, stable, linked, bindings, one_for_each_minor(tied))
 
 
 def needed_from_torch(contents: Contents, binary: Binary, torch: TorchExports) -> set[str]:

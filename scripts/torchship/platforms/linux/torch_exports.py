@@ -61,8 +61,8 @@ def from_wheel(path: Path) -> TorchExports:
         return _collect(path, wheel.file_name.version, members, opened())
 
 
-def from_folder(given: Path) -> TorchExports:
-    """`given` is torch's folder, its `lib`, site-packages, or a whole environment."""
+def _installed(given: Path) -> tuple[str, dict[str, Path]]:
+    """The version, and the libraries by name."""
     whole = given.absolute()
     candidates = [whole, whole / "torch", *sorted(whole.glob("lib*/python3*/site-packages/torch"))]
     if whole.name == "lib":
@@ -78,10 +78,29 @@ def from_folder(given: Path) -> TorchExports:
         # conda-forge's are in the environment's own lib folder.
         shared = (folder / "../../..").resolve().glob("lib*.so")
         paths = {each.name: each for each in shared if libraries.is_torch(each.name)} | paths
+    return version[1], paths
+
+
+def digest_of_folder(given: Path) -> str:
+    """Of all that `from_folder` reads. The tables are a fortieth of the libraries."""
+    version, paths = _installed(given)
+    tables = {}
+    for name in filter(_is_read, paths):
+        try:
+            with paths[name].open("rb") as file:
+                tables[name] = elf.ElfFile(file).symbols_digest()
+        except CorruptBinaryError as error:
+            raise _not_torch(given, f"{name} is damaged, as {error}") from error
+    return files.fingerprint(version, sorted(paths), tables)
+
+
+def from_folder(given: Path) -> TorchExports:
+    """`given` is torch's folder, its `lib`, site-packages, or a whole environment."""
+    version, paths = _installed(given)
 
     def opened() -> Iterator[tuple[str, IO[bytes]]]:
         for name in filter(_is_read, paths):
             with paths[name].open("rb") as file:
                 yield name, file
 
-    return _collect(given, version[1], paths, opened())
+    return _collect(given, version, paths, opened())

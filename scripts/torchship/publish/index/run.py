@@ -43,7 +43,8 @@ def _place(batch: Batch, options: PlacingOptions) -> tuple[dict[str, Entry], Pro
     for path, package in placed.items():
         if not catalog.is_wheel_path(path):
             batch.blame(package, ["its name has characters that no wheel's name may have."])
-    return {path: entries[each.path] for path, each in placed.items()}, Progress(placed)
+    progress = Progress(placed, batch.waived)
+    return {path: entries[each.path] for path, each in placed.items()}, progress
 
 
 def _foreign_pages(index: Index, before: IndexCatalog, after: IndexCatalog) -> Iterator[str]:

@@ -112,7 +112,7 @@ def check(
     )
     pairs = [(_relabelled(batch, name, each, scratch), each) for name, each in originals.items()]
     final = {package.filename: package for package, _ in pairs}
-    checked = Checked(Progress(final, show_hashes=options.print_hash))
+    checked = Checked(Progress(final, batch.waived, show_hashes=options.print_hash))
     for name, package in final.items():
         if described := _describe(batch, package):
             checked.described[name] = described

@@ -20,8 +20,7 @@ def _stable_since() -> dict[str, int]:
 
 
 def _python_symbols(subject: Subject, binary: Binary) -> list[str]:
-    imports = subject.contents.outside_imports(binary)
-    return sorted(name for name in imports if re.match(r"_?Py[A-Z_]", name))
+    return sorted(binary.python_symbols & subject.contents.outside_imports(binary))
 
 
 def _abi3_faults(subject: Subject, binaries: BinaryFormat, minor: int) -> Iterator[str]:

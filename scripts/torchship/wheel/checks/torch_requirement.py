@@ -27,6 +27,15 @@ def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[
         yield Finding(
             "error", "torch", f"No torch can be installed, as {stated}.", "Correct the requirement."
         )
+    elif use.served:
+        if unserved := [str(each) for each in minors if each not in use.served]:
+            yield Finding(
+                level,
+                "torch",
+                f"It holds a library for each of torch {some(map(str, use.served), 20)}, and none "
+                f"for {some(unserved, 3)}, but {stated}.",
+                "Require only the minors that it has a library for.",
+            )
     elif use.cpp and len(minors) > 1:
         yield Finding(
             level,
@@ -62,6 +71,9 @@ def check(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
             f"The wheel is to use only torch's stable ABI, but needs {some(names, 3)}.",
             "Define TORCH_TARGET_VERSION, and the compiler will point at each unstable header.",
         )
+    if subject.expected.stable_abi and use.holds_torch:
+        message = "This cannot be checked, because the wheel holds its own libraries of torch."
+        yield Finding("error", "stable-abi", message, "Leave them out of the wheel.")
     if not (use.cpp or use.stable):
         return
     own = subject.info.torch_requirements()

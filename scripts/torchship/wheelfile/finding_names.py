@@ -1,0 +1,37 @@
+"""The name of every finding, by which it is printed and waived."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+# docs/commands/audit-wheel.md describes each. The builder raises `missing-extension` itself.
+FindingName = Literal[
+    "abi3",
+    "against-torch",
+    "binary",
+    "build-record",
+    "device-code",
+    "exec-stack",
+    "forbidden-symbols",
+    "instruction-set",
+    "lfs-pointer",
+    "libraries",
+    "manylinux",
+    "metadata",
+    "missing-extension",
+    "name",
+    "openmp",
+    "platform",
+    "pure",
+    "purelib",
+    "record",
+    "rpath",
+    "soname-copies",
+    "stable-abi",
+    "stray-package",
+    "symbols",
+    "symlink",
+    "tags",
+    "torch",
+    "variant",
+]
