@@ -72,7 +72,7 @@ def using_zlib(symbol):
         (lambda: {"demo/_C.so": extension(imports=("PyFPE_jbuf",))}, "forbidden-symbols"),
         (lambda: {"demo/_C.so": noted(2)}, "instruction-set"),
         (lambda: {"demo/_C.so": noted(4)}, "instruction-set"),
-        (lambda: {"demo/_C.so": extension(flags=("-Wl,-z,x86-64-baseline",))}, None),
+        (lambda: {"demo/_C.so": extension(flags=("-mneeded",))}, None),
         (lambda: {"demo/_C.so": extension(imports=("gettid",))}, "manylinux"),
         (lambda: {"demo-1.0.data/purelib/demo/_C.so": extension()}, "purelib"),
     ],

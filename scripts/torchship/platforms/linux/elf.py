@@ -178,7 +178,7 @@ class ElfFile:
         return bool(self.dynamic) and self.architecture in _EXECUTABLE_STACK_BY_DEFAULT
 
     def _properties(self) -> Iterator[tuple[int, bytes]]:
-        """The kind and the value of each GNU property. As for the loader, notes may be cut short."""
+        """The kind and the value of each GNU property. A note that is cut short is no fault."""
         word = self.bits // 8
         for segment in self.segments:
             if segment.kind != _PT_NOTE or segment.alignment != word:
