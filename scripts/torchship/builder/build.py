@@ -148,7 +148,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
     expected = audit.Expectations.of(
         checks, pure="pure" in claim, abi3="abi3" in claim, stable_abi="stable-abi" in claim
     )
-    findings = audit.audit(wheel, replace(expected, torch_folder=torch.folder))
+    findings = audit.audit(wheel, replace(expected, waived=checks.waive, torch_folder=torch.folder))
     findings.log()
     findings.raise_for_errors()
     return wheel

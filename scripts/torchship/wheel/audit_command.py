@@ -32,6 +32,7 @@ def _expectations(options: AuditOptions) -> Expectations:
         expected,
         variant=options.variant,
         cuda_architectures=options.cuda_architectures,
+        waived=options.checks.waive,
         other_torches=bool(options.against_torch),
     )
 

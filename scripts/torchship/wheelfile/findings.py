@@ -97,7 +97,6 @@ class Expectations:
             pure=pure,
             abi3=abi3,
             stable_abi=stable_abi,
-            waived=options.waive,
         )
 
 
