@@ -158,6 +158,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
         torch_folder=torch.folder,
         library_dirs=session.compilers.library_dirs,
         timestamp=session.source.timestamp,
+        claimed_pure="pure" in order.claim,
     )
     session.script("post-script", options.post_script, TORCHSHIP_WHEEL=str(wheel))
     claim = order.claim
