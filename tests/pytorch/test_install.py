@@ -200,7 +200,7 @@ def test_a_locked_torch_is_the_default_version(index, install, environment):
     assert install("--dry-run").json["torch-version"] == "2.12.0+cpu"
 
 
-def test_a_second_environment_is_linked_from_the_cache_with_no_import(
+def test_a_second_environment_is_filled_from_the_cache_with_no_import(
     index, put, new_prefix, tmp_path, monkeypatch
 ):
     index.add_torch("2.13.0+cpu")
@@ -226,8 +226,6 @@ def test_bytecode_is_carried_over_never_stale_and_heals(index, put, new_prefix, 
 
     assert re.search(r"code object from '.*/torch/__pycache__/version\.", imported().stderr)
     text = source.read_text()
-    # The file is a link into uv's cache.
-    source.unlink()
     source.write_text(text.replace("2.13.0", "9.99.9"))
     assert imported().stdout == "9.99.9+cpu\n"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,7 +18,8 @@ from torchship.builder.diagnostics import Log
 from torchship.builder.source import Source
 from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
-from torchship.environment import installer
+from torchship.core.variables import expanded
+from torchship.environment import create, installer
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Python
 from torchship.platforms.interfaces import Toolchain
@@ -75,20 +77,35 @@ Run = Callable[[str, Sequence[str], Mapping[str, str]], None]
 
 
 class Backend:
+    """`variables` are the user's own. Those for pip and uv apply to the build requirements."""
+
     def __init__(
-        self, source: Source, environment: Environment, run: Run, entries: Sequence[str] = ()
+        self,
+        source: Source,
+        environment: Environment,
+        run: Run,
+        entries: Sequence[str] = (),
+        variables: Mapping[str, str] | None = None,
     ) -> None:
         self._source, self._environment, self._run_logged = source, environment, run
         self._settings = config_settings(entries)
         self._project = Project(source.project)
-        pyproject = source.project / "pyproject.toml"
-        # No backend reads a byte order mark, and this is only a copy.
-        if (
-            self._project.pyproject
-            and source.root != source.original
-            and not pyproject.is_symlink()
-        ):
-            pyproject.write_text(self._project.texts[pyproject.name], encoding="utf-8")
+        self._given = {n: v for n, v in (variables or {}).items() if n.startswith(("PIP_", "UV_"))}
+        sources.drop_byte_order_mark(source, source.project / "pyproject.toml")
+
+    def _installer_variables(self) -> dict[str, str]:
+        values = expanded(os.environ, self._given)
+        given = {name: values[name] for name in self._given}
+        # The user's constraints add to the hold on torch, and uv reads only its own variable.
+        if asked := [given[name] for name in ("UV_CONSTRAINT", "PIP_CONSTRAINT") if name in given]:
+            held = self._environment.constraints_file
+            given["UV_CONSTRAINT"] = " ".join([*asked, held.as_uri()] if held.exists() else asked)
+        return given
+
+    def mark_requirements_installed(self) -> None:
+        """Nothing more is installed before the compile, so a failure now still leaves a lock."""
+        create.note_conda_changes(self._environment)
+        self._environment.mark_requirements_installed([self._source.root, self._source.original])
 
     def _run(
         self,
@@ -127,6 +144,7 @@ class Backend:
             self._environment,
             without_torch(requirements, torch),
             files=requirement_files,
+            variables=self._installer_variables(),
             what="Installing the build requirements",
             cwd=self._source.project,
         )
@@ -140,7 +158,12 @@ class Backend:
                 declared = sorted(builder.build_system_requires)
         undeclared = [_UNDECLARED[name] for name in imported if name in _UNDECLARED]
         self._install([*declared, *undeclared], extra_files)
-        installer.install(self._environment, extra, what="Installing build-requirements")
+        installer.install(
+            self._environment,
+            extra,
+            variables=self._installer_variables(),
+            what="Installing build-requirements",
+        )
 
     def _install_dynamic(self, builder: build.ProjectBuilder) -> None:
         setup = "".join(self._project.texts.get(name, "") for name in ("setup.py", "setup.cfg"))
@@ -151,6 +174,7 @@ class Backend:
     def build(self, output: Path) -> None:
         with self._builder() as builder:
             self._install_dynamic(builder)
+            self.mark_requirements_installed()
             builder.build("wheel", output, self._settings)
 
     def metadata(self) -> tuple[str, str]:
@@ -169,7 +193,8 @@ def prefetch(project: Path, python: Python, extra: Sequence[str]) -> None:
         declared = Project(project).build_requirements
         # Their dependencies are left for later, since one of them may be another torch.
         wanted = [each for each in (*declared, *extra) if not re.match(r"(?i)torch\b", each)]
-        receipt = cache.UV_RECEIPTS.folder() / files.fingerprint(wanted, str(python))
+        key = files.fingerprint(wanted, str(python), installer.sources_key())
+        receipt = cache.UV_RECEIPTS.folder() / key
         if wanted and not python.free_threaded and not receipt.exists():
             installer.prefetch(wanted, python, ["--no-deps", "--no-build"], {})
             receipt.touch()
@@ -180,7 +205,8 @@ def query_metadata(
 ) -> tuple[str, str]:
     """The name and version that the project's backend gives, in an environment with torch."""
     with files.scratch("source") as folder:
-        source, variables = sources.prepare(directory, folder / "source"), environment.variables()
+        source = sources.prepare(directory, folder / "source")
+        variables = environment.isolated_variables()
 
         def run(what: str, argv: Sequence[str], more: Mapping[str, str]) -> None:
             Log(source, toolchain).run(what, argv, {**variables, **more})

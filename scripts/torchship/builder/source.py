@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchship.core import cache, git, report, settings
+from torchship.builder import history
+from torchship.core import cache, files, git, report, settings, stored
 from torchship.core.errors import BadInputError, RemoteError
+from torchship.environment.lock import Lock
 from torchship.project.folder import PROJECT_FILES
 
 # A zip file cannot hold a date before 1980.
@@ -54,14 +57,12 @@ def _walk(root: Path, skipped: Sequence[Path]) -> Iterator[Path]:
         yield from ((here / name).relative_to(root) for name in names)
 
 
-def _listed(root: Path, skipped: Sequence[Path]) -> Iterator[Path]:
-    def ask(*arguments: str) -> list[Path]:
-        listing = git.run(root, "ls-files", "-z", *arguments)
-        listing.check(f"Listing the files of {root}", error=BadInputError)
-        return [Path(name) for name in listing.stdout.split("\0") if name]
+def _ask_for_paths(root: Path, *arguments: str) -> list[Path]:
+    return [Path(name) for name in history.ask(root, *arguments).split("\0") if name]
 
-    yield from ask("--cached")
-    untracked = ask("--others", "--exclude-standard")
+
+def _untracked(root: Path, skipped: Sequence[Path]) -> list[Path]:
+    untracked = _ask_for_paths(root, "ls-files", "-z", "--others", "--exclude-standard")
     folders = {root / parent for path in untracked for parent in path.parents[:-1]}
     unwanted = {f for f in folders if f in skipped or f.name in _LEFTOVERS or _is_environment(f)}
     unwanted |= {
@@ -69,60 +70,99 @@ def _listed(root: Path, skipped: Sequence[Path]) -> Iterator[Path]:
         for f in folders
         if f.name in _OUTPUT_FOLDERS and any((f.parent / name).exists() for name in PROJECT_FILES)
     }
-    yield from (path for path in untracked if unwanted.isdisjoint((root / path).parents))
+    return [path for path in untracked if unwanted.isdisjoint((root / path).parents)]
 
 
-def _copy_file(source: Path, target: Path, root: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_symlink():
-        inside = not source.readlink().is_absolute() and source.resolve().is_relative_to(root)
-        target.unlink(missing_ok=True)
-        target.symlink_to(source.readlink() if inside else source.resolve())
-    elif source.is_file():
-        shutil.copyfile(source, target)
-        status = source.stat()
-        # Generated files stay newer than what they were generated from.
-        os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-        target.chmod(0o755 if status.st_mode & 0o100 else 0o644)
+@dataclass
+class _Listing:
+    """What a build gets, by its paths in the checkout. Inner repositories come first."""
+
+    files: list[Path] = field(default_factory=list)
+    untracked: list[Path] = field(default_factory=list)
+    # Each with its submodules that are not checked out.
+    repositories: dict[Path, list[Path]] = field(default_factory=dict)
+
+    def add_repository(self, root: Path, skipped: Sequence[Path]) -> None:
+        untracked, empty = _untracked(root, skipped), []
+        self.untracked += (root / name for name in untracked)
+        names = dict.fromkeys([*_ask_for_paths(root, "ls-files", "-z", "--cached"), *untracked])
+        # Where a link has replaced a folder, git takes the files behind it for deleted.
+        linked = {f for f in {n.parent for n in names} if (root / f).resolve() != root / f}
+        for name in names:
+            path = root / name
+            if name.parent in linked:
+                continue
+            if path.is_symlink() or not path.is_dir():
+                self.files.append(path)
+            elif (path / ".git").exists():
+                self.add_repository(path, skipped)
+            elif any(path.iterdir()):
+                self.files += (path / inner for inner in _walk(path, skipped))
+            else:
+                empty.append(name)
+        self.repositories[root] = empty
+
+    def is_dirty(self) -> bool:
+        """A lock that an earlier build wrote is no source."""
+        status = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
+        return any(history.ask(root, *status) for root in self.repositories) or not all(
+            path.suffix == ".json" and stored.recall(Lock, path) for path in self.untracked
+        )
 
 
-def _clone_history(root: Path, copy: Path) -> None:
-    """Builds ask git for versions and hashes. The copy borrows the checkout's objects."""
-    if not git.ask(root, "rev-parse", "--verify", "HEAD"):
+def _copy_file(source: Path, target: Path) -> None:
+    """With its mode and its time, so that generated files stay newer than what they came from."""
+    if source.is_symlink() or source.is_file():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _place(root: Path, paths: Sequence[Path], folder: Path) -> Path:
+    """Where in `folder` the copy must lie for its relative links to lead where they do now."""
+    depth, names = 0, set[str]()
+    for link in filter(Path.is_symlink, paths):
+        if not (target := link.readlink()).is_absolute():
+            parts = Path(os.path.normpath(link.parent.relative_to(root) / target)).parts
+            if steps := parts.count(".."):
+                depth, names = max(depth, steps), names | set(parts) - {".."}
+    depth = min(depth, len(root.parents))
+    for outer in reversed([root, *root.parents][:depth]):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in names - {outer.name}:
+            if os.path.lexists(outer.parent / name):
+                (folder / name).symlink_to(outer.parent / name)
+        folder /= outer.name
+    return folder
+
+
+def drop_byte_order_mark(source: Source, path: Path) -> None:
+    """No backend reads a pyproject.toml with one. Git must not see the copy's loss of it."""
+    marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    if not path.is_file() or not path.read_bytes().startswith(marks):
         return
-    steps: list[list[str | Path]] = [
-        ["clone", "--quiet", "--shared", "--no-checkout", "--template=", root, "."],
-        ["reset", "--quiet"],
-    ]
-    if origin := git.ask(root, "remote", "get-url", "origin"):
-        # Submodules may have addresses relative to it. It can hold a token, so not through argv.
-        steps.insert(1, ["remote", "remove", "origin"])
-    for step in steps:
-        git.run(copy, *step).check(f"Copying the history of {root}", error=BadInputError)
-    if origin:
-        quoted = origin.replace("\\", "\\\\").replace('"', '\\"')
-        with (copy / ".git" / "config").open("a") as config:
-            config.write(f'[remote "origin"]\n\turl = "{quoted}"\n')
-
-
-def _copy_checkout(root: Path, copy: Path, skipped: Sequence[Path], *, submodules: bool) -> None:
-    copy.mkdir(parents=True, exist_ok=True)
-    _clone_history(root, copy)
-    missing = []
-    for name in dict.fromkeys(_listed(root, skipped)):
-        path = root / name
-        if path.is_symlink() or not path.is_dir():
-            _copy_file(path, copy / name, root)
-        elif (path / ".git").exists():
-            _copy_checkout(path, copy / name, skipped, submodules=submodules)
-        elif any(path.iterdir()):
-            for inner in _walk(path, skipped):
-                _copy_file(path / inner, copy / name / inner, root)
-        else:
-            (copy / name).mkdir(parents=True, exist_ok=True)
-            missing.append(name)
-    if missing and submodules and (root / ".gitmodules").is_file():
-        fetch_submodules(copy, missing)
+    shown, path = source.original / path.relative_to(source.root), path.resolve()
+    refusal = BadInputError(
+        "This file starts with a byte order mark, which no build backend reads.",
+        details=["It cannot be dropped here without changing your files or what git says of them."],
+        fix="Save it as UTF-8 without the mark.",
+        file=shown,
+    )
+    if source.root == source.original or not path.is_relative_to(source.root.resolve()):
+        raise refusal
+    status = ("status", "--porcelain", "--", path.name)
+    in_git = (source.root / ".git").exists()
+    before, text = in_git and git.ask(path.parent, *status), files.read_as_saved(path)[0]
+    with files.replacing(path) as partial:
+        partial.write_bytes(text.encode())
+        shutil.copymode(path, partial)
+    if in_git and git.ask(path.parent, *status) != before:
+        git.run(path.parent, "update-index", "--assume-unchanged", "--", path.name)
+        if git.ask(path.parent, *status) != before:
+            raise refusal
+    report.warning(
+        f"{shown} starts with a byte order mark, which no build backend reads. The build's copy "
+        "does without it. Save the file as UTF-8 without the mark."
+    )
 
 
 def fetch_submodules(root: Path, paths: Sequence[Path] = ()) -> None:
@@ -157,22 +197,34 @@ def prepare(
     checkout = git.checkout_root(project)
     root = checkout or project
     commit = (checkout and git.ask(root, "rev-parse", "--verify", "HEAD")) or ""
-    if copy is None:
-        status = git.ask(root, "submodule", "status", "--recursive") if checkout else ""
-        if submodules and any(line.startswith("-") for line in (status or "").splitlines()):
-            fetch_submodules(root)
-        return Source(root, project, root, commit, _timestamp(checkout))
     skipped = [path.resolve() for path in (*skipped, cache.root())]
+    if copy is None and checkout and submodules:
+        status = git.ask(root, "submodule", "status", "--recursive") or ""
+        if any(line.startswith("-") for line in status.splitlines()):
+            fetch_submodules(root)
+    listing = _Listing()
     if checkout:
-        _copy_checkout(root, copy, skipped, submodules=submodules)
-    else:
-        for name in _walk(root, skipped):
-            _copy_file(root / name, copy / name, root)
-    for match in (path for glob in include_ignored for path in matching(project, glob)):
-        _copy_file(match, copy / match.relative_to(root), root)
+        listing.add_repository(root, skipped)
+    dirty, timestamp = listing.is_dirty(), _timestamp(checkout)
+    if copy is None:
+        return Source(root, project, root, commit, timestamp, dirty)
+    if not checkout:
+        listing.files += (root / name for name in _walk(root, skipped))
+    listing.files += (path for glob in include_ignored for path in matching(project, glob))
+    copy = _place(root, listing.files, copy)
+    for path in dict.fromkeys(listing.files):
+        if not os.path.lexists(target := copy / path.relative_to(root)):
+            _copy_file(path, target)
+    for repository, empty in listing.repositories.items():
+        there = copy / repository.relative_to(root)
+        for name in empty:
+            (there / name).mkdir(parents=True, exist_ok=True)
+        history.mirror(repository, there)
+        if empty and submodules and (repository / ".gitmodules").is_file():
+            fetch_submodules(there, empty)
     inside = copy / project.relative_to(root)
     inside.mkdir(parents=True, exist_ok=True)
-    return Source(copy, inside, root, commit, _timestamp(checkout))
+    return Source(copy, inside, root, commit, timestamp, dirty)
 
 
 def matching(folder: Path, glob: str) -> list[Path]:

@@ -31,11 +31,13 @@ def _identity(prefix: Path) -> dict[str, str]:
     return {kind: str(prefix), "PYTHONNOUSERSITE": "1"}
 
 
-def activated(prefix: Path, state_dir: Path, own: Mapping[str, str]) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if name not in _DROPPED}
+def activated(
+    prefix: Path, state_dir: Path, own: Mapping[str, str], inherited: Mapping[str, str]
+) -> dict[str, str]:
+    variables = {name: value for name, value in inherited.items() if name not in _DROPPED}
     folders = list(map(str, _folders(prefix, state_dir)))
-    inherited = [f for f in variables.get("PATH", os.defpath).split(os.pathsep) if f not in folders]
-    variables |= {"PATH": os.pathsep.join([*folders, *inherited]), **_identity(prefix)}
+    others = [f for f in variables.get("PATH", os.defpath).split(os.pathsep) if f not in folders]
+    variables |= {"PATH": os.pathsep.join([*folders, *others]), **_identity(prefix)}
     # The hooks append to flags, so they must not run twice.
     if not is_active(prefix):
         variables = platforms.host().after_hooks(prefix, variables)
@@ -45,7 +47,7 @@ def activated(prefix: Path, state_dir: Path, own: Mapping[str, str]) -> dict[str
         if entries := [*kept, *own.get(name, "").split()]:
             variables[name] = " ".join(entries)
     # In an active environment, a later step may have chosen otherwise on purpose.
-    settled = {*_LISTS, *(os.environ if is_active(prefix) else ())}
+    settled = {*_LISTS, *(inherited if is_active(prefix) else ())}
     return variables | {name: value for name, value in own.items() if name not in settled}
 
 

@@ -9,7 +9,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from torchship import platforms
 from torchship.core import cache, files, report, retry, settings, stored
 from torchship.core.errors import BadInputError, DiskFullError, NoMatchError, RemoteError
 from torchship.core.url import Url
+from torchship.environment import copies, inspection
 from torchship.environment.channels import MIRROR_VARIABLE, address, client, stored_name
 from torchship.environment.lock import Lock, Package
 from torchship.environment.spec import DEFAULT_CHANNEL
@@ -27,6 +28,7 @@ from torchship.model.cell import Platform
 
 SOLVE_LIFETIME = 24 * 3600
 _ATTEMPTS = 3
+_INSPECTED = "info/inspected-by-torchship"
 _LASTING_FAULT = re.compile(r"\b40[134]\b|[Nn]ot [Ff]ound|could not find|denied|dns error")
 _TRANSFER_ERRORS = (
     exceptions.GatewayError,
@@ -176,8 +178,14 @@ def solve(
     keep: Sequence[Package] = (),
 ) -> tuple[Package, ...]:
     """An answer is remembered for a day, and for longer when the channels cannot be reached."""
-    release = platforms.host().release()
-    key = files.fingerprint(specs, channels, [each.stem for each in keep], str(platform), release)
+    key = files.fingerprint(
+        specs,
+        channels,
+        [address(each) for each in channels or (DEFAULT_CHANNEL,)],
+        [(each.stem, each.sha256) for each in keep],
+        str(platform),
+        sorted(map(str, _virtual_packages())),
+    )
     path = cache.CONDA_SOLVES.folder() / f"{key}.json"
     remembered = earlier.packages if (earlier := stored.recall(Lock, path)) else None
     # A channel of the user's own changes whenever they publish to it.
@@ -203,16 +211,55 @@ def installed(prefix: Path, channels: Sequence[str] = ()) -> list[Package]:
 
 
 def _is_cached(folder: Path) -> bool:
-    """False for a package with a missing or cut-off file too."""
+    """False for a package with a missing, cut-off or edited file too."""
+    mark = folder / _INSPECTED
     try:
-        for entry in json.loads((folder / "info/paths.json").read_bytes())["paths"]:
-            size = os.lstat(f"{folder}/{entry['_path']}").st_size
-            if entry["path_type"] == "hardlink" and size != entry.get("size_in_bytes", size):
-                raise ValueError(entry)
+        entries = json.loads((folder / "info/paths.json").read_bytes())["paths"]
+        newest = 0
+        for entry in entries:
+            status = os.lstat(f"{folder}/{entry['_path']}")
+            if entry["path_type"] == "hardlink":
+                newest = max(newest, status.st_mtime_ns)
+                if status.st_size != entry.get("size_in_bytes", status.st_size):
+                    raise ValueError(entry)
+        if mark.exists() and newest <= mark.stat().st_mtime_ns:
+            return True
     except (OSError, ValueError, KeyError):
         # The oldest packages list their files without sizes.
         return (folder / "info/files").exists() and not (folder / "info/paths.json").exists()
-    return True
+    return False
+
+
+def _passes_inspection(folder: Path) -> bool:
+    """For a package that an older torchship may have linked into an environment."""
+    try:
+        entries = json.loads((folder / "info/paths.json").read_bytes())["paths"]
+        plain = [each for each in entries if each["path_type"] == "hardlink"]
+        whole = all(os.path.lexists(folder / each["_path"]) for each in entries)
+    except (OSError, ValueError, KeyError):
+        return False
+    if whole and inspection.is_intact((folder / e["_path"], e.get("sha256", "")) for e in plain):
+        (folder / _INSPECTED).touch()
+        return True
+    report.warning(f"The cache's {folder.name} had been edited or damaged, and is fetched again.")
+    return False
+
+
+def _missing(packages: Sequence[Package], store: Path) -> list[Package]:
+    doubtful = [each for each in packages if not _is_cached(store / each.stem)]
+    if not any((store / each.stem).exists() for each in doubtful):
+        return doubtful
+    with files.locked("conda's downloads"):
+        folders = {each: store / each.stem for each in doubtful}
+        return [
+            e for e, path in folders.items() if not (_is_cached(path) or _passes_inspection(path))
+        ]
+
+
+def _with_link_scripts(prefix: Path) -> set[str]:
+    suffixes = ("-pre-link.sh", "-post-link.sh")
+    names = (path.name for path in platforms.host().programs(prefix).glob(".*-link.sh"))
+    return {name[1:].rsplit("-", 2)[0] for name in names if name.endswith(suffixes)}
 
 
 def install(
@@ -223,7 +270,7 @@ def install(
         for record in prefix.glob("conda-meta/*.json"):
             record.unlink()
     store = cache.CONDA_PACKAGES.folder()
-    missing = [each for each in packages if not _is_cached(store / each.stem)]
+    missing = _missing(packages, store)
     remote = [each for each in missing if not address(each.channel).startswith("file:")]
     if remote and settings.offline():
         raise RemoteError(
@@ -231,15 +278,19 @@ def install(
             fix="Run once without --offline.",
         )
     # Conda packages unpack to about four times their size.
-    files.require_space(store, 4 * sum(each.size for each in missing), "The conda environment")
+    present = {path.stem for path in prefix.glob("conda-meta/*.json")}
+    fetched = 4 * sum(each.size for each in missing)
+    copied = 4 * sum(each.size for each in packages if each.stem not in present)
+    files.require_space(store, fetched, "The conda environment")
+    linking = copies.is_short_lived(prefix) and not present
+    if not linking and not copies.make_room(prefix, copied):
+        files.require_space(prefix, copied, "The conda environment")
     records = [to_record(each) for each in packages]
     download = report.size(sum(each.size for each in missing))
     report.progress(f"{len(packages)} conda packages, {download} to download")
-    # A package that another cell is still unpacking looks damaged, so only one of them fetches.
-    with files.locked("conda's downloads") if missing else nullcontext():
-        for folder in (store / each.stem for each in missing):
-            if not _is_cached(folder):
-                shutil.rmtree(folder, ignore_errors=True)
+
+    def run(*, link: bool, again: set[str] | None = None) -> None:
+        config = rattler.Config.from_toml(f"allow-hard-links = {str(link).lower()}")
         _transfer(
             "installing conda packages",
             lambda: rattler.install(
@@ -247,7 +298,26 @@ def install(
                 prefix,
                 client=client(channels),
                 show_progress=False,
-                execute_link_scripts=True,
+                # A package's script must not run among links either.
+                execute_link_scripts=not link,
+                reinstall_packages=again,
                 cache_dir=store,
+                config=config,
             ),
         )
+
+    # A package that another cell is still unpacking looks damaged, so only one of them fetches.
+    with files.locked("conda's downloads") if missing else nullcontext():
+        lacking = [store / each.stem for each in missing if not _is_cached(store / each.stem)]
+        for folder in lacking:
+            shutil.rmtree(folder, ignore_errors=True)
+        run(link=linking)
+        for folder in lacking:
+            with suppress(FileNotFoundError):
+                (folder / _INSPECTED).touch()
+    if linking:
+        copies.separate(
+            prefix, prefix, files.fingerprint(sorted((e.stem, e.sha256) for e in packages))
+        )
+        if scripted := _with_link_scripts(prefix):
+            run(link=False, again=scripted)

@@ -118,6 +118,10 @@ def ensure(
     with files.locked(str(prefix)):
         if is_current(spec, prefix, replay):
             report.info(f"Reusing {prefix}")
+            # Two locks may share their conda packages and differ in the others.
+            pins = [pin for pin in (replay.pins if replay else ()) if not pin.startswith("torch==")]
+            if not set(pins) <= set(environment.held()):
+                environment.hold(pins)
             return environment
         from torchship.environment import channels, conda
 
@@ -171,6 +175,17 @@ def add_packages(environment: Environment, specs: Sequence[str]) -> None:
         dataclasses.replace(before, packages=packages).write(environment.lock_file)
         environment.remember_variables({})
         stored.write(_marker(environment), dataclasses.replace(state, specs=wanted))
+
+
+def note_conda_changes(environment: Environment) -> None:
+    """Add to the environment's lock what a script has done with a real conda."""
+    state, made = stored.recall(_Ready, _marker(environment)), environment.lock
+    present = {path.stem for path in environment.prefix.glob("conda-meta/*.json")}
+    if state and made and present != {each.stem for each in made.packages}:
+        from torchship.environment import conda
+
+        packages = tuple(conda.installed(environment.prefix, state.channels))
+        dataclasses.replace(made, packages=packages).write(environment.lock_file)
 
 
 def snapshot(environment: Environment) -> Lock | None:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import configparser
-import functools
 import os
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
-from torchship.core import cache, process, settings
+from torchship.core import cache, process, report, settings
 from torchship.core import files as core_files
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError, TorchshipError
+from torchship.environment import inspection, isolation
+from torchship.environment.isolation import pip_config
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Python
 
@@ -41,26 +40,14 @@ _FAILURES: tuple[tuple[str, type[TorchshipError], str], ...] = (
 )
 
 
-@functools.cache
-def _pip_config() -> dict[str, str]:
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-    given = os.environ.get("PIP_CONFIG_FILE", "")
-    paths = ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", os.path.expanduser("~/.pip/pip.conf")]
-    parser = configparser.RawConfigParser()
-    with suppress(configparser.Error, UnicodeDecodeError):
-        parser.read([] if given == os.devnull else [*paths, home / "pip/pip.conf", given])
-    sections = [name for name in ("global", "install") if parser.has_section(name)]
-    return {key.replace("_", "-"): value for name in sections for key, value in parser.items(name)}
-
-
 def default_index() -> str:
     """The mirror of PyPI that the user set for uv or pip, or '' for PyPI itself."""
     names = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-    return next(filter(None, map(os.environ.get, names)), _pip_config().get("index-url", ""))
+    return next(filter(None, map(os.environ.get, names)), pip_config().get("index-url", ""))
 
 
 def _pip_uses_no_index(variables: Mapping[str, str]) -> bool:
-    setting = variables.get("PIP_NO_INDEX", _pip_config().get("no-index", ""))
+    setting = variables.get("PIP_NO_INDEX", pip_config().get("no-index", ""))
     return setting.strip().lower() in ("1", "true", "yes", "on")
 
 
@@ -95,6 +82,40 @@ def _uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def sources_key() -> str:
+    """Changes with the places that packages come from, and with what the local ones hold."""
+    variables = _uv_variables(isolation.inherited())
+    names = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
+    local = (path for place in find_links(variables) for path in sorted(Path(place).glob("*.*")))
+    return core_files.fingerprint(
+        [variables.get(name) for name in names],
+        _pip_uses_no_index(variables),
+        [file_state(path) for path in local if path.is_file()],
+    )
+
+
+def file_state(path: Path) -> tuple[str, int, int]:
+    """What uv itself tells the versions of a local file by."""
+    return str(path), path.stat().st_size, path.stat().st_ctime_ns
+
+
+def forget(names: Sequence[str]) -> None:
+    """Take these projects out of the cache."""
+    uv(["cache", "clean", *names], what="Removing packages from the cache")
+    for receipt in cache.UV_RECEIPTS.folder().glob("[0-9a-f]*"):
+        receipt.unlink(missing_ok=True)
+
+
+def _check_cache_once() -> None:
+    mark = cache.UV_RECEIPTS.folder() / "inspected"
+    if not mark.exists():
+        with core_files.locked("the check of uv's cache"):
+            if not mark.exists() and (edited := inspection.edited_wheels(cache.UV.folder())):
+                report.warning(f"The cache's {', '.join(edited)} had been edited, and is removed.")
+                forget(edited)
+            core_files.write_text(mark, "")
+
+
 def uv(
     arguments: Sequence[str | Path],
     *,
@@ -103,13 +124,14 @@ def uv(
     changes: Mapping[str, str] | None = None,
     cwd: Path | None = None,
 ) -> process.Finished:
-    """Run uv with torchship's cache. `variables` is the whole environment to start from.
+    """`variables` is the whole environment to start from.
 
     `changes` is applied last, and an empty value there removes a variable.
     """
     from uv import find_uv_bin
 
-    merged = {**_uv_variables(os.environ if variables is None else variables), **(changes or {})}
+    start = isolation.inherited() if variables is None else variables
+    merged = {**_uv_variables(start), **(changes or {})}
     dropped = {"UV_TORCH_BACKEND", "UV_NO_CACHE", "UV_PYTHON"}
     dropped |= {
         n for n, v in merged.items() if not v and (n.startswith("UV_") or n in (changes or ()))
@@ -156,10 +178,11 @@ def install(
             (scratch / "requirements.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
             listed += ["-r", scratch / "requirements.txt"]
         if listed:
+            _check_cache_once()
             uv(
                 ["pip", "install", "--python", environment.python, *listed, *arguments],
                 what=what,
-                variables=environment.variables(),
+                variables=environment.isolated_variables(),
                 changes=variables,
                 cwd=cwd,
             )
@@ -173,4 +196,7 @@ def prefetch(
         core_files.write_text(folder / "wanted.txt", "\n".join(lines))
         target = [f"--python-version={python.number}", f"--target={folder / 'target'}"]
         install = ["pip", "install", "--python", sys.executable, *target, *arguments]
-        uv([*install, "-r", folder / "wanted.txt"], what="Fetching ahead", changes=changes)
+        # Nothing runs in the target, so links do no harm there.
+        linked = {**changes, "UV_LINK_MODE": "hardlink"}
+        _check_cache_once()
+        uv([*install, "-r", folder / "wanted.txt"], what="Fetching ahead", changes=linked)

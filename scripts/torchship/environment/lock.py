@@ -44,6 +44,8 @@ class Lock:
     # What was installed with pip or uv, by name.
     python_packages: Mapping[str, str] = field(default_factory=dict)
     torch: Torch | None = None
+    # What identifies each of them that came from an address or a file, and not from an index.
+    python_origins: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """Its texts become paths and addresses."""

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from packaging.utils import canonicalize_name
 from torchship import platforms
 from torchship.core import cache, files, github, process, stored
 from torchship.core.errors import BadInputError
-from torchship.environment import activation, lock
+from torchship.environment import activation, isolation, lock
 from torchship.environment.commands import PrefixOptions
 from torchship.environment.lock import Lock
 from torchship.model.cell import Python
@@ -74,11 +74,20 @@ class Environment:
         versions: dict[str, str] = {}
         for each in importlib.metadata.distributions(path=[str(self.site_packages)]):
             with suppress(OSError, ValueError):
-                if by_conda or (each.read_text("INSTALLER") or "").strip() in ("pip", "uv"):
+                if by_conda or not self._is_condas(each):
                     fields = each.metadata.json
                     if "name" in fields and "version" in fields:
                         versions[canonicalize_name(str(fields["name"]))] = str(fields["version"])
         return versions
+
+    def _is_condas(self, distribution: importlib.metadata.Distribution) -> bool:
+        installer = (distribution.read_text("INSTALLER") or "").strip()
+        if installer in ("pip", "uv", "conda"):
+            return installer == "conda"
+        # `setup.py install` names no installer, and nor do some of conda's packages.
+        stem = re.sub(r"[-_.]+", "[-_.]+", re.sub(r"[^\w.-]", "", distribution.name or ""))
+        listed = re.compile(rf'site-packages/{stem}(-[^/"]*)?\.(dist|egg)-info'.encode(), re.I)
+        return any(listed.search(p.read_bytes()) for p in self.prefix.glob("conda-meta/*.json"))
 
     def remember_variables(self, variables: Mapping[str, str]) -> None:
         """Add to what activation sets, here and in the later steps of a job."""
@@ -94,7 +103,32 @@ class Environment:
 
     def variables(self) -> dict[str, str]:
         """This process's whole environment, with this one activated."""
-        return activation.activated(self.prefix, self.state_dir, self._own_variables())
+        return activation.activated(self.prefix, self.state_dir, self._own_variables(), os.environ)
+
+    def isolated_variables(self, given: Collection[str] = ()) -> dict[str, str]:
+        """The same, less all of the caller's that would choose torch or Python packages.
+
+        `given` names those that the user sets. They stay, for a value that builds on its old one.
+        """
+        own = self._own_variables()
+        inherited = isolation.inherited(self.prefix, own, given) | isolation.instead_of_pip_config()
+        return activation.activated(self.prefix, self.state_dir, own, inherited)
+
+    @property
+    def _requirements_mark(self) -> Path:
+        return self.state_dir / "requirements-installed.json"
+
+    def expect_requirements(self) -> None:
+        self._requirements_mark.unlink(missing_ok=True)
+
+    def mark_requirements_installed(self, sources: Sequence[Path]) -> None:
+        """The build of the folders `sources` has all that it needs, so a lock would be whole."""
+        stored.write(self._requirements_mark, [str(path) for path in sources])
+
+    @property
+    def ready_to_build(self) -> list[Path]:
+        """The folders that were marked, or none while requirements may be missing."""
+        return list(map(Path, stored.recall(list[str], self._requirements_mark) or ()))
 
     def held(self) -> list[str]:
         path = self.constraints_file

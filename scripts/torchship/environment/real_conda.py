@@ -1,6 +1,7 @@
 """A real `conda`, for scripts that call it.
 
 It has an environment of its own, so that its needs never limit the user's Python or packages.
+That one lies inside the user's, so that what a script does to `base` reaches no other build.
 """
 
 from __future__ import annotations
@@ -18,14 +19,17 @@ from torchship.environment.spec import DEFAULT_CHANNEL, Spec
 def provide(environment: Environment, spec: Spec) -> dict[str, str]:
     """Put `conda` among the environment's programs, and return the variables it needs."""
     channels = [address(each) for each in spec.channels or (DEFAULT_CHANNEL,)]
-    root = cache.CONDA.folder() / f"tool-{files.fingerprint(channels)}"
+    root = environment.state_dir / f"conda-{files.fingerprint(channels)[:8]}"
     with files.locked(str(root)):
         if not (root / ".condarc").exists():
             conda.install(conda.solve(["conda"], spec.platform), root, afresh=True)
             config = {
                 "channels": channels,
                 "envs_dirs": [str(cache.ENVIRONMENTS.folder())],
-                "pkgs_dirs": [str(root / "pkgs")],
+                "pkgs_dirs": [
+                    str(cache.CONDA.folder(f"tool-packages-{files.fingerprint(channels)}"))
+                ],
+                "always_copy": True,
                 "register_envs": False,
                 "notify_outdated_conda": False,
                 "number_channel_notices": 0,

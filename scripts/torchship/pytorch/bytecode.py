@@ -37,7 +37,7 @@ def restore(environment: Environment, stamp: str) -> None:
 
 
 def _add(path: str, content: bytes) -> None:
-    """A file that is there may be a link into a cache, and a cut-off one would fail an import."""
+    """A cut-off file would fail an import."""
     if not os.path.exists(path):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         with open(f"{path}.partial", "wb") as file:

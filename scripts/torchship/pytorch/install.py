@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torchship.core import cache, files, report, settings
 from torchship.core.errors import NoMatchError, RefusedError, RemoteError, TorchshipError
-from torchship.environment import create, installer
+from torchship.environment import copies, create, installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
@@ -84,14 +84,15 @@ def install(
     torch = locate.pinned(torch, environment.python_version, platform, options)
     with files.locked(f"torch in {environment.prefix}"):
         pins = [f"{pin.name}{pin.specifier}" for pin in companions.parse(torch.companions)]
-        if installed.holds(environment, torch) and _has_companions(environment, torch):
+        there = installed.holds(environment, torch) and _has_companions(environment, torch)
+        if there:
             report.info(f"torch {torch.version} is already installed")
         elif torch.source == "conda-forge":
             _install_from_conda(environment, torch)
         else:
             with _holding(environment, [f"torch=={torch.version}", *pins]):
                 _install_wheels(environment, torch, platform, options)
-        return installed.inspect(environment, verify=verify)
+        return installed.inspect(environment, verify=verify, new=not there)
 
 
 def _has_companions(environment: Environment, torch: Torch) -> bool:
@@ -148,7 +149,10 @@ def _install_wheels(
             fix="Use an environment without it, or ask for it with --torch-sources conda-forge.",
         )
     order = _order(torch, environment.python_version, platform, options)
-    _make_room(environment, torch, order, options)
+    fits_twice = _make_room(environment, torch, order, options)
+    recycling = fits_twice and copies.is_short_lived(environment.prefix)
+    linking = {"UV_LINK_MODE": "hardlink"} if recycling or not fits_twice else {}
+    had = environment.installed()
     before = installed.distribution(environment)
     # uv takes a torch from the same address for the same file.
     anew = ["--reinstall-package=torch"] if before and before.version == torch.version else []
@@ -158,7 +162,7 @@ def _install_wheels(
             environment,
             order.lines,
             arguments=[*order.arguments, *anew, *more],
-            variables=order.variables,
+            variables={**order.variables, **linking},
             what=f"Installing torch {torch.version}",
         )
 
@@ -171,11 +175,17 @@ def _install_wheels(
             fix="No older torch is tried. Make the package named above available, or name "
             "another torch with --torch-version.",
         ) from error
+    if recycling:
+        copies.separate(environment.prefix, environment.site_packages, files.fingerprint(torch))
+    elif linking:
+        report.notice("The disk has room for one torch, so it moves out of the cache.")
+        now = environment.installed()
+        installer.forget(sorted({"torch", *(name for name in now if had.get(name) != now[name])}))
     present = installed.distribution(environment)
     if present is None or present.version != torch.version:
         raise RefusedError(
             f"uv installed torch {present and present.version} in place of {torch.version}.",
-            fix="Unset the UV_ variable that overrides it, such as UV_OVERRIDE.",
+            fix="Remove the UV_ variable that overrides it from the environment file.",
         )
     installed.record(environment, torch, present)
     bytecode.restore(environment, present.stamp)
@@ -193,17 +203,19 @@ def _from_cache_first(order: _Order, run: Callable[..., None]) -> None:
 
 def _make_room(
     environment: Environment, torch: Torch, order: _Order, options: TorchOptions
-) -> None:
+) -> bool:
+    """Whether there is room for the environment's torch beside the cache's."""
     store, needed = cache.UV.folder(), NEEDED_SPACE[torch.variant.kind]
     purpose = f"torch {torch.version} ({torch.variant})"
-    if not order.cached:
-        if options.clean_cache and files.free_space(store) < needed:
+    if not order.cached and not copies.make_room(store, needed):
+        if options.clean_cache:
             report.notice(f"Emptying {store} to make room for torch.")
             installer.uv(["cache", "clean"], what="Emptying the cache")
         files.require_space(store, needed, purpose)
     if environment.prefix.stat().st_dev != store.stat().st_dev:
-        report.info("The cache is on another disk, so torch is copied instead of linked")
         files.require_space(environment.prefix, needed, purpose)
+        return True
+    return copies.make_room(store, needed if order.cached else 2 * needed)
 
 
 def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> _Order:
@@ -223,7 +235,10 @@ def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptio
         variables = {"UV_INDEX": catalog.client.with_credentials(found.index)}
     receipt = None
     if torch.sha256 or torch.channel == "nightly":
-        key = files.fingerprint(lines, torch.sha256, found.index, python.abi_tag)
+        wheels = (found.torch, *(wheel for _, wheel in found.companions))
+        local = [installer.file_state(wheel.path) for wheel in wheels if wheel.path]
+        wanted = (lines, torch.sha256, local, python.abi_tag, str(platform))
+        key = files.fingerprint(wanted, found.index, installer.sources_key())
         receipt = cache.UV_RECEIPTS.folder() / key
     return _Order(tuple(lines), arguments, variables, receipt)
 

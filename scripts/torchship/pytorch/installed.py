@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import importlib.metadata
 import json
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
 from packaging.version import Version
 
-from torchship import platforms
 from torchship.core import cache, files, process, report, stored
 from torchship.core.errors import NoMatchError, RefusedError
 from torchship.environment.prefix import Environment
 from torchship.model import versions
 from torchship.model.cell import Torch, TorchSource, Variant
-from torchship.pytorch import bytecode, metadata
+from torchship.pytorch import bytecode, import_key, metadata
 
-_PROBE = Path(__file__).parent / "guest" / "probe.py"
 _IMPORT_TIMEOUT = 600
 
 
@@ -65,6 +62,8 @@ class _Receipt:
     torch: Torch
     stamp: str
     facts: _Facts | None = None
+    # Of all that the import behind `facts` depended on.
+    key: str = ""
 
 
 def distribution(environment: Environment) -> Distribution | None:
@@ -100,10 +99,11 @@ def record(environment: Environment, torch: Torch, present: Distribution) -> Non
     stored.write(_record_path(environment), _Receipt(torch, present.stamp))
 
 
-def inspect(environment: Environment, *, verify: bool = True) -> InstalledTorch:
+def inspect(environment: Environment, *, verify: bool = True, new: bool = False) -> InstalledTorch:
     """Fails if there is no torch, if it does not import, or if it is not the one installed.
 
     With `verify=False` nothing is imported, and `cxx11_abi` may be only torch's usual setting.
+    `new` says that torch was installed just now, so that its bytecode may go to the cache.
     """
     present, kept = distribution(environment), stored.recall(_Receipt, _record_path(environment))
     if kept and (not present or present.stamp != kept.stamp):
@@ -117,12 +117,14 @@ def inspect(environment: Environment, *, verify: bool = True) -> InstalledTorch:
         raise NoMatchError(
             f"{environment.prefix} has no torch.", fix="Run `torchship install-pytorch` first."
         )
-    facts = (kept and kept.facts) or _facts(environment, present, verify=verify)
+    key = import_key.of(environment, environment.isolated_variables())
+    known = kept.facts if kept and kept.key == key else None
+    facts = known or _facts(environment, present, key, verify=verify, new=new)
     built = metadata.built_variant(facts.cuda, facts.hip, facts.xpu)
     if kept:
         _check_variant(kept.torch, built)
-        if facts.cxx11_abi is not None and not kept.facts:
-            stored.write(_record_path(environment), replace(kept, facts=facts))
+        if facts.cxx11_abi is not None and not known:
+            stored.write(_record_path(environment), replace(kept, facts=facts, key=key))
     return InstalledTorch(
         kept.torch if kept else _foreign(environment, present, built),
         _folder(environment),
@@ -136,19 +138,13 @@ def _folder(environment: Environment) -> Path:
     return environment.site_packages / "torch"
 
 
-def _facts(environment: Environment, present: Distribution, *, verify: bool) -> _Facts:
+def _facts(
+    environment: Environment, present: Distribution, key: str, *, verify: bool, new: bool
+) -> _Facts:
     """An import takes seconds, so its result is kept for every environment just like this one."""
-    key = files.fingerprint(
-        present.stamp,
-        environment.installed(),
-        sorted(path.name for path in environment.prefix.glob("conda-meta/*.json")),
-        str(environment.python_version),
-        platforms.host().release(),
-        os.environ.get("LD_LIBRARY_PATH"),
-    )
-    memo = cache.VERIFIED.folder() / f"torch-{key}.json"
-    made = (_folder(environment) / "__init__.py", bytecode.store(environment, present.stamp))
-    if (remembered := stored.recall(_Facts, memo)) and all(map(Path.is_file, made)):
+    memo = cache.VERIFIED.folder() / f"torch-{files.fingerprint(key, present.stamp)}.json"
+    store = bytecode.store(environment, present.stamp) if new else None
+    if (remembered := stored.recall(_Facts, memo)) and (not store or store.is_file()):
         return remembered
     if not verify:
         path = _folder(environment) / "version.py"
@@ -156,19 +152,25 @@ def _facts(environment: Environment, present: Distribution, *, verify: bool) -> 
         return _Facts(
             values.get("cuda"), values.get("hip"), values.get("xpu"), values.get("git_version")
         )
-    facts = _import(environment, present)
+    facts = _import(environment, present, store)
     stored.write(memo, facts)
     return facts
 
 
-def _import(environment: Environment, present: Distribution) -> _Facts:
+def _import(environment: Environment, present: Distribution, store: Path | None) -> _Facts:
     report.detail(f"Importing torch {present.version}")
-    store = bytecode.store(environment, present.stamp)
-    with files.scratch("probe") as scratch, files.replacing(store) as compiled:
+    with files.scratch("probe") as scratch, files.replacing(store or scratch / "zip") as compiled:
         answer = scratch / "facts.json"
         process.capture(
-            [environment.python, "-I", _PROBE, answer, compiled, environment.site_packages],
-            env=environment.variables(),
+            [
+                environment.python,
+                "-I",
+                import_key.PROBE,
+                answer,
+                compiled,
+                environment.site_packages,
+            ],
+            env=environment.isolated_variables(),
             cwd=scratch,
             timeout=_IMPORT_TIMEOUT,
         ).check(

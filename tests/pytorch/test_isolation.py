@@ -1,0 +1,119 @@
+import os
+import subprocess
+
+import pytest
+
+from support.wheels import make_wheel
+from torchship.core import cache, files
+from torchship.core.errors import RefusedError
+from torchship.environment import installer, isolation
+from torchship.environment.prefix import Environment
+from torchship.model.cell import Platform
+from torchship.pytorch import install as installing
+from torchship.pytorch import installed
+from torchship.pytorch.commands import TorchOptions
+
+
+@pytest.fixture
+def put(index, resolve, new_prefix):
+    def run(name):
+        environment = Environment(new_prefix(name))
+        options = TorchOptions(torch_index_url=index.url)
+        installing.install(environment, resolve(), Platform.host(), options)
+        return environment
+
+    return run
+
+
+def edit(path):
+    with path.open("a") as file:
+        file.write("EDITED = 1\n")
+
+
+def edited(folder):
+    return [path for path in folder.rglob("*.py") if "EDITED" in path.read_text()]
+
+
+@pytest.mark.parametrize("place", ["", "cache/work/cell/"])
+def test_an_edit_stays_in_its_environment(index, pypi, put, tmp_path, place):
+    index.add_torch("2.13.0+cpu", requires=["sympy"])
+    for name in ("sympy", "tool"):
+        make_wheel(pypi.root, name)
+    first, second = put(f"{place}first"), put(f"{place}second")
+    for environment in (first, second):
+        installer.install(environment, ["tool"])
+    for name in ("torch", "sympy", "tool"):
+        edit(first.site_packages / name / "__init__.py")
+    assert edited(second.prefix) == edited(cache.UV.folder()) == []
+
+
+def test_with_room_for_one_torch_it_leaves_the_cache(index, put, monkeypatch):
+    index.add_torch("2.13.0+cpu")
+    monkeypatch.setattr(files, "free_space", lambda _: 1.5 * installing.NEEDED_SPACE["cpu"])
+    edit(put("first").site_packages / "torch/__init__.py")
+    assert edited(cache.UV.folder()) == edited(put("second").prefix) == []
+
+
+def test_a_torch_that_an_older_release_let_be_edited_is_fetched_again(index, put, capsys):
+    index.add_torch("2.13.0+cpu")
+    put("first")
+    (cache.UV_RECEIPTS.folder() / "inspected").unlink()
+    edit(next(cache.UV.folder().glob("archive-v0/*/torch/version.py")))
+    assert edited(put("second").prefix) == []
+    assert "had been edited" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["torch/version.py", "sympy/__init__.py", "sitecustomize.py"])
+def test_a_remembered_import_does_not_outlive_an_edit(index, pypi, put, name):
+    index.add_torch("2.13.0+cpu", requires=["sympy"], code="import sympy\n")
+    make_wheel(pypi.root, "sympy")
+    first = put("first")
+    (first.site_packages / name).write_text("raise SystemExit('broken')\n")
+    with pytest.raises(RefusedError, match="Importing torch"):
+        installed.inspect(first)
+    assert installed.inspect(put("second")).torch.version == "2.13.0+cpu"
+
+
+def test_the_callers_settings_choose_no_package(index, pypi, install, prefix, tmp_path):
+    index.add_torch("2.13.0+cpu", requires=["sympy"])
+    for version in ("1.0", "2.0", "3.0rc1"):
+        make_wheel(pypi.root, "sympy", version)
+    (tmp_path / "old.txt").write_text("sympy==1.0\n")
+    steering = dict.fromkeys(("UV_OVERRIDE", "UV_CONSTRAINT", "UV_EXCLUDE"), tmp_path / "old.txt")
+    steering |= {"UV_RESOLUTION": "lowest", "UV_PRERELEASE": "allow", "UV_LINK_MODE": "symlink"}
+    result = install(env={**steering, "UV_EXCLUDE_NEWER": "2001-01-01"})
+    assert Environment(prefix).installed()["sympy"] == "2.0"
+    assert not (Environment(prefix).site_packages / "sympy/__init__.py").is_symlink()
+    assert all(name in result.stderr for name in steering)
+
+
+def test_isolated_variables(index, put, tmp_path, monkeypatch, request):
+    index.add_torch("2.13.0+cpu")
+    ours, other, libraries = put("ours"), put("other"), tmp_path / "libtorch"
+    libraries.mkdir()
+    (libraries / "libc10.so").touch()
+    (tmp_path / "torch.py").touch()
+    (tmp_path / "pip.conf").write_text("[global]\ntimeout = 7\n[install]\nuser = true\n")
+    isolation.pip_config.cache_clear()
+    request.addfinalizer(isolation.pip_config.cache_clear)
+    dropped = dict.fromkeys(("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PIP_TARGET"), tmp_path)
+    dropped |= {"PIP_USER": "1", "LD_PRELOAD": libraries / "libc10.so"}
+    kept = {"PIP_CERT": "a", "UV_INDEX_X_PASSWORD": "b", "HTTPS_PROXY": "c", "PYTHON_VERSION": "d"}
+    lists = {"PATH": f"{other.python.parent}:/usr/bin", "LD_LIBRARY_PATH": f"{libraries}:/driver"}
+    settings = {"PIP_CONFIG_FILE": tmp_path / "pip.conf", "PIP_CONSTRAINT": "theirs.txt"}
+    for name, value in {**dropped, **kept, **lists, **settings}.items():
+        monkeypatch.setenv(name, str(value))
+
+    found = ours.isolated_variables()
+    assert found.keys().isdisjoint(dropped)
+    assert kept.items() <= found.items()
+    assert (found["PATH"], found["LD_LIBRARY_PATH"]) == (
+        f"{ours.python.parent}:/usr/bin",
+        "/driver",
+    )
+    assert found["PIP_CONSTRAINT"] == ours.constraints_file.as_uri()
+    assert (found["PIP_CONFIG_FILE"], found["PIP_TIMEOUT"]) == (os.devnull, "7")
+    assert found["UV_LINK_MODE"] == "copy"
+    subprocess.run(["python", "-c", "import torch.version"], env=found, check=True)
+    assert ours.isolated_variables(["PYTHONPATH"])["PYTHONPATH"] == str(tmp_path)
+    assert ours.variables()["PIP_TARGET"] == str(tmp_path)
