@@ -110,6 +110,8 @@ def _check_cache_once() -> None:
     mark = cache.UV_RECEIPTS.folder() / "inspected"
     if not mark.exists():
         with core_files.locked("the check of uv's cache"):
+            if not mark.exists() and any(cache.UV.folder().glob("archive-v*/*")):
+                report.info("Checking the Python packages in the cache, which is done only once")
             if not mark.exists() and (edited := inspection.edited_wheels(cache.UV.folder())):
                 report.warning(f"The cache's {', '.join(edited)} had been edited, and is removed.")
                 forget(edited)
@@ -182,7 +184,7 @@ def install(
             uv(
                 ["pip", "install", "--python", environment.python, *listed, *arguments],
                 what=what,
-                variables=environment.isolated_variables(),
+                variables=environment.isolated_variables(for_pip=False),
                 changes=variables,
                 cwd=cwd,
             )

@@ -105,13 +105,18 @@ class Environment:
         """This process's whole environment, with this one activated."""
         return activation.activated(self.prefix, self.state_dir, self._own_variables(), os.environ)
 
-    def isolated_variables(self, given: Collection[str] = ()) -> dict[str, str]:
+    def isolated_variables(
+        self, given: Collection[str] = (), *, for_pip: bool = True
+    ) -> dict[str, str]:
         """The same, less all of the caller's that would choose torch or Python packages.
 
         `given` names those that the user sets. They stay, for a value that builds on its old one.
+        `for_pip` also replaces a pip.conf that chooses packages, which only pip would read.
         """
         own = self._own_variables()
-        inherited = isolation.inherited(self.prefix, own, given) | isolation.instead_of_pip_config()
+        inherited = isolation.inherited(self.prefix, own, given)
+        if for_pip:
+            inherited |= isolation.instead_of_pip_config()
         return activation.activated(self.prefix, self.state_dir, own, inherited)
 
     @property

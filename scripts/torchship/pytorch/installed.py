@@ -117,7 +117,7 @@ def inspect(environment: Environment, *, verify: bool = True, new: bool = False)
         raise NoMatchError(
             f"{environment.prefix} has no torch.", fix="Run `torchship install-pytorch` first."
         )
-    key = import_key.of(environment, environment.isolated_variables())
+    key = import_key.of(environment, environment.isolated_variables(for_pip=False))
     known = kept.facts if kept and kept.key == key else None
     facts = known or _facts(environment, present, key, verify=verify, new=new)
     built = metadata.built_variant(facts.cuda, facts.hip, facts.xpu)
@@ -170,7 +170,7 @@ def _import(environment: Environment, present: Distribution, store: Path | None)
                 compiled,
                 environment.site_packages,
             ],
-            env=environment.isolated_variables(),
+            env=environment.isolated_variables(for_pip=False),
             cwd=scratch,
             timeout=_IMPORT_TIMEOUT,
         ).check(
