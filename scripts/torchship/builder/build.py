@@ -144,6 +144,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
         dirty=session.source.dirty,
         lock=lock.fingerprint if lock else "",
         cuda_architectures=session.architectures,
+        cpu_flags=session.compilers.cpu_flags(),
     )
     version = Version(order.version) if order.version else None
     label = order.local_label.removeprefix("+") or (version.local or "" if version else None)

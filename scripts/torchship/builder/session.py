@@ -92,7 +92,9 @@ class Session:
         self._toolchain = _toolchain(environment, aim.platform)
         # Of the program that ran last.
         self.log = Log(source, self._toolchain)
-        self.backend = Backend(source, environment, self._run, options.config_settings)
+        self.backend = Backend(
+            source, environment, self._run, options.config_settings, options.environment
+        )
         self.compilers = self._toolchain.prepare(self._site())
         self._variables = self._build_variables()
         threads.together(
@@ -113,7 +115,7 @@ class Session:
         return BuildSite(
             prefix=environment.prefix,
             site_packages=environment.site_packages,
-            variables=environment.variables(),
+            variables=environment.isolated_variables(self.options.environment),
             packages={each.name: each.sha256 for each in lock.packages} if lock else {},
             folder=self.folder,
             root=self.source.root,
@@ -191,6 +193,7 @@ class Session:
         in_place = self.options.source.in_place
         with leftovers.recorded(self.source.project) if in_place else nullcontext():
             if self.options.build_command:
+                self.backend.mark_requirements_installed()
                 self.script("build command", self.options.build_command)
             else:
                 self.backend.build(self._raw)

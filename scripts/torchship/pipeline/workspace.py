@@ -9,6 +9,7 @@ from pathlib import Path
 
 from torchship import platforms
 from torchship.core import cache, files, interruption
+from torchship.environment import copies
 
 
 def _discard(folder: Path) -> None:
@@ -22,10 +23,14 @@ def _discard(folder: Path) -> None:
 
 @contextmanager
 def workspace() -> Iterator[Path]:
-    """On the cache's disk, where packages link. Compilers cannot work under a space, though."""
+    """On the cache's disk, from which packages move in. Compilers cannot work under a space, though."""
     if any(character.isspace() for character in str(cache.root())):
         with files.temporary("torchship-") as path:
             yield path
     else:
         with files.scratch("cell") as path, interruption.always(lambda: _discard(path)):
-            yield path
+            try:
+                yield path
+            finally:
+                interruption.check()
+                copies.keep_spares(path)

@@ -211,6 +211,8 @@ def _make_room(
         if options.clean_cache:
             report.notice(f"Emptying {store} to make room for torch.")
             installer.uv(["cache", "clean"], what="Emptying the cache")
+            # That took the folder and its marker with it.
+            cache.UV.folder()
         files.require_space(store, needed, purpose)
     if environment.prefix.stat().st_dev != store.stat().st_dev:
         files.require_space(environment.prefix, needed, purpose)

@@ -40,14 +40,7 @@ class Workspace:
 def _inherited(environment: Environment) -> dict[str, str]:
     """The caller's variables, less those that would let in what the wheel never asked for."""
     dropped = ("PYTHONPATH", "COVERAGE_PROCESS_START", "TORCHSHIP_TEST_")
-    variables = {n: v for n, v in environment.variables().items() if not n.startswith(dropped)}
-    active = filter(None, map(os.environ.get, ("CONDA_PREFIX", "VIRTUAL_ENV")))
-    others = [other for other in active if not environment.prefix.is_relative_to(other)]
-    for name in variables.keys() & {"PATH", "LD_LIBRARY_PATH"}:
-        folders = variables[name].split(os.pathsep)
-        kept = (each for each in folders if not any(map(Path(each).is_relative_to, others)))
-        variables[name] = os.pathsep.join(kept)
-    return variables
+    return {n: v for n, v in environment.isolated_variables().items() if not n.startswith(dropped)}
 
 
 def create(environment: Environment, project: Path, scratch: Path) -> Workspace:

@@ -189,7 +189,7 @@ class Wrappers:
             if self._from_conda
             else str(self._site.prefix),
             "CCACHE_COMPILERCHECK": f"string:{identity}",
-            # Headers are hard links, so making any other environment changes their ctime.
+            # Headers are put in place moments before the build, so their ctime is always new.
             "CCACHE_SLOPPINESS": "include_file_ctime",
             # How many threads nvcc gets depends on the moment, and changes no object.
             "CCACHE_IGNOREOPTIONS": "--threads=*",
