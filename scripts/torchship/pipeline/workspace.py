@@ -23,7 +23,7 @@ def _discard(folder: Path) -> None:
 
 @contextmanager
 def workspace() -> Iterator[Path]:
-    """On the cache's disk, from which packages move in. Compilers cannot work under a space, though."""
+    """On the cache's disk, where the spares are. Compilers cannot work under a space, though."""
     if any(character.isspace() for character in str(cache.root())):
         with files.temporary("torchship-") as path:
             yield path
