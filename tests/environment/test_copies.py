@@ -6,7 +6,8 @@ import pytest
 
 from torchship.core import cache, files
 from torchship.core.errors import DiskFullError
-from torchship.environment import conda, copies
+from torchship.environment import conda, reuse
+from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
 
 FILES = {
@@ -36,43 +37,11 @@ def edit_unseen(path):
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-@pytest.mark.parametrize("short_lived", [False, True])
-def test_an_edit_reaches_neither_the_cache_nor_a_neighbour(channel, tmp_path, short_lived):
+def test_an_edit_reaches_neither_the_cache_nor_a_neighbour(channel, tmp_path):
     channel.add("tool", files=FILES)
-    folder = cache.WORK.folder("cell") if short_lived else tmp_path
-    first, second = install(folder / "first"), install(folder / "second")
+    first, second = install(tmp_path / "first"), install(tmp_path / "second")
     edit_unseen(first / "a/b/x")
     assert held(second) == held(next(tmp_path.glob("cache/conda/packages/*/"))) == FILES
-
-
-def test_spares_serve_again_and_never_carry_a_change(channel):
-    channel.add("tool", files=FILES)
-    changes = [
-        edit_unseen,
-        os.unlink,
-        lambda path: path.chmod(0o700),
-        lambda path: path.parent.chmod(0o700),
-        lambda path: path.with_name("new").write_text("new"),
-        lambda path: path.rename(path.with_name("moved")),
-        lambda path: (path.unlink(), path.symlink_to("y")),
-        lambda path: shutil.rmtree(path.parent),
-    ]
-    chance, inodes, modes = random.Random(0), None, None
-    for number, change in enumerate([*changes, *chance.sample(changes, len(changes))]):
-        prefix = install(cache.WORK.folder(f"cell-{number}") / "env")
-        assert held(prefix) == FILES
-        assert {(prefix / name).stat().st_nlink for name in FILES} == {1}
-        now = {p.relative_to(prefix): p.stat().st_mode for p in (prefix / "a").rglob("*")}
-        assert now == (modes := modes or now)
-        # Its folder is never changed, so it is the very file of the first environment.
-        kept = (prefix / "d/x").stat()
-        assert (kept.st_ino, kept.st_ctime_ns) == (
-            inodes := inodes or (kept.st_ino, kept.st_ctime_ns)
-        )
-        change(prefix / chance.choice(["a/x", "a/b/x", "a/c/x"]))
-        copies.keep_spares(prefix.parent)
-        shutil.rmtree(prefix.parent)
-    assert len(list(cache.WORK.folder("spares").iterdir())) <= 4
 
 
 def test_a_packages_script_edits_only_the_environments_copy(channel, tmp_path):
@@ -116,3 +85,75 @@ def test_a_solve_is_remembered_for_its_mirror_and_its_machine(channel, tmp_path,
     shutil.copytree(channel.root / "channel", mirror, dirs_exist_ok=True)
     monkeypatch.setenv("CONDA_OVERRIDE_GLIBC", "2.17")
     assert conda.solve(["tool"], Platform.host())[0].version == "3.0"
+
+
+def borrow(change=lambda prefix: None, origins=("conda", "torch"), key="0" * 16):
+    """One cell's use of an environment of two layers. The names of those that had to be made."""
+    made = []
+    with reuse.borrowed(key) as slot:
+        slot.restore([lambda each=each: each for each in origins])
+        state = Environment(slot.prefix).state_dir
+        if not slot.prefix.exists():
+            install(slot.prefix)
+            state.mkdir(parents=True)
+            (state / "note").write_text("as made")
+            made.append("conda")
+        slot.mark(0)
+        if not (slot.prefix / "torch").exists():
+            (slot.prefix / "torch").write_text(origins[1])
+            made.append("torch")
+        slot.mark(1)
+        assert held(slot.prefix) == FILES and (slot.prefix / "torch").read_text() == origins[1]
+        assert [path.read_text() for path in state.iterdir()] == ["as made"]
+        assert all(path.stat().st_mode & 0o044 for path in (slot.prefix / "a").rglob("*"))
+        (state / "note").write_text("changed")
+        change(slot.prefix)
+    return made
+
+
+def test_a_kept_environment_serves_again_and_never_carries_a_change(channel):
+    channel.add("tool", files=FILES)
+    harmless = [
+        lambda path: path.with_name("new").write_text("new"),
+        lambda path: shutil.copytree(path.parent, path.parents[1] / "copy", dirs_exist_ok=True),
+        lambda path: path.with_name("link").symlink_to(path),
+        lambda path: path.read_text(),
+    ]
+    harmful = [
+        edit_unseen,
+        os.unlink,
+        lambda path: path.chmod(0o700),
+        lambda path: path.parent.chmod(0o700),
+        lambda path: path.rename(path.with_name("moved")),
+        lambda path: (path.unlink(), path.symlink_to("y")),
+        lambda path: shutil.rmtree(path.parent),
+    ]
+    chance, expected = random.Random(0), ["conda", "torch"]
+    for change in chance.sample([*harmless, *harmful] * 2, 22):
+        name = chance.choice(["a/b/x", "a/c/x"])
+        assert borrow(lambda prefix, c=change, n=name: c(prefix / n)) == expected
+        expected = ["conda", "torch"] if change in harmful else []
+
+
+def test_only_the_layers_that_are_outdated_or_changed_are_made_again(channel):
+    channel.add("tool", files=FILES)
+    borrow(lambda prefix: edit_unseen(prefix / "torch"))
+    assert borrow() == ["torch"]
+    assert borrow(origins=("conda", "newer")) == ["torch"]
+    assert borrow(origins=("newer", "newer")) == ["conda", "torch"]
+    assert borrow(origins=("newer", "")) == borrow(origins=("newer", "")) == ["torch"]
+
+
+def test_an_environment_in_use_is_neither_lent_nor_evicted(channel):
+    channel.add("tool", files=FILES)
+
+    def meanwhile(prefix):
+        assert all(borrow(key=str(number) * 16) == ["conda", "torch"] for number in range(6))
+        reuse.make_room(prefix, 2**60)
+        assert held(prefix) == FILES
+
+    borrow(meanwhile)
+    assert len(list(cache.WORK.folder().glob("kept-*"))) == 1
+    for number in range(6):
+        borrow(key=str(number) * 16)
+    assert len(list(cache.WORK.folder().glob("kept-*"))) == 4

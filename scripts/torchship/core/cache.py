@@ -133,7 +133,7 @@ PARTS = (
     Part("uv", "Python packages, torch among them", (".",)),
     Part("torch", "index pages, symbol lists and builds of torch", ("*/*",)),
     Part("verified", "checks that passed"),
-    Part("work", "scratch folders of running or killed commands"),
+    Part("work", "environments kept for the next cell, and scratch folders"),
     Part("envs", "named environments, never pruned", ()),
     Part("launcher", "torchship's own environments, never pruned", ()),
 )

@@ -16,11 +16,10 @@ from typing import Any, TypeVar
 import rattler
 from rattler import exceptions
 
-from torchship import platforms
 from torchship.core import cache, files, report, retry, settings, stored
 from torchship.core.errors import BadInputError, DiskFullError, NoMatchError, RemoteError
 from torchship.core.url import Url
-from torchship.environment import copies, inspection
+from torchship.environment import inspection, reuse
 from torchship.environment.channels import MIRROR_VARIABLE, address, client, stored_name
 from torchship.environment.lock import Lock, Package
 from torchship.environment.spec import DEFAULT_CHANNEL
@@ -256,12 +255,6 @@ def _missing(packages: Sequence[Package], store: Path) -> list[Package]:
         ]
 
 
-def _with_link_scripts(prefix: Path) -> set[str]:
-    suffixes = ("-pre-link.sh", "-post-link.sh")
-    names = (path.name for path in platforms.host().programs(prefix).glob(".*-link.sh"))
-    return {name[1:].rsplit("-", 2)[0] for name in names if name.endswith(suffixes)}
-
-
 def install(
     packages: Sequence[Package], prefix: Path, channels: Sequence[str] = (), *, afresh: bool = False
 ) -> None:
@@ -282,15 +275,20 @@ def install(
     fetched = 4 * sum(each.size for each in missing)
     copied = 4 * sum(each.size for each in packages if each.stem not in present)
     files.require_space(store, fetched, "The conda environment")
-    linking = copies.is_short_lived(prefix) and not present
-    if not linking and not copies.make_room(prefix, copied):
+    if not reuse.make_room(prefix, copied):
         files.require_space(prefix, copied, "The conda environment")
     records = [to_record(each) for each in packages]
     download = report.size(sum(each.size for each in missing))
     report.progress(f"{len(packages)} conda packages, {download} to download")
 
-    def run(*, link: bool, again: set[str] | None = None) -> None:
-        config = rattler.Config.from_toml(f"allow-hard-links = {str(link).lower()}")
+    # A hard link would let a build's edit of a file reach the cache, and every other build.
+    config = rattler.Config.from_toml("allow-hard-links = false")
+
+    # A package that another cell is still unpacking looks damaged, so only one of them fetches.
+    with files.locked("conda's downloads") if missing else nullcontext():
+        lacking = [store / each.stem for each in missing if not _is_cached(store / each.stem)]
+        for folder in lacking:
+            shutil.rmtree(folder, ignore_errors=True)
         _transfer(
             "installing conda packages",
             lambda: rattler.install(
@@ -298,26 +296,11 @@ def install(
                 prefix,
                 client=client(channels),
                 show_progress=False,
-                # A package's script must not run among links either.
-                execute_link_scripts=not link,
-                reinstall_packages=again,
+                execute_link_scripts=True,
                 cache_dir=store,
                 config=config,
             ),
         )
-
-    # A package that another cell is still unpacking looks damaged, so only one of them fetches.
-    with files.locked("conda's downloads") if missing else nullcontext():
-        lacking = [store / each.stem for each in missing if not _is_cached(store / each.stem)]
-        for folder in lacking:
-            shutil.rmtree(folder, ignore_errors=True)
-        run(link=linking)
         for folder in lacking:
             with suppress(FileNotFoundError):
                 (folder / _INSPECTED).touch()
-    if linking:
-        copies.separate(
-            prefix, prefix, files.fingerprint(sorted((e.stem, e.sha256) for e in packages))
-        )
-        if scripted := _with_link_scripts(prefix):
-            run(link=False, again=scripted)

@@ -65,6 +65,15 @@ def is_current(spec: Spec, prefix: Path, replay: Lock | None = None) -> bool:
     return _identity(spec, prefix, replay) in made
 
 
+def origin(spec: Spec, replay: Lock | None) -> str:
+    """A fingerprint of the conda packages that an environment made now would hold."""
+    from torchship.environment import conda
+
+    if replay:
+        return files.fingerprint(replay.packages)
+    return files.fingerprint(conda.solve(spec.conda_specs(), spec.platform, spec.channels))
+
+
 def _claim(environment: Environment) -> None:
     prefix = environment.prefix
     if prefix.exists() and not environment.state_dir.joinpath("made-by-torchship").exists():

@@ -5,11 +5,11 @@ from __future__ import annotations
 import base64
 import csv
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from torchship.core import files
-from torchship.environment import copies
 
 
 def is_intact(hashes: Iterable[tuple[Path, str]]) -> bool:
@@ -17,7 +17,8 @@ def is_intact(hashes: Iterable[tuple[Path, str]]) -> bool:
     try:
         for path, sha256 in hashes:
             if path.stat().st_nlink > 1:
-                copies.copy_over(str(path), in_use=True)
+                with files.replacing(path) as copy:
+                    shutil.copy2(path, copy)
             if sha256 and files.sha256(path) != sha256:
                 return False
     except (OSError, ValueError, csv.Error):

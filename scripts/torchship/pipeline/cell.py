@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from torchship.builder import backend, build, session
@@ -16,12 +17,13 @@ from torchship.environment import create, lock
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
+from torchship.environment.reuse import Slot
 from torchship.environment.spec import Spec
+from torchship.model.cell import Cell
 from torchship.model.occasion import Occasion
 from torchship.model.row import Check, Row
 from torchship.model.versions import VersionSpec
-from torchship.pipeline import locking, set_aside
-from torchship.pipeline.workspace import workspace
+from torchship.pipeline import locking, set_aside, workspace
 from torchship.platforms.interfaces import CacheUse
 from torchship.pytorch import install
 from torchship.pytorch.commands import TorchOptions
@@ -60,38 +62,46 @@ class Progress:
     error: TorchshipError | None = None
 
 
-def _set_up(progress: Progress, job: Job, prefix: Path, replay: Lock | None) -> Environment:
-    cell = progress.row.cell
+def _build_spec(cell: Cell, job: Job) -> Spec:
     packages = install.conda_packages(cell.torch)
     base = Spec(
         python=cell.python, platform=cell.platform, compiler=cell.compiler, packages=packages
     )
     spec = session.with_gpu_toolkit(base, cell.variant, job.build.compiling)
-    spec = create.with_options(spec, job.conda)
-    environment = Environment(prefix)
+    return create.with_options(spec, job.conda)
+
+
+def _set_up(
+    progress: Progress, job: Job, spec: Spec, slot: Slot, replay: Lock | None
+) -> Environment:
+    cell, environment = progress.row.cell, Environment(slot.prefix)
     with report.stage("Environment") as stage:
+        slot.restore(workspace.layers(spec, replay, cell, job.sources))
         threads.together(
-            lambda: create.ensure(spec, prefix, replay, pip=False),
+            lambda: create.ensure(spec, slot.prefix, replay, pip=False),
             lambda: install.prefetch(cell.torch, cell.python, cell.platform, job.sources),
             lambda: backend.prefetch(job.project, cell.python, job.build.build_requirements),
         )
+        slot.mark(workspace.CONDA_LAYER)
     progress.seconds["environment"] = stage.seconds
     with report.stage(f"Torch {cell.torch.version}") as stage:
         install.install(environment, cell.torch, cell.platform, job.sources)
+        slot.mark(workspace.TORCH_LAYER)
         create.install_pip_section(environment, spec)
     progress.seconds["torch"] = stage.seconds
     return environment
 
 
-def _prepare_first_test(row: Row, job: Job, tests: TestOptions, prefix: Path) -> None:
+def _prepare_first_test(cell: Cell, sources: TorchOptions, spec: Spec, slot: Slot) -> None:
     """A build starts on one core. What fails here, the test meets again and reports."""
-    cell = row.checks[0].cell
     try:
-        installation.make(
-            prefix, cell.python, cell.platform, cell.torch, job.sources, tests.test_packages
-        )
+        slot.restore(workspace.layers(spec, None, cell, sources))
+        environment = create.ensure(spec, slot.prefix)
+        slot.mark(workspace.CONDA_LAYER)
+        install.install(environment, cell.torch, cell.platform, sources, verify=False)
+        slot.mark(workspace.TORCH_LAYER)
     except (TorchshipError, OSError):
-        shutil.rmtree(prefix, ignore_errors=True)
+        shutil.rmtree(slot.prefix, ignore_errors=True)
 
 
 def _test(progress: Progress, tests: TestOptions, wheel: Path, check: Check, first: Trial) -> None:
@@ -117,22 +127,28 @@ def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None
     platform, cached = row.cell.platform, options.compiling.uses_cache(occasion.use_caches)
     names = (row.distribution_name, row.version, row.local_label)
     order = build.Order(job.project, platform, cached, (job.output_dir,), *names, row.claim)
-    with workspace() as folder:
-        prefix = job.prefix.absolute() if job.prefix else folder / "env"
-        environment = _set_up(progress, job, prefix, replay)
-        tests, test_prefix = job.tests if row.checks else None, folder / "test"
-        with (
-            locking.written(lock_file, environment, row.cell.torch),
-            threads.meanwhile(
-                lambda: _prepare_first_test(row, job, tests, test_prefix) if tests else None
-            ),
-        ):
+    with workspace.workspace() as folder, ExitStack() as held:
+        spec = _build_spec(row.cell, job)
+        if job.prefix:
+            building = Slot(folder, job.prefix.absolute())
+        else:
+            building = held.enter_context(workspace.slot(folder, spec, replay))
+        environment = _set_up(progress, job, spec, building, replay)
+        tests, test_prefix = job.tests if row.checks else None, None
+        with locking.written(lock_file, environment, row.cell.torch), ExitStack() as beside:
+            if tests:
+                first = row.checks[0].cell
+                needs = (first.python, first.platform, first.torch, job.sources)
+                test_spec = installation.spec_of(*needs, tests.test_packages)
+                testing = held.enter_context(workspace.slot(folder, test_spec))
+                test_prefix = testing.prefix
+                prepare = partial(_prepare_first_test, first, job.sources, test_spec, testing)
+                beside.enter_context(threads.meanwhile(prepare))
             built = build.build(environment, options, order, folder / "wheel")
         progress.seconds |= {"build": built.build_seconds, "audit": built.audit_seconds}
         progress.cache_use = built.cache_use
         # With the build's environment gone, the tests cannot lean on it by accident.
-        if not job.prefix:
-            prefix.rename(folder / "retired")
+        building.park()
         if tests:
             trial = Trial(project=job.project, platform=platform, sources=job.sources)
             trial = replace(trial, prefix=test_prefix, remember=cached)

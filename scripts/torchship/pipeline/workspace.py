@@ -1,36 +1,53 @@
-"""The folder that holds one cell's environments while it is made."""
+"""The folders that hold one cell's files and environments while it is made."""
 
 from __future__ import annotations
 
-import uuid
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from torchship import platforms
+from torchship import __version__
 from torchship.core import cache, files, interruption
-from torchship.environment import copies
+from torchship.environment import create, reuse
+from torchship.environment.lock import Lock
+from torchship.environment.reuse import Origin, Slot
+from torchship.environment.spec import Spec
+from torchship.model.cell import Cell
+from torchship.pytorch import install
+from torchship.pytorch.commands import TorchOptions
+
+CONDA_LAYER, TORCH_LAYER = 0, 1
 
 
-def _discard(folder: Path) -> None:
-    """Removing an environment takes seconds, and nobody need wait for it."""
-    with suppress(OSError):
-        trash = cache.TRASH.folder()
-        folder.rename(trash / uuid.uuid4().hex)
-        # All of it, since the end of a job or a container may have cut an earlier removal short.
-        platforms.host().remove_later(list(trash.glob("[0-9a-f]" * 32)))
+def _cache_will_do() -> bool:
+    """Compilers cannot work under a path with a space."""
+    return not any(character.isspace() for character in str(cache.root()))
 
 
 @contextmanager
 def workspace() -> Iterator[Path]:
-    """On the cache's disk, where the spares are. Compilers cannot work under a space, though."""
-    if any(character.isspace() for character in str(cache.root())):
+    if not _cache_will_do():
         with files.temporary("torchship-") as path:
             yield path
     else:
-        with files.scratch("cell") as path, interruption.always(lambda: _discard(path)):
-            try:
-                yield path
-            finally:
-                interruption.check()
-                copies.keep_spares(path)
+        with files.scratch("cell") as path, interruption.always(lambda: reuse.discard(path)):
+            yield path
+
+
+@contextmanager
+def slot(folder: Path, spec: Spec, replay: Lock | None = None) -> Iterator[Slot]:
+    """A kept environment's, or else one in the cell's `folder`. A real conda writes all over."""
+    if _cache_will_do() and not spec.with_conda:
+        locked = replay and (replay.fingerprint, replay.pins)
+        with reuse.borrowed(files.fingerprint(__version__, spec.fingerprint, locked)) as kept:
+            yield kept
+    else:
+        yield Slot(Path(tempfile.mkdtemp(dir=folder)))
+
+
+def layers(spec: Spec, replay: Lock | None, cell: Cell, sources: TorchOptions) -> list[Origin]:
+    return [
+        lambda: create.origin(spec, replay),
+        lambda: install.origin(cell.torch, cell.python, cell.platform, sources),
+    ]

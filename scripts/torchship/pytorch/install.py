@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torchship.core import cache, files, report, settings
 from torchship.core.errors import NoMatchError, RefusedError, RemoteError, TorchshipError
-from torchship.environment import copies, create, installer
+from torchship.environment import create, installer, reuse
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
@@ -70,6 +70,16 @@ def prefetch(torch: Torch, python: Python, platform: Platform, options: TorchOpt
         changes = {**order.variables, "UV_CONSTRAINT": ""}
         installer.prefetch(order.lines, python, order.arguments, changes)
         order.confirm()
+
+
+def origin(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> str:
+    """A fingerprint of what an install would bring now, or '' if the index must be asked."""
+    if torch.source == "conda-forge":
+        return files.fingerprint(torch)
+    order = _order(locate.pinned(torch, python, platform, options), python, platform, options)
+    if order.receipt and (order.fresh or (order.cached and settings.offline())):
+        return files.fingerprint(torch, order.receipt.name, order.receipt.stat().st_mtime_ns)
+    return ""
 
 
 def install(
@@ -150,8 +160,7 @@ def _install_wheels(
         )
     order = _order(torch, environment.python_version, platform, options)
     fits_twice = _make_room(environment, torch, order, options)
-    recycling = fits_twice and copies.is_short_lived(environment.prefix)
-    linking = {"UV_LINK_MODE": "hardlink"} if recycling or not fits_twice else {}
+    linking = {} if fits_twice else {"UV_LINK_MODE": "hardlink"}
     had = environment.installed()
     before = installed.distribution(environment)
     # uv takes a torch from the same address for the same file.
@@ -175,9 +184,7 @@ def _install_wheels(
             fix="No older torch is tried. Make the package named above available, or name "
             "another torch with --torch-version.",
         ) from error
-    if recycling:
-        copies.separate(environment.prefix, environment.site_packages, files.fingerprint(torch))
-    elif linking:
+    if linking:
         report.notice("The disk has room for one torch, so it moves out of the cache.")
         now = environment.installed()
         installer.forget(sorted({"torch", *(name for name in now if had.get(name) != now[name])}))
@@ -207,7 +214,7 @@ def _make_room(
     """Whether there is room for the environment's torch beside the cache's."""
     store, needed = cache.UV.folder(), NEEDED_SPACE[torch.variant.kind]
     purpose = f"torch {torch.version} ({torch.variant})"
-    if not order.cached and not copies.make_room(store, needed):
+    if not order.cached and not reuse.make_room(store, needed):
         if options.clean_cache:
             report.notice(f"Emptying {store} to make room for torch.")
             installer.uv(["cache", "clean"], what="Emptying the cache")
@@ -217,7 +224,7 @@ def _make_room(
     if environment.prefix.stat().st_dev != store.stat().st_dev:
         files.require_space(environment.prefix, needed, purpose)
         return True
-    return copies.make_room(store, needed if order.cached else 2 * needed)
+    return reuse.make_room(store, needed if order.cached else 2 * needed)
 
 
 def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> _Order:

@@ -18,6 +18,19 @@ from torchship.pytorch.commands import TorchOptions
 from torchship.testing.targets import Target
 
 
+def spec_of(
+    python: Python,
+    platform: Platform,
+    torch: Torch | None,
+    sources: TorchOptions,
+    packages: Sequence[str],
+) -> Spec:
+    from_conda = torch_installer.conda_packages(torch) if torch else ()
+    # libstdcxx stands in where the machine's own is too old for a wheel.
+    everything = ("libstdcxx", *from_conda, *packages)
+    return Spec(python=python, platform=platform, packages=everything, channels=sources.channels)
+
+
 def make(
     prefix: Path,
     python: Python,
@@ -28,13 +41,8 @@ def make(
 ) -> Environment:
     """Bring `prefix` to `torch`, making it first if it is missing."""
     environment = Environment(prefix)
-    from_conda = torch_installer.conda_packages(torch) if torch else ()
     if not environment.python.exists():
-        # libstdcxx stands in where the machine's own is too old for a wheel.
-        everything = ("libstdcxx", *from_conda, *packages)
-        spec = Spec(
-            python=python, platform=platform, packages=everything, channels=sources.channels
-        )
+        spec = spec_of(python, platform, torch, sources, packages)
         threads.together(
             lambda: create.ensure(spec, prefix),
             lambda: torch_installer.prefetch(torch, python, platform, sources) if torch else None,
