@@ -379,4 +379,4 @@ runs:
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
-    run: sh "$GITHUB_ACTION_PATH/scripts/run" wheels
+    run: exec sh "$GITHUB_ACTION_PATH/scripts/run" wheels

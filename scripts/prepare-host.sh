@@ -10,15 +10,43 @@ has() {
     command -v "$1" >/dev/null 2>&1
 }
 
+# A timeout cancels the job, and in a container no signal reaches the step.
+case ${JOB_TIMEOUT:-} in
+"" | 0* | *[!0-9]*) ;;
+*)
+    spare=$((JOB_TIMEOUT < 100 ? JOB_TIMEOUT * 6 : 600))
+    echo "TORCHSHIP_DEADLINE=$(($(date +%s) + JOB_TIMEOUT * 60 - spare))" >>"$GITHUB_ENV"
+    ;;
+esac
+
+# A container's home is a mount of its own, from which no file can be linked into an environment.
+if [ -n "${JOB_CONTAINER:-}" ] && [ -z "${TORCHSHIP_CACHE_DIR:-}${XDG_CACHE_HOME:-}" ] &&
+    [ ! -e "$HOME/.cache/torchship" ]; then
+    echo "TORCHSHIP_CACHE_DIR=$RUNNER_TEMP/torchship-cache" >>"$GITHUB_ENV"
+fi
+
+# checkout does this for its own step only. In a container the workspace has another owner.
+trust_workspace() {
+    # shellcheck disable=SC3067 # dash, bash and busybox all have -O
+    if [ -d "${GITHUB_WORKSPACE:-}" ] && [ ! -O "$GITHUB_WORKSPACE" ] &&
+        ! git config --global --get-all safe.directory | grep -qxF "$GITHUB_WORKSPACE"; then
+        git config --global --add safe.directory "$GITHUB_WORKSPACE"
+    fi
+}
+
 missing=
 for program in tar gzip git; do
     has "$program" || missing="$missing $program"
 done
+case ${NEEDS_LFS:-} in
+[Tt][Rr][Uu][Ee]) has git-lfs || missing="$missing git-lfs" ;;
+esac
 if ! python=$(find_python 11 || find_python 9) ||
     ! { "$python" -I -c 'import ensurepip' || "$python" -I -c 'import pip'; } 2>/dev/null; then
     missing="$missing python3"
 fi
 if [ -z "$missing" ]; then
+    trust_workspace
     exit 0
 fi
 
@@ -67,3 +95,4 @@ else
             attempts "$manager" install -y python3 python3-pip
     fi
 fi
+trust_workspace

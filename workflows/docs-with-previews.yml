@@ -7,6 +7,7 @@ on:
     branches: [main]
   pull_request:
     types: [opened, synchronize, reopened, closed]
+  merge_group:
   schedule:
     - cron: "23 4 * * *"
   workflow_dispatch:

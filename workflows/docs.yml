@@ -1,10 +1,15 @@
 name: Docs
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
 permissions:
   contents: read
+# An older push must not be deployed last.
+concurrency:
+  group: docs-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 jobs:
   docs:
     uses: torchship/actions/.github/workflows/docs.yml@v1

@@ -4,6 +4,7 @@ name: Nightly wheels
 on:
   pull_request:
     types: [opened, synchronize, reopened, labeled]
+  merge_group:
   push:
     branches: [main]
   schedule:

@@ -12,6 +12,7 @@ on:
   pull_request:
     branches: [master, "r[0-9]+.[0-9]+"]
     types: [opened, synchronize, reopened, labeled]
+  merge_group:
   push:
     branches: [master, "r[0-9]+.[0-9]+"]
     paths-ignore: ["experimental/**"]

@@ -3,6 +3,7 @@
 name: Wheels
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
     tags: ["v*"]

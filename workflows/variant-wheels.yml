@@ -4,6 +4,7 @@ name: Variant wheels
 on:
   pull_request:
     types: [opened, synchronize, reopened, labeled]
+  merge_group:
   push:
     branches: [nightly, main, "release/*"]
     tags: ["v[0-9]+.[0-9]+.[0-9]+", "v[0-9]+.[0-9]+.[0-9]+-rc[0-9]+"]

@@ -76,6 +76,10 @@ on:
         description: Text that the build gets as a private file, such as a remote cache's key.
       repository-token:
         description: A token that may read `repository`, if that is private.
+      registry-user:
+        description: The user name for the registry of a private container image.
+      registry-password:
+        description: Its password or token.
     outputs:
       commit:
         description: The commit of torch, for every other job of the run.
@@ -101,6 +105,9 @@ jobs:
     container:
       image: ${{ inputs.container }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ inputs.container-options }}
+      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
+      # from act, which cannot read that form.
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ inputs.timeout-minutes }}
     permissions:
       contents: read
@@ -112,6 +119,8 @@ jobs:
       built: ${{ steps.build.outputs.built }}
     steps:
       - uses: $/actions/prepare-host
+        with:
+          job-timeout: ${{ inputs.timeout-minutes }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
@@ -187,9 +196,18 @@ jobs:
           compression-level: 0
           retention-days: ${{ inputs.retention-days }}
           overwrite: ${{ github.run_attempt != '1' }}
-      # Also after a failure or a timeout, so that the next run goes on from there.
+      # An unfinished compile is saved so that the next run goes on from there. A finished one
+      # is saved only where every branch can use it, since each entry takes up to 4 GB. In a
+      # container a cancelled compile is still writing.
       - name: Save the compiler cache
-        if: always() && steps.compiler-cache.outcome == 'success'
+        if: >-
+          (!cancelled() || inputs.container == '')
+          && steps.compiler-cache.outcome == 'success'
+          && (
+            steps.build.outcome != 'success'
+            || github.event_name == 'schedule'
+            || github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
+          )
         uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
         with:
           path: ${{ steps.keys.outputs.compiler-cache-dir }}

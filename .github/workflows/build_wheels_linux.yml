@@ -115,6 +115,12 @@ on:
         description: Uploads are publish.yml's job. Gives a warning.
       R2_SECRET_ACCESS_KEY:
         description: Uploads are publish.yml's job. Gives a warning.
+      repository-token:
+        description: A token that reads the repository and its submodules, if they are private.
+      registry-user:
+        description: The user name for the registry of a private container image.
+      registry-password:
+        description: Its password or token.
     outputs:
       matrix:
         description: The rows that were built, for publish.yml.
@@ -166,6 +172,7 @@ jobs:
           # The version may come from tags.
           fetch-depth: 0
           filter: blob:none
+          token: ${{ secrets.repository-token || github.token }}
           persist-credentials: false
       - id: plan
         name: Resolve torch and the version
@@ -209,17 +216,23 @@ jobs:
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ matrix.container_options }}
+      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
+      # from act, which cannot read that form.
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ inputs.timeout }}
     permissions:
       contents: read
     steps:
       - uses: $/actions/prepare-host
+        with:
+          job-timeout: ${{ inputs.timeout }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.repository || github.repository }}
           ref: ${{ (inputs.ref || inputs.repository) && needs.plan.outputs.commit }}
           path: ${{ inputs.repository }}
           submodules: ${{ inputs.submodules }}
+          token: ${{ secrets.repository-token || github.token }}
           persist-credentials: false
       - name: Report on the machine
         uses: $/actions/system-info

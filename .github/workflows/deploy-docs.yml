@@ -127,16 +127,16 @@ jobs:
       url: ${{ steps.deploy.outputs.url }}
       deployment-status: ${{ steps.deploy.outputs.deployment-status }}
     env:
-      FROM_FORK: ${{ startsWith(github.event_name, 'pull_request') && github.event.pull_request.head.repo.full_name != github.repository }}
+      READ_ONLY: ${{ startsWith(github.event_name, 'pull_request') && (github.event.pull_request.head.repo.full_name != github.repository || github.actor == 'dependabot[bot]') }}
       HAS_SITE: ${{ !inputs.sweep && !(startsWith(github.event_name, 'pull_request') && github.event.action == 'closed') }}
     steps:
       - name: Download the site
-        if: env.HAS_SITE == 'true' && env.FROM_FORK != 'true'
+        if: env.HAS_SITE == 'true' && env.READ_ONLY != 'true'
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: ${{ inputs.artifact-name }}
           path: ${{ runner.temp }}/torchship-site
-      - if: inputs.bucket != '' && inputs.aws-role != '' && env.FROM_FORK != 'true'
+      - if: inputs.bucket != '' && inputs.aws-role != '' && env.READ_ONLY != 'true'
         uses: aws-actions/configure-aws-credentials@e6de054238d6b7531b4efff3b6587d9aade6a06c # v6.2.3
         with:
           role-to-assume: ${{ inputs.aws-role }}
@@ -144,9 +144,6 @@ jobs:
       - id: deploy
         name: Deploy
         uses: $/actions/deploy-docs
-        env:
-          AWS_ACCESS_KEY_ID: ${{ inputs.aws-role == '' && secrets.aws-access-key-id || env.AWS_ACCESS_KEY_ID }}
-          AWS_SECRET_ACCESS_KEY: ${{ inputs.aws-role == '' && secrets.aws-secret-access-key || env.AWS_SECRET_ACCESS_KEY }}
         with:
           # A runner's workspace may hold an earlier job's checkout, with its config.
           working-directory: ${{ runner.temp }}
@@ -155,6 +152,8 @@ jobs:
           token: ${{ secrets.token }}
           ssh-key: ${{ secrets.ssh-key }}
           s3-region: ${{ inputs.aws-region }}
+          s3-access-key: ${{ inputs.aws-role == '' && secrets.aws-access-key-id || '' }}
+          s3-secret-key: ${{ inputs.aws-role == '' && secrets.aws-secret-access-key || '' }}
           # generated: begin deploy
           sweep: ${{ inputs.sweep }}
           repository: ${{ inputs.repository }}

@@ -109,6 +109,13 @@ on:
         description: Fail if the docs' build warns.
         type: string
       # generated: end
+    secrets:
+      repository-token:
+        description: A token that reads the repository and its submodules, if they are private.
+      registry-user:
+        description: The user name for the registry of a private container image.
+      registry-password:
+        description: Its password or token.
     outputs:
       artifact-name:
         description: The artifact that holds the site, for deploy-docs.yml.
@@ -125,6 +132,9 @@ jobs:
     container:
       image: ${{ inputs.container }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ inputs.container-options }}
+      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
+      # from act, which cannot read that form.
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ inputs.timeout-minutes }}
     permissions:
       contents: read
@@ -132,13 +142,17 @@ jobs:
       artifact-name: ${{ inputs.artifact-name }}
     steps:
       - uses: $/actions/prepare-host
+        with:
+          lfs: ${{ inputs.lfs }}
+          job-timeout: ${{ inputs.timeout-minutes }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           submodules: ${{ inputs.submodules }}
           lfs: ${{ inputs.lfs }}
-          # The version may come from tags, and pages may show when they last changed.
+          # The version may come from tags, and pages may show when they last changed. That needs
+          # old contents too, which a partial clone could not fetch once the token is gone.
           fetch-depth: 0
-          filter: blob:none
+          token: ${{ secrets.repository-token || github.token }}
           persist-credentials: false
       - name: Download the wheels
         if: inputs.wheel-artifacts != ''

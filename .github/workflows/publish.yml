@@ -17,7 +17,7 @@ on:
         description: >-
           `auto` publishes if the plan in `matrix` says so. With no such plan, it publishes on a
           schedule, for a release, on a push of a `v*` tag or of the branch `nightly`, and by hand
-          from those or the default branch. `always` publishes on any event but a pull request's or
+          from those or the default branch; it fails on another tag with a dot in its name. `always` publishes on any event but a pull request's or
           a merge queue's. `never` publishes nothing.
         type: string
         default: auto
@@ -157,7 +157,11 @@ jobs:
             || github.event_name == 'release'
             || (
               (github.event_name == 'push' || github.event_name == 'workflow_dispatch')
-              && (startsWith(github.ref, 'refs/tags/v') || github.ref == 'refs/heads/nightly')
+              && (
+                startsWith(github.ref, 'refs/tags/v')
+                || (startsWith(github.ref, 'refs/tags/') && contains(github.ref, '.'))
+                || github.ref == 'refs/heads/nightly'
+              )
             )
             || (
               github.event_name == 'workflow_dispatch'
@@ -178,11 +182,16 @@ jobs:
         env:
           WHEN: ${{ inputs.when }}
           TO: ${{ inputs.to }}
+          UNDECIDED: >-
+            ${{ inputs.when == 'auto' && !contains(inputs.matrix, '"occasion"')
+            && (github.event_name == 'push' || github.event_name == 'workflow_dispatch')
+            && startsWith(github.ref, 'refs/tags/') && !startsWith(github.ref, 'refs/tags/v') }}
           HAS_TARGET: ${{ inputs.pypi || inputs.to != '' }}
           LACKS_TOKEN: ${{ inputs.pypi && !inputs.dry-run && secrets.pypi-token == '' }}
         run: |
           fail() { echo "::error::$1"; exit 2; }
           [ "$WHEN" = auto ] || [ "$WHEN" = always ] || fail "when must be auto, always or never."
+          [ "$UNDECIDED" != true ] || fail "This tag may name a release, and no plan says whether to publish it. Pass the build's output 'matrix', or set 'when'."
           [ "$HAS_TARGET" = true ] || fail "There is no target. Set 'pypi: true', 'to', or both. A variable that is not set arrives empty."
           case $TO in
             "" | *:* | /* | \~/*) ;;
@@ -225,13 +234,12 @@ jobs:
         name: Add the wheels to the index
         if: inputs.to != ''
         uses: $/actions/publish-index
-        env:
-          AWS_ACCESS_KEY_ID: ${{ inputs.aws-role == '' && secrets.aws-access-key-id || env.AWS_ACCESS_KEY_ID }}
-          AWS_SECRET_ACCESS_KEY: ${{ inputs.aws-role == '' && secrets.aws-secret-access-key || env.AWS_SECRET_ACCESS_KEY }}
         with:
           working-directory: ${{ runner.temp }}
           packages-dir: torchship-publish
           s3-region: ${{ inputs.aws-region }}
+          s3-access-key: ${{ inputs.aws-role == '' && secrets.aws-access-key-id || '' }}
+          s3-secret-key: ${{ inputs.aws-role == '' && secrets.aws-secret-access-key || '' }}
           # generated: begin index
           to: ${{ inputs.to }}
           matrix: ${{ inputs.matrix }}

@@ -10,7 +10,7 @@ permissions: {}
 jobs:
   checks:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 180
     permissions:
       contents: read
     steps:
@@ -20,6 +20,7 @@ jobs:
       - name: Allow the network namespace that act runs in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: scripts/test
+      - run: scripts/test -m slow
 
   release:
     needs: checks
@@ -27,7 +28,7 @@ jobs:
     timeout-minutes: 10
     environment: release
     permissions:
-      contents: write
+      contents: read
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
@@ -42,7 +43,8 @@ jobs:
           python3 -m maintenance.release_tree --tag > "$RUNNER_TEMP/refspecs"
       - name: Push the tags and announce the release
         env:
-          GH_TOKEN: ${{ github.token }}
+          # The job's own token may not push a tag whose workflows no branch has.
+          GH_TOKEN: ${{ secrets.RELEASE_TOKEN }}
         run: |
           mapfile -t refspecs < "$RUNNER_TEMP/refspecs"
           gh auth setup-git

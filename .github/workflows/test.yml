@@ -135,6 +135,12 @@ on:
     secrets:
       test-secret:
         description: Text that the tests get as a private file.
+      repository-token:
+        description: A token that reads the repository and its submodules, if they are private.
+      registry-user:
+        description: The user name for the registry of a private container image.
+      registry-password:
+        description: Its password or token.
     outputs:
       ran:
         description: "`false` if neither the event nor a label started the tests."
@@ -168,6 +174,7 @@ jobs:
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
+          token: ${{ secrets.repository-token || github.token }}
           persist-credentials: false
       - id: plan
         name: Plan the shards
@@ -215,15 +222,22 @@ jobs:
     container:
       image: ${{ inputs.container }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ inputs.container-options }}
+      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
+      # from act, which cannot read that form.
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ inputs.timeout-minutes }}
     permissions:
       contents: read
     steps:
       - uses: $/actions/prepare-host
+        with:
+          lfs: ${{ inputs.lfs }}
+          job-timeout: ${{ inputs.timeout-minutes }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           submodules: ${{ inputs.submodules }}
           lfs: ${{ inputs.lfs }}
+          token: ${{ secrets.repository-token || github.token }}
           persist-credentials: false
       - name: Download the wheels
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
@@ -288,10 +302,9 @@ jobs:
         if: ${{ !cancelled() && steps.test.outcome != 'skipped' }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
-          name: test-results-${{ inputs.name }}.shard-${{ matrix.number }}
+          name: test-results-${{ inputs.name }}.shard-${{ matrix.number }}${{ github.run_attempt != '1' && format('.attempt-{0}', github.run_attempt) || '' }}
           path: ${{ runner.temp }}/results
           retention-days: ${{ inputs.retention-days }}
-          overwrite: ${{ github.run_attempt != '1' }}
 
   report-tests:
     name: report

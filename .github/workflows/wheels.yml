@@ -2,6 +2,9 @@ name: Build and test wheels
 on:
   workflow_call:
     inputs:
+      name:
+        description: Tells this call from others for the same project. It is part of the artifacts' names.
+        type: string
       repository:
         description: The repository to build, if it is not the caller.
         type: string
@@ -226,6 +229,10 @@ on:
         description: Text that the tests get as a private file.
       repository-token:
         description: A token that reads `repository` and its submodules, if they are private.
+      registry-user:
+        description: The user name for the registry of a private container image.
+      registry-password:
+        description: Its password or token.
     outputs:
       matrix:
         description: The rows that were built, for publish.yml.
@@ -285,6 +292,7 @@ jobs:
         uses: $/actions/generate-matrix
         with:
           complete: ${{ inputs.matrix }}
+          run-name: ${{ inputs.name }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
           # generated: begin plan
           directory: ${{ inputs.directory }}
@@ -328,11 +336,17 @@ jobs:
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ matrix.container_options }}
+      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
+      # from act, which cannot read that form.
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ matrix.timeout }}
     permissions:
       contents: read
     steps:
       - uses: $/actions/prepare-host
+        with:
+          lfs: ${{ inputs.lfs }}
+          job-timeout: ${{ matrix.timeout }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.repository || github.repository }}
@@ -355,6 +369,7 @@ jobs:
         uses: $/actions/restore-cache
         with:
           cache: ${{ inputs.cache }}
+          name: ${{ inputs.name }}
           cell: ${{ toJSON(matrix) }}
       - id: build
         name: Build and audit
@@ -443,11 +458,17 @@ jobs:
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ matrix.container_options }}
+      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
+      # from act, which cannot read that form.
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ matrix.timeout }}
     permissions:
       contents: read
     steps:
       - uses: $/actions/prepare-host
+        with:
+          lfs: ${{ inputs.lfs }}
+          job-timeout: ${{ matrix.timeout }}
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.repository || github.repository }}

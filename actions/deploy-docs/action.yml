@@ -87,6 +87,10 @@ inputs:
     description: 'The bucket''s region. Default: the AWS profile''s.'
   s3-acl:
     description: A canned ACL for new objects, such as `public-read`.
+  s3-access-key:
+    description: 'The ID of an access key. Default: what the AWS tools find.'
+  s3-secret-key:
+    description: That key's secret.
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   cache-dir:
@@ -163,9 +167,11 @@ runs:
       TORCHSHIP_INPUT_S3_ENDPOINT_URL: ${{ inputs.s3-endpoint-url }}
       TORCHSHIP_INPUT_S3_REGION: ${{ inputs.s3-region }}
       TORCHSHIP_INPUT_S3_ACL: ${{ inputs.s3-acl }}
+      TORCHSHIP_INPUT_S3_ACCESS_KEY: ${{ inputs.s3-access-key }}
+      TORCHSHIP_INPUT_S3_SECRET_KEY: ${{ inputs.s3-secret-key }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" deploy-docs
+    run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" deploy-docs

@@ -63,7 +63,6 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_MATRIX: ${{ inputs.matrix }}
       TORCHSHIP_INPUT_INCLUDE: ${{ inputs.include }}
       TORCHSHIP_INPUT_EXCLUDE: ${{ inputs.exclude }}
       TORCHSHIP_INPUT_FILTER: ${{ inputs.filter }}
@@ -81,4 +80,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" filter-matrix
+      TORCHSHIP_STDIN_INPUT: matrix
+    run: |
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" filter-matrix <<'INPUT'
+      ${{ toJSON(inputs.matrix) }}
+      INPUT

@@ -37,7 +37,6 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_NEEDS: ${{ inputs.needs }}
       TORCHSHIP_INPUT_ALLOW_SKIPPED: ${{ inputs.allow-skipped }}
       TORCHSHIP_INPUT_EXPECTED: ${{ inputs.expected }}
       TORCHSHIP_INPUT_RECORDS: ${{ inputs.records }}
@@ -46,4 +45,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" gate
+      TORCHSHIP_STDIN_INPUT: needs
+    run: |
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" gate <<'INPUT'
+      ${{ toJSON(inputs.needs) }}
+      INPUT

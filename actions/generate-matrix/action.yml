@@ -7,6 +7,9 @@ inputs:
   complete:
     description: Plan nothing new, but add torch and the version to the rows of this matrix that lack
       them. A file, `-` or JSON text.
+  run-name:
+    description: Tells this plan from others for the same project in one run. It is part of the artifacts'
+      names.
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: for `wheels`,
       the allowed one nearest to the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python`
@@ -189,7 +192,7 @@ runs:
     working-directory: ${{ inputs.working-directory }}
     env:
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
-      TORCHSHIP_INPUT_COMPLETE: ${{ inputs.complete }}
+      TORCHSHIP_INPUT_RUN_NAME: ${{ inputs.run-name }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
@@ -249,4 +252,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" generate-matrix
+      TORCHSHIP_STDIN_INPUT: complete
+    run: |
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" generate-matrix <<'INPUT'
+      ${{ toJSON(inputs.complete) }}
+      INPUT

@@ -29,6 +29,10 @@ inputs:
     description: 'The bucket''s region. Default: the AWS profile''s.'
   s3-acl:
     description: A canned ACL for new objects, such as `public-read`.
+  s3-access-key:
+    description: 'The ID of an access key. Default: what the AWS tools find.'
+  s3-secret-key:
+    description: That key's secret.
   channel:
     description: 'The part of the index that gets the wheels. Choices: `release`, `test`, `nightly`. Default:
       from each wheel''s version and the torch it was built against.'
@@ -73,7 +77,6 @@ runs:
     working-directory: ${{ inputs.working-directory }}
     env:
       TORCHSHIP_INPUT_PACKAGES_DIR: ${{ inputs.packages-dir || inputs.packages_dir }}
-      TORCHSHIP_INPUT_MATRIX: ${{ inputs.matrix }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
@@ -83,6 +86,8 @@ runs:
       TORCHSHIP_INPUT_S3_ENDPOINT_URL: ${{ inputs.s3-endpoint-url }}
       TORCHSHIP_INPUT_S3_REGION: ${{ inputs.s3-region }}
       TORCHSHIP_INPUT_S3_ACL: ${{ inputs.s3-acl }}
+      TORCHSHIP_INPUT_S3_ACCESS_KEY: ${{ inputs.s3-access-key }}
+      TORCHSHIP_INPUT_S3_SECRET_KEY: ${{ inputs.s3-secret-key }}
       TORCHSHIP_INPUT_CHANNEL: ${{ inputs.channel }}
       TORCHSHIP_INPUT_DEFAULT_VARIANT: ${{ inputs.default-variant }}
       TORCHSHIP_INPUT_KEEP_NIGHTLIES: ${{ inputs.keep-nightlies }}
@@ -91,4 +96,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" publish-index
+      TORCHSHIP_STDIN_INPUT: matrix
+    run: |
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" publish-index <<'INPUT'
+      ${{ toJSON(inputs.matrix) }}
+      INPUT

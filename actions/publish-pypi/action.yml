@@ -86,7 +86,6 @@ runs:
     working-directory: ${{ inputs.working-directory }}
     env:
       TORCHSHIP_INPUT_PACKAGES_DIR: ${{ inputs.packages-dir || inputs.packages_dir }}
-      TORCHSHIP_INPUT_MATRIX: ${{ inputs.matrix }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
@@ -109,4 +108,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" publish-pypi
+      TORCHSHIP_STDIN_INPUT: matrix
+    run: |
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" publish-pypi <<'INPUT'
+      ${{ toJSON(inputs.matrix) }}
+      INPUT

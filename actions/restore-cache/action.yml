@@ -26,7 +26,7 @@ runs:
         TORCHSHIP_INPUT_CACHE: ${{ inputs.cache }}
         TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
         TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
-      run: sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache plan
+      run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache plan
     - id: small
       if: steps.plan.outputs.key != ''
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
@@ -46,4 +46,4 @@ runs:
         TORCHSHIP_INPUT_RESTORED: |
           ${{ steps.small.outputs.cache-matched-key }}
           ${{ steps.downloads.outputs.cache-matched-key }}
-      run: sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache unpack
+      run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache unpack

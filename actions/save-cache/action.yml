@@ -11,7 +11,7 @@ runs:
       shell: sh
       env:
         TORCHSHIP_INPUT_COMPLETE: ${{ inputs.complete }}
-      run: sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache pack
+      run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache pack
     - if: steps.pack.outputs.key != ''
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
       with:

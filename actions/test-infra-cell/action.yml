@@ -116,4 +116,4 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" test-infra-cell
+    run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" test-infra-cell

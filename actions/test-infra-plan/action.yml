@@ -46,7 +46,6 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_MATRIX: ${{ inputs.matrix }}
       TORCHSHIP_INPUT_REPOSITORY: ${{ inputs.repository }}
       TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
       TORCHSHIP_INPUT_BUILD_TARGET: ${{ inputs.build-target }}
@@ -58,4 +57,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" test-infra-plan
+      TORCHSHIP_STDIN_INPUT: matrix
+    run: |
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" test-infra-plan <<'INPUT'
+      ${{ toJSON(inputs.matrix) }}
+      INPUT

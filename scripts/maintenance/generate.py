@@ -26,6 +26,11 @@ HEADER = "# Generated from the option declarations by scripts/maintenance/genera
 BEGIN, END = "<!-- generated: begin -->", "<!-- generated: end -->"
 
 
+class _Dumper(yaml.SafeDumper):
+    def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
 def _description(each: Declared) -> str:
     text = each.traits.help
     if parser.choices(each):
@@ -49,14 +54,23 @@ def action(command: Command, *, at_root: bool = False) -> str:
             inputs[alias] = {"description": f"Another name for `{each.name}`."}
     # Names that differ only by - and _ share a variable.
     variables: dict[str, list[str]] = {}
+    large = [each.name for each in declared(command.options) if each.traits.large]
     for name in inputs:
-        variables.setdefault(github.input_variable(name), []).append(f"inputs.{name}")
+        if name not in large:
+            variables.setdefault(github.input_variable(name), []).append(f"inputs.{name}")
+    env = {name: f"${{{{ {' || '.join(each)} }}}}" for name, each in variables.items()}
+    # The runner signals only the step's first process.
+    run = f'exec sh "$GITHUB_ACTION_PATH/{"" if at_root else "../../"}scripts/run" {command.name}'
+    if large:
+        [env[github.STDIN_VARIABLE]] = large
+        # A JSON string is one line that starts with a quote, so it cannot end the here-document.
+        run += f" <<'INPUT'\n${{{{ toJSON(inputs.{large[0]}) }}}}\nINPUT\n"
     step = {
         "id": "torchship",
         "shell": "sh",
         "working-directory": "${{ inputs.working-directory }}",
-        "env": {name: f"${{{{ {' || '.join(each)} }}}}" for name, each in variables.items()},
-        "run": f'sh "$GITHUB_ACTION_PATH/{"" if at_root else "../../"}scripts/run" {command.name}',
+        "env": env,
+        "run": run,
     }
     inputs["working-directory"] = {"description": "The folder to run in.", "default": "."}
     document: dict[str, Any] = {
@@ -72,7 +86,9 @@ def action(command: Command, *, at_root: bool = False) -> str:
             for name, text in command.outputs.items()
         }
     document["runs"] = {"using": "composite", "steps": [step]}
-    return HEADER + yaml.safe_dump(document, sort_keys=False, width=100, allow_unicode=True)
+    return HEADER + yaml.dump(
+        document, Dumper=_Dumper, sort_keys=False, width=100, allow_unicode=True
+    )
 
 
 def _row(*cells: str) -> str:

@@ -44,6 +44,7 @@ defaultBranch = main
 allow = always
 [uploadpack]
 allowAnySHA1InWant = true
+allowFilter = true
 [url "file://{folder}/"]
 insteadOf = https://github.com/
 """
@@ -206,13 +207,16 @@ class Act:
         env=None,
         runners=(),
         succeeds=True,
+        attempt=1,
+        only="",
     ):
         """Run the repository's workflows, or the one named, on its HEAD.
 
         `payload` is merged into the event, `variables` are `vars`, and `env` reaches every step.
         A job on a label that is in neither RUNNERS nor `runners` fails the test.
+        A later `attempt` repeats the last run, with the matrix legs that match `only` (KEY:VALUE).
         """
-        self.runs += 1
+        self.runs += attempt == 1
         ref = ref or ("refs/pull/7/merge" if event.startswith("pull_") else "refs/heads/main")
         repository.git("update-ref", ref, "HEAD")
         event_file = self.folder / "event.json"
@@ -221,6 +225,7 @@ class Act:
         context = {
             "GITHUB_REF": ref,
             "GITHUB_REPOSITORY": repository.name,
+            "GITHUB_RUN_ATTEMPT": attempt,
             "GITHUB_RUN_ID": self.runs,
             "GITHUB_RUN_NUMBER": self.runs,
             "SHA_REF": repository.git("rev-parse", "HEAD"),
@@ -249,6 +254,7 @@ class Act:
         command += [*self._mappings(repository), *_assignments("--env=", context)]
         command += _assignments("--secret=", {"GITHUB_TOKEN": "github-token", **(secrets or {})})
         command += _assignments("--var=", variables or {})
+        command += [f"--matrix={only}"] if only else []
         finished = subprocess.run(
             command, cwd=repository.path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )

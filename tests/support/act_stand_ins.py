@@ -55,7 +55,6 @@ ACTIONS = {
         _CACHE_OUTPUTS,
     ),
     "actions/cache/save": ({"path": None, "key": None}, []),
-    "actions/attest": ({"subject-path": "", "subject-checksums": ""}, []),
     "aws-actions/configure-aws-credentials": ({"aws-region": None, "role-to-assume": ""}, []),
 }
 
@@ -91,6 +90,17 @@ def _lines(text):
     return [line.strip() for line in text.splitlines() if line.strip()]
 
 
+def _flag(inputs, name):
+    if inputs[name].lower() not in ("true", "false"):
+        sys.exit(f"Input does not meet YAML 1.2 Core Schema specification: {name}")
+    return inputs[name].lower() == "true"
+
+
+def _artifacts(attempt):
+    """Names are unique within an attempt, and `overwrite` reaches no earlier one."""
+    return _store("artifacts", os.environ["GITHUB_RUN_ID"] + f".{attempt}".removesuffix(".1"))
+
+
 def _absolute(path):
     return Path(os.path.normpath(Path(os.environ["GITHUB_WORKSPACE"], os.path.expanduser(path))))
 
@@ -108,12 +118,16 @@ def checkout(inputs):
     repository = inputs["repository"] or os.environ["GITHUB_REPOSITORY"]
     own = repository == os.environ["GITHUB_REPOSITORY"]
     ref = inputs["ref"] or (os.environ["GITHUB_SHA"] if own else "HEAD")
+    if _flag(inputs, "lfs") and not shutil.which("git-lfs"):
+        sys.exit("Unable to locate executable file: git-lfs")
     target.mkdir(parents=True, exist_ok=True)
     for entry in target.iterdir():
         shutil.rmtree(entry) if entry.is_dir() and not entry.is_symlink() else entry.unlink()
 
     def git(*arguments):
-        finished = subprocess.run(["git", *arguments], cwd=target, stdout=subprocess.PIPE)
+        # The real one trusts the folder for its own step, and no longer.
+        command = ["git", "-c", f"safe.directory={target}", *arguments]
+        finished = subprocess.run(command, cwd=target, stdout=subprocess.PIPE)
         return finished.stdout.decode().strip() if finished.returncode == 0 else sys.exit(1)
 
     git("init", "--quiet")
@@ -126,11 +140,17 @@ def checkout(inputs):
         refs.append("+refs/heads/*:refs/remotes/origin/*")
     if not depth or inputs["fetch-tags"] == "true":
         refs.append("+refs/tags/*:refs/tags/*")
-    git("fetch", "--quiet", "--no-tags", *depth, "origin", *refs)
+    partial = [f"--filter={inputs['filter']}"] if inputs["filter"] else []
+    git("fetch", "--quiet", "--no-tags", *partial, *depth, "origin", *refs)
     git("checkout", "--quiet", "--force", "FETCH_HEAD")
     if inputs["submodules"].lower() in ("true", "recursive"):
+        if inputs["token"] != os.environ.get("STAND_IN_SUBMODULE_TOKEN", inputs["token"]):
+            sys.exit("remote: Repository not found.")
         recursive = ["--recursive"] * (inputs["submodules"].lower() == "recursive")
         git("submodule", "update", "--init", *recursive)
+    if not _flag(inputs, "persist-credentials"):
+        # A private repository now refuses to send what a partial clone lacks.
+        git("config", "remote.origin.uploadpack", "false")
     return {"commit": git("rev-parse", "HEAD")}
 
 
@@ -150,14 +170,14 @@ def upload_artifact(inputs):
         for file in (match, *match.rglob("*"))
         if file.is_file() and not any(file.is_relative_to(other) for other in unwanted)
     }
-    if inputs["include-hidden-files"] != "true":
+    if not _flag(inputs, "include-hidden-files"):
         found = {f for f in found if not any(p[0] == "." for p in f.relative_to(root.parent).parts)}
     if not found:
         if inputs["if-no-files-found"] == "error":
             sys.exit(f"No files were found with the provided path: {inputs['path']}")
         return {}
-    stored = _store("artifacts", os.environ["GITHUB_RUN_ID"], name)
-    if inputs["overwrite"] == "true":
+    stored = _artifacts(os.environ["GITHUB_RUN_ATTEMPT"]) / name
+    if _flag(inputs, "overwrite"):
         shutil.rmtree(stored, ignore_errors=True)
     if stored.exists():
         sys.exit(f"(409) Conflict: an artifact named {name} already exists on the workflow run")
@@ -177,7 +197,9 @@ def _expand_braces(pattern):
 
 
 def download_artifact(inputs):
-    stored = sorted(_store("artifacts", os.environ["GITHUB_RUN_ID"]).glob("*"))
+    # Of one name the highest ID wins, and IDs do not rise with time. Here the oldest has it.
+    attempts = range(int(os.environ["GITHUB_RUN_ATTEMPT"]), 0, -1)
+    stored = sorted({p.name: p for n in attempts for p in _artifacts(n).glob("*")}.values())
     if inputs["name"]:
         stored = [each for each in stored if each.name == inputs["name"]]
         if not stored:
@@ -186,7 +208,7 @@ def download_artifact(inputs):
         patterns = _expand_braces(inputs["pattern"] or "*")
         stored = [s for s in stored if any(fnmatch.fnmatchcase(s.name, p) for p in patterns)]
     target = _absolute(inputs["path"])
-    flat = len(stored) == 1 or inputs["merge-multiple"] == "true"
+    flat = len(stored) == 1 or _flag(inputs, "merge-multiple")
     for artifact in stored:
         shutil.copytree(artifact, target if flat else target / artifact.name, dirs_exist_ok=True)
     return {"download-path": target}
@@ -237,13 +259,6 @@ def cache_save(inputs):
                 with tarfile.open(entry / f"{number}.tar", "w") as tar:
                     tar.add(path, path.name)
         (entry / "key").write_text(inputs["key"])
-    return {}
-
-
-def attest(inputs):
-    subjects = _lines(inputs["subject-path"] or inputs["subject-checksums"])
-    if not any(map(_matches, subjects)):
-        sys.exit("Could not find subject at path")
     return {}
 
 

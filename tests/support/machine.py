@@ -12,6 +12,7 @@ NEEDED = {
     "chromium": BROWSERS,
     "g++": ("g++",),
     "git": ("git",),
+    "npm": ("npm",),
     "openssh-client": ("ssh",),
     "util-linux": ("unshare",),
 }

@@ -32,6 +32,8 @@ def actionlint(root, callers=None, *, ignore=()):
     paths = [root / ".github/workflows" / f"caller-{name}" for name in callers or ()]
     for path, text in zip(paths, (callers or {}).values(), strict=True):
         path.write_text(_local(text))
+    # GitHub's own parser judges this key, which actionlint does not read as it does.
+    ignore = [*ignore, r"unexpected key .*'credentials'.* for .container. section"]
     command = ["actionlint", "-oneline", "-pyflakes=", *(f"-ignore={each}" for each in ignore)]
     finished = subprocess.run([*command, *paths], cwd=root, capture_output=True, text=True)
     for path in paths:

@@ -19,6 +19,9 @@ RUNS_LIBRARY_CODE = {
 }
 PUBLISHES = {"publish-pypi", "publish-index", "deploy-docs"}
 SECRETS_FOR_LIBRARY_CODE = {"build-secret", "test-secret", "repository-token"}
+# One line of JSON in a quoted here-document stays text.
+JSON_ON_STDIN = re.compile(r" <<'INPUT'\n\$\{\{ toJSON\(inputs\.[\w-]+\) \}\}\nINPUT\n\Z")
+CREDENTIALS = "${{ 'credentials' }}"
 TOKEN_NAMES = {"token", "password", "TORCHSHIP_TOKEN"}
 LEVELS = ("none", "read", "write")
 
@@ -92,8 +95,10 @@ def _check_reference(uses, inside):
 
 def _check_steps(steps, surroundings, inside):
     for step in steps:
-        if "${{" in step.get("run", ""):
+        if "${{" in JSON_ON_STDIN.sub("", step.get("run", "")):
             yield "an expression is pasted into a script; pass it through env"
+        if "$GITHUB_ACTION_PATH" in step.get("run", "") and not step["run"].startswith("exec "):
+            yield "without exec, the runner's signals reach only the shell"
         if "github.action_path" in str(step):
             yield "github.action_path is wrong in a container; use $GITHUB_ACTION_PATH"
         if not (uses := step.get("uses")):
@@ -151,7 +156,9 @@ def _check_privilege(workflow, job, whole):
         yield "it runs the library's code, and is not read-only"
     if actions & PUBLISHES:
         yield "it both runs the library's code and publishes"
-    secrets = set(re.findall(r"secrets\.([\w-]+)", str([job, workflow.get("env")])))
+    # The runner logs in to the registry, and no step sees that.
+    seen = [{**job, "container": None}, workflow.get("env")]
+    secrets = set(re.findall(r"secrets\.([\w-]+)", str(seen)))
     if reusable and (others := secrets - SECRETS_FOR_LIBRARY_CODE):
         yield f"it runs the library's code, and sees {', '.join(sorted(others))}"
 
@@ -203,6 +210,8 @@ def _check_job(workflow, job, inside, whole):
     yield from _check_privilege(workflow, job, whole)
     if inside and "container" in job and job["steps"][0].get("uses") != "$/actions/prepare-host":
         yield "it may run in a bare container, so it must start with prepare-host"
+    if interface(workflow) is not None and CREDENTIALS not in job.get("container", CREDENTIALS):
+        yield "its image cannot be a private one"
 
 
 def _check_declarations(declared, body):

@@ -61,3 +61,34 @@ def test_the_summary_has_every_cell_and_a_lost_one_fails(torchship, actions, rec
 def test_a_damaged_record_is_refused(torchship, tmp_path, text):
     (tmp_path / "a.json").write_text(text)
     assert "a.json" in torchship("gate", "--needs=a=success", "--records=.", expect=2).stderr
+
+
+def test_each_jobs_newest_attempt_counts(torchship, actions):
+    def ran(cell, status, attempt):
+        row = json.dumps({"name": cell, "artifact_name": cell})
+        arguments = [f"--cell={row}", "--stage=build", f"--status={status}", "--output-dir=records"]
+        torchship("record-cell", *arguments, env=actions.env(GITHUB_RUN_ATTEMPT=str(attempt)))
+        return actions.outputs["artifact"]
+
+    gate = ["gate", "--needs=build=success", "--records=records", "--expected=a\nb"]
+    names = {ran("a", "success", 1), ran("b", "failure", 1), ran("b", "failure", 9)}
+    torchship(*gate, expect=1)
+    names.add(ran("b", "success", 10))
+    torchship(*gate)
+    names.add(ran("a", "failure", 11))
+    torchship(*gate, expect=1)
+    assert len(names) == 5
+
+
+def test_each_shards_newest_attempt_counts(torchship, tmp_path):
+    def ran(folder, outcome):
+        (tmp_path / "shards" / folder).mkdir(parents=True)
+        results = {"format": 1, "cases": [{"name": folder, "outcome": outcome}]}
+        (tmp_path / "shards" / folder / "results.json").write_text(json.dumps(results))
+
+    ran("t.shard-1", "failed")
+    ran("t.shard-1.attempt-9", "failed")
+    ran("t.shard-1.attempt-10", "passed")
+    torchship("report-tests", "shards", "--expected=2", expect=1)
+    ran("t.shard-2", "passed")
+    assert torchship("report-tests", "shards", "--expected=2", "--json").json["passed"] == 2

@@ -1,7 +1,9 @@
 """A bare image, imitated by a PATH that holds only what such an image has."""
 
+import os
 import shutil
 import subprocess
+import time
 
 import pytest
 
@@ -18,7 +20,7 @@ def bare(tmp_path):
     (tmp_path / "bin").mkdir()
     (tmp_path / "calls").touch()
 
-    def run(*real, **stand_ins):
+    def run(*real, env=None, **stand_ins):
         for name in ("dirname", "env", "sleep", *real):
             (tmp_path / "bin" / name).symlink_to(shutil.which(name))
         for name, text in {"id": "echo 0", **stand_ins}.items():
@@ -30,7 +32,7 @@ def bare(tmp_path):
             path.chmod(0o755)
         finished = subprocess.run(
             ["/bin/sh", tmp_path / "prepare-host.sh"],
-            env={"PATH": tmp_path / "bin", "TORCHSHIP_RETRY_DELAY": "0"},
+            env={"PATH": tmp_path / "bin", "TORCHSHIP_RETRY_DELAY": "0", **(env or {})},
             capture_output=True,
             text=True,
         )
@@ -73,3 +75,31 @@ def test_what_cannot_be_installed_is_named(bare, stand_ins, reason):
     assert code == 2
     assert "lacks gzip git" in output
     assert reason in output
+
+
+def test_git_lfs_is_installed_when_checkout_will_need_it(bare):
+    _, _, calls = bare("tar", "gzip", "git", python3="", dnf="", env={"NEEDS_LFS": "true"})
+    assert calls == ["dnf install -y git-lfs"]
+
+
+def test_a_container_job_gets_a_trusted_workspace_a_near_cache_and_a_deadline(bare, tmp_path):
+    foreign = "/usr"
+    if os.geteuid() == 0:
+        (foreign := tmp_path / "workspace").mkdir()
+        os.chown(foreign, 1001, 1001)
+    env = {"HOME": tmp_path, "GITHUB_WORKSPACE": foreign, "GITHUB_ENV": tmp_path / "env"}
+    env |= {"RUNNER_TEMP": "/temp", "JOB_CONTAINER": "abc", "JOB_TIMEOUT": "60"}
+    started = int(time.time())
+
+    assert bare("tar", "gzip", "git", "grep", "date", python3="", env=env)[0] == 0
+
+    assert f"directory = {foreign}" in (tmp_path / ".gitconfig").read_text()
+    exported = dict(line.split("=") for line in (tmp_path / "env").read_text().split())
+    assert exported["TORCHSHIP_CACHE_DIR"] == "/temp/torchship-cache"
+    assert started <= int(exported["TORCHSHIP_DEADLINE"]) - 54 * 60 <= time.time()
+
+
+def test_a_workspace_of_ones_own_changes_no_setting(bare, tmp_path):
+    env = {"HOME": tmp_path, "GITHUB_WORKSPACE": tmp_path, "GITHUB_ENV": tmp_path / "env"}
+    assert bare("tar", "gzip", "git", python3="", env=env)[0] == 0
+    assert not (tmp_path / ".gitconfig").exists() and not (tmp_path / "env").exists()

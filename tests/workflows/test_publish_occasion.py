@@ -51,6 +51,8 @@ TEST_INFRA = matrix(row(False, "acme_library__3.11_cpu_x86_64"))
 
 
 def started(run):
+    if any("may name a release" in e["msg"] for e in run.entries if e.get("command") == "error"):
+        return "refused"
     assert run.code == 0 or "There is no target" in run.log, run.log
     return "publish" in run.jobs
 
@@ -73,7 +75,7 @@ def test_the_plan_decides_and_without_one_the_event(act):
         ("workflow_dispatch", "refs/heads/feature", "auto", TEST_INFRA, False),
         ("push", TAG, "auto", TEST_INFRA, False),
         ("workflow_dispatch", MAIN, "auto", matrix(OLD), True),
-        ("push", "refs/tags/1.0", "auto", matrix(OLD), False),
+        ("push", "refs/tags/1.0", "auto", matrix(OLD), "refused"),
         ("push", TAG, "auto", "", True),
         ("push", TAG, "auto", "occasion.json", True),
         ("push", MAIN, "auto", "occasion.json", False),

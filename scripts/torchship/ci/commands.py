@@ -47,7 +47,9 @@ class RecordOptions(Options):
 class GateOptions(Options):
     CONFIG = "none"
 
-    needs: str = option(help="`toJSON(needs)`, or one `JOB=RESULT` a line.", metavar="RESULTS")
+    needs: str = option(
+        help="`toJSON(needs)`, or one `JOB=RESULT` a line.", metavar="RESULTS", large=True
+    )
     allow_skipped: tuple[str, ...] = option(
         (), help="Jobs that may have been skipped.", metavar="JOB"
     )

@@ -60,7 +60,7 @@ def gate(options: GateOptions) -> Outputs:
         raise BadInputError(f"allow-skipped names no such job: {job}.", fix=nearest(job, results))
     paths = sorted(options.records.rglob("*.json")) if options.records else []
     # Another call of the workflow in this run may have left records too.
-    found = [record for record in map(records.read, paths) if record.artifact in options.expected]
+    found = records.newest(r for r in map(records.read, paths) if r.artifact in options.expected)
     if options.expected:
         _show_cells(options.expected, found)
     else:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
 from torchship.ci.commands import RecordOptions
-from torchship.core import files, stored
+from torchship.core import files, github, stored
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 from torchship.model.row import fields_of, legal
@@ -25,6 +26,7 @@ class JobRecord:
     status: str
     note: str = ""
     wheels: dict[str, int] = field(default_factory=dict)
+    attempt: int = 1
 
 
 def record_cell(options: RecordOptions) -> Outputs:
@@ -41,8 +43,12 @@ def record_cell(options: RecordOptions) -> Outputs:
         options.status,
         options.note,
         {path.name: path.stat().st_size for path in built},
+        github.attempt(),
     )
     job = f"{record.stage}-{files.fingerprint(record.artifact, record.cell)[:8]}"
+    # GitHub keeps each attempt's artifacts, and cannot tell which of one name is the newest.
+    if record.attempt > 1:
+        job += f".attempt-{record.attempt}"
     name = f"record-{legal(record.artifact)}-{job}"
     path = options.output_dir / f"{job}.json"
     stored.write(path, record)
@@ -53,3 +59,9 @@ def read(path: Path) -> JobRecord:
     """The library's own code ran in the job that wrote it, so it is checked like any input."""
     refusal = f"This is not a record of format {JobRecord.FORMAT}."
     return stored.read(JobRecord, path, refusal, "Let the same torchship run record-cell and gate.")
+
+
+def newest(found: Iterable[JobRecord]) -> list[JobRecord]:
+    """Each job's last attempt. A job that was not run again has only an earlier one."""
+    in_order = sorted(found, key=lambda record: record.attempt)
+    return list({(each.stage, each.artifact, each.cell): each for each in in_order}.values())

@@ -13,6 +13,7 @@ from torchship.cli import parser, registry
 from torchship.core import (
     binding,
     config,
+    deadline,
     github,
     interruption,
     process,
@@ -112,6 +113,7 @@ def _run(command: Command, arguments: Sequence[str]) -> None:
     report.reserve_stdout(common.json or bool(command.prints))
     options = _read_options(command, given, common)
     _hide_secrets()
+    deadline.watch()
     try:
         outputs = command.load()(options)
     except TorchshipError as error:

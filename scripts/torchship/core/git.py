@@ -53,6 +53,16 @@ def ask(directory: Path, *arguments: str | Path) -> str | None:
     if not shutil.which("git"):
         return None
     finished = run(directory, *arguments)
+    # Before 2.38, git takes safe.directory only from a file.
+    if not finished.ok and re.search(
+        r"dubious ownership|unsafe repository", "\n".join(finished.tail)
+    ):
+        raise BadInputError(
+            f"git refuses the checkout at {directory.absolute()}, because another user owns it.",
+            details=finished.tail[:1],
+            fix="If you trust it, run `git config --global --add safe.directory` with its path. "
+            "In a container job, start with the action prepare-host.",
+        )
     return finished.stdout.rstrip("\n") if finished.ok else None
 
 

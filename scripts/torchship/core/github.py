@@ -6,6 +6,7 @@ import json
 import os
 import re
 import secrets
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,6 +16,10 @@ from typing import Any
 from torchship.core.errors import BadInputError
 
 INPUT_PREFIX = "TORCHSHIP_INPUT_"
+# Names the input that an action passes as a JSON string on stdin, since a variable holds 128 KiB.
+STDIN_VARIABLE = "TORCHSHIP_STDIN_INPUT"
+# For all outputs of a job, counted in UTF-16.
+OUTPUT_LIMIT = 1024 * 1024
 SUMMARY_LIMIT = 1024 * 1024
 ANNOTATION_LIMIT = 4096
 _PAYLOAD_FIX = "Point GITHUB_EVENT_PATH at an event as GitHub writes it, or unset it."
@@ -32,6 +37,12 @@ def runner_temp() -> Path | None:
     return Path(found) if (found := os.environ.get("RUNNER_TEMP")) else None
 
 
+def attempt() -> int:
+    """How often this run has been started. Outside GitHub Actions, once."""
+    text = os.environ.get("GITHUB_RUN_ATTEMPT", "")
+    return int(text) if active() and re.fullmatch(r"[1-9][0-9]{0,8}", text) else 1
+
+
 @dataclass(frozen=True)
 class Event:
     """What started the workflow run."""
@@ -43,6 +54,7 @@ class Event:
     run_id: str = ""
     run_number: str = ""
     run_attempt: str = ""
+    actor: str = ""
     server_url: str = "https://github.com"
     api_url: str = "https://api.github.com"
     payload: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -91,7 +103,9 @@ class Event:
 
     @property
     def base_branch(self) -> str:
-        return self._text("pull_request", "base", "ref")
+        """The branch that a pull request or a merge queue is for."""
+        queued = self._text("merge_group", "base_ref").removeprefix("refs/heads/")
+        return self._text("pull_request", "base", "ref") or queued
 
     @property
     def head_sha(self) -> str:
@@ -110,6 +124,11 @@ class Event:
         head = self._text("pull_request", "head", "repo", "full_name")
         return self.is_pull_request and head.lower() != self.repository.lower()
 
+    @property
+    def from_dependabot(self) -> bool:
+        """Its pull requests are no forks, and get no secrets either."""
+        return self.is_pull_request and self.actor == "dependabot[bot]"
+
 
 def event() -> Event | None:
     """The running workflow's event, or None outside GitHub Actions."""
@@ -125,6 +144,7 @@ def event() -> Event | None:
         "run_id": "GITHUB_RUN_ID",
         "run_number": "GITHUB_RUN_NUMBER",
         "run_attempt": "GITHUB_RUN_ATTEMPT",
+        "actor": "GITHUB_ACTOR",
         "server_url": "GITHUB_SERVER_URL",
         "api_url": "GITHUB_API_URL",
     }
@@ -158,6 +178,8 @@ def take_inputs() -> dict[str, str]:
     """Remove the action's inputs from the environment, so that no child program sees them."""
     names = [name for name in os.environ if name.startswith(INPUT_PREFIX)]
     taken = {name: os.environ.pop(name) for name in names}
+    if name := os.environ.pop(STDIN_VARIABLE, ""):
+        taken[input_variable(name)] = json.load(sys.stdin.buffer) or ""
     return {name: value for name, value in taken.items() if value.strip()}
 
 

@@ -43,6 +43,7 @@ class Traits:
     aliases: other names, as flags and as action inputs.
     action_default: an expression for the input's default, such as '${{ github.token }}'.
     default_text: how the docs describe a default that is worked out at run time.
+    large: may not fit in a variable, so the action passes it on stdin. One for each command.
     common: most users need it, so it is listed first.
     """
 
@@ -57,6 +58,7 @@ class Traits:
     action_default: str = ""
     default_text: str = ""
     metavar: str = ""
+    large: bool = False
     common: bool = False
 
 

@@ -49,6 +49,10 @@ class S3Options(Options):
     s3_acl: str = option(
         "", help="A canned ACL for new objects, such as `public-read`.", metavar="ACL"
     )
+    s3_access_key: str = option(
+        "", help="The ID of an access key.", default_text="what the AWS tools find", secret=True
+    )
+    s3_secret_key: str = option("", help="That key's secret.", secret=True)
 
 
 def is_address(text: str) -> bool:
@@ -123,6 +127,8 @@ class Bucket:
                 "s3",
                 endpoint_url=options.s3_endpoint_url or None,
                 region_name=options.s3_region or None,
+                aws_access_key_id=options.s3_access_key or None,
+                aws_secret_access_key=options.s3_secret_key or None,
                 config=config,
             )
         except (BotoCoreError, ValueError) as error:
@@ -133,12 +139,16 @@ class Bucket:
 
     def _refusal(self, doing: str, error: ClientError) -> RemoteError:
         said = error.response.get("Error", {})
-        missing = said.get("Code") == "NoSuchBucket"
+        fixes = {
+            "NoSuchBucket": "Create the bucket, or check its name and the endpoint.",
+            "NotImplemented": "Use a service that has conditional writes, such as AWS S3, R2 or "
+            "MinIO. Backblaze B2 has none. If s3-acl is set, the service may lack that instead.",
+        }
         return RemoteError(
             f"{self.address} refused {doing}: {said.get('Code')}, {said.get('Message')}",
-            fix="Create the bucket, or check its name and the endpoint."
-            if missing
-            else f"Check the region and the credentials. {_CREDENTIALS_FIX}",
+            fix=fixes.get(
+                said.get("Code", ""), f"Check the region and the credentials. {_CREDENTIALS_FIX}"
+            ),
         )
 
     def _call(

@@ -182,6 +182,13 @@ class GenerateOptions(Options):
         help="Plan nothing new, but add torch and the version to the rows of this matrix that "
         "lack them. A file, `-` or JSON text.",
         metavar="MATRIX",
+        large=True,
+    )
+    run_name: str = option(
+        "",
+        help="Tells this plan from others for the same project in one run. It is part of the "
+        "artifacts' names.",
+        metavar="NAME",
     )
     matrix: MatrixOptions = group(MatrixOptions)
     inputs: TestInfraOptions = group(TestInfraOptions)
@@ -197,6 +204,7 @@ class FilterOptions(Options):
         default_text="stdin",
         env="MAT",
         metavar="FILE|-|JSON",
+        large=True,
     )
     include: tuple[str, ...] = option(
         (),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,13 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from torchship.core import documents, files
+from torchship.core import documents, files, github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 from torchship.model.row import test_rows
 
 ROW_LIMIT = 256
 SIZE_LIMIT = 256 * 1024 * 1024
+_OTHER_OUTPUTS = 2048
 
 _MASKED = (
     "GitHub drops a job's output if it holds the text of a secret, and a secret in JSON makes "
@@ -87,6 +89,7 @@ def outputs(matrix: Matrix, fix: str) -> Outputs:
     tests = [test for row in matrix.rows for test in test_rows(row)]
     _check_size(matrix.rows, "rows", fix)
     _check_size(tests, "test rows", fix)
+    _check_output_size([matrix.rows, tests], fix)
     return {
         "matrix": {"include": matrix.rows, **matrix.rest},
         "count": len(matrix.rows),
@@ -99,4 +102,14 @@ def _check_size(rows: Sequence[object], what: str, fix: str) -> None:
     if len(rows) > ROW_LIMIT:
         raise BadInputError(
             f"There are {len(rows):,} {what}, and GitHub runs at most {ROW_LIMIT}.", fix=fix
+        )
+
+
+def _check_output_size(rows: object, fix: str) -> None:
+    size = len(json.dumps(rows, separators=(",", ":")).encode("utf-16"))
+    if github.active() and size > github.OUTPUT_LIMIT - _OTHER_OUTPUTS:
+        raise BadInputError(
+            f"The rows and their tests take {report.size(size)} as outputs, and GitHub hands on "
+            f"at most {report.size(github.OUTPUT_LIMIT)} from one job.",
+            fix=f"{fix} Or split them over two calls of the workflow.",
         )

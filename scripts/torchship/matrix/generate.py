@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 
 from torchship.compat.test_infra import inputs
 from torchship.compat.test_infra.fields import row_json
+from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 from torchship.matrix import document, plan
 from torchship.matrix.cells import Dropped
@@ -13,6 +15,7 @@ from torchship.matrix.commands import GenerateOptions, MatrixOptions
 from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
 from torchship.matrix.plan import Plan, Scope
+from torchship.model.row import Row
 from torchship.project.facts import Project
 from torchship.project.folder import unpacked
 
@@ -55,9 +58,24 @@ def _planned(options: GenerateOptions, project: Project) -> tuple[Plan, Given]:
     return planned, [{"stable_version": stable} for _ in planned.rows]
 
 
+def _named(row: Row, name: str) -> Row:
+    """The name comes first, so that no other call's pattern matches the artifact."""
+    prefix = f"wheel-{name}."
+    return replace(
+        row, artifact=prefix + row.artifact_name.removeprefix(prefix).removeprefix("wheel-")
+    )
+
+
 def generate_matrix(options: GenerateOptions) -> Outputs:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{0,64}", options.run_name):
+        raise BadInputError(
+            f"{options.run_name!r} cannot be part of an artifact's name.",
+            fix="Use up to 64 letters, digits, dashes and underscores.",
+        )
     with unpacked(options.directory) as folder:
         planned, earlier = _planned(options, Project(folder, options.matrix.version.version_file))
+    if options.run_name:
+        planned = replace(planned, rows=tuple(_named(r, options.run_name) for r in planned.rows))
     rows = [
         fields | row_json(row, str(fields.get("stable_version", "")))
         for row, fields in zip(planned.rows, earlier, strict=True)

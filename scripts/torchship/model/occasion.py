@@ -57,9 +57,10 @@ class Occasion:
             return cls(kind, channel, publish, not event.tag, tagged, event)
 
         tagged = None
-        branch = event.base_branch if event.is_pull_request else event.branch or ""
+        proposed = event.is_pull_request or event.name == "merge_group"
+        branch = event.base_branch if proposed else event.branch or ""
         channel: Channel = "test" if re.match(r"release\b", branch) else "nightly"
-        if event.is_pull_request:
+        if proposed:
             return occasion("development", channel)
         if event.tag and (tagged := tag_version(event.tag, tag_prefix)):
             publish = publish or event.name in ("push", "release")

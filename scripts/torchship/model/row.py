@@ -183,7 +183,7 @@ class Row:
             "torch": _torch_json(self.cell.torch),
             **({"occasion": self.occasion.to_json()} if self.occasion else {}),
         }
-        # A step's input holds 128 KiB, so a test lists only what differs from its row.
+        # A job's outputs hold 1 MiB, so a test lists only what differs from its row.
         tests = [
             {key: value for key, value in check.to_json().items() if value != fields[key]}
             for check in self.checks

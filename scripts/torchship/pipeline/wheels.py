@@ -12,7 +12,7 @@ from typing import Any
 
 from torchship.builder import jobs
 from torchship.compat.test_infra.fields import row_json
-from torchship.core import files, github, repeat, report, threads
+from torchship.core import files, github, interruption, repeat, report, threads
 from torchship.core.errors import BadInputError, TorchshipError, of_system
 from torchship.core.options import Outputs, declared
 from torchship.matrix import plan
@@ -25,7 +25,6 @@ from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
-from torchship.core import interruption
 
 _STAGES = ("environment", "torch", "build", "audit", "test")
 

@@ -29,6 +29,7 @@ class BatchOptions(Options):
         "publishing are sent, and nothing is if one of those is missing.",
         config="none",
         metavar="FILE|-|JSON",
+        large=True,
     )
     variant: tuple[Variant, ...] = option(
         (), help="Send only the wheels of these variants.", default_text="all"

@@ -78,9 +78,10 @@ def _tell(asked: Deployment, receipt: Receipt) -> None:
 
 def deploy_docs(options: DeployOptions) -> Outputs:
     event = github.event()
-    if event and event.from_fork and not options.previews.allow_forks:
+    if event and (event.from_fork or event.from_dependabot) and not options.previews.allow_forks:
+        origin = "a fork" if event.from_fork else "Dependabot"
         notice = (
-            "This pull request comes from a fork, whose runs may not write, so nothing is "
+            f"This pull request comes from {origin}, whose runs may not write, so nothing is "
             "deployed. The built docs are in this run's artifacts."
         )
         report.notice(notice)

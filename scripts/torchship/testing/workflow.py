@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from pathlib import Path
 
 from torchship.core import github, report
 from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
@@ -53,6 +55,16 @@ def plan_tests(options: PlanOptions) -> Outputs:
     }
 
 
+def _of_newest_attempts(paths: set[Path]) -> set[Path]:
+    """A shard that ran again has its results in a folder with `.attempt-N` after the name."""
+    attempts: dict[Path, list[tuple[int, Path]]] = defaultdict(list)
+    for path in paths:
+        again = re.fullmatch(r"(.+)\.attempt-([0-9]{1,9})", path.parent.name)
+        shard, attempt = (path.parent.with_name(again[1]), again[2]) if again else (path.parent, 1)
+        attempts[shard].append((int(attempt), path))
+    return {max(each)[1] for each in attempts.values()}
+
+
 def report_tests(options: ReportOptions) -> Outputs:
     own = options.output_dir and (options.output_dir / results.FILE_NAME).resolve()
     paths = {
@@ -64,6 +76,7 @@ def report_tests(options: ReportOptions) -> Outputs:
             f"There is no {results.FILE_NAME} in {', '.join(map(str, options.results))}.",
             fix="Name what test-wheel wrote to test-results-dir. If that failed, see its log.",
         )
+    paths = _of_newest_attempts(paths)
     merged = results.Results()
     for path in sorted(paths):
         merged.add(results.read(path))

@@ -49,7 +49,7 @@ class TestInfraOptions(Options):
 class TestInfraPlanOptions(Options):
     CONFIG = "none"
 
-    matrix: str = option(help="The rows, from `generate-matrix`.", metavar="JSON")
+    matrix: str = option(help="The rows, from `generate-matrix`.", metavar="JSON", large=True)
     repository: str = option("", help="For the artifacts' names.")
     ref: str = option("", help="For the artifacts' names.")
     build_target: str = option("", help="For the artifacts' names.")

@@ -1,0 +1,113 @@
+"""The YAML as GitHub's own parser reads it, and its conditions as GitHub evaluates them."""
+
+import itertools
+import json
+
+import pytest
+
+from support import ROOT, github_js, workflow_rules
+from torchship.core.github import Event
+from torchship.model.occasion import Occasion
+
+PATTERNS = ("action.yml", "actions/*/action.yml", ".github/workflows/*.yml", "workflows/*.yml")
+FILES = {
+    str(path.relative_to(ROOT)): path.read_text()
+    for pattern in PATTERNS
+    for path in ROOT.glob(pattern)
+}
+TAGS = ["v1.2.0", "1.2.0", "v1.2.0-rc1", "plugin-v1.2.0", "vendor-sync", "20260101"]
+EVENTS = [
+    *itertools.product(["push", "release", "workflow_dispatch"], [f"refs/tags/{t}" for t in TAGS]),
+    *itertools.product(
+        ["push", "schedule", "workflow_dispatch"],
+        ["refs/heads/main", "refs/heads/nightly", "refs/heads/release/1.2"],
+    ),
+    ("pull_request", "refs/pull/7/merge"),
+    ("pull_request_target", "refs/heads/nightly"),
+    ("merge_group", "refs/heads/gh-readonly-queue/main/pr-7-abc"),
+]
+
+
+def job(workflow, name):
+    return workflow_rules.parse(FILES[f".github/workflows/{workflow}"])["jobs"][name]
+
+
+def situation(event, ref, *, when="auto", matrix=""):
+    payload = {"repository": {"default_branch": "main"}}
+    github = {"event_name": event, "ref": ref, "event": payload}
+    return {"github": github, "inputs": {"when": when, "matrix": matrix}}
+
+
+def test_every_file_is_valid_and_planted_faults_are_found():
+    caller = FILES["workflows/docs.yml"]
+    planted = {
+        "input.yml": caller.replace("docs.yml@v1\n", "docs.yml@v1\n    with: {nonsense: 1}\n", 1),
+        "key.yml": caller.replace("needs:", "need:"),
+        "planted/action.yml": FILES["action.yml"].replace("inputs.config", "secrets.config"),
+    }
+
+    read = github_js.parse(FILES | planted)
+
+    errors = {name: each["errors"] for name, each in read.items() if each["errors"]}
+    assert set(errors) == set(planted), errors
+    containers = [keys for each in read.values() for keys in each["containers"]]
+    assert containers == [["image", "options", "credentials"]] * 6
+
+
+def test_credentials_are_never_empty_text():
+    jobs = [workflow_rules.parse(text).get("jobs", {}).values() for text in FILES.values()]
+    containers = [each["container"] for each in itertools.chain(*jobs) if "container" in each]
+    (expression,) = {each[workflow_rules.CREDENTIALS] for each in containers}
+    odd = '{"key": "a\\b",\n "c": "}"}'
+    given = [{}, {"registry-password": ""}, {"registry-user": "me", "registry-password": odd}]
+
+    found = github_js.evaluate(expression, [{"secrets": each} for each in given])
+
+    assert found == [{}, {}, {"username": "me", "password": odd}]
+
+
+@pytest.mark.parametrize("prefix", ["", "plugin-v"])
+def test_with_a_plan_the_plan_alone_decides(prefix):
+    plans = [Occasion.of(Event(name, ref), tag_prefix=prefix) for name, ref in EVENTS]
+    rows = [{"artifact_name": "wheel-a", "occasion": plan.to_json()} for plan in plans]
+    situations = [
+        situation(*event, matrix=json.dumps({"include": [row]}))
+        for event, row in zip(EVENTS, rows, strict=True)
+    ]
+
+    started = github_js.evaluate(job("publish.yml", "publish")["if"], situations)
+
+    assert started == [plan.publish for plan in plans]
+    released = ["plugin-v1.2.0"] if prefix else ["v1.2.0", "1.2.0", "v1.2.0-rc1"]
+    assert [tag for tag in TAGS if started[EVENTS.index(("push", f"refs/tags/{tag}"))]] == released
+
+
+def test_with_no_plan_a_release_tag_is_published_or_fails():
+    publish = job("publish.yml", "publish")
+    pushes = [situation("push", f"refs/tags/{tag}") for tag in TAGS[:4]]
+    assert github_js.evaluate(publish["if"], pushes) == [True] * 4
+    refused = github_js.evaluate(publish["steps"][0]["env"]["UNDECIDED"], pushes)
+    assert refused == [False, True, False, True]
+
+
+def test_always_and_never_leave_out_what_is_only_proposed():
+    condition = job("publish.yml", "publish")["if"]
+    always = github_js.evaluate(condition, [situation(*each, when="always") for each in EVENTS])
+    assert always == [True] * (len(EVENTS) - 3) + [False] * 3
+    assert not any(github_js.evaluate(condition, [situation(*e, when="never") for e in EVENTS]))
+
+
+def test_forks_and_dependabot_deploy_nothing():
+    def request(head, actor):
+        event = {"pull_request": {"head": {"repo": head and {"full_name": head}}}}
+        context = {"event_name": "pull_request", "repository": "a/b", "actor": actor}
+        return {"github": {**context, "event": event}}
+
+    requests = [("a/b", "me"), ("c/b", "me"), (None, "me"), ("a/b", "dependabot[bot]")]
+    read_only = job("deploy-docs.yml", "deploy")["env"]["READ_ONLY"]
+    assert github_js.evaluate(read_only, [request(*r) for r in requests]) == [False, *[True] * 3]
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if name.startswith("workflows/")])
+def test_a_callers_required_check_reports_in_a_merge_queue(name):
+    assert "merge_group" in workflow_rules.parse(FILES[name])["on"]
