@@ -95,7 +95,6 @@ runs:
     working-directory: ${{ inputs.working-directory }}
     env:
       TORCHSHIP_INPUT_PACKAGES_DIR: ${{ inputs.packages-dir || inputs.packages_dir }}
-      TORCHSHIP_INPUT_MATRIX: ${{ inputs.matrix }}
       TORCHSHIP_INPUT_VARIANT: ${{ inputs.variant }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_WAIVE: ${{ inputs.waive }}
@@ -119,4 +118,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: sh "$GITHUB_ACTION_PATH/../../scripts/run" publish-pypi
+      TORCHSHIP_STDIN_INPUT: matrix
+    run: |
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" publish-pypi <<'INPUT'
+      ${{ toJSON(inputs.matrix) }}
+      INPUT
