@@ -107,6 +107,10 @@ inputs:
     description: 'Docker''s options for it, such as `--gpus all`. Default: `container-options`.'
   test-job-timeout:
     description: 'The minutes that a test job may take. Default: `60`.'
+  environment-file:
+    description: A conda `environment.yml`. Its pip section is installed too.
+  cuda-home:
+    description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
   test-infra:
     description: 'Plan as pytorch/test-infra does: every live variant and Python, with torch from the
       event''s channel. Any of its inputs turns this on. Default: `false`.'
@@ -230,6 +234,8 @@ runs:
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}
+      TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
+      TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
       TORCHSHIP_INPUT_TEST_INFRA: ${{ inputs.test-infra }}
       TORCHSHIP_INPUT_PACKAGE_TYPE: ${{ inputs.package-type }}
       TORCHSHIP_INPUT_OS: ${{ inputs.os }}

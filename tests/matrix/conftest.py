@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from support.conda_listing import Listing
 from support.torch_index import TorchIndex
 from torchship.cli.main import exit_code
 from torchship.core import report
@@ -27,7 +28,15 @@ def tags(pythons, machines=("x86_64",)):
 
 
 @pytest.fixture
-def index(tmp_path_factory, serve, monkeypatch):
+def conda(serve, monkeypatch):
+    """Stands in for conda-forge, with every usual Python and CUDA."""
+    listing = Listing()
+    monkeypatch.setenv("TORCHSHIP_CONDA_MIRROR", serve(listing).url)
+    return listing
+
+
+@pytest.fixture
+def index(tmp_path_factory, serve, monkeypatch, conda):
     """An empty torch index on loopback, which `generate` uses as its only source."""
     made = Index(tmp_path_factory.mktemp("index"))
     made.server = serve(made)

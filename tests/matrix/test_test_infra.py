@@ -32,7 +32,9 @@ def row(**changes):
 
 
 def test_the_defaults_are_those_of_test_infra(generate, actions):
-    found = generate("--package-type=wheel", "--os=linux", env=actions.env())
+    found = generate(
+        "--package-type=wheel", "--os=linux", "--container=acme/gpu", env=actions.env()
+    )
     variants = ["cpu", "cu126", "cu130", "rocm7.2", "rocm7.14"]
     assert found.column("desired_cuda") == variants * 2
     assert found.column("python_version") == ["3.10"] * 5 + ["3.14t"] * 5
@@ -50,7 +52,10 @@ def test_the_defaults_are_those_of_test_infra(generate, actions):
     ],
 )
 def test_its_inputs_choose_the_rows(generate, arguments, expected):
-    assert generate("--event=push", *arguments).column("desired_cuda") == expected
+    assert (
+        generate("--event=push", "--container=acme/gpu", *arguments).column("desired_cuda")
+        == expected
+    )
 
 
 @pytest.mark.parametrize(

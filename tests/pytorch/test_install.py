@@ -128,7 +128,7 @@ def test_a_missing_dependency_is_named_and_no_older_nightly_is_tried(index, put,
 
 
 def test_dependencies_of_a_nightly(index, pypi, put, environment):
-    """Names are normalised, PyPI fills gaps, and nothing else becomes a pre-release."""
+    """Only torch's own prefer its index. Each fills gaps, and nothing becomes a pre-release."""
     needs = ["Typing-Extensions>=4.10", "numpy", "triton==3.6.0+git1", "sympy"]
     index.add_torch(f"{nightly()}+cpu", requires=needs)
     own = index.folder("cpu", "nightly")
@@ -141,11 +141,31 @@ def test_dependencies_of_a_nightly(index, pypi, put, environment):
     put(channel="nightly")
     assert environment.installed() == {
         "torch": f"{nightly()}+cpu",
-        "typing-extensions": "4.12",
+        "typing-extensions": "99",
         "numpy": "2.3.0",
         "triton": "3.6.0+git1",
         "sympy": "1.14",
     }
+
+
+@pytest.mark.parametrize("ahead", [False, True])
+def test_only_torchs_own_packages_come_from_its_index(
+    index, pypi, put, resolve, environment, ahead
+):
+    index.add_torch("2.13.0+cpu", requires=["setuptools", "triton", "helper==1"])
+    make_wheel(index.folder(), "torchrec", requires=["torch", "numpy", "fbgemm-gpu"])
+    for name in ("setuptools", "numpy", "triton", "fbgemm-gpu", "helper"):
+        make_wheel(index.folder(), name, "1")
+        make_wheel(pypi.root, name, "1" if name == "helper" else "2")
+    if ahead:
+        options = TorchOptions(torch_index_url=index.url)
+        installing.prefetch(
+            resolve(companions=("torchrec",)), HOST_PYTHON, Platform.host(), options
+        )
+    put(companions=("torchrec",))
+    newer = {name for name, version in environment.installed().items() if version == "2"}
+    assert newer == {"setuptools", "numpy"}
+    assert not [request for request in downloads(pypi.server) if "helper" in request.path]
 
 
 def test_a_local_torch_gets_its_dependencies(index, pypi, put, environment, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from support import DEV_DIR
 from support.real_torch import PYTHON_VERSION, TORCH_VERSION
+from support.servers import Reply
 from torchship.core.errors import RemoteError
 
 ADD = "import torch; assert (torch.ones(2) + 1).sum() == 4; print(torch.__version__)"
@@ -44,11 +45,12 @@ def test_conda_forge_is_the_last_resort_on_a_laptop(install_real):
     assert "conda-forge's own build" in result.stderr
 
 
-def test_conda_forge_is_opt_in_in_ci(resolve, monkeypatch):
+def test_conda_forge_is_opt_in_in_ci(resolve, serve, monkeypatch):
     monkeypatch.setenv("CI", "true")
     with pytest.raises(RemoteError, match="if --torch-sources lists conda-forge"):
         resolve("2.13")
-    torch = resolve("2.13", torch_sources=("index", "conda-forge"))
+    lacking = serve(lambda _: Reply(404)).url
+    torch = resolve("2.13", torch_sources=("index", "conda-forge"), torch_index_url=lacking)
     assert torch.url.startswith("pytorch-2.13.")
 
 
@@ -66,3 +68,11 @@ def test_conda_forges_companions_match_its_torch(resolve):
 def test_the_variants_of_pypis_builds(resolve, version, cpu, variant):
     torch = resolve(version, cpu=cpu, variant=variant, torch_sources=("pypi",))
     assert (torch.version, len(torch.sha256)) == (version, 64)
+
+
+def test_pypis_companions_that_declare_no_torch(resolve):
+    wishes = ("torchaudio", "torchcodec")
+    found = resolve(
+        "2.9", python="3.12", variant="cu128", torch_sources=("pypi",), companions=wishes
+    )
+    assert found.companions == ("torchaudio==2.9.1", "torchcodec==0.9.1")

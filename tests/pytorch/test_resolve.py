@@ -20,8 +20,8 @@ def tag(abi, platform="manylinux_2_28_x86_64"):
 
 
 @pytest.fixture
-def index_down(monkeypatch, pypi):
-    monkeypatch.setenv("CI", "true")
+def index_down(pypi):
+    """On a laptop. test_failing_sources.py has what happens in CI."""
 
 
 def test_newest_range_and_exact(index, resolve):
@@ -88,6 +88,7 @@ def test_a_local_wheel_keeps_later_sources_unasked(
 
 def test_find_links_may_be_a_page(index, resolve, monkeypatch):
     index.add_torch("2.13.0+cpu")
+    monkeypatch.delenv("CI")
     monkeypatch.setenv("PIP_FIND_LINKS", f"{servers.unreachable_url()} {index.url}/cpu/torch/")
     assert resolve(torch_sources=("local",)).version == "2.13.0+cpu"
 
@@ -127,6 +128,7 @@ def test_a_wheel_with_no_label_gets_its_variant_from_its_metadata(
 
 @pytest.mark.parametrize("ranges", [True, False])
 def test_metadata_is_read_from_the_wheel_when_there_is_no_sidecar(index, pypi, resolve, ranges):
+    index.add_torch("2.13.0+cpu")
     pypi.sidecars, pypi.ranges = False, ranges
     files = {"torch/lib/large.so": os.urandom(2**20), "torch/version.py": "cuda = '11.8'"}
     files |= {f"torch/{'long' * 20}{number}.h": "" for number in range(2500)}
@@ -139,7 +141,7 @@ def test_metadata_is_read_from_the_wheel_when_there_is_no_sidecar(index, pypi, r
 def test_an_unreachable_index_falls_through_with_one_notice(index_down, pypi, resolver, capsys):
     make_torch(pypi.root, "2.14.0", requires=CUDA_13)
     make_torch(pypi.root, "2.7.1", requires=CUDA_12_6)
-    shared = resolver()
+    shared = resolver(torch_sources=("index", "pypi"))
     found = [shared.resolve(Python(11), Platform(), Variant.parse(v)) for v in ("cu130", "cu126")]
     assert [torch.version for torch in found] == ["2.14.0", "2.7.1"]
     log = capsys.readouterr().err
@@ -153,13 +155,13 @@ def test_an_unreachable_index_never_changes_variant_or_channel(
 ):
     make_torch(pypi.root, "2.14.0", requires=CUDA_13)
     with pytest.raises(RemoteError, match="No source that answered"):
-        resolve(variant=variant, channel=channel)
+        resolve(variant=variant, channel=channel, torch_sources=("index", "pypi"))
 
 
 def test_a_version_never_released_is_no_match_even_with_the_index_down(index_down, pypi, resolve):
     make_torch(pypi.root, "2.14.0", requires=CUDA_13)
     with pytest.raises(NoMatchError, match=r"its newest versions are 2\.14\.0"):
-        resolve("9.9")
+        resolve("9.9", torch_sources=("index", "pypi"))
 
 
 @pytest.mark.parametrize("faults", [[Reply(429), Reply(503)], [None, None]])
@@ -170,7 +172,10 @@ def test_a_passing_fault_is_outlasted(index, serve, resolve, faults):
     assert resolve(channel="nightly", torch_index_url=shaky.url).version == f"{nightly()}+cpu"
 
 
-def test_an_index_that_refuses_everything_is_skipped_with_a_notice(index, pypi, resolve, capsys):
+def test_an_index_that_refuses_everything_is_skipped_with_a_notice(
+    index, pypi, resolve, capsys, monkeypatch
+):
+    monkeypatch.delenv("CI")
     make_torch(pypi.root, "2.14.0", requires=CUDA_13)
     assert resolve(variant="cu130").source == "pypi"
     assert "/cu130/torch/ answered HTTP 403" in capsys.readouterr().err

@@ -21,7 +21,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from filelock import FileLock
 
-from support import DEV_DIR, ROOT, cli, real_torch, wheels
+from support import DEV_DIR, ROOT, cli, conda_listing, real_torch, wheels
 from torchship.environment import lock
 
 FOLDER = DEV_DIR / "act"
@@ -73,8 +73,8 @@ def mirror_conda(arguments):
             cli.run("setup-conda", "--prefix=env", f"--lock-file={made}", *arguments, cwd=scratch)
 
 
-def _repodata(subdir):
-    """Only packages that are in the cache are listed, so none is ever downloaded."""
+def _repodata(subdir, planned):
+    """Lists the cache's packages, so none is ever downloaded, and those that are only planned."""
     found = {"packages": {}, "packages.conda": {}}
     for path in CONDA_LOCKS.glob("[!.]*"):
         for package in lock.read(path).packages:
@@ -83,6 +83,11 @@ def _repodata(subdir):
                 record["python_site_packages_path"] = record.pop("site_packages", None)
                 kind = "packages.conda" if package.file.endswith(".conda") else "packages"
                 found[kind][package.file] = record
+    records = [record for kind in found.values() for record in kind.values()]
+    real = {(each["name"], *each["version"].split(".")[:2]) for each in records}
+    for file, each in planned.items() if subdir != "noarch" else ():
+        if (each["name"], *each["version"].split(".")[:2]) not in real:
+            found["packages.conda"][file] = each
     return json.dumps({"info": {"subdir": subdir}, **found}).encode()
 
 
@@ -152,6 +157,7 @@ class Indexes:
     def __init__(self, scratch):
         self.scratch = scratch
         self.files = {}
+        self.planned = {}
         self.nightly_version = nightly_torch().name.split("-")[1]
         self.add(nightly_torch(), "nightly")
         self.add(real_torch.find(), "test")
@@ -171,7 +177,11 @@ class Indexes:
     def list_torch(self, pythons, *, channel="nightly", variants=("cpu",), machines=("x86_64",)):
         """List empty torch wheels beside the real one, for cells that are planned and not built."""
         real = self.nightly_version if channel == "nightly" else real_torch.TORCH_VERSION
+        for python in pythons:
+            self.planned |= conda_listing.python(python)
         for variant in variants:
+            if cuda := re.fullmatch(r"cu(\d+)(\d)", variant):
+                self.planned |= conda_listing.cuda(f"{cuda[1]}.{cuda[2]}")
             for abi in ("cp" + python.replace(".", "") for python in pythons):
                 for machine in machines:
                     tag = f"{abi.rstrip('t')}-{abi}-manylinux_2_28_{machine}"
@@ -217,7 +227,7 @@ class Indexes:
                 wheel = indexes.files.get(path.removesuffix(".metadata"))
                 body = _metadata(wheel) if wheel else indexes.page(path.rstrip("/") + "/")
                 if found := re.fullmatch(r"/conda/([\w-]+)/repodata\.json", path):
-                    body = _repodata(found[1])
+                    body = _repodata(found[1], indexes.planned)
                 # torch's index is a bucket, which forbids what it does not hold.
                 status = 200 if body else 403 if path.startswith("/whl/") else 404
                 if self.start(status, len(body), Content_Type="text/html"):

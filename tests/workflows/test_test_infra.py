@@ -88,8 +88,8 @@ def test_scripts_get_the_variables_and_each_starts_afresh(prepare, actions, tmp_
 
     installed = result.run("pre-script").stdout.split()
     assert installed == [
-        *("pip", "install", "torch==2.15.0.dev20260820+cu126", "--index-url", "http://mirror/cu"),
-        *("torchvision", "a>=1", "$(b)"),
+        *("pip", "install", "torch==2.15.0.dev20260820+cu126", "--pre"),
+        *("--index-url", "http://mirror/cu", "torchvision", "a>=1", "$(b)"),
     ]
     seen = result.run("build-command").stdout
     assert seen.startswith("python\nsetup.py\nclean\npython\nsetup.py\nbdist_wheel\n")

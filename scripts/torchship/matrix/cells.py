@@ -15,6 +15,7 @@ from torchship.core import report, threads
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.matrix import rules
 from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.dropped import Dropped
 from torchship.matrix.overrides import RULE_KEYS
 from torchship.matrix.rules import Rule
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
@@ -22,11 +23,8 @@ from torchship.model.versions import LATEST, VersionSpec, nightly_date
 from torchship.project.facts import Project
 from torchship.pytorch.resolve import Resolver
 
-
-@dataclass(frozen=True)
-class Dropped:
-    name: str
-    reason: str
+# What is not known of a variant that has no Python.
+_OPEN_FIELDS = {"python_version", "compiler", "build_name"}
 
 
 @dataclass(frozen=True)
@@ -130,7 +128,10 @@ class CellFinder:
         found = {python for answer in answers if isinstance(answer, list) for python in answer}
         for (variant, platform), answer in zip(pairs, answers, strict=True):
             if isinstance(answer, NoMatchError) and not found:
-                self._fail(f"{variant} on {platform}", answer)
+                fields = axis_fields(Python(0), variant, Compiler(), platform)
+                known = {key: fields[key] for key in fields.keys() - _OPEN_FIELDS}
+                wanted = not self._ruled_out(known)
+                self._fail(f"{variant} on {platform}", answer, variant if wanted else None)
         return sorted(python for python in found if free_threaded or not python.free_threaded)
 
     def supported(self, slot: Slot) -> bool:
@@ -152,8 +153,8 @@ class CellFinder:
             )
         ]
 
-    def _passes(self, name: str, fields: rules.Fields) -> bool:
-        """A term on a field that is not known yet gets the benefit of the doubt."""
+    def _matching(self, fields: rules.Fields) -> tuple[list[Rule], list[Rule]]:
+        """The include and exclude rules. A term on an unknown field gets the benefit of doubt."""
 
         def known(rule: Rule) -> Rule:
             return replace(rule, terms=tuple(term for term in rule.terms if term.key in fields))
@@ -161,6 +162,27 @@ class CellFinder:
         including = [rule for rule in self._include if known(rule).matches(fields)]
         excluding = [rule for rule in self._exclude if known(rule) == rule and rule.matches(fields)]
         self._used |= {rule.text for rule in (*including, *excluding) if known(rule) == rule}
+        return including, excluding
+
+    def _ruled_out(self, fields: rules.Fields) -> bool:
+        including, excluding = self._matching(fields)
+        return bool(excluding or (self._include and not including))
+
+    def _is_wanted(self, slot: Slot, beside: Torch | None) -> bool:
+        """Whether the rules would have kept the slot, with the torch that the others got."""
+
+        def fields(compiler: Compiler) -> rules.Fields:
+            if beside is None:
+                return axis_fields(slot.python, slot.variant, compiler, slot.platform)
+            version = f"{beside.public_version}+{slot.variant}"
+            torch = replace(beside, version=version, variant=slot.variant)
+            return cell_fields(Cell(slot.python, torch, compiler, slot.platform))
+
+        compilers = self._axes.compiler or (Compiler(),)
+        return not all(self._ruled_out(fields(compiler)) for compiler in compilers)
+
+    def _passes(self, name: str, fields: rules.Fields) -> bool:
+        including, excluding = self._matching(fields)
         if excluding:
             self.dropped.append(Dropped(name, f"It matches the exclude rule {excluding[0].text}"))
         elif self._include and not including:
@@ -193,11 +215,13 @@ class CellFinder:
             default=newest,
         )
         resolved = {}
+        beside = next((answer for answer in answers if isinstance(answer, Torch)), None)
         for slot, answer in zip(slots, answers, strict=True):
             if isinstance(answer, Torch):
                 resolved[slot] = answer
             else:
-                self._fail(_label(slot), answer)
+                wanted = self._is_wanted(slot, beside)
+                self._fail(_label(slot), answer, slot.variant if wanted else None)
         return resolved
 
     def _candidates(self, offered: Sequence[Torch]) -> list[Version]:
@@ -213,9 +237,9 @@ class CellFinder:
             return [each for each in versions if (nightly_date(each) or last_day) >= oldest]
         return versions[:1]
 
-    def _fail(self, name: str, error: NoMatchError) -> None:
+    def _fail(self, name: str, error: NoMatchError, variant: Variant | None = None) -> None:
         self._failures.append(error)
-        self.dropped.append(Dropped(name, _reason(error)))
+        self.dropped.append(Dropped(name, _reason(error), variant))
 
     def warn_of_unused(self) -> None:
         for rule in (*self._include, *self._exclude):

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from torchship.builder.commands import CompileOptions
 from torchship.compat.test_infra.commands import TestInfraOptions
 from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split, Tables
+from torchship.environment.commands import EnvironmentOptions
 from torchship.model.axes import Axes
 from torchship.model.row import Claim
 from torchship.pytorch.commands import TorchOptions
@@ -184,6 +186,10 @@ class GenerateOptions(Options):
         metavar="MATRIX",
     )
     matrix: MatrixOptions = group(MatrixOptions)
+    conda: EnvironmentOptions = group(
+        EnvironmentOptions, only=("environment_file",), borrowed_from="wheels"
+    )
+    compiling: CompileOptions = group(CompileOptions, only=("cuda_home",), borrowed_from="wheels")
     inputs: TestInfraOptions = group(TestInfraOptions)
 
 

@@ -10,11 +10,13 @@ from torchship.compat.test_infra import inputs
 from torchship.core import report, values
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.matrix import wheels
-from torchship.matrix.cells import CellFinder, Dropped, Slot
+from torchship.matrix.cells import CellFinder, Slot
 from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.dropped import Dropped, check_release
 from torchship.matrix.identity import Identity, identify
 from torchship.matrix.overrides import Overrides
-from torchship.matrix.plan import Plan, occasion_of
+from torchship.matrix.plan import Plan, named_by, occasion_of
+from torchship.matrix.supplies import JobSettings, Supplies
 from torchship.model.cell import Cell, Channel, Compiler
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, Runner
@@ -57,7 +59,7 @@ def _identity(row: Row, options: MatrixOptions, project: Project, when: Occasion
 
 
 def complete(
-    given: Given, options: MatrixOptions, project: Project, *, rename: bool
+    given: Given, options: MatrixOptions, project: Project, jobs: JobSettings, *, rename: bool
 ) -> tuple[Plan, Given]:
     """The plan, and each of its rows as it was given.
 
@@ -74,12 +76,25 @@ def complete(
         )
         runner = Runner.from_json(row.runner.to_json() | given[index])
         rows[index] = replace(row, runner=runner, checks=(replace(row.checks[0], runner=runner),))
+    named = named_by(options.axes)
+    # In test-infra's form, rows come from its defaults. Any others are the user's own list.
+    if not jobs.expects_images:
+        named |= {each for row in rows.values() for each in (row.cell.python, row.cell.variant)}
+        named |= {each.variant for each in dropped if each.variant}
+    supplies = Supplies(jobs, options.torch)
+    rows = {
+        index: row
+        for index, row in rows.items()
+        if supplies.has_python(row.cell) and supplies.has_toolkit(row)
+    }
+    dropped += supplies.dropped
     if not rows:
         raise NoMatchError(
             "No row is left to build.",
             details=[f"{each.name}: {each.reason}" for each in dropped[:20]],
             fix="Give a matrix with rows that torch has wheels for.",
         )
+    check_release(when, named, list(rows.values()), dropped)
     order = sorted(rows)
     if unnamed := [index for index in order if rename or not rows[index].version]:
         found = _identity(rows[unnamed[0]], options, project, when)

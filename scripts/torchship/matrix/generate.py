@@ -8,11 +8,12 @@ from torchship.compat.test_infra import inputs
 from torchship.compat.test_infra.fields import row_json
 from torchship.core.options import Outputs
 from torchship.matrix import document, plan
-from torchship.matrix.cells import Dropped
 from torchship.matrix.commands import GenerateOptions, MatrixOptions
 from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
+from torchship.matrix.dropped import Dropped
 from torchship.matrix.plan import Plan, Scope
+from torchship.matrix.supplies import JobSettings
 from torchship.project.facts import Project
 from torchship.project.folder import unpacked
 
@@ -26,10 +27,22 @@ def _translated(options: GenerateOptions, project: Project) -> MatrixOptions:
     return replace(own, axes=axes, torch=inputs.sources_of(options.inputs, own.torch))
 
 
+def _jobs(options: GenerateOptions) -> JobSettings:
+    cells = options.matrix.cells
+    channels = tuple(dict.fromkeys([*options.matrix.torch.channels, *options.conda.channels]))
+    return JobSettings(
+        conda=replace(options.conda, channels=channels),
+        cuda_home=options.compiling.cuda_home,
+        runner=cells.runner if options.complete and cells.given_by("runner") == "caller" else (),
+        expects_images=inputs.is_wanted(options.inputs),
+    )
+
+
 def _as_test_infra(options: GenerateOptions, project: Project) -> Plan:
     own = _translated(options, project)
     own = replace(own, axes=inputs.with_variants(options.inputs, own.axes))
-    planned = plan.plan(own, project, Scope(free_threaded=True, needs_name=False))
+    scope = Scope(free_threaded=True, needs_name=False, jobs=_jobs(options))
+    planned = plan.plan(own, project, scope)
     if not options.inputs.build_python_only:
         return planned
     oldest = min(row.cell.python for row in planned.rows)
@@ -45,11 +58,13 @@ def _planned(options: GenerateOptions, project: Project) -> tuple[Plan, Given]:
         # There, the job that made the rows may have had another checkout.
         rename = as_test_infra or bool(options.matrix.version.package_version)
         given = document.read(options.complete).rows
-        return complete(given, _translated(options, project), project, rename=rename)
+        return complete(
+            given, _translated(options, project), project, _jobs(options), rename=rename
+        )
     planned = (
         _as_test_infra(options, project)
         if as_test_infra
-        else plan.plan(options.matrix, project, Scope())
+        else plan.plan(options.matrix, project, Scope(jobs=_jobs(options)))
     )
     stable = inputs.stable_version(planned.rows[0].cell.torch, options.matrix.torch)
     return planned, [{"stable_version": stable} for _ in planned.rows]

@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from torchship.compat.test_infra.fields import cell_fields
 from torchship.core import report
 from torchship.matrix import release, rules, wheels
-from torchship.matrix.cells import CellFinder, Dropped
+from torchship.matrix.cells import CellFinder
 from torchship.matrix.commands import MatrixOptions, VersionOptions
+from torchship.matrix.dropped import Dropped, check_release
 from torchship.matrix.identity import identify
 from torchship.matrix.overrides import RULE_KEYS, Overrides
 from torchship.matrix.rules import Rule
-from torchship.model.cell import Cell, Compiler, Platform, Python
+from torchship.matrix.supplies import JobSettings, Supplies
+from torchship.model.axes import Axes
+from torchship.model.cell import Cell, Compiler, Platform, Python, Variant
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row
 from torchship.project.facts import Project
@@ -38,13 +41,15 @@ class Plan:
 class Scope:
     """With a `machine`, the plan is for that one alone, and needs no name or version.
 
-    `scripted` says that scripts may compile behind the backend's back.
+    `scripted` says that scripts may compile behind the backend's back. With `jobs`, rows that
+    those jobs could not build are dropped.
     """
 
     machine: Platform | None = None
     scripted: bool = True
     free_threaded: bool = False
     needs_name: bool = True
+    jobs: JobSettings | None = None
 
 
 def occasion_of(options: VersionOptions, project: Project) -> Occasion:
@@ -52,6 +57,11 @@ def occasion_of(options: VersionOptions, project: Project) -> Occasion:
     if project.is_source_distribution and options.build_kind == "auto" and not when.tagged:
         return replace(when, kind="project", channel="release")
     return when
+
+
+def named_by(axes: Axes) -> set[Python | Variant]:
+    labels = (spec.variant for spec in axes.torch_version if spec.variant)
+    return {*axes.python_version, *axes.variant, *labels}
 
 
 def plan(options: MatrixOptions, project: Project, scope: Scope) -> Plan:
@@ -66,13 +76,22 @@ def plan(options: MatrixOptions, project: Project, scope: Scope) -> Plan:
         finder.warn_of_unused()
         overrides.warn_of_unused(cells)
 
+    supplies = Supplies(scope.jobs, options.torch)
     identity = identify(
         project, options, when, cells[0], local=local, needs_name=scope.needs_name and not local
     )
     nightly = when.channel == "nightly"
-    rows = [wheels.row_of(cell, options, overrides, identity, nightly=nightly) for cell in cells]
-    rows = wheels.mark_for_publishing(wheels.merge(rows))
+    rows = [
+        wheels.row_of(cell, options, overrides, identity, nightly=nightly)
+        for cell in filter(supplies.has_python, cells)
+    ]
+    # A cell that only tests another's wheel needs no toolkit.
+    rows = wheels.mark_for_publishing(list(filter(supplies.has_toolkit, wheels.merge(rows))))
     dropped = finder.dropped
+    dropped += supplies.dropped
+    if not rows:
+        raise finder.nothing_left()
+    check_release(when, named_by(options.axes), rows, dropped)
     if when.event and rules.wants_few_rows(when.event, options.full_matrix_label):
         rows, spared = _for_pull_request(rows, preferred)
         labels = " or ".join(options.full_matrix_label)

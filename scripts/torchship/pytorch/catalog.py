@@ -37,6 +37,8 @@ class Catalog:
         self._failures: dict[str, RemoteError] = {}
         self._locks: dict[str, threading.Lock] = {}
         self._hasty = True
+        # In CI nobody reads a notice, so a source that fails never gives way to the next.
+        self.strict = settings.in_ci()
 
     @functools.cached_property
     def sources(self) -> tuple[SourceName, ...]:
@@ -96,6 +98,12 @@ class Catalog:
         self._failures.clear()
         return True
 
+    def require_admission(self, channel: Channel, variant: Variant) -> None:
+        """The index answers 403 for what it lacks, but a proxy or a firewall does so for all."""
+        pages = [f"{self.index_url(channel, each)}/torch/" for each in (variant, Variant())]
+        if all(self.page(url).status == 403 for url in (*pages, f"{self.channel_url(channel)}/")):
+            raise RemoteError(f"{self.channel_url(channel)} answers HTTP 403 for every page.")
+
     def index_variants(self, channel: Channel) -> set[Variant]:
         """Every variant that the index has a folder or a torch for, dead ones too."""
         root = self.channel_url(channel)
@@ -129,8 +137,10 @@ class Catalog:
             if re.match(r"https?://", place):
                 address = self.client.learn(Url.parse(place))
                 try:
-                    found += self.client.page(address, hasty=True).wheels
+                    found += self.page(address).wheels
                 except RemoteError as error:
+                    if self.strict:
+                        raise
                     report.notice(
                         f"Looking for torch without this find-links page: {error.message}"
                     )

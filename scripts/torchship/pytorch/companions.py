@@ -11,6 +11,7 @@ from packaging.version import Version
 
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError
 from torchship.model import versions
+from torchship.pytorch import compatibility_table
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import SourceName
 from torchship.pytorch.links import Link, newest_first
@@ -48,7 +49,10 @@ def pin(companion: Requirement, version: object) -> str:
 
 
 class Chooser:
-    """Chooses companions for a torch from `source`. `index` overrides the catalog's folder."""
+    """Chooses companions for a torch from `source`. `index` overrides the catalog's folder.
+
+    `unchecked` collects the compiled wheels of which nothing tells whether they fit.
+    """
 
     def __init__(
         self, catalog: Catalog, source: SourceName, wanted: Wanted, *, index: str = ""
@@ -56,6 +60,7 @@ class Chooser:
         self._catalog, self._source, self._wanted = catalog, source, wanted
         self._index = index or catalog.index_url(wanted.channel, wanted.variant)
         self.failure: RemoteError | None = None
+        self.unchecked: set[Link] = set()
 
     def choose(
         self, torch: Link, companions: Sequence[Requirement], *, held_back: bool
@@ -81,6 +86,12 @@ class Chooser:
 
     def offered(self, torch: Link, companion: Requirement) -> Iterator[list[Link]]:
         """Each source's wheels, newest first. A source is asked only if the reader goes on."""
+        return (usable for usable, _ in self._listings(torch, companion))
+
+    def _listings(
+        self, torch: Link, companion: Requirement
+    ) -> Iterator[tuple[list[Link], list[Link]]]:
+        """Each source's usable wheels, and all that it lists."""
         order = [self._source]
         if self._source != "pypi":
             others: list[SourceName] = ["index", "pypi"]
@@ -90,11 +101,14 @@ class Chooser:
             try:
                 listed = self._listed(source, companion.name)
             except RemoteError as error:
+                if self._catalog.strict:
+                    raise
                 self.failure = error
                 if wanted.channel != "release":
                     return
                 continue
-            yield newest_first([w for w in listed if self._usable(w, source, torch, companion)])
+            usable = [w for w in listed if self._usable(w, source, torch, companion)]
+            yield newest_first(usable), listed
             # What torch's index lists must never give way to a release from PyPI.
             if source == "index" and listed:
                 return
@@ -122,17 +136,62 @@ class Chooser:
 
     def _agreeing(self, torch: Link, companion: Requirement, held_back: bool) -> Iterator[Link]:
         day = versions.nightly_date(torch.version)
-        for wheels in self.offered(torch, companion):
+        for wheels, listed in self._listings(torch, companion):
             for wheel in wheels:
-                needs = ",".join(str(each.specifier) for each in self._needs(wheel, "torch"))
-                pinned = re.fullmatch(r"==([^=,*]+)", needs)
+                pinned = self._pinned(wheel)
                 # Below a version that pins an older torch, none pins a newer one.
-                if pinned and Version(pinned[1]) < Version(torch.version.public):
+                if pinned and pinned < Version(torch.version.public):
                     break
                 # A nightly that pins no torch was built against the torch of its own day.
                 later = day and (versions.nightly_date(wheel.version) or day) > day
-                if self._admits(wheel, torch) and not (held_back and later and not pinned):
+                if not self._admits(wheel, torch) or (held_back and later and not pinned):
+                    continue
+                nightly = versions.nightly_date(wheel.version)
+                if pinned or nightly or self._may_fit(wheel, torch, companion, listed):
                     yield wheel
+
+    def _may_fit(
+        self, wheel: Link, torch: Link, companion: Requirement, listed: list[Link]
+    ) -> bool:
+        """Judge a release that pins no torch by what the package's other releases say."""
+        releases = self._releases(listed)
+        own, wanted = Version(wheel.version.public), Version(torch.version.base_version)
+        silent = not self._torch_range(wheel)
+        if silent and not wheel.name.is_pure:
+            newest = next(iter(releases.values()), wheel)
+            description = self._catalog.metadata.description(newest)
+            if table := compatibility_table.parse(description, wheel.project):
+                torches = compatibility_table.torches_for(table, own)
+                return torches is not None and wanted in torches
+        if wheel.named or any(each.operator == "==" for each in companion.specifier):
+            return True
+        # The index still lists releases from before a package was compiled against torch.
+        if any(self._pinned(each) for version, each in releases.items() if version > own):
+            return False
+        if silent and not wheel.name.is_pure:
+            older = (each for version, each in releases.items() if version < own)
+            last = next(filter(self._torch_range, older), None)
+            # It came after the release for that torch, and so was built on a later one.
+            if last and (pinned := self._pinned(last)):
+                return wanted.release[:2] > pinned.release[:2]
+            self.unchecked.add(wheel)
+        return True
+
+    def _releases(self, listed: list[Link]) -> dict[Version, Link]:
+        """One wheel of each version, for whichever Python and platform, newest first."""
+        wanted = self._wanted
+        found: dict[Version, Link] = {}
+        for wheel in sorted(listed, key=lambda each: not each.fits(wanted.python, wanted.platform)):
+            if not (wheel.yanked or (wheel.version.is_prerelease and wanted.channel == "release")):
+                found.setdefault(Version(wheel.version.public), wheel)
+        return {version: found[version] for version in sorted(found, reverse=True)}
+
+    def _torch_range(self, wheel: Link) -> str:
+        return ",".join(filter(None, (str(each.specifier) for each in self._needs(wheel, "torch"))))
+
+    def _pinned(self, wheel: Link) -> Version | None:
+        found = re.fullmatch(r"==([^=,*]+)", self._torch_range(wheel))
+        return Version(found[1]) if found else None
 
     def _needs(self, wheel: Link, project: str) -> list[Requirement]:
         wanted = self._wanted
@@ -149,7 +208,9 @@ class Chooser:
         newest = next((wheels[0] for wheels in self.offered(torch, companion) if wheels), None)
         if newest is None:
             return f"no wheel of {companion} goes with torch {torch.version}"
-        needs = ", ".join(map(str, self._needs(newest, "torch"))) or "a later torch"
+        needs = "another torch"
+        if not self._admits(newest, torch):
+            needs = ", ".join(map(str, self._needs(newest, "torch")))
         return (
             f"no {companion} goes with torch {torch.version}: "
             f"the newest, {newest.version}, needs {needs}"

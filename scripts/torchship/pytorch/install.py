@@ -14,7 +14,7 @@ from torchship.environment import create, installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
-from torchship.pytorch import bytecode, companions, conda_forge, installed, locate
+from torchship.pytorch import bytecode, companions, conda_forge, general_packages, installed, locate
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
@@ -27,12 +27,17 @@ _CACHED_FOR = 24 * 3600
 
 @dataclass(frozen=True)
 class _Order:
-    """What uv is asked for. `receipt` shows that uv's cache got all of it lately."""
+    """What uv is asked for. `receipt` shows that uv's cache got all of it lately.
+
+    `general` is installed first, and from PyPI where that has it.
+    """
 
     lines: tuple[str, ...]
     arguments: tuple[str, ...]
     variables: dict[str, str]
     receipt: Path | None
+    general: tuple[str, ...]
+    general_variables: dict[str, str]
 
     @property
     def cached(self) -> bool:
@@ -68,6 +73,9 @@ def prefetch(torch: Torch, python: Python, platform: Platform, options: TorchOpt
             return
         files.require_space(cache.root(), NEEDED_SPACE[torch.variant.kind], "torch")
         changes = {**order.variables, "UV_CONSTRAINT": ""}
+        if order.general:
+            general = {**changes, **order.general_variables}
+            installer.prefetch(order.general, python, order.arguments, general)
         installer.prefetch(order.lines, python, order.arguments, changes)
         order.confirm()
 
@@ -156,6 +164,13 @@ def _install_wheels(
     def run(*more: str) -> None:
         installer.install(
             environment,
+            order.general,
+            arguments=[*order.arguments, *more],
+            variables=order.general_variables,
+            what="Installing torch's dependencies",
+        )
+        installer.install(
+            environment,
             order.lines,
             arguments=[*order.arguments, *anew, *more],
             variables=order.variables,
@@ -218,14 +233,18 @@ def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptio
     arguments: tuple[str, ...] = ()
     variables: dict[str, str] = {}
     if found.index:
-        # Torch's index goes first, and PyPI serves only what it lacks.
+        # Torch's index goes first for torch's own packages, and PyPI serves what it lacks.
         arguments = ("--index-strategy=unsafe-first-match",)
         variables = {"UV_INDEX": catalog.client.with_credentials(found.index)}
     receipt = None
     if torch.sha256 or torch.channel == "nightly":
         key = files.fingerprint(lines, torch.sha256, found.index, python.abi_tag)
         receipt = cache.UV_RECEIPTS.folder() / key
-    return _Order(tuple(lines), arguments, variables, receipt)
+    general = general_packages.requirements(found, python, platform, catalog) if found.index else []
+    if general:
+        general += [line for line in lines if line.startswith("--find-links")]
+    pypi_first = general_packages.pypi_first(found.index, catalog) if general else {}
+    return _Order(tuple(lines), arguments, variables, receipt, tuple(general), pypi_first)
 
 
 def _address(wheel: Link) -> str:

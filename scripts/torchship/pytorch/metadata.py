@@ -44,6 +44,9 @@ class Reader:
                 found.append(requirement)
         return found
 
+    def description(self, wheel: Link) -> str:
+        return self._text(wheel, _METADATA).replace("\r\n", "\n").partition("\n\n")[2]
+
     def variant(self, torch: Link, platform: Platform) -> Variant:
         """From the label; else from the CUDA runtime it requires; else from its version file."""
         if labelled := versions.label_variant(torch.version.local):
@@ -74,8 +77,9 @@ class Reader:
     def _from_cache_or_server(self, wheel: Link, member: str) -> str:
         key = files.fingerprint(wheel.sha256 or wheel.url, member)
         stored = cache.TORCH_METADATA.folder() / key
-        # Without a hash, nothing shows that the file is still the same.
-        if stored.exists() and (wheel.sha256 or settings.offline()):
+        # Without a hash, only a nightly's name shows that the file is still the same.
+        same = wheel.sha256 or versions.nightly_date(wheel.version)
+        if stored.exists() and (same or settings.offline()):
             return stored.read_text(encoding="utf-8")
         text = self._sidecar(wheel) if member == _METADATA else ""
         text = text or self._from_archive(wheel, member)

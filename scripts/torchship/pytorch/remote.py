@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from torchship.core import cache, files, http, settings, stored
+from torchship.core import cache, files, http, report, settings, stored
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.url import Url
 from torchship.pytorch.links import Link, is_wheel_name
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _MISSING = (403, 404, 410)
 _HASTY_TIMEOUTS = (1, 20)
 _PATIENT_ATTEMPTS = 3
+_CI_TIMEOUTS = (10, 45)
 _SMALLEST_RANGE = 256 * 1024
 
 
@@ -58,9 +59,11 @@ class Client:
         )
 
     def page(self, url: str, *, hasty: bool = False) -> Page:
-        """`hasty` gives up at once on a host that does not answer."""
+        """`hasty` gives up at once on a host that does not answer, except in CI."""
         memo = cache.TORCH_PAGES.folder() / f"{files.fingerprint(url)}.json"
         if settings.offline() and (page := stored.recall(Page, memo)):
+            if settings.in_ci():
+                report.warning(f"--offline is set, so an earlier copy of {url} is used.")
             return page
         response = self._fetch_page(url, hasty)
         if response.status_code in _MISSING:
@@ -72,6 +75,8 @@ class Client:
 
     def _fetch_page(self, url: str, hasty: bool) -> requests.Response:
         headers = {"Accept": "application/vnd.pypi.simple.v1+json, text/html;q=0.5"}
+        if settings.in_ci():
+            return self.get(url, headers=headers, timeout=_CI_TIMEOUTS)
         if not hasty:
             return self.get(url, headers=headers, attempts=_PATIENT_ATTEMPTS)
         try:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeVar
 
@@ -28,7 +28,8 @@ class Resolver:
     """Every method asks the sources in order, and answers from the first that can serve.
 
     NoMatchError means that there is no such torch, and RemoteError that a source which may have
-    it did not answer. A variant or channel of None means that the user named none.
+    it did not answer. In CI, no later source is asked after that. A variant or channel of None
+    means that the user named none.
     """
 
     def __init__(self, options: TorchOptions) -> None:
@@ -134,23 +135,39 @@ class Resolver:
             except (NoMatchError, RemoteError) as error:
                 reasons[source] = f"{source}: {error.message.rstrip('.')}"
                 silent |= isinstance(error, RemoteError)
+                if silent and self.catalog.strict:
+                    raise self._unanswered(wanted, reasons.values()) from error
                 continue
             if "index" in reasons:
+                self._require_admission(wanted)
                 self._say(report.notice, f"Skipping the torch source {reasons['index']}.")
             return found
         if silent and not self._never_released(wanted, sources):
             if self.catalog.become_patient():
                 return self._first(wanted, ask)
-            raise RemoteError(
-                f"No source that answered has {wanted}.",
-                details=reasons.values(),
-                fix="Check the network, or name a mirror with --torch-index-url or wheels with "
-                f"--torch-wheels.{self._conda_hint(wanted)}",
-            )
+            raise self._unanswered(wanted, reasons.values())
         raise NoMatchError(
             f"There is no {wanted}.",
             details=reasons.values(),
             fix=f"Choose another version, variant, channel or Python.{self._conda_hint(wanted)}",
+        )
+
+    def _require_admission(self, wanted: Wanted) -> None:
+        if self.catalog.strict:
+            try:
+                self.catalog.require_admission(wanted.channel, wanted.variant)
+            except RemoteError as error:
+                raise self._unanswered(wanted, [f"index: {error.message}"]) from error
+
+    def _unanswered(self, wanted: Wanted, reasons: Iterable[str]) -> RemoteError:
+        fix = "Check the network, or name a mirror with --torch-index-url or wheels with "
+        fix += "--torch-wheels."
+        if self.catalog.strict:
+            fix += " In CI a source that fails is not skipped: leave it out of --torch-sources."
+        return RemoteError(
+            f"No source that answered has {wanted}.",
+            details=reasons,
+            fix=fix + self._conda_hint(wanted),
         )
 
     def _conda_hint(self, wanted: Wanted) -> str:
@@ -188,6 +205,12 @@ class Resolver:
                 continue
             if obstacle:
                 self._say(report.notice, f"Taking torch {wheel.version}, as {obstacle.message}.")
+            for each in filter(chooser.unchecked.__contains__, chosen):
+                self._say(
+                    report.warning,
+                    f"{each.project} {each.version} does not say which torch it needs, and is "
+                    f"taken to fit {wheel.version}. Name its version in companions to be sure.",
+                )
             pins = map(companions.pin, self._companions, (each.version for each in chosen))
             return replace(self._describe(wheel, source, wanted), companions=tuple(pins))
         assert obstacle

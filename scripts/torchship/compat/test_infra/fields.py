@@ -36,9 +36,11 @@ def cell_fields(cell: Cell) -> dict[str, Any]:
     return rows.cell_fields(cell) | _aliases(cell.python, cell.variant, cell.platform)
 
 
-def install_arguments(torch: Torch) -> str:
+def install_arguments(torch: Torch, *, pre: bool = False) -> str:
+    """With `pre`, packages that a script adds beside a nightly torch are nightlies too."""
+    early = " --pre" if pre and torch.channel == "nightly" else ""
     index = f" --index-url {torch.index_url}" if torch.source == "index" else ""
-    return f"install torch=={torch.version}{index}"
+    return f"install torch=={torch.version}{early}{index}"
 
 
 def row_json(row: Row, stable_version: str = "") -> dict[str, Any]:

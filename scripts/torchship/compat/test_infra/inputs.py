@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,8 +86,12 @@ def stable_version(torch: Torch, sources: TorchOptions) -> str:
     """The newest release, beside a nightly from the index; else ''."""
     releases = []
     if torch.channel == "nightly" and torch.source == "index":
-        with suppress(RemoteError):
-            releases = Catalog(sources).wheels("index", "torch", "release", torch.variant)
+        catalog = Catalog(sources)
+        try:
+            releases = catalog.wheels("index", "torch", "release", torch.variant)
+        except RemoteError:
+            if catalog.strict:
+                raise
     final = [each.version for each in releases if not each.version.is_prerelease]
     return max(final).public if final else ""
 

@@ -68,7 +68,7 @@ def _file_variables(row: Row) -> dict[str, str]:
         "VERSION_SUFFIX": row.local_label and f"+{row.local_label}",
         "PYTORCH_VERSION_SUFFIX": f"+{torch.variant}",
         "WHEEL_DIR": f"{torch.variant}/",
-        "PIP_INSTALL_TORCH": f"pip {install_arguments(torch)}",
+        "PIP_INSTALL_TORCH": f"pip {install_arguments(torch, pre=True)}",
         # As in test-infra, for scripts that read it. Nothing here uploads to it.
         "PYTORCH_S3_BUCKET_PATH": f"s3://pytorch/whl/{channel}{torch.variant}/",
     }

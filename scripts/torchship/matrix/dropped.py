@@ -1,0 +1,53 @@
+"""What a plan leaves out, and what a release may not leave out."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from torchship.core import report
+from torchship.core.errors import NoMatchError
+from torchship.model.cell import Python, Variant
+from torchship.model.occasion import Occasion
+from torchship.model.row import Row
+
+
+@dataclass(frozen=True)
+class Dropped:
+    """`variant` is set where the cell was wanted and cannot be built.
+
+    `lacking` is the Python that cannot be had, or the variant whose toolkit cannot.
+    """
+
+    name: str
+    reason: str
+    variant: Variant | None = None
+    lacking: Python | Variant | None = None
+
+
+def check_release(
+    when: Occasion,
+    named: Collection[Python | Variant],
+    rows: Sequence[Row],
+    dropped: Sequence[Dropped],
+) -> None:
+    """A version is published once, so it must not go out without what the user named."""
+    if not (when.publish and when.event and when.event.tag):
+        return
+    served = {cell.variant for row in rows for cell in (row.cell, *row.test_cells)}
+    lost = [each for each in dict.fromkeys(dropped) if each.variant]
+    causes = {
+        each: each.lacking if each.lacking in named else each.variant
+        for each in lost
+        if each.lacking in named or (each.variant in named and each.variant not in served)
+    }
+    if causes:
+        missing = (f"Python {c}" if isinstance(c, Python) else str(c) for c in causes.values())
+        raise NoMatchError(
+            f"This release names {', '.join(dict.fromkeys(missing))}, which cannot be built.",
+            details=[f"{each.name}: {each.reason}" for each in causes][:20],
+            fix="Mend the cause above. To release without it, stop naming it or add an exclude "
+            "rule.",
+        )
+    if partly := [each.name for each in lost if each.variant in named]:
+        report.warning(f"This release goes out without {', '.join(partly)}; see the dropped cells.")
