@@ -19,10 +19,15 @@ case ${JOB_TIMEOUT:-} in
     ;;
 esac
 
-# A container's home is a mount of its own, from which no file can be linked into an environment.
-if [ -n "${JOB_CONTAINER:-}" ] && [ -z "${TORCHSHIP_CACHE_DIR:-}${XDG_CACHE_HOME:-}" ] &&
-    [ ! -e "$HOME/.cache/torchship" ]; then
-    echo "TORCHSHIP_CACHE_DIR=$RUNNER_TEMP/torchship-cache" >>"$GITHUB_ENV"
+# Where the cache ends with the job, packages move out of it, and are on the disk once.
+if [ -z "${TORCHSHIP_CACHE_DIR:-}${XDG_CACHE_HOME:-}" ] && [ ! -e "${HOME:-}/.cache/torchship" ]; then
+    if [ -n "${JOB_CONTAINER:-}" ]; then
+        # A container's home is a mount of its own, from which no file can be moved.
+        echo "TORCHSHIP_CACHE_DIR=$RUNNER_TEMP/torchship-cache" >>"$GITHUB_ENV"
+    fi
+    if [ -n "${JOB_CONTAINER:-}" ] || [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ]; then
+        echo "TORCHSHIP_THROWAWAY_CACHE=${TORCHSHIP_THROWAWAY_CACHE:-true}" >>"$GITHUB_ENV"
+    fi
 fi
 
 # checkout does this for its own step only. In a container the workspace has another owner.

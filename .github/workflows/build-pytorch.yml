@@ -107,7 +107,7 @@ jobs:
       options: ${{ inputs.container-options }}
       # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
       # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
     timeout-minutes: ${{ inputs.timeout-minutes }}
     permissions:
       contents: read

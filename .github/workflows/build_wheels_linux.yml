@@ -181,6 +181,7 @@ jobs:
           test-infra: true
           complete: ${{ inputs.build-matrix }}
           platform: ${{ inputs.architecture }}
+          runner: ${{ inputs.runner }}
       - id: rows
         name: Check the inputs
         uses: $/actions/test-infra-plan
@@ -218,7 +219,7 @@ jobs:
       options: ${{ matrix.container_options }}
       # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
       # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
     timeout-minutes: ${{ inputs.timeout }}
     permissions:
       contents: read

@@ -338,7 +338,7 @@ jobs:
       options: ${{ matrix.container_options }}
       # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
       # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
     timeout-minutes: ${{ matrix.timeout }}
     permissions:
       contents: read
@@ -460,7 +460,7 @@ jobs:
       options: ${{ matrix.container_options }}
       # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
       # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
+      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
     timeout-minutes: ${{ matrix.timeout }}
     permissions:
       contents: read

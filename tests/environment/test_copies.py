@@ -157,3 +157,13 @@ def test_an_environment_in_use_is_neither_lent_nor_evicted(channel):
     for number in range(6):
         borrow(key=str(number) * 16)
     assert len(list(cache.WORK.folder().glob("kept-*"))) == 4
+
+
+def test_packages_move_out_of_a_cache_that_ends_with_the_job(channel, tmp_path, monkeypatch):
+    channel.add("tool", files=FILES)
+    monkeypatch.setenv("TORCHSHIP_THROWAWAY_CACHE", "true")
+    first = install(tmp_path / "first")
+    assert (first / "a/x").stat().st_nlink == 1
+    assert not list(tmp_path.glob("cache/conda/packages/*/a"))
+    edit_unseen(first / "a/x")
+    assert held(install(tmp_path / "second")) == FILES

@@ -96,6 +96,7 @@ def test_a_container_job_gets_a_trusted_workspace_a_near_cache_and_a_deadline(ba
     assert f"directory = {foreign}" in (tmp_path / ".gitconfig").read_text()
     exported = dict(line.split("=") for line in (tmp_path / "env").read_text().split())
     assert exported["TORCHSHIP_CACHE_DIR"] == "/temp/torchship-cache"
+    assert exported["TORCHSHIP_THROWAWAY_CACHE"] == "true"
     assert started <= int(exported["TORCHSHIP_DEADLINE"]) - 54 * 60 <= time.time()
 
 

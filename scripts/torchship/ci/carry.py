@@ -78,7 +78,9 @@ def _plan(options: CarryOptions) -> Outputs:
         )
         return outputs
     keys = _keys(options)
-    if level != "all":
+    if level == "all":
+        github.export_variable(cache.THROWAWAY_VARIABLE, "false")
+    else:
         keys = replace(keys, downloads="")
     stored.write(_home() / "state.json", keys)
     _use_areas()

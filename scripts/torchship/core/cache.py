@@ -13,6 +13,7 @@ from torchship.core import report, settings
 from torchship.core.errors import BadInputError
 
 MARKER = ".made-by-torchship"
+THROWAWAY_VARIABLE = "TORCHSHIP_THROWAWAY_CACHE"
 _ASIDE = "-torchship"
 # The markers that this process holds open, by device and inode.
 _held: dict[tuple[int, int], int] = {}
@@ -22,6 +23,11 @@ def root() -> Path:
     if given := os.environ.get(settings.CACHE_DIR_VARIABLE):
         return Path(given).absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torchship"
+
+
+def gives_away_to(prefix: Path) -> bool:
+    """Whether packages move into this environment: the cache ends with the job, so need not copy."""
+    return os.environ.get(THROWAWAY_VARIABLE) == "true" and not prefix.is_relative_to(root())
 
 
 def _is_of_others(top: Path) -> bool:

@@ -263,7 +263,10 @@ def install(
         for record in prefix.glob("conda-meta/*.json"):
             record.unlink()
     store = cache.CONDA_PACKAGES.folder()
-    missing = _missing(packages, store)
+    present = {path.stem for path in prefix.glob("conda-meta/*.json")}
+    new = [each for each in packages if each.stem not in present]
+    missing = _missing(new, store)
+    moving = cache.gives_away_to(prefix) and len(missing) == len(new)
     remote = [each for each in missing if not address(each.channel).startswith("file:")]
     if remote and settings.offline():
         raise RemoteError(
@@ -271,9 +274,8 @@ def install(
             fix="Run once without --offline.",
         )
     # Conda packages unpack to about four times their size.
-    present = {path.stem for path in prefix.glob("conda-meta/*.json")}
     fetched = 4 * sum(each.size for each in missing)
-    copied = 4 * sum(each.size for each in packages if each.stem not in present)
+    copied = 4 * sum(each.size for each in new)
     files.require_space(store, fetched, "The conda environment")
     if not reuse.make_room(prefix, copied):
         files.require_space(prefix, copied, "The conda environment")
@@ -281,8 +283,8 @@ def install(
     download = report.size(sum(each.size for each in missing))
     report.progress(f"{len(packages)} conda packages, {download} to download")
 
-    # A hard link would let a build's edit of a file reach the cache, and every other build.
-    config = rattler.Config.from_toml("allow-hard-links = false")
+    # A lasting hard link would let a build's edit of a file reach the cache, and every other build.
+    config = rattler.Config.from_toml(f"allow-hard-links = {str(moving).lower()}")
 
     # A package that another cell is still unpacking looks damaged, so only one of them fetches.
     with files.locked("conda's downloads") if missing else nullcontext():
@@ -302,5 +304,7 @@ def install(
             ),
         )
         for folder in lacking:
+            if moving:
+                shutil.rmtree(folder, ignore_errors=True)
             with suppress(FileNotFoundError):
                 (folder / _INSPECTED).touch()

@@ -17,6 +17,7 @@ from torchship.core.errors import BadInputError, TorchshipError, of_system
 from torchship.core.options import Outputs, declared
 from torchship.matrix import plan
 from torchship.matrix.plan import Scope
+from torchship.matrix.supplies import JobSettings
 from torchship.model.cell import Platform
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of
@@ -41,7 +42,8 @@ def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
     version, build = options.matrix.version, options.build
     # A dry run for a named event shows what CI would do, on every platform.
     as_in_ci = options.dry_run and bool(version.event or version.ref)
-    scope = Scope() if as_in_ci else Scope(Platform.host(), scripted=build.is_scripted)
+    jobs = JobSettings(conda=options.conda, cuda_home=build.compiling.cuda_home)
+    scope = Scope(jobs=jobs) if as_in_ci else Scope(Platform.host(), scripted=build.is_scripted)
     with report.stage("Plan"):
         planned = plan.plan(options.matrix, Project(project, version.version_file), scope)
     if options.dry_run or planned.dropped:

@@ -14,7 +14,7 @@ from torchship.environment import create, installer, reuse
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
-from torchship.pytorch import bytecode, companions, conda_forge, installed, locate
+from torchship.pytorch import bytecode, companions, conda_forge, general_packages, installed, locate
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
@@ -27,12 +27,17 @@ _CACHED_FOR = 24 * 3600
 
 @dataclass(frozen=True)
 class _Order:
-    """What uv is asked for. `receipt` shows that uv's cache got all of it lately."""
+    """What uv is asked for. `receipt` shows that uv's cache got all of it lately.
+
+    `general` is installed first, and from PyPI where that has it.
+    """
 
     lines: tuple[str, ...]
     arguments: tuple[str, ...]
     variables: dict[str, str]
     receipt: Path | None
+    general: tuple[str, ...]
+    general_variables: dict[str, str]
 
     @property
     def cached(self) -> bool:
@@ -68,6 +73,9 @@ def prefetch(torch: Torch, python: Python, platform: Platform, options: TorchOpt
             return
         files.require_space(cache.root(), NEEDED_SPACE[torch.variant.kind], "torch")
         changes = {**order.variables, "UV_CONSTRAINT": ""}
+        if order.general:
+            general = {**changes, **order.general_variables}
+            installer.prefetch(order.general, python, order.arguments, general)
         installer.prefetch(order.lines, python, order.arguments, changes)
         order.confirm()
 
@@ -160,13 +168,21 @@ def _install_wheels(
         )
     order = _order(torch, environment.python_version, platform, options)
     fits_twice = _make_room(environment, torch, order, options)
-    linking = {} if fits_twice else {"UV_LINK_MODE": "hardlink"}
+    moving = not fits_twice or cache.gives_away_to(environment.prefix)
+    linking = {"UV_LINK_MODE": "hardlink"} if moving else {}
     had = environment.installed()
     before = installed.distribution(environment)
     # uv takes a torch from the same address for the same file.
     anew = ["--reinstall-package=torch"] if before and before.version == torch.version else []
 
     def run(*more: str) -> None:
+        installer.install(
+            environment,
+            order.general,
+            arguments=[*order.arguments, *more],
+            variables=order.general_variables,
+            what="Installing torch's dependencies",
+        )
         installer.install(
             environment,
             order.lines,
@@ -184,8 +200,9 @@ def _install_wheels(
             fix="No older torch is tried. Make the package named above available, or name "
             "another torch with --torch-version.",
         ) from error
-    if linking:
+    if not fits_twice:
         report.notice("The disk has room for one torch, so it moves out of the cache.")
+    if moving:
         now = environment.installed()
         installer.forget(sorted({"torch", *(name for name in now if had.get(name) != now[name])}))
     present = installed.distribution(environment)
@@ -208,6 +225,15 @@ def _from_cache_first(order: _Order, run: Callable[..., None]) -> None:
         order.confirm()
 
 
+def _can_link(source: Path, target: Path) -> bool:
+    """Two mounts of one disk share their device number, and still no link crosses them."""
+    with files.temporary(".link-", source) as here, files.temporary(".link-", target) as there:
+        (here / "file").touch()
+        with suppress(OSError):
+            (there / "file").hardlink_to(here / "file")
+        return (there / "file").exists()
+
+
 def _make_room(
     environment: Environment, torch: Torch, order: _Order, options: TorchOptions
 ) -> bool:
@@ -221,7 +247,7 @@ def _make_room(
             # That took the folder and its marker with it.
             cache.UV.folder()
         files.require_space(store, needed, purpose)
-    if environment.prefix.stat().st_dev != store.stat().st_dev:
+    if not _can_link(store, environment.prefix):
         files.require_space(environment.prefix, needed, purpose)
         return True
     return reuse.make_room(store, needed if order.cached else 2 * needed)
@@ -239,7 +265,7 @@ def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptio
     arguments: tuple[str, ...] = ()
     variables: dict[str, str] = {}
     if found.index:
-        # Torch's index goes first, and PyPI serves only what it lacks.
+        # Torch's index goes first for torch's own packages, and PyPI serves what it lacks.
         arguments = ("--index-strategy=unsafe-first-match",)
         variables = {"UV_INDEX": catalog.client.with_credentials(found.index)}
     receipt = None
@@ -249,7 +275,11 @@ def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptio
         wanted = (lines, torch.sha256, local, python.abi_tag, str(platform))
         key = files.fingerprint(wanted, found.index, installer.sources_key())
         receipt = cache.UV_RECEIPTS.folder() / key
-    return _Order(tuple(lines), arguments, variables, receipt)
+    general = general_packages.requirements(found, python, platform, catalog) if found.index else []
+    if general:
+        general += [line for line in lines if line.startswith("--find-links")]
+    pypi_first = general_packages.pypi_first(found.index, catalog) if general else {}
+    return _Order(tuple(lines), arguments, variables, receipt, tuple(general), pypi_first)
 
 
 def _address(wheel: Link) -> str:
