@@ -46,7 +46,7 @@ runs:
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
       TORCHSHIP_STDIN_INPUT: needs
-    run: |
+    run: | # zizmor: ignore[template-injection] it stays data
       exec sh "$GITHUB_ACTION_PATH/../../scripts/run" gate <<'INPUT'
       ${{ toJSON(inputs.needs) }}
       INPUT

@@ -262,7 +262,7 @@ runs:
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
       TORCHSHIP_STDIN_INPUT: complete
-    run: |
+    run: | # zizmor: ignore[template-injection] it stays data
       exec sh "$GITHUB_ACTION_PATH/../../scripts/run" generate-matrix <<'INPUT'
       ${{ toJSON(inputs.complete) }}
       INPUT

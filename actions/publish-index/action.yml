@@ -107,7 +107,7 @@ runs:
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
       TORCHSHIP_STDIN_INPUT: matrix
-    run: |
+    run: | # zizmor: ignore[template-injection] it stays data
       exec sh "$GITHUB_ACTION_PATH/../../scripts/run" publish-index <<'INPUT'
       ${{ toJSON(inputs.matrix) }}
       INPUT

@@ -86,8 +86,9 @@ def action(command: Command, *, at_root: bool = False) -> str:
             for name, text in command.outputs.items()
         }
     document["runs"] = {"using": "composite", "steps": [step]}
-    return HEADER + yaml.dump(
-        document, Dumper=_Dumper, sort_keys=False, width=100, allow_unicode=True
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, width=100, allow_unicode=True)
+    return HEADER + text.replace(
+        "run: |", "run: | # zizmor: ignore[template-injection] it stays data"
     )
 
 

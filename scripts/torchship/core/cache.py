@@ -26,7 +26,7 @@ def root() -> Path:
 
 
 def gives_away_to(prefix: Path) -> bool:
-    """Whether packages move into this environment: the cache ends with the job, so need not copy."""
+    """Whether packages move into this environment, since the cache ends with the job anyway."""
     return os.environ.get(THROWAWAY_VARIABLE) == "true" and not prefix.is_relative_to(root())
 
 
