@@ -1,4 +1,4 @@
-# Proposes newer Python locks and action pins in one pull request.
+# Proposes newer Python locks, action pins and tables of torch in one pull request.
 name: Refresh pins and locks
 on:
   schedule:
@@ -24,6 +24,7 @@ jobs:
         run: |
           mkdir "$RUNNER_TEMP/proposal"
           scripts/dev python -m maintenance.pins > "$RUNNER_TEMP/proposal/notes"
+          scripts/dev python -m maintenance.torch_tables >> "$RUNNER_TEMP/proposal/notes"
           scripts/dev python -m maintenance.lock --upgrade
           git diff > "$RUNNER_TEMP/proposal/patch"
           git diff --quiet || echo changed=true >> "$GITHUB_OUTPUT"

@@ -131,6 +131,7 @@ def test_a_real_conda_finds_the_environment_by_name_and_never_asks_defaults(
     torchship, channel, tmp_path
 ):
     channel.add("tool")
+    channel.add("second")
     home, name = tmp_path / "home", f"test-{uuid.uuid4().hex[:8]}"
     home.mkdir()
     (home / ".condarc").write_text(f"channels: [{channel.server.url}/defaults]\n")
@@ -139,12 +140,15 @@ def test_a_real_conda_finds_the_environment_by_name_and_never_asks_defaults(
     script = (
         f"conda run -n {name} python -c 'import sys; print(sys.prefix)'; "
         "conda config --show channels; "
-        f"conda install -n {name} --quiet --no-deps --override-channels -c {channel.url} tool"
+        f"conda install -n {name} --quiet --no-deps --override-channels -c {channel.url} tool; "
+        f"conda install -n {name} --quiet --no-deps -c {channel.url} second nomkl"
     )
     ran = torchship("exec", "--name", name, "--", "sh", "-ec", script, env={"HOME": home})
     assert Path(ran.stdout.splitlines()[0]).resolve() == tmp_path / "env"
     assert "defaults" not in ran.stdout
     assert (tmp_path / "env/share/tool").exists()
+    assert (tmp_path / "env/share/second").exists()
+    assert list(tmp_path.glob("env/conda-meta/nomkl-*")), "conda-forge still counts after -c"
     assert str(tmp_path) not in "".join(path.read_text() for path in home.glob(".conda/*.txt"))
 
 

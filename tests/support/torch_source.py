@@ -7,6 +7,16 @@ commit, and records that commit in `torch.version`. `torch.answer()` calls the c
 import os
 import subprocess
 
+import pytest
+
+from torchship.model.cell import Platform
+from torchship.torch_source.blas import choose_blas
+
+# For a test that compiles it under act, where nothing can be downloaded.
+needs_blas = pytest.mark.act(
+    conda=[f"--packages {','.join(choose_blas(Platform.host(), [], {}).packages)}"]
+)
+
 FILES = {
     "version.txt": "2.15.0a0\n",
     "pyproject.toml": """\

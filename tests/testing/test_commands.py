@@ -199,7 +199,8 @@ def test_named_shards_get_their_variables_artifacts_and_secret(library):
         {
             "run.sh": 'echo "$TORCHSHIP_SHARD runs $PART"\n'
             'stat -c "%a %n" "$KEY"; cat "$KEY"; exit 3',
-            "prepare.sh": "test -e prepare.sh && echo prepared > ../prepared",
+            "prepare.sh": "test -e prepare.sh && echo prepared > ../prepared\n"
+            'echo RUNS=runs >> "$GITHUB_ENV"',
             "pyproject.toml": """
                 [tool.torchship]
                 before-test = "prepare.sh"

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support.git_host import BareRepository, GitHttpServer
-from support.torch_source import TorchSource
+from support.torch_source import TorchSource, needs_blas
 
 KEY = "key-of-the-build-cache"
 LIBRARY = {
@@ -89,6 +89,7 @@ def assert_all_passed_on(source, run, *places):
     assert KEY not in run.log
 
 
+@needs_blas
 def test_a_pull_request_without_the_label_and_then_with_it(pipeline):
     run, _, source, _ = pipeline
     plain = run("pull_request")
@@ -104,6 +105,7 @@ def test_a_pull_request_without_the_label_and_then_with_it(pipeline):
 
 @pytest.mark.slow
 @pytest.mark.act(packages=["coverage"])
+@needs_blas
 def test_pushes_with_every_option_and_a_new_commit_of_torch(pipeline):
     run, _, source, site = pipeline
     first = run("push", {"BUILD_PLUGIN": "true", "COVERAGE": "true"})

@@ -1,5 +1,7 @@
 import shutil
 
+from support.torch_source import needs_blas
+
 CALLER = """
 on: push
 jobs:
@@ -24,6 +26,7 @@ jobs:
 """
 
 
+@needs_blas
 def test_fresh_runners_share_the_wheel_and_the_compiler_cache(act, source):
     library = act.repository(files={".github/workflows/head.yml": CALLER.format(url=source.url)})
 

@@ -222,3 +222,11 @@ def test_torch_s_own_wheel_has_no_errors(torch_wheel):
     report = audit(torch_wheel)
     assert report.errors == []
     assert "libtorch_cpu.so" in report.contents.libraries
+
+
+@pytest.mark.parametrize(("stated", "level"), [("x86_64", "warning"), ("aarch64", "error")])
+def test_a_wheel_that_was_only_renamed_to_manylinux_is_a_warning(wheel, findings, stated, level):
+    path = wheel(tag=f"py3-none-linux_{stated}")
+    path = path.rename(path.with_name("demo-1.0-py3-none-manylinux_2_28_x86_64.whl"))
+    assert any(f"WHEEL says py3-none-linux_{stated}" in each for each in findings(path, level))
+    assert bool(findings(path)) == (level == "error")

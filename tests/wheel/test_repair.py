@@ -204,3 +204,15 @@ def test_a_toolkit_library_that_torch_lacks_is_warned_of(builder, capsys):
     builder.finish(builder.raw({"demo/_C.so": binaries.library(needs=needs)}))
     (warning,) = capsys.readouterr().err.splitlines()
     assert "needs libnvjpeg.so.13" in warning
+
+
+@pytest.mark.parametrize("with_rpath", [True, False])
+def test_a_library_that_only_some_torches_ship_is_bundled(builder, findings, with_rpath):
+    fortran = build(builder.torch_lib / "libgfortran.so.5", exports=["inner"])
+    flags = rpath(builder.torch_lib) if with_rpath else []
+    extension = build(builder.root / "_C.so", imports=["inner"], needs=[fortran], flags=flags)
+    finished = builder.finish(builder.raw({"demo/_C.so": extension}))
+    assert bundled(finished) == ["libgfortran"]
+    assert findings(finished) == []
+    fortran.unlink()
+    assert builder.call(builder.install(finished) / "demo/_C.so") == 2

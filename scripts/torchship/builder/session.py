@@ -25,12 +25,11 @@ from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
+from torchship.platforms import handover
 from torchship.platforms.command import UserCommand
 from torchship.platforms.interfaces import BuildSite, Toolchain
 from torchship.project.facts import Project
 from torchship.project.folder import require_project
-
-_ARCHITECTURE_VARIABLES = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +47,7 @@ class Aim:
 
 def _asked_architectures(options: CompileOptions, variant: Variant) -> Sequence[GpuArchitecture]:
     """A machine's TORCH_CUDA_ARCH_LIST may hold anything, and only a GPU build reads it."""
-    gpu = variant.kind in _ARCHITECTURE_VARIABLES
+    gpu = variant.kind in handover.ARCHITECTURE_VARIABLES
     return GpuArchitecture.parse_list(options.cuda_architectures if gpu else ())
 
 
@@ -95,6 +94,7 @@ class Session:
         self.backend = Backend(source, environment, self._run, options.config_settings)
         self.compilers = self._toolchain.prepare(self._site())
         self._variables = self._build_variables()
+        self._architectures_seen = ""
         threads.together(
             lambda: self.compilers.warm_up(self._variables),
             lambda: self.backend.install_declared(
@@ -164,12 +164,11 @@ class Session:
 
     @property
     def architectures(self) -> tuple[str, ...]:
-        """Those that the build was asked for, by whichever setting came last."""
-        name = _ARCHITECTURE_VARIABLES.get(self.aim.variant.kind, "")
+        """Those that `compile` was asked for, by whichever setting or script came last."""
         if self.compilers.compiler.family != "none":
             # torch knows a few words more, such as All, and then the audit expects none.
             with suppress(BadInputError):
-                return tuple(map(str, GpuArchitecture.parse_list([self._variables.get(name, "")])))
+                return tuple(map(str, GpuArchitecture.parse_list([self._architectures_seen])))
         return ()
 
     def _hint(self) -> str:
@@ -183,17 +182,25 @@ class Session:
     def script(self, name: str, text: str, **more: str) -> None:
         if text:
             command = UserCommand(name, text, self.source.project, any_file=True)
-            self._run(f"The {name}", command.argv(self._variables), more)
+            count = self._variables.get("MAX_JOBS")
+            with handover.receiving(self._variables, f"the {name}", self.source.project) as own:
+                self._run(f"The {name}", command.argv(self._variables), {**own, **more})
+            if (asked := self._variables.get("MAX_JOBS", "")) != count and asked.isdecimal():
+                self._variables["TORCHSHIP_COMPILE_SLOTS"] = asked
 
     def compile(self) -> Path:
         """The one wheel that the build makes."""
         report.progress("compiling")
-        in_place = self.options.source.in_place
+        in_place, seen = self.options.source.in_place, self.folder / "architectures"
+        name = handover.ARCHITECTURE_VARIABLES.get(self.aim.variant.kind, "")
+        files.write_text(seen, self._variables.get(name, ""))
         with leftovers.recorded(self.source.project) if in_place else nullcontext():
             if self.options.build_command:
-                self.script("build command", self.options.build_command)
+                told = {handover.ARCHITECTURES_FILE: str(seen)}
+                self.script("build command", self.options.build_command, **told)
             else:
                 self.backend.build(self._raw)
+        self._architectures_seen = files.read_text(seen).strip() if name else ""
         present = _wheels_in(self._raw, self.source.project / "dist")
         fresh = [path for path, state in present.items() if self._stale.get(path) != state]
         # A backend's own wheel outranks one that a script left in dist on the way.

@@ -6,11 +6,13 @@ It has an environment of its own, so that its needs never limit the user's Pytho
 from __future__ import annotations
 
 import json
+from pathlib import Path
 
 from torchship import platforms
 from torchship.core import cache, files
 from torchship.environment import conda
 from torchship.environment.channels import address
+from torchship.environment.guest import conda_channels
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import DEFAULT_CHANNEL, Spec
 
@@ -34,6 +36,9 @@ def provide(environment: Environment, spec: Spec) -> dict[str, str]:
             # "final" keeps the user's own .condarc from adding `defaults`.
             lines = [f"{key}: {json.dumps(value)}  #!final\n" for key, value in config.items()]
             files.write_text(root / ".condarc", "".join(lines))
+        files.write_text(root / conda_channels.CHANNELS_FILE, json.dumps(channels))
+        hook = Path(conda_channels.__file__).read_text()
+        files.write_text(Environment(root).site_packages / "sitecustomize.py", hook)
     program = platforms.host().programs(root) / "conda"
     link = platforms.host().programs(environment.state_dir) / "conda"
     link.parent.mkdir(exist_ok=True)

@@ -11,6 +11,7 @@ from torchship.core import cache, files, process, report, stored
 from torchship.core.errors import BadInputError
 from torchship.core.variables import require_name, secret_file
 from torchship.environment.prefix import Environment
+from torchship.platforms import handover
 from torchship.platforms.command import UserCommand
 from torchship.pytorch import installed
 from torchship.testing import artifacts, coverage, installation, loading, scripts, suite
@@ -56,13 +57,16 @@ def plan(options: TestOptions, project: Path) -> TestPlan:
 
 
 def _before_test(workspace: Workspace, options: TestOptions) -> None:
-    with report.stage("Running before-test"):
+    with (
+        report.stage("Running before-test"),
+        handover.receiving(workspace.variables, "before-test", workspace.project) as own,
+    ):
         process.run(
             UserCommand("before-test", options.before_test, workspace.project).argv(
                 workspace.variables
             ),
             cwd=workspace.project,
-            env=workspace.variables,
+            env={**workspace.variables, **own},
             timeout=options.test_timeout.seconds or None,
         ).check("before-test")
 

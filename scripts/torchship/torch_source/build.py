@@ -105,7 +105,7 @@ def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[P
         platform=recipe.spec.platform,
         variant=recipe.variant,
         cached=True,
-        variables=recipe.variables,
+        variables={**recipe.variables, **recipe.blas.prepare(recipe.prefix)},
     )
     with (
         report.stage("Compiling torch"),

@@ -13,11 +13,12 @@ from torchship.core import cache, files, process
 from torchship.core.errors import BadInputError
 from torchship.environment.spec import Spec
 from torchship.model.cell import Compiler, Platform, Variant
+from torchship.torch_source.blas import Blas, choose_blas
 from torchship.torch_source.commands import BuildTorchOptions
 from torchship.torch_source.commit import python_of
 
 # Raise it when a change here gives another wheel for the same options.
-FORMAT = 1
+FORMAT = 2
 # An extension takes these from torch's wheel, and torch itself needs their headers.
 _CUDA_LIBRARIES = (
     "cuda-libraries-dev",
@@ -37,6 +38,7 @@ class Recipe:
     variant: Variant
     toolchain: str
     build: str
+    blas: Blas
 
     @property
     def prefix(self) -> Path:
@@ -88,7 +90,9 @@ def of(options: BuildTorchOptions, commit: str, platform: Platform) -> Recipe:
     )
     spec = with_gpu_toolkit(spec, variant, compiling)
     libraries = _CUDA_LIBRARIES if variant.kind == "cuda" and not compiling.cuda_home else ()
-    spec = replace(spec, packages=(*spec.packages, *libraries, *options.packages))
+    algebra = choose_blas(platform, options.packages, options.build.environment)
+    packages = (*spec.packages, *libraries, *algebra.packages, *options.packages)
+    spec = replace(spec, packages=packages)
     tools = [spec.conda_specs(), _system_compiler(compiler), str(compiling.cuda_home)]
     toolchain = f"{python.abi_tag}-{variant}-{platform.architecture}-{files.fingerprint(tools)}"
     rest = files.fingerprint(
@@ -98,7 +102,7 @@ def of(options: BuildTorchOptions, commit: str, platform: Platform) -> Recipe:
         compiling.cuda_architectures,
         options.cache_scope,
     )
-    return Recipe(spec, variant, toolchain, f"{commit}-{toolchain}-{rest}")
+    return Recipe(spec, variant, toolchain, f"{commit}-{toolchain}-{rest}", algebra)
 
 
 def _system_compiler(compiler: Compiler) -> str:

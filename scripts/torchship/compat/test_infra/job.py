@@ -18,10 +18,11 @@ from torchship.core.options import Outputs
 from torchship.environment.spec import package_name
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of, legal
+from torchship.platforms.handover import ARCHITECTURE_VARIABLES, ARCHITECTURES_FILE
 
 # The job's pre-script is skipped when this is `true`.
 CACHED_VARIABLE = "PRE_SCRIPT_CACHED"
-PACKAGES = ("cmake<4", "libpng", "libwebp", "python-build", "setuptools", "wheel")
+PACKAGES = ("cmake<4", "libpng", "libwebp", "patchelf", "python-build", "setuptools", "wheel")
 _DEFAULT_BUILD = "python -m build --wheel"
 # The file may hold any shell, and is read afresh before each script.
 _SOURCE = '. "$BUILD_ENV_FILE"'
@@ -109,7 +110,7 @@ def _pre_script(options: TestInfraCellOptions, folder: Path) -> str:
     return "\n".join(commands)
 
 
-def _build_command(options: TestInfraCellOptions, folder: Path) -> str:
+def _build_command(options: TestInfraCellOptions, folder: Path, row: Row) -> str:
     """Post-scripts edit the wheel in dist, so they run before torchship takes it from there."""
     if options.build_platform == "setup-py":
         if options.build_command not in ("", _DEFAULT_BUILD):
@@ -120,6 +121,9 @@ def _build_command(options: TestInfraCellOptions, folder: Path) -> str:
         build = [f"{_DEFAULT_BUILD} --no-isolation"]
     else:
         build = [options.build_command]
+    if name := ARCHITECTURE_VARIABLES.get(row.cell.variant.kind):
+        # BUILD_ENV_FILE may have changed them, and the audit must know.
+        build.insert(0, f'printenv {name} > "${{{ARCHITECTURES_FILE}:-/dev/null}}" || true')
     post = _run_script(folder, "post-script", options.post_script)
     return "\n".join([_in_shell(folder, *build), *post])
 
@@ -161,7 +165,7 @@ def prepare(options: TestInfraCellOptions) -> Outputs:
         "cell": fields,
         "packages": [*(p for p in PACKAGES if package_name(p) not in own), *options.conda.packages],
         "pre-script": _pre_script(options, folder),
-        "build-command": _build_command(options, folder),
+        "build-command": _build_command(options, folder, row),
         "test-command": _test_command(options, folder),
         **_pre_script_cache(
             options, folder, cached=(row.occasion or Occasion.of(event)).use_caches

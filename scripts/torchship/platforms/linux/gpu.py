@@ -33,6 +33,14 @@ _PACKAGES = (
     "cuda-cuobjdump",
     "cuda-profiler-api",
 )
+# The compiler, the variables that name its toolkit's folder, and the usual folder.
+_FOUND_TOOLKITS = {
+    "rocm": ("hipcc", ("ROCM_HOME", "ROCM_PATH"), "/opt/rocm"),
+    "xpu": ("icpx", ("CMPLR_ROOT",), "/opt/intel/oneapi/compiler/latest"),
+}
+# From this ROCm on, torch requires its SDK as Python packages. It looks in them in this order.
+_ROCM_FROM_PIP = (7, 14)
+_ROCM_PACKAGES = ("_rocm_sdk_devel", "_rocm_sdk_core")
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,8 @@ class Toolkit:
     variables: Mapping[str, str]
     library_dirs: tuple[Path, ...] = ()
     nvcc: Nvcc | None = None
+    # A compiler that builds call by its bare name.
+    program: Path | None = None
 
 
 def _numbers(version: str) -> tuple[int, ...]:
@@ -155,27 +165,65 @@ def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Too
     return Toolkit(variables, (home / "lib64",), Nvcc(nvcc, version, takes_seed))
 
 
-def container_toolkit(
-    variant: Variant, variables: Mapping[str, str], asked: Sequence[GpuArchitecture]
-) -> Toolkit:
-    rocm = variant.kind == "rocm"
-    program, usual = (
-        ("hipcc", "/opt/rocm") if rocm else ("icpx", "/opt/intel/oneapi/compiler/latest")
-    )
-    names = ("ROCM_HOME", "ROCM_PATH") if rocm else ("CMPLR_ROOT",)
-    homes = [*filter(None, map(variables.get, names)), usual]
+def _toolkit_home(variant: Variant, variables: Mapping[str, str], from_pip: Sequence[Path]) -> Path:
+    program, names, usual = _FOUND_TOOLKITS[variant.kind]
+    homes = [*filter(None, map(variables.get, names)), *from_pip, usual]
     search = os.pathsep.join([*(f"{home}/bin" for home in homes), variables.get("PATH", "")])
     if not (found := shutil.which(program, path=search)):
         raise RefusedError(
             f"A {variant} build needs {program}, and this machine has none.",
             fix=f"Build in a container with that toolkit, or set {names[0]} to its folder.",
         )
-    home = Path(found).parent.parent
+    return Path(found).parent.parent
+
+
+def require_toolkit(variant: Variant, variables: Mapping[str, str]) -> None:
+    """For ROCm and XPU, before torch is installed."""
+    if variant.kind != "rocm" or variant.version < _ROCM_FROM_PIP:
+        _toolkit_home(variant, variables, ())
+
+
+def _report_on_rocm(home: Path, site: BuildSite) -> None:
+    if home.parent == site.site_packages:
+        installed = site.site_packages.glob("rocm_sdk_core-*.dist-info")
+        version = next((each.stem.partition("-")[2] for each in installed), "")
+    else:
+        record = home / ".info/version"
+        version = record.read_text(errors="replace") if record.is_file() else ""
+    if not (found := _numbers(version)):
+        report.notice(f"{home} does not say which ROCm it is, so it may not be {site.variant}.")
+    elif found != site.variant.version[:2]:
+        report.warning(
+            f"Building {site.variant} with ROCm {'.'.join(map(str, found))}, from {home}. "
+            f"The wheel may not load. Set ROCM_HOME to ROCm {site.variant.number}."
+        )
+    if home.name == _ROCM_PACKAGES[-1]:
+        report.warning(
+            "This ROCm lacks the headers of hipBLAS and the other libraries. If the build needs "
+            "them, install rocm[devel] and run `rocm-sdk init` first, or use a container."
+        )
+
+
+def with_program(path: str, program: Path) -> str:
+    """Its folder comes as late as it can, since it may also hold a Python or a compiler."""
+    folders = path.split(os.pathsep)
+    holders = (place for place, each in enumerate(folders) if shutil.which(program.name, path=each))
+    folders.insert(next(holders, len(folders)), str(program.parent))
+    return os.pathsep.join(dict.fromkeys(folders))
+
+
+def container_toolkit(site: BuildSite) -> Toolkit:
+    """The machine's ROCm or oneAPI, or the ROCm that pip installed with torch."""
+    rocm = site.variant.kind == "rocm"
+    program, names, _ = _FOUND_TOOLKITS[site.variant.kind]
+    from_pip = [site.site_packages / name for name in _ROCM_PACKAGES if rocm]
+    home = _toolkit_home(site.variant, site.variables, from_pip)
     added = dict.fromkeys(names, str(home))
-    targets = [each.name for each in asked if each.kind == "rocm"]
+    targets = [each.name for each in site.architectures if each.kind == "rocm"]
     if rocm:
+        _report_on_rocm(home, site)
         added |= {
             "FORCE_CUDA": "1",
             **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {}),
         }
-    return Toolkit(added, (home / "lib",))
+    return Toolkit(added, (home / "lib",), program=home / "bin" / program)

@@ -9,6 +9,7 @@ from pathlib import Path
 from torchship.platforms.interfaces import LoadFault, Variables
 from torchship.platforms.linux.shell import activation_script as activation_script
 from torchship.platforms.linux.shell import after_hooks as after_hooks
+from torchship.platforms.linux.shell import after_script as after_script
 from torchship.platforms.linux.shell import remove_later as remove_later
 from torchship.platforms.linux.shell import script as script
 from torchship.platforms.linux.shell import shell as shell

@@ -53,6 +53,12 @@ def comes_with_torch(name: str) -> bool:
     return is_torch(name) or bool(_OPENMP.match(name) or gpu_kind(name))
 
 
+def only_some_torches_have(name: str, folder: str) -> bool:
+    """Whether it is another project's library that this torch ships, such as libgfortran."""
+    own = comes_with_torch(name) or name.startswith(("libtorch", "libc10"))
+    return folder in ("torch/lib", "torch.libs") and not own
+
+
 def matches(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
 

@@ -113,6 +113,7 @@ class Repair:
         site = self._site
         found = [path for each in patterns for path in site.glob(f"{each}/{name}")] if site else []
         folders = [str(self._installed_folder(path)) for path in sorted(found)]
+        folders = [each for each in folders if not libraries.only_some_torches_have(name, each)]
         # conda-forge's torch keeps its libraries elsewhere, but the user's may be the official one.
         return ["torch/lib"] if not folders and libraries.is_torch(name) else folders
 
@@ -145,7 +146,8 @@ class Repair:
         for path in self._candidates(needed, search):
             if not (linking := self._linking(path)):
                 continue
-            if (folder := self._installed_folder(path)) is not None:
+            folder = self._installed_folder(path)
+            if folder is not None and not libraries.only_some_torches_have(path.name, folder):
                 report.detail(f"Not bundling {path.name}, which {folder} provides")
                 self.left_out.add(path.name)
                 plan.folders.append(folder)

@@ -74,7 +74,21 @@ def after_hooks(prefix: Path, variables: dict[str, str]) -> dict[str, str]:
         [shutil.which("bash") or "sh", "-c", command, "activate", *hooks], env=variables
     )
     finished.check("A conda package's activation script", error=BadInputError)
-    pairs = (entry.partition("=") for entry in finished.stdout.split("\0") if entry)
+    return _listed(finished.stdout)
+
+
+def after_script(path: Path, variables: Variables, cwd: Path, what: str) -> dict[str, str]:
+    """The variables, as a shell that reads `path` leaves them. `what` names it in an error."""
+    env = shutil.which("env") or "env"
+    argv = [*_strict_shell(), "-c", '. "$1" >&2; "$2" -0', "read", str(path), env]
+    finished = process.capture(argv, cwd=cwd, env=variables).check(what, error=BadInputError)
+    if not finished.stdout:
+        raise BadInputError(f"{what} ends the shell.", fix="Take its `exit` out.")
+    return _listed(finished.stdout)
+
+
+def _listed(output: str) -> dict[str, str]:
+    pairs = (entry.partition("=") for entry in output.split("\0") if entry)
     return {name: value for name, _, value in pairs if name not in _SHELLS_OWN}
 
 

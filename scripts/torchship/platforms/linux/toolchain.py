@@ -59,7 +59,7 @@ class LinuxToolchain:
         if variant.kind == "cuda" and self.compiler.family != "none":
             gpu.architectures(asked, variant, self.target)
         elif variant.kind != "cpu" and self.compiler.family != "none":
-            gpu.container_toolkit(variant, os.environ, asked)
+            gpu.require_toolkit(variant, os.environ)
 
     def prepare(self, site: BuildSite) -> Compilers:
         kind = site.variant.kind
@@ -71,11 +71,13 @@ class LinuxToolchain:
         elif kind == "cuda":
             toolkit = gpu.cuda_toolkit(site, wrappers, self.target)
         else:
-            toolkit = gpu.container_toolkit(site.variant, site.variables, site.architectures)
+            toolkit = gpu.container_toolkit(site)
         headers = precompiled.plan(site.project, wrappers.family, site.precompiled_header)
         variables = {**wrappers.variables(headers, toolkit.nvcc), **toolkit.variables}
         if home := toolkit.variables.get("CUDA_HOME"):
             variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
+        elif toolkit.program:
+            variables["PATH"] = gpu.with_program(variables["PATH"], toolkit.program)
         elif kind == "cpu":
             variables |= machine.without_gpus(variables, site.prefix, site.folder / "path")
         folders = (site.prefix / "lib", *toolkit.library_dirs)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -67,7 +68,12 @@ def _tags(wheel: Wheel) -> Iterator[Finding]:
     stated, named = wheel.wheel_file.all("Tag"), sorted(map(str, wheel.file_name.tags))
     if parts(stated) != parts(named):
         message = f"The file name says {some(named)}, but WHEEL says {some(stated) or 'nothing'}."
-        yield Finding("error", "tags", message, _REBUILD)
+        # pytorch/test-infra renames the file alone. PyPI and installers go by that name.
+        unrepaired = [re.sub(r"-manylinux(_\d+_\d+|\d+)_", "-linux_", tag) for tag in named]
+        if parts(stated) == parts(unrepaired):
+            yield Finding("warning", "tags", message, "Retag it with `wheel tags`.")
+        else:
+            yield Finding("error", "tags", message, _REBUILD)
 
 
 def _matches(subject: Subject, member: str, stated: str, size: str) -> bool:

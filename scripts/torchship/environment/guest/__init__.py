@@ -1,0 +1,1 @@
+"""Scripts that run on the Python of the real conda."""
