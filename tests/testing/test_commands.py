@@ -197,7 +197,7 @@ def test_named_shards_get_their_variables_artifacts_and_secret(library):
         tar.addfile(member, io.BytesIO(program))
     library.write(
         {
-            "run.sh": 'echo "$TORCHSHIP_SHARD runs $PART"\n'
+            "run.sh": 'echo "$TORCHSHIP_SHARD $RUNS $PART"\n'
             'stat -c "%a %n" "$KEY"; cat "$KEY"; exit 3',
             "prepare.sh": "test -e prepare.sh && echo prepared > ../prepared\n"
             'echo RUNS=runs >> "$GITHUB_ENV"',

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from support import projects
+from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
 from torchship.torch_source import blas
 
@@ -27,13 +28,13 @@ find_path(HEADERS mkl_cblas.h REQUIRED)
 set(FOUND -Wl,--start-group ${FOUND} -Wl,--end-group gomp pthread m dl)
 """,
     "solver.c": """\
-void dgesv_(), cgesdd_(), cheev_();
-void *others[] = {cgesdd_, cheev_};
+void dgesvd_(), cgesdd_(), cheev_(), dgeev_(), dgelsd_(), dormqr_();
+void *others[] = {cgesdd_, cheev_, dgeev_, dgelsd_, dormqr_};
 int answer(void) {
-  int one = 1, pivot, info;
-  double a = 2, b = 84;
-  dgesv_(&one, &one, &a, &one, &pivot, &b, &one, &info);
-  return b;
+  int two = 2, size = 200, info;
+  double a[] = {0, 3, 42, 0}, values[2], work[200];
+  dgesvd_("N", "N", &two, &two, a, &two, values, a, &two, a, &two, work, &size, &info, 1L, 1L);
+  return values[0] + 0.5;
 }
 """,
 }
@@ -53,7 +54,7 @@ def test_lapack_is_linked_statically(torchship, tmp_path, architecture):
     prefix, project = tmp_path / "env", projects.write(tmp_path / "p", FILES)
     packages = ",".join(chosen.packages)
     torchship("setup-conda", "--prefix", prefix, "--python-version=3.11", "--packages", packages)
-    env = {**chosen.prepare(prefix), "CMAKE_PREFIX_PATH": prefix}
+    env = {**chosen.prepare(Environment(prefix)), "CMAKE_PREFIX_PATH": prefix}
     script = f"cd {project}; cmake -GNinja .; ninja; readelf -d libsolver.so"
     linked = torchship("exec", "--prefix", prefix, "--", "sh", "-ec", script, env=env).stdout
     needed = "".join(line for line in linked.splitlines() if "NEEDED" in line)

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from torchship.core import files
-from torchship.core.errors import NoMatchError
+from torchship.core import files, process
+from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform
 
 _OWN_CHOICES = {"mkl", "mkl-devel", "nomkl", "openblas", "libopenblas", "blas", "blas-devel"}
+# All that LAPACK's solvers take from libgfortran, whose archive cannot go into a shared library.
+_CONCATENATE = """\
+#include <stddef.h>
+
+__attribute__((weak, visibility("hidden"))) void _gfortran_concat_string(
+    size_t size, char *joined, size_t left_size, const char *left, size_t right_size,
+    const char *right) {
+  for (size_t i = 0; i < size; i++)
+    joined[i] = i < left_size ? left[i] : i - left_size < right_size ? right[i - left_size] : ' ';
+}
+"""
 
 
 @dataclass(frozen=True)
@@ -21,18 +32,20 @@ class Blas:
     name: str = ""
     packages: tuple[str, ...] = ()
 
-    def prepare(self, prefix: Path) -> dict[str, str]:
+    def prepare(self, environment: Environment) -> dict[str, str]:
         """The build's variables. With BLAS set, torch stops if it cannot find that library."""
         if self.name != "OpenBLAS":
             return {"BLAS": self.name} if self.name else {}
-        if not (fortran := next(prefix.rglob("libgfortran.a"), None)):
-            raise NoMatchError(
-                "conda-forge's gfortran has no libgfortran.a, which a static OpenBLAS needs.",
-                fix="Name openblas in `packages`, and have it wherever this torch is used.",
-            )
         # CMake would take the shared library that lies beside the real archive.
-        root = prefix / "var" / "static-openblas"
-        inputs = f'"{prefix}/lib/libopenblas.a" "{fortran}" -lpthread -lm'
+        root = environment.prefix / "var" / "static-openblas"
+        source, compiled = root / "concatenate.c", root / "concatenate.o"
+        files.write_text(source, _CONCATENATE)
+        variables = environment.variables()
+        compiler = shlex.split(variables.get("CC") or "cc")
+        process.capture(
+            [*compiler, "-O2", "-fPIC", "-c", source, "-o", compiled], env=variables
+        ).check("Compiling a part of the static OpenBLAS", fix="Set BLAS in `environment`.")
+        inputs = f'"{environment.prefix}/lib/libopenblas.a" "{compiled}" -lpthread -lm'
         files.write_text(root / "lib" / "libopenblas.a", f"GROUP({inputs})\n")
         return {"BLAS": self.name, "OpenBLAS_ROOT": str(root)}
 
@@ -45,4 +58,4 @@ def choose_blas(
         return Blas()
     if platform.architecture == "x86_64":
         return Blas("MKL", ("mkl-static", "mkl-include"))
-    return Blas("OpenBLAS", ("openblas", "gfortran"))
+    return Blas("OpenBLAS", ("openblas",))

@@ -105,7 +105,7 @@ def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[P
         platform=recipe.spec.platform,
         variant=recipe.variant,
         cached=True,
-        variables={**recipe.variables, **recipe.blas.prepare(recipe.prefix)},
+        variables={**recipe.variables, **recipe.blas.prepare(environment)},
     )
     with (
         report.stage("Compiling torch"),

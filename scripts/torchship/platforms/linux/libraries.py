@@ -55,7 +55,8 @@ def comes_with_torch(name: str) -> bool:
 
 def only_some_torches_have(name: str, folder: str) -> bool:
     """Whether it is another project's library that this torch ships, such as libgfortran."""
-    own = comes_with_torch(name) or name.startswith(("libtorch", "libc10"))
+    # Every torch for aarch64 has Arm's Compute Library.
+    own = comes_with_torch(name) or name.startswith(("libtorch", "libc10", "libarm"))
     return folder in ("torch/lib", "torch.libs") and not own
 
 
