@@ -115,6 +115,8 @@ inputs:
     description: 'The minutes that a build job may take. Default: `120`.'
   test-runner:
     description: 'The labels of the runner that tests, such as one with a GPU. Default: `runner`.'
+  test-require-gpu:
+    description: 'Fail the test if torch sees no GPU. Default: on for a GPU variant that has a `test-runner`.'
   test-container:
     description: 'The image to test in. Default: `container`.'
   test-container-options:
@@ -181,7 +183,11 @@ inputs:
   repair-exclude:
     description: Globs of more libraries that the wheel may need without holding them, such as `libmpi.so*`.
   waive:
-    description: Names of findings to accept, such as `exec-stack`.
+    description: 'Names of findings to accept. Each waiver is printed. Choices: `abi3`, `against-torch`,
+      `binary`, `build-record`, `device-code`, `exec-stack`, `forbidden-symbols`, `instruction-set`, `lfs-pointer`,
+      `libraries`, `manylinux`, `metadata`, `missing-extension`, `name`, `openmp`, `platform`, `pure`,
+      `purelib`, `record`, `rpath`, `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`,
+      `tags`, `torch`, `variant`.'
   require-device-code:
     description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
   torch-pin:
@@ -265,7 +271,7 @@ outputs:
     value: ${{ steps.torchship.outputs.output-dir }}
   cells:
     description: 'For each cell, as JSON: its name, wheel, size, SHA-256, torch, seconds per stage and
-      compiler cache hits.'
+      compiler cache hits. After a failed test, `kept-wheel` is the wheel.'
     value: ${{ steps.torchship.outputs.cells }}
 runs:
   using: composite
@@ -318,6 +324,7 @@ runs:
       TORCHSHIP_INPUT_CONTAINER_OPTIONS: ${{ inputs.container-options }}
       TORCHSHIP_INPUT_TIMEOUT: ${{ inputs.timeout }}
       TORCHSHIP_INPUT_TEST_RUNNER: ${{ inputs.test-runner }}
+      TORCHSHIP_INPUT_TEST_REQUIRE_GPU: ${{ inputs.test-require-gpu }}
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}

@@ -144,6 +144,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
         dirty=session.source.dirty,
         lock=lock.fingerprint if lock else "",
         cuda_architectures=session.architectures,
+        cpu_flags=session.compilers.cpu_flags(),
     )
     version = Version(order.version) if order.version else None
     label = order.local_label.removeprefix("+") or (version.local or "" if version else None)
@@ -158,6 +159,7 @@ def _finish(session: Session, raw: Path, torch: InstalledTorch, order: Order) ->
         torch_folder=torch.folder,
         library_dirs=session.compilers.library_dirs,
         timestamp=session.source.timestamp,
+        claimed_pure="pure" in order.claim,
     )
     session.script("post-script", options.post_script, TORCHSHIP_WHEEL=str(wheel))
     claim = order.claim
