@@ -19,6 +19,7 @@ from torchship.platforms.linux.loader import oldest_system as oldest_system
 from torchship.platforms.linux.loader import without_search_paths as without_search_paths
 from torchship.platforms.linux.shell import activation_script as activation_script
 from torchship.platforms.linux.shell import after_hooks as after_hooks
+from torchship.platforms.linux.shell import after_script as after_script
 from torchship.platforms.linux.shell import remove_later as remove_later
 from torchship.platforms.linux.shell import script as script
 from torchship.platforms.linux.shell import shell as shell

@@ -64,6 +64,13 @@ def is_surely_loaded(binary: Binary) -> bool:
     return binary.is_extension or any(map(is_torch, binary.linking.needed))
 
 
+def only_some_torches_have(name: str, folder: str) -> bool:
+    """Whether it is another project's library that this torch ships, such as libgfortran."""
+    # Every torch for aarch64 has Arm's Compute Library.
+    own = comes_with_torch(name) or name.startswith(("libtorch", "libc10", "libarm"))
+    return folder in ("torch/lib", "torch.libs") and not own
+
+
 def matches(name: str, globs: Iterable[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, glob) for glob in globs)
 
