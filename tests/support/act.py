@@ -21,6 +21,7 @@ import pytest
 
 from maintenance import release_tree
 from support import DEV_DIR, ROOT, act_index, act_namespace, act_stand_ins
+from torchship.core.cache import MARKER
 
 OWN = "torchship/actions@v1"
 RUNNERS = ("ubuntu-latest", "ubuntu-24.04", "ubuntu-22.04")
@@ -136,6 +137,7 @@ class Act:
             (DEV_DIR / "cache" / name).mkdir(parents=True, exist_ok=True)
             (self.cache / name).parent.mkdir(exist_ok=True)
             (self.cache / name).symlink_to(DEV_DIR / "cache" / name)
+        (self.cache / "conda" / MARKER).touch()
         self.tree = release_tree.write(folder / "tree", own_actions=OWN)
         for action in act_stand_ins.ACTIONS:
             (folder / "stand-ins" / action).mkdir(parents=True)
