@@ -16,12 +16,13 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from maintenance import release_tree
 from support import DEV_DIR, ROOT, act_index, act_namespace, act_stand_ins
-from torchship.core.cache import MARKER
+from torchship.core.cache import MARKER, Area
 
 OWN = "torchship/actions@v1"
 RUNNERS = ("ubuntu-latest", "ubuntu-24.04", "ubuntu-22.04")
@@ -134,9 +135,10 @@ class Act:
         (self.home / ".gitconfig").write_text(_GIT_CONFIG.format(folder=folder / "github"))
         (folder / "bin/python3").symlink_to(Path(sys.executable).resolve())
         for name in SHARED_CACHES:
-            (DEV_DIR / "cache" / name).mkdir(parents=True, exist_ok=True)
+            with mock.patch.dict(os.environ, TORCHSHIP_CACHE_DIR=str(DEV_DIR / "cache")):
+                shared = Area(name).folder()
             (self.cache / name).parent.mkdir(exist_ok=True)
-            (self.cache / name).symlink_to(DEV_DIR / "cache" / name)
+            (self.cache / name).symlink_to(shared)
         (self.cache / "conda" / MARKER).touch()
         self.tree = release_tree.write(folder / "tree", own_actions=OWN)
         for action in act_stand_ins.ACTIONS:
