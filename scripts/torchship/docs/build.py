@@ -8,14 +8,14 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from torchship.core import files, github, process, report, variables
+from torchship.core import github, process, report, variables
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.core.options import Outputs
 from torchship.docs import generator, output, wheel
 from torchship.docs.commands import BuildDocsOptions, SiteOptions
 from torchship.docs.findings import Findings
 from torchship.docs.generator import Generator
-from torchship.environment import prefix
+from torchship.environment import prefix, reuse
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform
@@ -124,7 +124,7 @@ def build_docs(options: BuildDocsOptions) -> Outputs:
     existing = prefix.existing(chosen)
     python = prefix.python_of(existing, axes.one_python)
 
-    with files.scratch("docs") as scratch:
+    with reuse.scratch("docs") as scratch:
         if options.wheels:
             own, torches = wheels.find(options.wheels)
             target = wheel.given(own, axes, python, platform)

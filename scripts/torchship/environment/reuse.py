@@ -19,7 +19,7 @@ from pathlib import Path
 import filelock
 
 from torchship import platforms
-from torchship.core import cache, files, report
+from torchship.core import cache, files, interruption, report
 from torchship.environment.prefix import Environment
 
 # Enough for two cells at once, each with a build and a test.
@@ -37,6 +37,13 @@ def discard(*paths: Path) -> None:
             path.rename(trash / uuid.uuid4().hex)
         # All of it, since the end of a job or a container may have cut an earlier removal short.
         platforms.host().remove_later(list(trash.glob("[0-9a-f]" * 32)))
+
+
+@contextmanager
+def scratch(purpose: str) -> Iterator[Path]:
+    """A scratch folder for environments, which is removed in the background."""
+    with files.scratch(purpose) as path, interruption.always(lambda: discard(path)):
+        yield path
 
 
 def _states(folder: str, start: str = "") -> dict[str, int]:
@@ -95,10 +102,9 @@ class Slot:
         self, folder: Path, now: dict[str, int], then: dict[str, int], notes: dict[str, str]
     ) -> None:
         added = {name for name, state in now.items() if then.get(name) != state}
-        with files.scratch("added") as scratch:
+        with scratch("added") as aside:
             for number, name in enumerate(n for n in added if os.path.dirname(n) not in added):
-                os.rename(folder / name, scratch / str(number))
-            discard(scratch)
+                os.rename(folder / name, aside / str(number))
         for name, text in notes.items():
             (folder / name).write_text(text, encoding="utf-8")
 
@@ -157,8 +163,8 @@ def make_room(place: Path, needed: int) -> bool:
     """Whether `needed` bytes fit, if need be in the place of the kept environments."""
     if files.free_space(place) < needed:
         for home in _surplus(keep=0):
-            with suppress(OSError), files.scratch("evicted") as scratch:
-                home.rename(scratch / "home")
+            with suppress(OSError), files.scratch("evicted") as aside:
+                home.rename(aside / "home")
     return files.free_space(place) >= needed
 
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 from packaging.version import Version
 
 from torchship.builder.backend import query_metadata
-from torchship.core import files, report
+from torchship.core import report
 from torchship.core.errors import NoMatchError
-from torchship.environment import create
+from torchship.environment import create, reuse
 from torchship.environment.spec import Spec
 from torchship.model.cell import Cell, Platform, Variant
 from torchship.model.versions import VersionSpec
@@ -33,7 +33,7 @@ def ask_backend(project: Project, options: TorchOptions, cell: Cell) -> tuple[st
         torch = resolver.resolve(cell.python, machine, Variant(), cell.torch.channel, spec)
     except NoMatchError:
         torch = cell.torch
-    with report.stage("Ask the backend"), files.scratch("metadata") as scratch:
+    with report.stage("Ask the backend"), reuse.scratch("metadata") as scratch:
         wanted = Spec(python=cell.python, platform=machine, packages=install.conda_packages(torch))
         environment = create.ensure(wanted, scratch / "env")
         install.install(environment, torch, machine, options, verify=False)

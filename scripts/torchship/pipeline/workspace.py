@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from torchship import __version__
-from torchship.core import cache, files, interruption
+from torchship.core import cache, files
 from torchship.environment import create, reuse
 from torchship.environment.lock import Lock
 from torchship.environment.reuse import Origin, Slot
@@ -27,12 +27,8 @@ def _cache_will_do() -> bool:
 
 @contextmanager
 def workspace() -> Iterator[Path]:
-    if not _cache_will_do():
-        with files.temporary("torchship-") as path:
-            yield path
-    else:
-        with files.scratch("cell") as path, interruption.always(lambda: reuse.discard(path)):
-            yield path
+    with reuse.scratch("cell") if _cache_will_do() else files.temporary("torchship-") as path:
+        yield path
 
 
 @contextmanager

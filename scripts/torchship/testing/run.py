@@ -9,10 +9,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchship.core import files, repeat, report
+from torchship.core import repeat, report
 from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
 from torchship.core.options import Outputs, only_one
 from torchship.environment import prefix as prefixes
+from torchship.environment import reuse
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform, Python, Torch
@@ -91,7 +92,7 @@ def check_wheels(paths: Sequence[Path], options: TestOptions, trial: Trial) -> R
     merged = Results()
     for number, (target, wanted) in enumerate(runs, 1):
         with ExitStack() as stack:
-            folder = prefix or stack.enter_context(files.scratch("test")) / "env"
+            folder = prefix or stack.enter_context(reuse.scratch("test")) / "env"
             with report.stage("Preparing the test environment"):
                 chosen = _torch_to_install(folder, target, trial, wanted)
                 environment = installation.make(
