@@ -87,7 +87,7 @@ def test_an_output_that_goes_nowhere_stops_nothing(run):
 
 def test_the_report_of_system_info_is_redacted_like_the_log(torchship, actions):
     described = torchship("system-info", "--no-torch", "--json").json["report"]
-    secret = max(described["host"].values(), key=len)
+    secret = described["host"]["Kernel"]
     env = actions.env(TORCHSHIP_DEMO_TOKEN=secret)
     result = torchship("system-info", "--no-torch", "--json", env=env)
     assert json.loads(actions.outputs["report"]) == result.json["report"]
