@@ -299,3 +299,14 @@ def test_the_plan_does_not_promise_a_platform_wheel_that_may_be_pure(generate, i
     assert "if it is pure" not in generate("--build-once=pure").log
     project(**{"setup.py": "setup(ext_modules=generated())"})
     assert "if it is pure" not in generate().log
+
+
+def test_256_nightly_cuda_rows_fit_in_a_jobs_outputs(generate, index, project, actions):
+    pythons, variants = ["3.11", "3.12", "3.13", "3.14"], ["cu126", "cu128", "cu129", "cu130"]
+    index.offer(nightly(), pythons, variants)
+    project()
+    compilers = [f"{family}-{number}" for family in ("gcc", "clang") for number in range(11, 19)]
+    axes = {"python-version": pythons, "variant": variants, "compiler": compilers}
+    arguments = [f"--{name}={','.join(values)}" for name, values in axes.items()]
+    found = generate(*arguments, "--torch-channel=nightly", env=actions.env("schedule"))
+    assert (found["count"], found["test-count"]) == (256, 256)
