@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support import DEV_DIR, cli, servers
+from torchship.core.cache import ALLOW_LINKS
 
 pytest_plugins = [
     "support.browser",
@@ -30,6 +31,9 @@ def pytest_configure():
     for name in list(os.environ):
         if name == "CI" or (name.startswith(dropped) and name != "TORCHSHIP_DEV_DIR"):
             del os.environ[name]
+    # Copying torch into each environment would add minutes. A test with its own cache copies.
+    (DEV_DIR / "cache").mkdir(parents=True, exist_ok=True)
+    (DEV_DIR / "cache" / ALLOW_LINKS).touch()
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true",
         TORCHSHIP_CACHE_DIR=str(DEV_DIR / "cache"),

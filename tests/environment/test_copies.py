@@ -167,3 +167,12 @@ def test_packages_move_out_of_a_cache_that_ends_with_the_job(channel, tmp_path, 
     assert not list(tmp_path.glob("cache/conda/packages/*/a"))
     edit_unseen(first / "a/x")
     assert held(install(tmp_path / "second")) == FILES
+
+
+def test_a_cache_can_allow_links_except_into_a_kept_environment(channel, tmp_path):
+    channel.add("tool", files=FILES)
+    assert (install(tmp_path / "copied") / "a/x").stat().st_nlink == 1
+    (cache.root() / "allow-hard-links").touch()
+    assert (install(tmp_path / "linked") / "a/x").stat().st_nlink == 2
+    with reuse.borrowed("0" * 16) as slot:
+        assert (install(slot.prefix) / "a/x").stat().st_nlink == 1

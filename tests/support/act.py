@@ -22,7 +22,7 @@ import pytest
 
 from maintenance import release_tree
 from support import DEV_DIR, ROOT, act_index, act_namespace, act_stand_ins
-from torchship.core.cache import MARKER, Area
+from torchship.core.cache import ALLOW_LINKS, MARKER, Area
 
 OWN = "torchship/actions@v1"
 RUNNERS = ("ubuntu-latest", "ubuntu-24.04", "ubuntu-22.04")
@@ -140,6 +140,7 @@ class Act:
             (self.cache / name).parent.mkdir(exist_ok=True)
             (self.cache / name).symlink_to(shared)
         (self.cache / "conda" / MARKER).touch()
+        (self.cache / ALLOW_LINKS).touch()
         self.tree = release_tree.write(folder / "tree", own_actions=OWN)
         for action in act_stand_ins.ACTIONS:
             (folder / "stand-ins" / action).mkdir(parents=True)

@@ -14,6 +14,8 @@ from torchship.core.errors import BadInputError
 
 MARKER = ".made-by-torchship"
 THROWAWAY_VARIABLE = "TORCHSHIP_THROWAWAY_CACHE"
+ALLOW_LINKS = "allow-hard-links"
+KEPT_PREFIX = "kept-"
 _ASIDE = "-torchship"
 # The markers that this process holds open, by device and inode.
 _held: dict[tuple[int, int], int] = {}
@@ -28,6 +30,11 @@ def root() -> Path:
 def gives_away_to(prefix: Path) -> bool:
     """Whether packages move into this environment, since the cache ends with the job anyway."""
     return os.environ.get(THROWAWAY_VARIABLE) == "true" and not prefix.is_relative_to(root())
+
+
+def links_to(prefix: Path) -> bool:
+    """Whether the cache's owner lets this environment share its files. A kept one never does."""
+    return (root() / ALLOW_LINKS).exists() and not prefix.parent.name.startswith(KEPT_PREFIX)
 
 
 def _is_of_others(top: Path) -> bool:

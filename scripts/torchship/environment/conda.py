@@ -284,7 +284,8 @@ def install(
     report.progress(f"{len(packages)} conda packages, {download} to download")
 
     # A lasting hard link would let a build's edit of a file reach the cache, and every other build.
-    config = rattler.Config.from_toml(f"allow-hard-links = {str(moving).lower()}")
+    linking = moving or cache.links_to(prefix)
+    config = rattler.Config.from_toml(f"allow-hard-links = {str(linking).lower()}")
 
     # A package that another cell is still unpacking looks damaged, so only one of them fetches.
     with files.locked("conda's downloads") if missing else nullcontext():

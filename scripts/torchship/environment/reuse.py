@@ -24,7 +24,7 @@ from torchship.environment.prefix import Environment
 
 # Enough for two cells at once, each with a build and a test.
 _KEPT = 4
-_NAME = "kept-" + "[0-9a-f]" * 16 + "-[0-9]*"
+_NAME = cache.KEPT_PREFIX + "[0-9a-f]" * 16 + "-[0-9]*"
 # A fingerprint of what a layer would hold if it were made now, or '' if that is not known.
 Origin = Callable[[], str]
 
@@ -172,7 +172,7 @@ def make_room(place: Path, needed: int) -> bool:
 def borrowed(key: str) -> Iterator[Slot]:
     """A slot that no running cell has, with an environment for this fingerprint if one is kept."""
     for number in itertools.count():
-        home = cache.WORK.folder() / f"kept-{key}-{number}"
+        home = cache.WORK.folder() / f"{cache.KEPT_PREFIX}{key}-{number}"
         with _unless_in_use(home) as free:
             if free:
                 home.mkdir(exist_ok=True)

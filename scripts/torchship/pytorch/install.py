@@ -169,7 +169,7 @@ def _install_wheels(
     order = _order(torch, environment.python_version, platform, options)
     fits_twice = _make_room(environment, torch, order, options)
     moving = not fits_twice or cache.gives_away_to(environment.prefix)
-    linking = {"UV_LINK_MODE": "hardlink"} if moving else {}
+    linking = {"UV_LINK_MODE": "hardlink"} if moving or cache.links_to(environment.prefix) else {}
     had = environment.installed()
     before = installed.distribution(environment)
     # uv takes a torch from the same address for the same file.
