@@ -7,12 +7,13 @@ That one lies inside the user's, so that what a script does to `base` reaches no
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 
 from torchship import platforms
 from torchship.core import cache, files
 from torchship.environment import conda
-from torchship.environment.channels import address
+from torchship.environment.channels import MIRROR_VARIABLE, address
 from torchship.environment.guest import conda_channels
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import DEFAULT_CHANNEL, Spec
@@ -21,7 +22,8 @@ from torchship.environment.spec import DEFAULT_CHANNEL, Spec
 def provide(environment: Environment, spec: Spec) -> dict[str, str]:
     """Put `conda` among the environment's programs, and return the variables it needs."""
     channels = [address(each) for each in spec.channels or (DEFAULT_CHANNEL,)]
-    root = environment.state_dir / f"conda-{files.fingerprint(channels)[:8]}"
+    default = address(DEFAULT_CHANNEL)
+    root = environment.state_dir / f"conda-{files.fingerprint(channels, default)[:8]}"
     with files.locked(str(root)):
         if not (root / ".condarc").exists():
             conda.install(conda.solve(["conda"], spec.platform), root, afresh=True)
@@ -37,6 +39,9 @@ def provide(environment: Environment, spec: Spec) -> dict[str, str]:
                 "number_channel_notices": 0,
                 "always_yes": True,
             }
+            if os.environ.get(MIRROR_VARIABLE):
+                # Scripts say `-c conda-forge`, which must lead to the mirror too.
+                config["custom_multichannels"] = {DEFAULT_CHANNEL: [default]}
             # "final" keeps the user's own .condarc from adding `defaults`.
             lines = [f"{key}: {json.dumps(value)}  #!final\n" for key, value in config.items()]
             files.write_text(root / ".condarc", "".join(lines))
