@@ -110,6 +110,11 @@ def test_the_users_own_command_builds_a_source_distribution(build, tmp_path):
     assert built.call() == 42
 
 
+def test_the_users_own_command_may_be_pips_isolated_build(build, tmp_path):
+    command = "--build-command=pip wheel --use-pep517 --no-deps --wheel-dir dist ."
+    assert build(projects.native(tmp_path / "p"), command).call() == 42
+
+
 @pytest.mark.parametrize("place", [[], ["--in-place"]])
 def test_a_command_that_makes_no_fresh_wheel_fails(build, tmp_path, place):
     make_wheel(projects.native(tmp_path / "p") / "dist")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 TYPE_CHECKING = False
@@ -25,6 +26,9 @@ class AfterImport:
 
         def load_and_enable(module: Any) -> None:
             load(module)
+            # pip's isolated build takes off the path whatever a .pth file put there.
+            if (folder := os.path.dirname(__file__)) not in sys.path:
+                sys.path.append(folder)
             import_module("torchship_side_by_side").enable(module.build_ext)
 
         spec.loader.exec_module = load_and_enable
