@@ -151,6 +151,11 @@ def test_a_claim_that_the_old_system_does_not_cover_is_named(tags, runs, gap):
     assert (bool(system), bool(said)) == (runs, bool(gap)) and gap in said
 
 
+def test_a_gap_claims_no_load_since_that_may_yet_be_impossible():
+    _, said = platforms.host().oldest_system(["manylinux_2_24_x86_64"], Platform())
+    assert said.endswith("and the check goes back only to glibc 2.28 with libstdc++ 8")
+
+
 def test_an_old_system_that_cannot_be_had_is_named(library):
     wheel = library.wheel(
         {"demo/libops.so": library.compile("int x;")},

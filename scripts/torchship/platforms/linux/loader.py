@@ -78,7 +78,7 @@ def oldest_system(tags: Sequence[str], platform: Platform) -> tuple[OldSystem | 
         f"libstdcxx-ng {_OLD_GCC}.*",
         f"libgcc-ng {_OLD_GCC}.*",
     )
-    gap = f"{claim}, and the load was tried only on {name}" if min(levels) < _OLD_GLIBC else ""
+    gap = f"{claim}, and the check goes back only to {name}" if min(levels) < _OLD_GLIBC else ""
     return OldSystem(name, packages), gap
 
 
