@@ -257,6 +257,7 @@ def opened(
             include_ignored=options.source.include_ignored,
             skipped=(environment.prefix, *aim.skipped),
         )
+        report.progress("preparing the build")
         secret = stack.enter_context(
             secret_file(options.build_secret, options.secret_file_variable)
         )
