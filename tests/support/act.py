@@ -141,6 +141,7 @@ class Act:
             (folder / "stand-ins" / action).mkdir(parents=True)
             definition = act_stand_ins.definition(action)
             (folder / "stand-ins" / action / "action.yml").write_text(definition)
+            shutil.copy(act_stand_ins.__file__, folder / "stand-ins" / action / "main.py")
         self.index = act_index.Indexes(folder / "stubs")
 
     def repository(self, source=None, *, callers=(), files=None, name="acme/library"):
@@ -232,22 +233,18 @@ class Act:
         }
         machine = {
             "ACT_DISABLE_VERSION_CHECK": "1",
-            "AWS_EC2_METADATA_DISABLED": "true",
             "HOME": self.home,
             "PATH": f"{self.folder / 'bin'}:/usr/bin:/bin",
-            "PIP_INDEX_URL": self.index.pypi_url,
             "STAND_IN_STORE": self.store,
             "TORCHSHIP_CACHE_DIR": self.cache,
-            "TORCHSHIP_CONDA_MIRROR": self.index.conda_url,
-            "TORCHSHIP_RETRY_DELAY": "0.01",
-            "TORCHSHIP_TORCH_INDEX_URL": self.index.torch_url,
+            **self.index.variables,
             **(env or {}),
         }
         program = shutil.which("act")
         assert program, "act is not on PATH. scripts/test installs it."
         command = ["env", "-i", *_assignments("", machine), program, event, "--json"]
         command += ["--action-offline-mode", "--container-daemon-socket=-", "--no-skip-checkout"]
-        command += ["--no-cache-server", "--artifact-server-addr=127.0.0.1"]
+        command += ["--pull=false", "--no-cache-server", "--artifact-server-addr=127.0.0.1"]
         command += ["--cache-server-addr=127.0.0.1", f"--action-cache-path={self.folder / 'jobs'}"]
         command += [f"--eventpath={event_file}", f"--workflows=.github/workflows/{workflow}"]
         command += [f"--platform={label}=-self-hosted" for label in (*RUNNERS, *runners)]

@@ -64,13 +64,17 @@ def mirror(requirements):
 
 
 def mirror_conda(arguments):
-    """Fill the package cache with what `setup-conda ARGUMENTS` installs. This needs the network."""
+    """Fill the package cache with what `setup-conda ARGUMENTS` installs, and return its lock.
+
+    This needs the network.
+    """
     arguments = ["--python-version", real_torch.PYTHON_VERSION, *arguments]
     toolchain = (ROOT / "scripts/torchship/environment/spec.py").read_text()
     made = CONDA_LOCKS / hashlib.sha256(repr([arguments, toolchain]).encode()).hexdigest()[:16]
     if not made.exists():
         with _locked(), tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
             cli.run("setup-conda", "--prefix=env", f"--lock-file={made}", *arguments, cwd=scratch)
+    return made
 
 
 def _repodata(subdir, planned):
@@ -166,6 +170,17 @@ class Indexes:
             self.add_to_pypi(wheel)
         self._server = ThreadingHTTPServer(("127.0.0.1", PORT), self._handler())
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    @property
+    def variables(self):
+        """What sends a step here."""
+        return {
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "PIP_INDEX_URL": self.pypi_url,
+            "TORCHSHIP_CONDA_MIRROR": self.conda_url,
+            "TORCHSHIP_RETRY_DELAY": "0.01",
+            "TORCHSHIP_TORCH_INDEX_URL": self.torch_url,
+        }
 
     def add(self, wheel, channel="nightly", variant="cpu"):
         folder = f"/whl/{variant}" if channel == "release" else f"/whl/{channel}/{variant}"

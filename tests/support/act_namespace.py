@@ -5,6 +5,8 @@ usual and then run by a second pytest inside the namespace, where all its fixtur
 needs the network is done first, outside:
 
     @pytest.mark.act(packages=["sphinx"], conda=["--compiler clang"], prepare=function)
+
+With `users=True` the namespace has more users than one. Without root, they come from /etc/subuid.
 """
 
 import fcntl
@@ -37,8 +39,9 @@ def _bring_loopback_up():
 def pytest_configure(config):
     config.addinivalue_line(
         "markers",
-        "act(packages, conda, prepare): Python packages and setup-conda's arguments to mirror, "
-        "and a function to call, before the test loses the network",
+        "act(packages, conda, prepare, users): Python packages and setup-conda's arguments to "
+        "mirror, and a function to call, before the test loses the network; whether it needs "
+        "more users than one",
     )
     if os.environ.get(INSIDE):
         _bring_loopback_up()
@@ -62,7 +65,11 @@ class InNamespace(pytest.Item):
             for arguments in marker.kwargs.get("conda", []):
                 act_index.mirror_conda(arguments.split())
             marker.kwargs.get("prepare", lambda: None)()
-        command = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
+        command = ["unshare", "--net"]
+        if os.geteuid() != 0:
+            command.append("--map-root-user")
+            if any(marker.kwargs.get("users") for marker in self.iter_markers("act")):
+                command.append("--map-auto")
         command += [sys.executable, "-m", "pytest", "-q", "-m", "", "--no-header"]
         command += ["-p", "no:cacheprovider", "-p", "no:xdist", "--show-capture=all", self.nodeid]
         variables = {**os.environ, INSIDE: "1", "TORCHSHIP_DEV_DIR": str(DEV_DIR)}

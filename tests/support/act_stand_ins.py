@@ -60,13 +60,14 @@ ACTIONS = {
 
 
 def definition(action):
-    """The stand-in's action.yml. JSON is YAML."""
+    """The stand-in's action.yml, which runs a copy of this file beside it. JSON is YAML."""
     inputs, outputs = ACTIONS[action]
+    python = f"${{STAND_IN_PYTHON:-{sys.executable}}}"
     step = {
         "id": "run",
         "shell": "sh",
         "env": {_variable(name): f"${{{{ inputs.{name} }}}}" for name in inputs},
-        "run": f"'{sys.executable}' -I -S '{__file__}' {action}",
+        "run": f'"{python}" -I -S "$GITHUB_ACTION_PATH/main.py" {action}',
     }
     return json.dumps(
         {

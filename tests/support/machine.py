@@ -7,7 +7,7 @@ import sys
 
 from support.browser import BROWSERS
 
-# Any one of the programs will do. The package names are Debian's.
+# Any one of the programs or files will do. The package names are Debian's.
 NEEDED = {
     "chromium": BROWSERS,
     "g++": ("g++",),
@@ -16,10 +16,23 @@ NEEDED = {
     "openssh-client": ("ssh",),
     "util-linux": ("unshare",),
 }
+# Only a slow test needs these, and it asks for them itself.
+FOR_CONTAINERS = {
+    "debian-archive-keyring": ("/usr/share/keyrings/debian-archive-keyring.gpg",),
+    "dpkg-dev": ("dpkg-scanpackages",),
+    "mmdebstrap": ("mmdebstrap",),
+    "podman": ("podman",),
+    "runc": ("runc",),
+    **({"uidmap": ("newuidmap",)} if os.geteuid() else {}),
+}
 
 
-def main():
-    missing = [name for name, programs in NEEDED.items() if not any(map(shutil.which, programs))]
+def _is_there(sign):
+    return os.path.exists(sign) if os.path.isabs(sign) else shutil.which(sign)
+
+
+def install(needed):
+    missing = [name for name, signs in needed.items() if not any(map(_is_there, signs))]
     if not missing:
         return
     if not shutil.which("apt-get"):
@@ -31,4 +44,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    install(NEEDED)
