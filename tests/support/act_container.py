@@ -38,6 +38,8 @@ default_sysctls = []
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
+# Every step syncs this state many times, so it is in memory.
+static_dir = "/run/podman/state"
 """
 _GIT_CONFIG = """
 [safe]
@@ -103,6 +105,7 @@ class Podman:
         packages = f"http://127.0.0.1:{act_index.PORT}/debian"
         texts = {
             "etc/apt/sources.list": f"deb [trusted=yes] {packages} ./",
+            "etc/dpkg/dpkg.cfg.d/no-sync": "force-unsafe-io\n",
             "etc/gitconfig": _GIT_CONFIG.format(name=self.repository.name),
         }
         with (
@@ -134,7 +137,7 @@ class Podman:
             "STAND_IN_STORE": "/stand-in/store",
         }
         changes = " ".join(f"--change='ENV {name}={value}'" for name, value in in_jobs.items())
-        serve = f"podman import {changes} image.tar {IMAGE} && "
+        serve = f"mkdir -m 700 /run/podman && podman import {changes} image.tar {IMAGE} && "
         serve += f"exec podman system service --time=0 unix://{self.socket}"
         command = ["unshare", "--mount", "sh", "-ec", _SHARE, "-", self.act.folder]
         command += ["unshare", "--user", "--keep-caps", "sh", "-c", _AWAIT_IDS, "-"]
@@ -145,7 +148,7 @@ class Podman:
             "HOME": self.folder,
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
             "STORAGE_DRIVER": "overlay",
-            "XDG_RUNTIME_DIR": self.folder,
+            "XDG_RUNTIME_DIR": "/run/podman",
             # What podman sets once it has made such a namespace itself, from /etc/subuid.
             "_CONTAINERS_USERNS_CONFIGURED": "done",
             "_CONTAINERS_ROOTLESS_UID": str(_FIRST_ID),

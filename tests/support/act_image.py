@@ -29,6 +29,7 @@ def _folder(name, *inputs):
 DEBIAN = _folder("debian", SUITE, OFFERED)
 WHEELS = _folder("wheels", PYTHON, [path.read_text() for path in LAUNCHER_LOCKS])
 CONDA = FOLDER / "conda"
+_ENVIRONMENT = ["--compiler=none", "--packages=libstdcxx"]
 
 
 @contextmanager
@@ -86,13 +87,14 @@ def prepare():
             if not folder.exists():
                 with _making(folder) as partial:
                     make(partial)
-        _fetch_conda(act_index.mirror_conda(["--compiler", "none"]))
+        _fetch_conda(act_index.mirror_conda(_ENVIRONMENT))
 
 
 def offer(index):
     """Let the test's index serve what an empty cache lacks."""
     for wheel in WHEELS.iterdir():
         index.add_to_pypi(wheel)
+    index.conda_locks = [act_index.mirror_conda(_ENVIRONMENT)]
     for path in CONDA.glob("*/*"):
         index.files[f"/conda/{path.relative_to(CONDA)}"] = path
     for path in (DEBIAN / "packages").iterdir():

@@ -77,10 +77,10 @@ def mirror_conda(arguments):
     return made
 
 
-def _repodata(subdir, planned):
+def _repodata(subdir, planned, locks):
     """Lists the cache's packages, so none is ever downloaded, and those that are only planned."""
     found = {"packages": {}, "packages.conda": {}}
-    for path in CONDA_LOCKS.glob("[!.]*"):
+    for path in locks or CONDA_LOCKS.glob("[!.]*"):
         for package in lock.read(path).packages:
             if package.subdir == subdir:
                 record = {name: value for name, value in vars(package).items() if value != ""}
@@ -162,6 +162,8 @@ class Indexes:
         self.scratch = scratch
         self.files = {}
         self.planned = {}
+        # If any are given, only their packages are listed.
+        self.conda_locks = []
         self.nightly_version = nightly_torch().name.split("-")[1]
         self.add(nightly_torch(), "nightly")
         self.add(real_torch.find(), "test")
@@ -242,7 +244,7 @@ class Indexes:
                 wheel = indexes.files.get(path.removesuffix(".metadata"))
                 body = _metadata(wheel) if wheel else indexes.page(path.rstrip("/") + "/")
                 if found := re.fullmatch(r"/conda/([\w-]+)/repodata\.json", path):
-                    body = _repodata(found[1], indexes.planned)
+                    body = _repodata(found[1], indexes.planned, indexes.conda_locks)
                 # torch's index is a bucket, which forbids what it does not hold.
                 status = 200 if body else 403 if path.startswith("/whl/") else 404
                 if self.start(status, len(body), Content_Type="text/html"):

@@ -42,7 +42,6 @@ jobs:
     uses: torchship/actions/.github/workflows/wheels.yml@v1
     with: {json.dumps(WHEELS)}
   docs:
-    needs: wheels
     uses: torchship/actions/.github/workflows/docs.yml@v1
     with: {json.dumps(DOCS)}
 """
