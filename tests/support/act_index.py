@@ -64,19 +64,23 @@ def mirror(requirements):
 
 
 def mirror_conda(arguments):
-    """Fill the package cache with what `setup-conda ARGUMENTS` installs. This needs the network."""
+    """Fill the package cache with what `setup-conda ARGUMENTS` installs, and return its lock.
+
+    This needs the network.
+    """
     arguments = ["--python-version", real_torch.PYTHON_VERSION, *arguments]
     toolchain = (ROOT / "scripts/torchship/environment/spec.py").read_text()
     made = CONDA_LOCKS / hashlib.sha256(repr([arguments, toolchain]).encode()).hexdigest()[:16]
     if not made.exists():
         with _locked(), tempfile.TemporaryDirectory(dir=FOLDER) as scratch:
             cli.run("setup-conda", "--prefix=env", f"--lock-file={made}", *arguments, cwd=scratch)
+    return made
 
 
-def _repodata(subdir, planned):
+def _repodata(subdir, planned, locks):
     """Lists the cache's packages, so none is ever downloaded, and those that are only planned."""
     found = {"packages": {}, "packages.conda": {}}
-    for path in CONDA_LOCKS.glob("[!.]*"):
+    for path in locks or CONDA_LOCKS.glob("[!.]*"):
         for package in lock.read(path).packages:
             if package.subdir == subdir:
                 record = {name: value for name, value in vars(package).items() if value != ""}
@@ -158,6 +162,8 @@ class Indexes:
         self.scratch = scratch
         self.files = {}
         self.planned = {}
+        # If any are given, only their packages are listed.
+        self.conda_locks = []
         self.nightly_version = nightly_torch().name.split("-")[1]
         self.add(nightly_torch(), "nightly")
         self.add(real_torch.find(), "test")
@@ -166,6 +172,17 @@ class Indexes:
             self.add_to_pypi(wheel)
         self._server = ThreadingHTTPServer(("127.0.0.1", PORT), self._handler())
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    @property
+    def variables(self):
+        """What sends a step here."""
+        return {
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "PIP_INDEX_URL": self.pypi_url,
+            "TORCHSHIP_CONDA_MIRROR": self.conda_url,
+            "TORCHSHIP_RETRY_DELAY": "0.01",
+            "TORCHSHIP_TORCH_INDEX_URL": self.torch_url,
+        }
 
     def add(self, wheel, channel="nightly", variant="cpu"):
         folder = f"/whl/{variant}" if channel == "release" else f"/whl/{channel}/{variant}"
@@ -227,7 +244,7 @@ class Indexes:
                 wheel = indexes.files.get(path.removesuffix(".metadata"))
                 body = _metadata(wheel) if wheel else indexes.page(path.rstrip("/") + "/")
                 if found := re.fullmatch(r"/conda/([\w-]+)/repodata\.json", path):
-                    body = _repodata(found[1], indexes.planned)
+                    body = _repodata(found[1], indexes.planned, indexes.conda_locks)
                 # torch's index is a bucket, which forbids what it does not hold.
                 status = 200 if body else 403 if path.startswith("/whl/") else 404
                 if self.start(status, len(body), Content_Type="text/html"):
