@@ -170,6 +170,7 @@ jobs:
         uses: $/actions/build-docs
         with:
           wheels: ${{ inputs.wheel-artifacts && format('{0}/wheels', runner.temp) }}
+          prefix: ${{ runner.temp }}/environment
           output-dir: ${{ runner.temp }}/site
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
           # generated: begin build

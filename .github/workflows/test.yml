@@ -302,7 +302,7 @@ jobs:
         if: ${{ !cancelled() && steps.test.outcome != 'skipped' }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
-          name: test-results-${{ inputs.name }}.shard-${{ matrix.number }}${{ github.run_attempt != '1' && format('.attempt-{0}', github.run_attempt) || '' }}
+          name: test-results-${{ inputs.name }}.shard-${{ github.run_attempt == '1' && matrix.number || format('{0}.attempt-{1}', matrix.number, github.run_attempt) }}
           path: ${{ runner.temp }}/results
           retention-days: ${{ inputs.retention-days }}
 

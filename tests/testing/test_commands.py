@@ -146,6 +146,7 @@ def test_running_nothing_is_no_pass(library):
 
 def test_an_active_environment_lends_the_tests_nothing(library):
     other = library.folder / "other"
+    (other / "conda-meta").mkdir(parents=True)
     variables = {
         "CONDA_PREFIX": other,
         "PATH": f"{other}/bin:{os.environ['PATH']}",

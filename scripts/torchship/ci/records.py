@@ -64,4 +64,5 @@ def read(path: Path) -> JobRecord:
 def newest(found: Iterable[JobRecord]) -> list[JobRecord]:
     """Each job's last attempt. A job that was not run again has only an earlier one."""
     in_order = sorted(found, key=lambda record: record.attempt)
-    return list({(each.stage, each.artifact, each.cell): each for each in in_order}.values())
+    last = {(each.stage, each.artifact, each.cell): each.attempt for each in in_order}
+    return [each for each in in_order if each.attempt == last[each.stage, each.artifact, each.cell]]

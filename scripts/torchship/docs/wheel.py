@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from typing import Any
 from packaging.version import Version
 
 from torchship.builder import build
-from torchship.core import github, report
+from torchship.core import cache, files, github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import only_one
 from torchship.docs.commands import ONE_CELL, BuildDocsOptions
+from torchship.environment import prefix
 from torchship.environment.prefix import Environment, host_python
 from torchship.matrix import plan
 from torchship.matrix.commands import MatrixOptions
@@ -102,6 +104,12 @@ def built(
             build=options.build,
             torches=matrix.axes.torch_version,
         )
-        cell.make(cell.Progress(row), job, occasion, folder)
+        with ExitStack() as stack:
+            if (docs := prefix.asked(options.place)) and cache.gives_away_to(docs):
+                # Gone before the docs' own environment is made, so torch is on the disk once.
+                docs.parent.mkdir(parents=True, exist_ok=True)
+                beside = stack.enter_context(files.temporary("torchship-", docs.parent))
+                job = replace(job, prefix=beside / "env")
+            cell.make(cell.Progress(row), job, occasion, folder)
         (wheel,) = folder.glob("*.whl")
     return targets.group([read_info(wheel)], python, platform)[0]
