@@ -1,5 +1,6 @@
 """Runs that are started again, and runs that call one workflow twice."""
 
+import html
 import json
 
 import yaml
@@ -35,7 +36,8 @@ def test_a_cell_that_failed_is_run_again_and_the_release_is_published(act):
     second = act.run(library, ref="refs/tags/v0.1.0", attempt=2, only="compiler:system")
 
     assert second.jobs == {job: ["success"] for job in ("plan", "build", "test", "gate", "publish")}
-    assert second.summary("gate").count("| passed | passed |") == 2
+    summary = html.unescape(second.summary("gate"))
+    assert all(f"-{each}-x86_64 | passed | passed |" in summary for each in ("system", "none"))
     assert len(list((act.folder / "index").rglob("*.whl"))) == 1
 
 

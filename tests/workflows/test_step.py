@@ -24,7 +24,9 @@ def start(actions, tmp_path):
         env |= {"GITHUB_ACTION_PATH": ACTION, "TORCHSHIP_CACHE_DIR": DEV_DIR / "cache"}
         env = {**os.environ, **actions.env(), **env, **variables}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        return subprocess.Popen(["sh", "-e", "step.sh"], env=env, cwd=tmp_path, **pipes)
+        # Tests that were started in the background would hand on an ignored SIGINT.
+        command = ["env", "--default-signal=INT", "sh", "-e", "step.sh"]
+        return subprocess.Popen(command, env=env, cwd=tmp_path, **pipes)
 
     return started
 
