@@ -56,7 +56,7 @@ def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(act):
     inputs = {
         "compiler": "none, system",
         "overrides": json.dumps([{"select": "compiler:system", "environment": {"BREAK": "1"}}]),
-        "pre-script": 'test -z "$BREAK"',
+        "build-command": 'test -z "$BREAK" && python -m hatchling build --target wheel',
         "test-command": "true",
     }
     library.substitute(CALLER, "@v1\n", f"@v1\n    with: {json.dumps(inputs)}\n")

@@ -2,7 +2,7 @@
 # The linker of a build. torchship sets `real_ld`, `compat`, `clang` and the function
 # `link_openmp` above these lines.
 
-shared=false cxx=false rpath=: output= previous=
+shared=false cxx=false rpath=: output='' previous=''
 for argument; do
     case $previous:$argument in
     *:-shared) shared=true ;;
