@@ -44,6 +44,8 @@ inputs:
     description: 'Use only the cache and local files. Default: `false`.'
   verbose:
     description: 'Print the output of every tool, as in GitHub Actions. Default: `false`.'
+  allow-plain-http:
+    description: Hosts that may be sent a password or token over `http://`.
   settings:
     description: Any config, as the text of a `torchship.toml`. It overrides the file, key by key.
   working-directory:
@@ -90,5 +92,6 @@ runs:
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
+      TORCHSHIP_INPUT_ALLOW_PLAIN_HTTP: ${{ inputs.allow-plain-http }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
     run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" resolve-pytorch

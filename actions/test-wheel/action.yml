@@ -120,6 +120,8 @@ inputs:
     description: 'Use only the cache and local files. Default: `false`.'
   verbose:
     description: 'Print the output of every tool, as in GitHub Actions. Default: `false`.'
+  allow-plain-http:
+    description: Hosts that may be sent a password or token over `http://`.
   working-directory:
     description: The folder to run in.
     default: .
@@ -212,4 +214,5 @@ runs:
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
+      TORCHSHIP_INPUT_ALLOW_PLAIN_HTTP: ${{ inputs.allow-plain-http }}
     run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" test-wheel

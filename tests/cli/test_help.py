@@ -36,7 +36,8 @@ def test_help_has_the_common_options_then_its_own_then_each_group(capsys, monkey
     shown = re.findall(r"^(\w.*:$|  [-\w]+)", capsys.readouterr().out, re.MULTILINE)
     assert [each.strip() for each in shown] == [
         *["Common options:", "DISH", "--heat"],
-        *["--json", "--config", "--cache-dir", "--offline", "--verbose", "--settings", "-h"],
+        *["--json", "--config", "--cache-dir", "--offline", "--verbose"],
+        *["--allow-plain-http", "--settings", "-h"],
         *["Options of bake:", "--salt", "The oven:", "--fan"],
     ]
 

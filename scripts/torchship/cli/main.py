@@ -19,6 +19,7 @@ from torchship.core import (
     process,
     redaction,
     report,
+    secrets,
     settings,
 )
 from torchship.core.errors import (
@@ -112,9 +113,15 @@ def _hand_over_after_failure(command: Command, outputs: Outputs, *, as_json: boo
 def _run(command: Command, arguments: Sequence[str]) -> None:
     given = binding.Given(parser.parse(command, arguments), github.take_inputs())
     common = binding.bind(CommonOptions, command.name, given, config.Config())
-    settings.apply(cache_dir=common.cache_dir, offline=common.offline, verbose=common.verbose)
+    settings.apply(
+        cache_dir=common.cache_dir,
+        offline=common.offline,
+        verbose=common.verbose,
+        plain_http_hosts=common.allow_plain_http,
+    )
     report.reserve_stdout(common.json or bool(command.prints))
     options = _read_options(command, given, common)
+    secrets.require_safe_addresses(options, installs=command.lock == "build")
     _hide_secrets()
     deadline.watch()
     try:

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from torchship.core import git, github, retry, settings
 from torchship.core.errors import BadInputError, RemoteError
-from torchship.core.url import Url
+from torchship.core.url import Url, require_safe_transport
 
 Result = TypeVar("Result")
 
@@ -86,6 +86,7 @@ class Remote:
         """Git's environment. The login goes to this server alone, and into no argument or file."""
         login = {}
         if self.web and self.web.login:
+            require_safe_transport(self.url, "git", has_secret=True)
             header = f"Authorization: {self.web.authorization}"
             login[f"http.{self.web.origin}/.extraHeader"] = header
             login[f"credential.{self.web.origin}.helper"] = ""

@@ -16,7 +16,7 @@ import requests
 
 from torchship.core import documents, http, report, retry, stored
 from torchship.core.errors import BadInputError, RemoteError
-from torchship.core.url import Url
+from torchship.core.url import Url, require_safe_transport
 
 Answer = TypeVar("Answer")
 
@@ -81,6 +81,7 @@ class Api:
         self, url: str, token: str, *, access_fix: str, patience: float, fault_fix: str = _FAULT_FIX
     ) -> None:
         self.url = str(Url.web(url, "GITHUB_API_URL")).rstrip("/")
+        require_safe_transport(self.url, "GITHUB_API_URL", has_secret=bool(token))
         self._token = token
         self._access_fix, self._fault_fix = access_fix, fault_fix
         self._patience = patience

@@ -13,6 +13,7 @@ import requests
 from torchship import __version__
 from torchship.core import files, report, retry, settings
 from torchship.core.errors import BadInputError, RemoteError
+from torchship.core.url import require_safe_transport
 
 TIMEOUTS = (10, 120)
 _RETRIED_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524})
@@ -22,9 +23,21 @@ class UnreachableError(RemoteError):
     """No answer came at all, as opposed to a refusal."""
 
 
+class _PlainHttp(requests.adapters.HTTPAdapter):
+    """Sees each request as it leaves, also after a redirect or with a login from .netrc."""
+
+    def send(
+        self, request: requests.PreparedRequest, *more: Any, **named: Any
+    ) -> requests.Response:
+        if "Authorization" in request.headers:
+            require_safe_transport(request.url or "", "A request", has_secret=True)
+        return super().send(request, *more, **named)
+
+
 @functools.cache
 def session() -> requests.Session:
     shared = requests.Session()
+    shared.mount("http://", _PlainHttp())
     shared.headers["User-Agent"] = f"torchship/{__version__}"
     return shared
 

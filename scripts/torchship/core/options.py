@@ -161,6 +161,12 @@ class CommonOptions(Options):
         help="Print the output of every tool, as in GitHub Actions.",
         env=settings.VERBOSE_VARIABLE,
     )
+    allow_plain_http: tuple[str, ...] = option(
+        (),
+        help="Hosts that may be sent a password or token over `http://`.",
+        env=settings.PLAIN_HTTP_VARIABLE,
+        metavar="HOST",
+    )
     # Last, because from here on the name hides the module.
     settings: str = option(
         "",

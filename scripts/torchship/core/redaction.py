@@ -14,6 +14,12 @@ _CONDA_TOKEN = re.compile(r"(?<=/t/)[\w-]{16,}(?=/)")
 _SHORTEST_SECRET = 4
 _SWITCH_WORDS = TRUE_WORDS | FALSE_WORDS | {"none", "null"}
 _PLACEHOLDER = re.compile(r"\$\{\w+\}")
+_SECRET_WORDS = "token|secret|password|passwd|passphrase|credentials?|apikey|signature"
+_QUERY_SECRET = re.compile(
+    rf"([?&](?:[\w.-]{{0,40}}(?:{_SECRET_WORDS}|key)|(?:[\w.-]{{0,40}}[_.-])?(?:sig|auth|jwt|pass|pwd))=)"
+    r"([^&#\s\"'<>`\\]+)",
+    re.IGNORECASE,
+)
 _secrets: list[str] = []
 
 
@@ -29,6 +35,11 @@ def keep_secret(secret: str) -> None:
 
 def holds_secret(text: str) -> bool:
     return any(secret in text for secret in _secrets)
+
+
+def in_address(address: str) -> list[str]:
+    """The secrets in an address's query, and conda's token in its path, as they are spelt."""
+    return [value for _, value in _QUERY_SECRET.findall(address)] + _CONDA_TOKEN.findall(address)
 
 
 def redact(text: str) -> str:

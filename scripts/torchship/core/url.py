@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import base64
+import ipaddress
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-from torchship.core import redaction
-from torchship.core.errors import BadInputError
+from torchship.core import redaction, settings
+from torchship.core.errors import BadInputError, RefusedError
 
 _SHORTEST_TOKEN = 16
 _FORM = "Write it as https://host/path, with special characters in a password percent-encoded."
@@ -32,10 +33,23 @@ class Url:
         public = parts._replace(netloc=parts.netloc.rpartition("@")[2])
         if not (parts.username or parts.password):
             return cls(public)
-        user, password = unquote(parts.username or ""), unquote(parts.password or "")
-        # A token may stand alone in the place of the user. What is short is only a name.
-        redaction.keep_secret(password or (user if len(user) >= _SHORTEST_TOKEN else ""))
-        return cls(public, (user, password))
+        url = cls(public, (unquote(parts.username or ""), unquote(parts.password or "")))
+        redaction.keep_secret(url.password)
+        return url
+
+    @property
+    def password(self) -> str:
+        """Or a token that stands alone in the place of the user. What is short is only a name."""
+        user, password = self.login or ("", "")
+        return password or (user if len(user) >= _SHORTEST_TOKEN else "")
+
+    @property
+    def is_loopback(self) -> bool:
+        host = self.parts.hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
 
     @property
     def path(self) -> Path:
@@ -95,6 +109,33 @@ class Url:
 
     def __str__(self) -> str:
         return self.parts.geturl()
+
+
+def require_safe_transport(address: str, what: str, *, has_secret: bool = False) -> None:
+    """Refuse to send a secret unencrypted to another machine, unless the user allowed that host.
+
+    `what` names the address in the error. `has_secret` says that one is sent beside the address.
+    """
+    try:
+        url = Url.parse(address.strip())
+    except BadInputError:
+        # Nothing can be sent there, and whoever uses the address says what is wrong with it.
+        return
+    host = url.parts.hostname or ""
+    is_plain = host and url.parts.scheme in ("http", "git+http")
+    if not is_plain or url.is_loopback or host in settings.plain_http_hosts():
+        return
+    if (
+        has_secret
+        or url.password
+        or redaction.in_address(address)
+        or redaction.holds_secret(address)
+    ):
+        raise RefusedError(
+            f"{what} would send a password or token to {host} over plain HTTP.",
+            fix=f"Use https://. If you trust the network, pass --allow-plain-http {host} "
+            f"or set {settings.PLAIN_HTTP_VARIABLE}={host}.",
+        )
 
 
 def _shown(text: str) -> str:

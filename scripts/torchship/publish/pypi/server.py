@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import ipaddress
 from dataclasses import dataclass
 from urllib.parse import urljoin
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 from twine.utils import DEFAULT_REPOSITORY, TEST_REPOSITORY
 
-from torchship.core import report
 from torchship.core.errors import BadInputError
-from torchship.core.url import Url
+from torchship.core.url import Url, require_safe_transport
 from torchship.publish.commands import ServerOptions
 
 MIB = 2**20
@@ -55,14 +53,6 @@ def _upload_url(given: str) -> Url:
     return Url.parse(f"{url}/") if url.parts.path == "/legacy" else url
 
 
-def _is_loopback(url: Url) -> bool:
-    host = url.parts.hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def _index_urls(upload_url: Url) -> tuple[Url, ...]:
     if upload_url.origin == _PYPI_UPLOAD.origin:
         return (_PYPI_INDEX,)
@@ -75,8 +65,8 @@ def _index_urls(upload_url: Url) -> tuple[Url, ...]:
 
 def find(options: ServerOptions) -> Server:
     url = _upload_url(options.repository_url)
-    if url.parts.scheme == "http" and not _is_loopback(url):
-        report.warning(f"{url} is not https, so the credentials travel unencrypted.")
+    # Every upload logs in, by a token or by trusted publishing.
+    require_safe_transport(str(url), "repository-url", has_secret=True)
     is_warehouse = url.parts.path == "/legacy/"
     pypi_rules = options.rules == "pypi" or (options.rules == "auto" and is_warehouse)
     given = options.index_url and options.index_url.rstrip("/") + "/"
