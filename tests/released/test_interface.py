@@ -1,4 +1,4 @@
-"""What version 1 promised. interface.txt may gain words, and never loses or changes one."""
+"""What version 1 promised. Each release adds an interface file, and none is ever changed."""
 
 import dataclasses
 import functools
@@ -27,10 +27,14 @@ from torchship.wheel.audit import Expectations, Facts, Report, audit
 
 def read_snapshot():
     """The words of each line, by its kind, name and part."""
-    lines = Path(__file__).with_name("interface.txt").read_text().splitlines()
-    split = (line.partition(":") for line in lines if line and not line.startswith("#"))
-    words = r"""(?:[^\s"]|"(?:[^"\\]|\\.)*")+"""
-    return {tuple(head.split()): re.findall(words, rest) for head, _, rest in split}
+    word = r"""(?:[^\s"]|"(?:[^"\\]|\\.)*")+"""
+    found = {}
+    for path in sorted(Path(__file__).parent.glob("interface*.txt")):
+        for line in path.read_text().splitlines():
+            if line and not line.startswith("#"):
+                head, _, rest = line.partition(":")
+                found.setdefault(tuple(head.split()), []).extend(re.findall(word, rest))
+    return found
 
 
 RELEASED = read_snapshot()

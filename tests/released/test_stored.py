@@ -11,11 +11,20 @@ from pathlib import Path
 
 import pytest
 
-from support import projects, servers
-from support.torch_index import TorchIndex
+from support import forked, projects, servers
+from support.github_api import GitHubApi
+from support.torch_index import TorchIndex, make_torch
 from support.wheels import make_wheel
+from torchship.branch.state import FileList
+from torchship.ci import records as job_records
+from torchship.core.stored import dump
+from torchship.environment import lock as locks
+from torchship.model.row import Row
+from torchship.regression import issue
 
 DATA = Path(__file__).with_name("data")
+SECOND = DATA / "483c5bc"
+each_release = pytest.mark.parametrize("data", [DATA, SECOND], ids=["fc549c0", "483c5bc"])
 PROJECT = """\
 [project]
 name = "demo"
@@ -104,6 +113,87 @@ def test_the_gate_reads_records(torchship, row, actions):
         assert any(all(fact in line for fact in facts) for line in lines), lines
 
 
+def test_rows_of_format_1_pass_through_with_their_shards(torchship):
+    rows = json.loads(stored("483c5bc/rows.json"))
+    matrix = json.dumps({"include": rows})
+    outputs = torchship("filter-matrix", "--json", "--include=variant:cpu", "--matrix", matrix).json
+    assert_holds(outputs["matrix"]["include"], rows)
+    assert_holds(outputs["test-matrix"]["include"], json.loads(stored("483c5bc/test-rows.json")))
+
+
+def test_rows_of_format_1_lose_no_field():
+    # These follow from the others, and are written only for test-infra's scripts.
+    derived = {"desired_cuda", "gpu_arch_type", "gpu_arch_version", "package_type", "build_name"}
+    derived |= {"installation", "stable_version", "upload_to_base_bucket", "format"}
+    for row in json.loads(stored("483c5bc/rows.json")):
+        own = {key: value for key, value in row.items() if key not in derived}
+        assert_holds(Row.from_json(row).to_json(), own)
+
+
+def test_the_gate_reads_attempts_shards_and_coverage(torchship, actions, tmp_path):
+    rows = json.loads(stored("483c5bc/rows.json"))
+    expected = [f"--expected={row['artifact_name']}" for row in rows]
+    flags = ["--needs=build=success", "--records", SECOND / "records", "--output-dir=covered"]
+    outputs = torchship("gate", "--json", *flags, *expected, env=actions.env()).json
+    assert outputs["wheels"] == ["demo-1.2.0+cpu.torch2.13-cp311-abi3-manylinux_2_28_x86_64.whl"]
+    lcov = (tmp_path / outputs["coverage-file"]).read_text()
+    assert lcov == (SECOND / "results/coverage.lcov").read_text()
+    summary = html.unescape(actions.summary)
+    for fact in ("passed (from the cache)", "1/2: passed", "2/2: failed, allowed"):
+        assert fact in summary
+
+
+@pytest.mark.parametrize(
+    ("pattern", "read"),
+    [
+        ("lock.json", locks.read),
+        ("records/*.json", job_records.read),
+        ("bisect/report.json", issue.read),
+    ],
+)
+def test_a_file_loses_no_field(pattern, read):
+    paths = sorted(SECOND.glob(pattern))
+    assert paths
+    assert_holds([dump(read(path)) for path in paths], list(map(content, paths)))
+
+
+def test_the_record_in_a_bucket_loses_no_field():
+    path = SECOND / "docs-bucket.json"
+    assert_holds(json.loads(FileList.read(path.read_bytes(), path.name).dump()), content(path))
+
+
+def test_the_issue_shows_a_report_of_bisect(actions, serve, tmp_path):
+    github, path = GitHubApi(serve), SECOND / "bisect/report.json"
+    forked.run("report-nightly", path, cwd=tmp_path, env={**actions.env("schedule"), **github.env})
+    (made,), report = github.issues, content(path)
+    assert made.title == f"Broken by torch {report['first_bad']}"
+    steps = [f"{step['version']}  {step['verdict']}" for step in report["steps"]]
+    for fact in (report["output"], report["cell"], *report["commits"], *report["pins"], *steps):
+        assert fact in made.body
+
+
+def test_a_watch_starts_where_an_old_state_says(tmp_path, serve):
+    old = content(SECOND / "bisect/bisect.json")
+    folder = shutil.copytree(SECOND / "bisect", tmp_path / "state")
+    index = TorchIndex(tmp_path / "index")
+    for version in ("2.13.0.dev20261201", old["last_good"], old["first_bad"]):
+        make_torch(index.folder("cpu", "nightly"), f"{version}+cpu")
+    (tmp_path / "project").mkdir()
+
+    ran = forked.run(
+        *("bisect", "--json", "--watch", "--python-version=3.11", "--retries=0"),
+        *("--torch-sources=index", f"--torch-index-url={serve(index).url}"),
+        *(f"--state-dir={folder}", "--command=false"),
+        cwd=tmp_path / "project",
+        expect=1,
+    )
+
+    # Without the state it would start at the oldest nightly.
+    assert ran.json["report"]["good"] == old["last_good"]
+    kept = {key: old[key] for key in ("last_good", "first_bad")}
+    assert_holds(content(folder / "bisect.json"), kept)
+
+
 def build_record(wheel):
     with zipfile.ZipFile(wheel) as archive:
         record = json.loads(archive.read("demo-1.2.0.dist-info/torchship.json"))
@@ -111,28 +201,32 @@ def build_record(wheel):
     return record
 
 
-def test_the_audit_reads_a_build_record(torchship):
-    (wheel,) = DATA.glob("wheel/*.whl")
+@each_release
+def test_the_audit_reads_a_build_record(torchship, data):
+    (wheel,) = data.glob("wheel/*.whl")
     (report,) = torchship("audit-wheel", "--json", "--strict", wheel).json["reports"]
     assert_holds(report["record"], build_record(wheel))
 
 
-def test_a_lock_replays(torchship, tmp_path, serve):
+@each_release
+def test_a_lock_replays(torchship, tmp_path, serve, data):
     index = TorchIndex(tmp_path / "index")
     shutil.copytree(DATA / "torch", index.folder("cpu"))
     url = serve(index).url
-    (tmp_path / "lock.json").write_text(lock := stored("lock.json", url))
+    (tmp_path / "lock.json").write_text(lock := stored(data / "lock.json", url))
     # Without the lock, these newer versions would be taken.
     index.add_torch("2.14.0+cpu")
     for version in ("1.0", "2.0"):
         make_wheel(tmp_path / "links", "tool", version)
     project = projects.write(tmp_path / "project", {"pyproject.toml": PROJECT})
     make_wheel(project / "made", "demo", "1.2.0", requires=["torch"])
+    (tool,) = [*data.glob("tools/*.whl")] or ["tool"]
+    (tmp_path / "requirements.txt").write_text(str(tool))
 
     outputs = torchship(
         *("wheels", project, "--json", "--no-test", "--lock-file=lock.json", "--prefix=env"),
         *("--python-version=3.11", "--compiler=none", "--packages=tiny", "--torch-sources=index"),
-        "--build-requirements=tool",
+        f"--requirements-files={tmp_path / 'requirements.txt'}",
         '--build-command=cp made/*.whl "$TORCHSHIP_WHEEL_DIR"',
         env={
             "TORCHSHIP_CACHE_DIR": tmp_path / "cache",
@@ -152,7 +246,7 @@ def test_a_lock_replays(torchship, tmp_path, serve):
     assert versions.split() == ["1.0", "2.13.0+cpu"]
     record = build_record(outputs["wheels"][0])
     assert_holds(record["torch"], json.loads(lock)["torch"])
-    assert record["lock"] == build_record(next(DATA.glob("wheel/*.whl")))["lock"]
+    assert record["lock"] == build_record(next(data.glob("wheel/*.whl")))["lock"]
     assert (tmp_path / "lock.json").read_text() == lock
 
 
@@ -167,11 +261,12 @@ def links(index):
     }
 
 
-def test_an_index_grows_and_keeps_its_entries(torchship, tmp_path):
-    old = DATA / "index"
+@each_release
+def test_an_index_grows_and_keeps_its_entries(torchship, tmp_path, data):
+    old = data / "index"
     index = shutil.copytree(old, tmp_path / "index")
     added = make_wheel(tmp_path / "dist", "demo", "1.1+cpu", requires=["torch"])
-    again = Path(shutil.copy(next(old.glob("cu130/demo/*.whl")), tmp_path / "dist"))
+    again = Path(shutil.copy(next(old.glob("c*/demo/*.whl")), tmp_path / "dist"))
 
     outputs = torchship("publish-index", "--json", "--to", index).json
 
@@ -181,7 +276,7 @@ def test_an_index_grows_and_keeps_its_entries(torchship, tmp_path):
     before = {each["filename"]: each for each in content(old / "torchship-index.json")["files"]}
     assert entries.keys() == {*before, added.name}
     assert_holds(entries, before)
-    for path in old.rglob("*.whl*"):
+    for path in old.rglob("demo-*"):
         assert (index / path.relative_to(old)).read_bytes() == path.read_bytes()
     pages = links(index)
     for page, old_links in links(old).items():
@@ -192,10 +287,10 @@ def test_an_index_grows_and_keeps_its_entries(torchship, tmp_path):
 class Site:
     """The stored docs branch, in a bare repository."""
 
-    def __init__(self, folder, torchship):
+    def __init__(self, folder, torchship, data=DATA):
         self.folder, self.torchship, self.repository = folder, torchship, folder / "site.git"
         projects.git(folder, "init", "--quiet", "--bare", self.repository)
-        stream = (DATA / "docs-branch.fast-import").read_bytes()
+        stream = (data / "docs-branch.fast-import").read_bytes()
         # The one preview with a last day has expired, whatever this machine's clock says.
         stream = stream.replace(b'"2026-12-26"', b'"2020-01-01"')
         importer = ["git", "fast-import", "--quiet"]
@@ -243,6 +338,18 @@ def test_a_deploy_at_the_root_spares_what_the_branch_records(site):
     assert site.change("--folder=html")[1] == {"index.html"}
 
 
+def test_a_deploy_spares_the_index_that_the_branch_records(tmp_path, torchship):
+    site = Site(tmp_path, torchship, SECOND)
+    state = json.loads(site.read(".torchship.json"))
+    del state["format"]
+
+    assert site.change("--folder=html")[1] == {"index.html"}
+
+    assert_holds(json.loads(site.read(".torchship.json")), state)
+    into = ("--repository", site.repository, "--folder=html", "--target-folder=whl")
+    assert "holds an index" in torchship("deploy-docs", *into, expect=4).stderr
+
+
 def test_a_sweep_knows_the_last_day_of_each_preview(site):
     outputs, changed = site.change("--sweep")
     assert (outputs["removed"], changed) == (["pr-preview/pr-8"], {"pr-preview/pr-8/index.html"})
@@ -256,6 +363,13 @@ def test_report_tests_gives_the_old_counts_and_files(torchship, tmp_path):
     for name in ("results.json", "durations.json"):
         assert_holds(content(merged / name), content(old / name))
     assert (merged / "coverage.lcov").read_text() == (old / "coverage.lcov").read_text()
+
+
+def test_report_tests_keeps_kinds_and_lowest_versions(torchship, tmp_path):
+    old, merged = SECOND / "results", tmp_path / "merged"
+    outputs = torchship("report-tests", "--json", old, "--output-dir", merged, expect=1).json
+    assert_holds(outputs, {"failed": 1, "passed-imports": 1, "passed-tests": 1, "coverage": 75.0})
+    assert_holds(content(merged / "results.json"), content(old / "results.json"))
 
 
 def test_durations_balance_the_shards(torchship, tmp_path):
