@@ -111,7 +111,7 @@ def test_without_a_gpu_the_report_says_what_could_not_run(library, actions):
     assert "Needs a GPU driver (libnvidia-absent.so.1): load demo/driver.so" in result.stdout
     assert "none of its kernels ran" in actions.summary
     assert "__version__" not in result.output
-    assert imports.read_text() == "imported\n"
+    assert imports.read_text() == "imported\n" * 3  # For each package, and once for all loads.
 
 
 def test_an_import_that_hangs_is_named(library):

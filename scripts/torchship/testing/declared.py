@@ -66,10 +66,6 @@ class Declared:
         is_complete = all(each.record or each.text("top_level.txt") for each in self.packages)
         entries = os.listdir(self.site) if is_complete else (p.partition("/")[0] for p in theirs)
         paths |= set(entries) - tops - {"..", "__pycache__"}
-        for name in [path for path in paths if path.endswith(".pth")]:
-            with suppress(OSError, ValueError):
-                lines = (self.site / name).read_text().splitlines()
-                paths |= {line for line in lines if line and os.path.isdir(self.site / line)}
         found = {os.path.normpath(self.site / path) for path in paths}
         return sorted(path for path in found if not self.site.is_relative_to(path))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from torchship import platforms
 from torchship.core import files, process, report
 from torchship.platforms.interfaces import OldSystem
 from torchship.pytorch import installed
-from torchship.testing import loading, old_system, results, wheels
+from torchship.testing import loading, old_system, public_modules, results, wheels
 from torchship.testing import view as views
 from torchship.testing.commands import TestOptions
 from torchship.testing.declared import Declared
@@ -52,6 +52,8 @@ def _import_first(workspace: Workspace, view: View, name: str, timeout: float) -
     if finished.timed_out:
         finished.check(f"Importing {name}", fix=loading.SLOW)
     result = next(results.events(folder / "log"), {"error": _ending(finished)})
+    if not (result["error"] or finished.ok):
+        result["error"] = f"imports, and then {_ending(finished)} as Python shut down"
     seconds, output = time.monotonic() - started, "\n".join(finished.tail)
     known = {"event": "result", "kind": "import", "name": name, "error": ""}
     return {**known, "seconds": seconds, "output": output, **result}
@@ -60,14 +62,24 @@ def _import_first(workspace: Workspace, view: View, name: str, timeout: float) -
 def _observe(
     workspace: Workspace, view: View, request: Event, timeout: float, *, ask_gpu: bool
 ) -> list[Event]:
-    first = [_import_first(workspace, view, name, timeout) for name in request["imports"]]
-    shared = [each["name"] for each in first if each.get("starts_with_torch")]
-    done = [each for each in first if each["name"] not in shared]
+    done = [_import_first(workspace, view, name, timeout) for name in request["imports"]]
     torch_works = any(each.get("has_torch") and not each["error"] for each in done)
-    if not (request["libraries"] or shared or ask_gpu or (request["torch"] and not torch_works)):
+    if not (request["libraries"] or ask_gpu or (request["torch"] and not torch_works)):
         return done
     start: process.Argv = [workspace.environment.python, *view.start, "run"]
-    return [*loading.probe(workspace, {**request, "imports": shared}, timeout, start), *done]
+    return [*loading.probe(workspace, {**request, "imports": []}, timeout, start), *done]
+
+
+def _without_private(events: Sequence[Event], extensions: Mapping[str, Path]) -> list[Event]:
+    """Compiled code can import an extension too, which shows only when it runs."""
+    imports = [event for event in events if event.get("kind") == "import" and "error" in event]
+    used = {path for event in imports if not event["error"] for path in event["mapped"]}
+    private = []
+    for event in imports:
+        if event["error"] and (file := extensions.get(event["name"])):
+            event["is_extension"] = True
+            private += [event] if os.path.realpath(file) in used else []
+    return [event for event in events if event not in private]
 
 
 def _torch_event(events: Sequence[Event]) -> Event:
@@ -166,9 +178,13 @@ def check(
     request, skipped = loading.request(site, target, options.loading, torch)
     found = Findings(Results(skipped))
     ask_gpu = bool(torch) and (bool(options.test_require_gpu) or target.is_for_gpu)
+    extensions = (
+        {} if options.loading.test_imports else public_modules.extensions(target.wheels, site)
+    )
 
     def observe() -> list[Event]:
-        return _observe(users, view, request, timeout, ask_gpu=ask_gpu)
+        events = _observe(users, view, request, timeout, ask_gpu=ask_gpu)
+        return _without_private(events, extensions)
 
     events = observe()
     callers, folders = platforms.host().without_search_paths(workspace.variables, lambda _: True)

@@ -15,11 +15,12 @@ from torchship import platforms
 from torchship.core import files, process
 from torchship.core.errors import RefusedError, UserCommandError
 from torchship.platforms.interfaces import LoadFault
-from torchship.testing import results, wheels
+from torchship.testing import public_modules, results, wheels
 from torchship.testing.commands import LoadOptions
 from torchship.testing.results import Case, Results
 from torchship.testing.targets import Target
 from torchship.testing.workspace import GUEST, Workspace
+from torchship.wheelfile.torch_use import minor_in, one_for_each_minor
 
 Event = dict[str, Any]
 
@@ -31,10 +32,10 @@ def is_import_without_driver(case: Case) -> bool:
     return case.kind == "import" and case.message.startswith(NEEDS_DRIVER)
 
 
-def _imports(target: Target, options: LoadOptions) -> list[str]:
+def _imports(site: Path, target: Target, options: LoadOptions) -> list[str]:
     if [name.lower() for name in options.test_imports] == ["none"]:
         return []
-    return list(options.test_imports) or [name for each in target.wheels for name in each.imports]
+    return list(options.test_imports) or public_modules.find(target.wheels, site)
 
 
 def _is_left_out(library: str, patterns: Sequence[str]) -> bool:
@@ -63,8 +64,7 @@ def probe(workspace: Workspace, request: Event, timeout: float, start: process.A
 
 def _uses_torch_classes(library: Path) -> bool:
     """c10 is in the mangled name of nearly all that torch's C++ API exports."""
-    with library.open("rb") as file:
-        return any(b"3c10" in chunk for chunk in iter(lambda: file.read(1 << 24), b""))
+    return public_modules.holds(library, b"3c10")
 
 
 def _check_torch(found: Event, target: Target, site: Path) -> None:
@@ -97,6 +97,11 @@ def _explanation(event: Event, fault: LoadFault, target: Target, torch_version: 
         return ""
     missing = event.get("lent") or fault.missing
     of_torch = fault.torch_symbol or binaries.library(missing).is_torch
+    if of_torch and event.get("is_extension"):
+        return (
+            "No package of the wheel imports this extension, so users import it themselves. Add "
+            "one that has `import torch` first: that loads torch's libraries."
+        )
     if of_torch and event.get("has_torch") is False:
         return "Put `import torch` before the extension's import: that loads torch's libraries."
     if missing:
@@ -159,13 +164,26 @@ def _doubts(event: Event, site: Path, target: Target) -> Iterator[str]:
             )
 
 
+def _for_other_torches(site: Path, libraries: Sequence[str], torch_version: str) -> list[str]:
+    """Of a wheel that has a library for each minor of torch, and one for this torch."""
+    if not torch_version or len(set(filter(None, map(minor_in, libraries)))) < 2:
+        return []
+    minors = one_for_each_minor(each for each in libraries if _uses_torch_classes(site / each))
+    others = [e for e in minors if minors[e].release != Version(torch_version).release[:2]]
+    return others if len(others) < len(minors) else []
+
+
 def request(
     site: Path, target: Target, options: LoadOptions, torch_version: str
 ) -> tuple[Event, list[Case]]:
     """What the probe is to do, and the libraries that it is to leave out."""
     libraries = [library for wheel in target.wheels for library in wheels.libraries(wheel)]
-    left_out = [each for each in libraries if _is_left_out(each, options.test_skip_libraries)]
-    imports = _imports(target, options)
+    left_out = dict.fromkeys(
+        _for_other_torches(site, libraries, torch_version), "For another version of torch"
+    )
+    skipped = (each for each in libraries if _is_left_out(each, options.test_skip_libraries))
+    left_out |= dict.fromkeys(skipped, "In test-skip-libraries")
+    imports = _imports(site, target, options)
     asked = {
         "torch": bool(torch_version),
         "site": str(site),
@@ -173,8 +191,7 @@ def request(
         "imports": imports,
         "packages": imports,
     }
-    reason = "In test-skip-libraries"
-    return asked, [Case(f"load {name}", "skipped", reason, kind="load") for name in left_out]
+    return asked, [Case(f"load {n}", "skipped", why, kind="load") for n, why in left_out.items()]
 
 
 def lend_runtime(events: Sequence[Event], *workspaces: Workspace) -> str:

@@ -21,7 +21,7 @@ from torchship.testing.workspace import GUEST, Workspace
 class View:
     """`libraries` has the real path of each library that only this environment has, by name."""
 
-    start: tuple[Path, ...]
+    start: tuple[str | Path, ...]
     hidden: frozenset[str]
     libraries: dict[str, str]
 
@@ -97,12 +97,8 @@ def create(
         "libraries": libraries,
         "own_code": [str(Path(each, name)) for name in code for each in spellings],
         "conda_torch": installed.is_from_conda(environment),
-        # torch itself imports a backend, which would then be there before its turn.
-        "share_torch": not any(
-            "[torch.backends]" in each.text("entry_points.txt") for each in declared.packages
-        ),
     }
     file = workspace.new_folder() / "view"
     # Every Python reads version 2, and imports no module for it.
     file.write_bytes(marshal.dumps(settings, 2))
-    return View((GUEST / "new_user.py", file), frozenset(hidden), libraries)
+    return View(("-S", GUEST / "new_user.py", file), frozenset(hidden), libraries)

@@ -1,7 +1,7 @@
 """Starts as the Python of a user who has installed only the wheel, its requirements and torch.
 
-    new_user.py VIEW import MODULE LOG    imports the module before anything else
-    new_user.py VIEW run SCRIPT ...       runs the script
+    python -S new_user.py VIEW import MODULE LOG    imports the module before anything else
+    python -S new_user.py VIEW run SCRIPT ...       runs the script
 
 VIEW says what else the environment holds. This file imports only what every Python has loaded
 by now, since a package may forget to import a module of the standard library too.
@@ -11,11 +11,12 @@ from __future__ import annotations
 
 import marshal
 import os
+import site
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import Any, Callable, Iterator
 
     from torchship.testing.guest.torchship_mapped import mapped_files
 else:
@@ -28,42 +29,81 @@ def is_under(path: str | None, places: set[str]) -> bool:
     return bool(path)
 
 
-def hide_packages(hidden: set[str], site: str) -> None:
-    """They are not found, as opposed to refused, so that asking for an optional one works."""
-    sites = (each for each in sys.path if each.endswith(("site-packages", "dist-packages")))
-    hidden = hidden | {each for each in sites if not is_under(os.path.realpath(each), {site})}
-    sys.path[:] = [each for each in sys.path if not is_under(each, hidden)]
-    # What the .pth files of the hidden packages have set up.
-    gone = [n for n, m in sys.modules.items() if is_under(getattr(m, "__file__", None), hidden)]
-    sys.meta_path[:] = [e for e in sys.meta_path if getattr(e, "__module__", "") not in gone]
-    for name in set(gone) - {"__main__"}:
-        del sys.modules[name]
+class Entries:
+    """What `os.scandir` returns, less the entries with the names that are `gone`."""
 
-    finder = sys.modules["_frozen_importlib_external"].PathFinder
-    find_spec, find_distributions = finder.find_spec, finder.find_distributions
+    def __init__(self, entries: Any, gone: set[str]) -> None:
+        self.left = (each for each in entries if os.fsdecode(each.name) not in gone)
+        self.close = entries.close
 
-    def visible_spec(*arguments: Any, **options: Any) -> Any:
-        spec = find_spec(*arguments, **options)
-        places = spec and ([spec.origin] if spec.origin else spec.submodule_search_locations)
-        return None if places and all(is_under(each, hidden) for each in places) else spec
+    def __iter__(self) -> Iterator[Any]:
+        return self
 
-    def visible_distributions(*arguments: Any, **options: Any) -> Any:
-        found = find_distributions(*arguments, **options)
-        return (each for each in found if not is_under(str(getattr(each, "_path", "")), hidden))
+    def __next__(self) -> Any:
+        return next(self.left)
 
-    finder.find_spec = staticmethod(visible_spec)
-    finder.find_distributions = staticmethod(visible_distributions)
+    def __enter__(self) -> Entries:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Listing:
+    """Stands in for `os.listdir` or `os.scandir`. As with those, a class does not bind it."""
+
+    def __init__(self, real: Callable[[Any], Any], hidden: dict[str, set[str]]) -> None:
+        self.real, self.hidden = real, hidden
+
+    def __call__(self, path: Any = None) -> Any:
+        found = self.real(path)
+        is_named = path is not None and not isinstance(path, int)
+        if not (is_named and (gone := self.hidden.get(os.path.realpath(os.fsdecode(path))))):
+            return found
+        if isinstance(found, list):
+            return [name for name in found if os.fsdecode(name) not in gone]
+        return Entries(found, gone)
+
+
+def hide_packages(hidden: set[str], own_site: str) -> None:
+    """Leave them out of each folder's listing, and only then let Python read site-packages.
+
+    Imports, .pth files, metadata and searches for plugins all go by listings. So each carries on
+    as it would without the package, such as to a copy that a later folder of sys.path has.
+    """
+    by_folder: dict[str, set[str]] = {}
+    for path in hidden:
+        folder, name = os.path.split(path)
+        by_folder.setdefault(folder, set()).add(name)
+    for other in (*site.getsitepackages([sys.base_prefix]), site.getusersitepackages()):
+        folder = os.path.realpath(other)
+        if folder.endswith("-packages") and folder != own_site and os.path.isdir(folder):
+            by_folder[folder] = set(os.listdir(folder))
+    for name in ("listdir", "scandir"):
+        listing = Listing(getattr(os, name), by_folder)
+        if listing.real in os.supports_fd:
+            os.supports_fd.add(listing)
+        for module in (os, sys.modules[os.name]):
+            setattr(module, name, listing)
+    # The importer asks for a package's __init__.py by name, and a namespace may have a stranger's.
+    importer: Any = sys.modules["_frozen_importlib_external"]
+    is_file = importer._path_isfile
+    importer._path_isfile = lambda path: is_file(path) and os.path.realpath(path) not in hidden
+    site.main()
 
 
 def hide_libraries(view: dict[str, Any]) -> None:
     """Keep the wheel's code from opening the environment's libraries through ctypes."""
     own, standard = set(view["own_code"]), os.path.join(os.path.dirname(os.__file__), "ctypes")
+    hidden = set(view["hidden"])
 
     def refuse(event: str, arguments: tuple[Any, ...]) -> None:
         if event != "ctypes.dlopen" or not isinstance(arguments[0], (str, bytes)):
             return
         name = os.fsdecode(arguments[0])
         path = view["libraries"].get(os.path.normcase(os.path.basename(name)))
+        if os.sep in name and is_under(os.path.realpath(name), hidden):
+            path = os.path.realpath(name)
         if not path or (os.sep in name and os.path.realpath(name) != path):
             return
         caller = sys._getframe(1)
@@ -79,27 +119,8 @@ def hide_libraries(view: dict[str, Any]) -> None:
     sys.addaudithook(refuse)
 
 
-def finish(log: str, **result: Any) -> NoReturn:
-    import json
-
-    with open(log, "w", encoding="utf-8") as file:
-        file.write(json.dumps(result) + "\n")
-    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
-        stream.flush()
-    # Tearing torch down takes long, and says nothing about the wheel.
-    os._exit(0)
-
-
-def state(site: str) -> object:
-    """What a package can change that makes a difference to importing torch."""
-    native = {each for each in mapped_files() if each.startswith(site)}
-    flags = getattr(sys, "getdlopenflags", int)()
-    return native, dict(os.environ), list(sys.path), list(sys.meta_path), flags
-
-
-def import_first(name: str, log: str, view: dict[str, Any]) -> NoReturn:
-    """Importing torch takes seconds, so a package that starts with that is left to the probe."""
-    at_start = state(view["site"])
+def import_first(name: str, log: str, view: dict[str, Any]) -> None:
+    """Python then shuts down as it would for a user, since a library may crash only there."""
     before_torch: list[str] = []
     opened: set[str] = set()
 
@@ -112,20 +133,20 @@ def import_first(name: str, log: str, view: dict[str, Any]) -> NoReturn:
                 opened.add(path)
         elif event == "import" and arguments[0].partition(".")[0] == "torch" and not before_torch:
             before_torch.extend(mapped_files())
-            untouched = not opened and "torch" not in sys.modules
-            if view["share_torch"] and untouched and state(view["site"]) == at_start:
-                finish(log, starts_with_torch=True)
 
     sys.addaudithook(watch)
     try:
         __import__(name)
         version = getattr(sys.modules.get(name), "__version__", "")
-        result = {"error": "", "value": str(version) if isinstance(version, str) else ""}
+        result: dict[str, Any] = {
+            "error": "",
+            "value": str(version) if isinstance(version, str) else "",
+        }
     except BaseException as error:
         import traceback
 
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
+        theirs = [f for f in frames[1:] if "importlib" not in f.filename]
         summary = traceback.format_exception_only(type(error), error)
         result = {
             "error": "".join(summary).strip(),
@@ -134,9 +155,11 @@ def import_first(name: str, log: str, view: dict[str, Any]) -> NoReturn:
     mapped = sorted(mapped_files())
     has_torch = "torch" in sys.modules
     alone = before_torch if has_torch else mapped
-    finish(
-        log, **result, mapped=mapped, opened=sorted(opened), before_torch=alone, has_torch=has_torch
-    )
+    result.update(mapped=mapped, opened=sorted(opened), before_torch=alone, has_torch=has_torch)
+    import json
+
+    with open(log, "w", encoding="utf-8") as file:
+        file.write(json.dumps(result) + "\n")
 
 
 def main() -> None:
@@ -149,7 +172,10 @@ def main() -> None:
     hide_libraries(view)
     if action == "import":
         sys.argv[:] = ["-c"]
+        # As with -c, a process that the package spawns is not to run this file again.
+        del sys.modules["__main__"].__file__
         import_first(arguments[0], arguments[1], view)
+        return
     import runpy
 
     sys.argv[:] = arguments
