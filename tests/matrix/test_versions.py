@@ -154,7 +154,6 @@ SETUP = "from setuptools import setup\nraise SystemExit('never run')\n"
 @pytest.mark.parametrize(
     ("pyproject", "files"),
     [
-        (None, {"setup.py": SETUP, "PKG-INFO": "Name: demo-lib\r\nVersion: 3.10\r\n\r\nName: no"}),
         (None, {"setup.py": SETUP + "V = '3.10'\nsetup(name='demo-lib', version=V)"}),
         (
             None,
@@ -189,6 +188,7 @@ def test_name_and_version_come_from_files(generate, project, pyproject, files):
         (NAMED, {"version.txt": "9.1", "demo_lib/__init__.py": "__version__ = '9.1'"}),
         (NAMED + '[tool.poetry]\nversion = "9.1"', {}),
         (NAMED, {"PKG-INFO": "Name: demo-lib\nVersion: 9.1", ".git/HEAD": ""}),
+        (NAMED, {"PKG-INFO": "Name: demo-lib\nVersion: 9.1"}),
         (NAMED, {"setup.py": "setup(version=f())", "setup.cfg": "[metadata]\nversion = 9.1"}),
         (None, {"setup.py": "setup(**given)", "setup.cfg": "[metadata]\nversion = 9.1"}),
         (None, {"setup.py": "V = '9.1'\nexec(text)\nsetup(version=V)"}),

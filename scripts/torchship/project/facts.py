@@ -13,12 +13,14 @@ from typing import Any
 
 from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name, canonicalize_version
 
 from torchship.core import documents, git
 from torchship.core.errors import BadInputError
 from torchship.model import requirements
 from torchship.model.cell import Python
 from torchship.project import poetry, version
+from torchship.project.folder import PROJECT_FILES
 from torchship.project.reading import StatedVersion, read_source, stated_version, version_text
 from torchship.project.reading import lookup as lookup
 from torchship.project.setup_script import Script
@@ -44,22 +46,42 @@ _NOT_SOURCE = frozenset({"build", "dist", "node_modules", "wheelhouse", "__pycac
 
 
 class Project:
+    """`pkg_info` is empty unless the folder is an unpacked source distribution."""
+
     def __init__(self, directory: Path, version_file: Path | None = None) -> None:
         self.directory = directory
         self._version_file = version_file
         self.texts = {
             name: read_source(directory / name)
-            for name in ("pyproject.toml", "setup.py", "setup.cfg", "PKG-INFO")
+            for name in PROJECT_FILES
             if (directory / name).is_file()
         }
         self.pyproject = documents.parse_toml(
             self.texts.get("pyproject.toml", ""), directory / "pyproject.toml"
         )
         self.script = Script(self.texts.get("setup.py", ""))
-        self.pkg_info = Headers.parse(self.texts.get("PKG-INFO", "").encode())
         self.setup_cfg = configparser.ConfigParser(interpolation=None, strict=False)
         with suppress(configparser.Error):
             self.setup_cfg.read_string(self.texts.get("setup.cfg", ""))
+        self.pkg_info = Headers.parse(b"")
+        if (path := directory / "PKG-INFO").is_file() and not (directory / ".git").exists():
+            headers = Headers.parse(read_source(path).encode())
+            if self._was_packed_as(headers.get("Name"), headers.get("Version")):
+                self.pkg_info = headers
+
+    def _was_packed_as(self, name: str, number: str) -> bool:
+        """Whether more than PKG-INFO says so, since one may be left from any earlier version."""
+        if canonicalize_name(self.directory.resolve().name) == canonicalize_name(
+            f"{name}-{number}"
+        ):
+            return True
+        own_name, own_number = self.identity or ("", "")
+        return (
+            bool(own_name)
+            and canonicalize_name(own_name) == canonicalize_name(name)
+            and canonicalize_version(own_number) == canonicalize_version(number)
+            and not git.checkout_root(self.directory)
+        )
 
     @property
     def is_source_distribution(self) -> bool:
@@ -110,8 +132,8 @@ class Project:
     def _stated(self, header: str, key: str, section: str, argument: str) -> tuple[Any, Path]:
         """One piece of metadata, from the first file that has it."""
         places = {
-            "PKG-INFO": self.pkg_info.get(header),
             "pyproject.toml": lookup(self.pyproject, "project", key),
+            "PKG-INFO": self.pkg_info.get(header),
             "setup.py": self.script.setup_argument(argument),
             "setup.cfg": self.setup_cfg.get(section, argument, fallback=None),
         }

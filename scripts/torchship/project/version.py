@@ -127,11 +127,8 @@ def _may_be_replaced(project: Project) -> bool:
 
 def _find(project: Project) -> Found:
     directory, table = project.directory, lookup(project.pyproject, "project")
-    # In a checkout, PKG-INFO may be left over from any earlier version.
-    if project.is_source_distribution and not (directory / ".git").exists():
-        packed = project.pkg_info.get("Version"), directory / "PKG-INFO"
-    else:
-        packed = None
+    number = project.pkg_info.get("Version")
+    packed = (number, directory / "PKG-INFO") if number else None
     if _may_be_replaced(project):
         return packed
     if written := lookup(table, "version"):
