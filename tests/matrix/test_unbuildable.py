@@ -32,6 +32,13 @@ def given(*variants, **more):
         ([RELEASE, "--torch-version=2.13.0+cpu,2.13.0+cu126"], "cu126"),
         ([RELEASE, "--variant=cpu,cu126", "--test-infra"], "cu126"),
         ([RELEASE, "--python-version=3.11,3.14t"], "Python 3.14t"),
+        ([RELEASE, "--torch-version=2.13,2.21"], "torch 2.21"),
+        ([RELEASE, "--torch-version=2.13,2.21.1", "--python-version=3.11"], "torch 2.21.1"),
+        (["--ref=v1.2.0-rc1", "--torch-version=2.13,2.21", "--live-variants=cpu"], "torch 2.21"),
+        ([RELEASE, "--torch-version=2.13,nightly"], "torch nightly"),
+        ([RELEASE, "--torch-version=2.13,all>=2.20"], "torch all>=2.20"),
+        ([RELEASE, "--torch-version=2.13,2.21", "--exclude=torch_version:2.20"], "torch 2.21"),
+        ([RELEASE, "--torch-version=2.13,2.21", "--build-once=stable-abi"], "torch 2.21"),
         ([RELEASE, given("cpu", "cu126")], "cu126"),
         ([RELEASE, given("cpu", "cu134")], "cu134"),
         ([RELEASE, given("cpu", "cu126"), "--test-infra", "--variant=cpu,cu126"], "cu126"),
@@ -51,6 +58,13 @@ def test_a_release_fails_without_what_is_named(generate, conda, arguments, named
         [RELEASE, "--variant=cpu,cu126", "--exclude=variant:cu126;torch_version:2.13"],
         [RELEASE, "--variant=cpu,cu126", "--include=variant:cpu"],
         [RELEASE, "--live-variants=cpu,cuda,xpu"],
+        ["--event=schedule", "--torch-version=2.13,2.21"],
+        [RELEASE, "--torch-version=2.13,2.21", "--exclude=torch_version:2.21"],
+        [RELEASE, "--torch-version=2.13,2.21", "--include=torch_version:2.13"],
+        [RELEASE, "--torch-version=2.13,2.21", "--allow-failure=torch_version:2.21"],
+        [RELEASE, "--torch-version=2.13,nightly", "--allow-failure=torch_version:nightly"],
+        [RELEASE, "--torch-version=2.13+cpu,2.21+cu130", "--include=variant:cpu"],
+        [RELEASE, "--torch-version=2.13+cpu,2.21+cu130", "--variant=cpu"],
         [RELEASE, "--test-infra"],
         [RELEASE, "--test-infra", given("cpu", "cu126", "cu134")],
     ],
@@ -58,6 +72,35 @@ def test_a_release_fails_without_what_is_named(generate, conda, arguments, named
 def test_other_rows_are_only_dropped(generate, conda, arguments):
     conda.offer(["3.11"], ["12.6"])
     assert generate(*arguments).column("python_version", "variant") == [("3.11", "cpu")]
+
+
+@pytest.mark.parametrize(
+    ("pythons", "arguments", "reason"),
+    [
+        (["3.12"], ["--python-version=3.11"], "py3.11-torch2.12"),
+        (["3.9"], [], "The project requires Python >=3.10"),
+        (["3.10"], [], "no Python 3.10 for"),
+        (["3.14t"], [], "It has no wheel for a Python that is built"),
+    ],
+)
+def test_a_release_fails_if_no_cell_of_a_named_torch_is_left(
+    generate, index, conda, pythons, arguments, reason
+):
+    conda.offer(["3.11", "3.12"])
+    index.offer("2.12.0", pythons)
+    log = generate(RELEASE, "--torch-version=2.12,2.13", *arguments, expect=3).log
+    assert "This release names torch 2.12, which cannot" in log and reason in log
+
+
+def test_a_release_fails_without_the_torch_of_a_given_row(generate):
+    cell = {"python_version": "3.11", "desired_cuda": "cpu", "channel": "release"}
+    rows = [{**cell, "stable_version": each} for each in ("2.13.0", "2.21.0")]
+    log = generate(RELEASE, f"--complete={json.dumps(rows)}", expect=3).log
+    assert "This release names torch 2.21.0, which cannot" in log
+
+
+def test_two_names_for_one_torch_are_both_served(generate):
+    assert generate(RELEASE, "--torch-version=2.13,latest,oldest")["count"] == 1
 
 
 def test_a_release_warns_of_a_variant_that_it_has_in_part(generate, index):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
@@ -37,6 +37,14 @@ class Slot:
     platform: Platform
 
 
+@dataclass
+class Search:
+    """What one entry of torch-version led to. Its `cells` include those that a rule drops."""
+
+    cells: list[Cell] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
+
+
 def _reason(error: NoMatchError) -> str:
     return " ".join([error.message, "; ".join(error.details)]).strip()
 
@@ -54,6 +62,7 @@ class CellFinder:
         self._failures: list[NoMatchError] = []
         self.resolver = Resolver(options.torch)
         self.dropped: list[Dropped] = []
+        self.searches: dict[Entry, Search] = {}
 
     def cells(
         self,
@@ -64,8 +73,8 @@ class CellFinder:
         free_threaded: bool = False,
     ) -> list[Cell]:
         """With no `pythons`, all of torch's are taken; the free-threaded ones only if asked."""
-        found = []
-        for entry in self._each_torch(platforms):
+
+        def of_torch(entry: Entry) -> Iterator[Cell]:
             pairs = self._pairs(entry, platforms)
             listed = self._paired(entry, pairs, pythons, free_threaded)
             wanted = {
@@ -74,10 +83,15 @@ class CellFinder:
                 if (kept := self._admitted(slot := Slot(python, variant, platform), compilers))
             }
             for slot, torch in self.resolve(list(wanted), entry).items():
-                found += [
-                    Cell(slot.python, torch, compiler, slot.platform, entry.word)
-                    for compiler in wanted[slot]
-                ]
+                for compiler in wanted[slot]:
+                    yield Cell(slot.python, torch, compiler, slot.platform, entry.word)
+
+        found = []
+        for entry in self.entries:
+            start = len(self.dropped)
+            own = [cell for each in self._each_torch(entry, platforms) for cell in of_torch(each)]
+            self.searches[entry] = Search(own, self.dropped[start:])
+            found += own
         # A cell that two entries lead to keeps the word that says most about it.
         found.sort(key=lambda cell: ("", "all", "latest", "oldest", "nightly").index(cell.word))
         kept_cells = list(filter(self._is_kept, {cell.name: cell for cell in found}.values()))
@@ -108,19 +122,22 @@ class CellFinder:
             return False
         return self._passes(cell.name, selectors.fields(cell))
 
-    def _each_torch(self, platforms: Sequence[Platform]) -> Iterator[Entry]:
-        for entry in self.entries:
-            if not entry.spec.is_span:
-                yield entry
-                continue
-            pairs = self._pairs(entry, platforms)
-            if self._axes.live_variants and not entry.spec.variant:
-                # An older torch has other live variants, but each has one for the CPU.
-                pairs += [(Variant(), platform) for platform in platforms]
-            try:
-                yield from torches.expanded(entry, pairs, self.resolver, self._project)
-            except NoMatchError as error:
-                self._fail(f"torch {entry.spec}", error)
+    def wants(self, cell: Cell) -> bool:
+        """Whether the project and the rules would keep it."""
+        return self._project.supports(cell.python) and not self._ruled_out(selectors.fields(cell))
+
+    def _each_torch(self, entry: Entry, platforms: Sequence[Platform]) -> list[Entry]:
+        if not entry.spec.is_span:
+            return [entry]
+        pairs = self._pairs(entry, platforms)
+        if self._axes.live_variants and not entry.spec.variant:
+            # An older torch has other live variants, but each has one for the CPU.
+            pairs += [(Variant(), platform) for platform in platforms]
+        try:
+            return torches.expanded(entry, pairs, self.resolver, self._project)
+        except NoMatchError as error:
+            self._fail(f"torch {entry.spec}", error)
+            return []
 
     def _paired(
         self, entry: Entry, pairs: Pairs, pythons: Sequence[Python], free_threaded: bool

@@ -29,15 +29,18 @@ Given = list[dict[str, Any]]
 
 def _resolved(
     given: Given, options: MatrixOptions, project: Project
-) -> tuple[dict[int, Cell], list[Dropped]]:
-    """The cell of each row that has no torch yet, by the row's place."""
+) -> tuple[dict[int, Cell], list[Dropped], dict[str, list[Dropped]]]:
+    """The cell of each row that has no torch yet, by the row's place.
+
+    Then what was dropped, and the part of it that left a version of torch with no row.
+    """
     groups: dict[tuple[Channel | None, str], dict[int, Slot]] = defaultdict(dict)
     for index, row in enumerate(given):
         if "torch" not in row:
             asked = inputs.request(row, options.axes)
             slot = Slot(asked.python, asked.variant, asked.platform)
             groups[asked.channel, asked.version][index] = slot
-    cells, dropped = {}, []
+    cells, dropped, unserved = {}, [], {}
     usual = str(next(iter(options.axes.compiler), Compiler()))
     for (channel, version), slots in groups.items():
         axes = replace(options.axes, torch_channel=channel)
@@ -45,12 +48,14 @@ def _resolved(
         entry = Entry(VersionSpec.parse(version), channel) if version else finder.entries[0]
         torches = finder.resolve(list(filter(finder.supported, slots.values())), entry)
         dropped += finder.dropped
+        if version and not torches:
+            unserved[version] = finder.dropped
         for index, slot in slots.items():
             if slot in torches:
                 compiler = values.convert(given[index].get("compiler") or usual, Compiler)
                 compiler = compiler.on(slot.platform)
                 cells[index] = Cell(slot.python, torches[slot], compiler, slot.platform, entry.word)
-    return cells, dropped
+    return cells, dropped, unserved
 
 
 def _identity(
@@ -79,7 +84,7 @@ def complete(
     options = replace(options, cells=replace(options.cells, local_label=label))
     when, overrides = occasion_of(options.version, project), Overrides(options)
     rows = {index: Row.from_json(row) for index, row in enumerate(given) if "torch" in row}
-    cells, dropped = _resolved(given, options, project)
+    cells, dropped, unserved = _resolved(given, options, project)
     for index, cell in cells.items():
         row = wheels.row_of(
             cell, options, overrides, Identity("", ""), nightly=when.channel == "nightly"
@@ -105,7 +110,9 @@ def complete(
             details=[f"{each.name}: {each.reason}" for each in dropped[:20]],
             fix="Give a matrix with rows that torch has wheels for.",
         )
-    check_release(when, named, list(rows.values()), dropped)
+    check_release(
+        when, named, list(rows.values()), dropped, {} if jobs.expects_images else unserved
+    )
     order = sorted(rows)
     if unnamed := [index for index in order if rename or not rows[index].version]:
         found = _identity(rows[unnamed[0]], options, project, when, means)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from torchship.core import report
@@ -32,11 +32,13 @@ def check_release(
     named: Collection[Python | Variant | Platform],
     rows: Sequence[Row],
     dropped: Sequence[Dropped],
+    torches: Mapping[str, Sequence[Dropped]],
     *,
     adding: bool = False,
 ) -> None:
     """A version is published once, so it must not go out without what the user named.
 
+    `torches` has the named versions of torch that gave no cell, each with the reasons.
     A run that is `adding` to a release may leave the rest to a later one.
     """
     if not (when.publish and when.event and when.event.tag):
@@ -45,6 +47,9 @@ def check_release(
     served = {each for cell in cells for each in (cell.variant, cell.platform)}
     lost = [each for each in dict.fromkeys(dropped) if each.variant]
     causes: dict[Dropped, object] = {
+        each: f"torch {version}" for version, reasons in torches.items() for each in reasons
+    }
+    causes |= {
         each: each.lacking if each.lacking in named else each.variant
         for each in lost
         if each.lacking in named or (each.variant in named and each.variant not in served)
@@ -58,5 +63,5 @@ def check_release(
             fix="Mend the cause above. To release without it, stop naming it or add an exclude "
             "rule.",
         )
-    if partly := [each.name for each in lost if each.variant in named or each in causes]:
+    if partly := dict.fromkeys(e.name for e in (*causes, *(e for e in lost if e.variant in named))):
         report.warning(f"This release goes out without {', '.join(partly)}; see the dropped cells.")

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from torchship.core import report
-from torchship.matrix import release, rules, selectors, wheels
+from torchship.matrix import named_torches, release, rules, selectors, wheels
 from torchship.matrix.cells import CellFinder
 from torchship.matrix.commands import MatrixOptions, VersionOptions
 from torchship.matrix.dropped import Dropped, check_release
@@ -56,7 +56,9 @@ class Scope:
 def occasion_of(options: VersionOptions, project: Project) -> Occasion:
     when = release.occasion(options, project.directory)
     if project.is_source_distribution and options.build_kind == "auto" and not when.tagged:
-        return replace(when, kind="project", channel="release")
+        # Its version is a release's, which no schedule or branch may use up.
+        asked = when.publish and options.publish
+        return replace(when, kind="project", channel="release", publish=asked)
     return when
 
 
@@ -101,13 +103,14 @@ def plan(options: MatrixOptions, project: Project, scope: Scope) -> Plan:
     # A cell that only tests another's wheel needs no toolkit.
     rows = wheels.mark_for_publishing(list(filter(supplies.has_toolkit, wheels.merge(rows))))
     rows = [_with_checks(row, others) for row in rows]
+    finder.dropped += supplies.dropped
     dropped = finder.dropped
-    dropped += supplies.dropped
     if not rows:
         raise finder.nothing_left()
     adding = bool(options.version.release and options.missing_from)
     needed = [each for each in dropped if each.name not in optional]
-    check_release(when, named_by(options.axes), rows, needed, adding=adding)
+    lost = named_torches.unserved(finder, options, overrides, rows)
+    check_release(when, named_by(options.axes), rows, needed, lost, adding=adding)
     wheels.warn_of_pure_labels(rows, options)
     if when.event and rules.wants_few_rows(when.event, options.full_matrix_label):
         rows, spared = _for_pull_request(rows, preferred)
