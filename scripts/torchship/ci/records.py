@@ -11,6 +11,7 @@ from torchship.ci.commands import RecordOptions
 from torchship.core import files, github, stored, values
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
+from torchship.core.redaction import redact
 from torchship.matrix.outcomes import Outcome, Point
 from torchship.model.row import Row, fields_of, legal
 from torchship.testing import results
@@ -72,7 +73,7 @@ def record_cell(options: RecordOptions) -> Outputs:
         str(row["name"]),
         options.stage,
         options.status,
-        options.note,
+        redact(options.note),
         {path.name: path.stat().st_size for path in built},
         github.attempt(),
         shard=str(row.get("shard") or ""),

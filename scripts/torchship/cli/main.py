@@ -55,19 +55,11 @@ def _read_options(command: Command, given: binding.Given, common: CommonOptions)
     return binding.bind(command.options, command.name, given, found)
 
 
-def _hide_secrets() -> None:
-    """No program that torchship starts, least of all the library's own code, needs these."""
-    for name in [name for name in os.environ if name.startswith("TORCHSHIP_")]:
-        if name.endswith(("_TOKEN", "_KEY", "_SECRET", "_PASSWORD")):
-            redaction.keep_secret(os.environ.pop(name).strip())
-    # These addresses may hold a password.
-    for name in ("TORCHSHIP_COMPILER_CACHE_URL", "TORCHSHIP_MISSING_FROM"):
-        os.environ.pop(name, None)
-
-
 def _redacted(value: object) -> object:
     if isinstance(value, dict):
         return {redaction.redact(key): _redacted(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_redacted, value))
     return redaction.redact(value) if isinstance(value, str) else value
 
 
@@ -121,8 +113,9 @@ def _run(command: Command, arguments: Sequence[str]) -> None:
     )
     report.reserve_stdout(common.json or bool(command.prints))
     options = _read_options(command, given, common)
+    secrets.mask(options)
     secrets.require_safe_addresses(options, installs=command.lock == "build")
-    _hide_secrets()
+    secrets.withhold()
     deadline.watch()
     try:
         outputs = command.load()(options)

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NoReturn
 
-from torchship.core import interruption, process_tree, report
+from torchship.core import interruption, likely_secrets, process_tree, report
 from torchship.core.errors import BadInputError, DiskFullError, TorchshipError, UserCommandError
 from torchship.core.process_tree import ANCESTRY_VARIABLE as ANCESTRY_VARIABLE
 from torchship.core.process_tree import Tree
@@ -112,6 +112,8 @@ def _started(
     interruption.check()
     ours = {ANCESTRY_VARIABLE: process_tree.ancestry()}
     env = _variables({**(os.environ if env is None else env), **ours})
+    # A setting or a script may have added some, and the program may print them.
+    likely_secrets.mask_in_variables(env)
     try:
         process = subprocess.Popen(
             _words(argv, env, cwd),

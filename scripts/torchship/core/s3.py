@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import hashlib
 import io
-import os
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from torchship.core import redaction, retry, settings, threads
+from torchship.core import retry, settings, threads
 from torchship.core.errors import BadInputError, RefusedError, RemoteError
 from torchship.core.options import Options, option
 
@@ -108,8 +107,6 @@ class Bucket:
 
         if settings.offline():
             raise RemoteError(f"{address} is needed, but --offline is set.", fix="Drop --offline.")
-        for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
-            redaction.keep_secret(os.environ.get(name, ""))
         self.address = address
         self._acl = options.s3_acl
         config = Config(

@@ -1,4 +1,4 @@
-"""Finds the secrets of a run in its options, and refuses those that would travel unencrypted."""
+"""What each command does about secrets before it starts."""
 
 from __future__ import annotations
 
@@ -6,46 +6,72 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 
+from torchship.core import likely_secrets, redaction
 from torchship.core.options import Options, flattened
-from torchship.core.url import require_safe_transport
+from torchship.core.url import ADDRESS, require_safe_transport
 
-_ADDRESS = r"[A-Za-z][\w+.-]{0,20}://[^\s\"']+"
 # A value that is an address, or a requirement on one. What a user's command connects to is theirs.
-_NAMED_ADDRESS = re.compile(rf"(?:[\w.,\[\] -]+@\s*|--?[a-z-]+[ =]\s*)?({_ADDRESS})")
+_NAMED_ADDRESS = re.compile(rf"(?:[\w.,\[\] -]+@\s*|--?[a-z-]+[ =]\s*)?({ADDRESS.pattern})")
 # Those of the places that packages come from.
 _INDEX_VARIABLE = re.compile(
     r"(PIP|UV)_(INDEX|INDEX_URL|EXTRA_INDEX_URL|DEFAULT_INDEX|FIND_LINKS)|TORCHSHIP_CONDA_MIRROR"
 )
+_OWN_SECRET = re.compile(r"TORCHSHIP_(\w+_)?(TOKEN|KEY|SECRET|PASSWORD)")
+# No program has a use for these addresses, and more than a password in them may be private.
+_OWN_ADDRESSES = ("TORCHSHIP_COMPILER_CACHE_URL", "TORCHSHIP_MISSING_FROM")
+_READ_LATER = ("TORCHSHIP_CONDA_MIRROR",)
 
 
-def _texts(value: object, name: str) -> Iterator[tuple[str, str]]:
+def texts(value: object, name: str) -> Iterator[tuple[str, str]]:
     """Each piece of text in an option's value, with the key that it stands under."""
     if isinstance(value, str):
         yield name, value
     elif isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _texts(item, str(key))
+            yield from texts(item, str(key))
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _texts(item, name)
+            yield from texts(item, name)
 
 
 def _require_safe_index(name: str, value: str) -> None:
     if _INDEX_VARIABLE.fullmatch(name):
-        for address in re.findall(_ADDRESS, value.replace(",http", " http")):
+        for address in ADDRESS.findall(value.replace(",http", " http")):
             require_safe_transport(address, name)
+
+
+def _settings(options: Options) -> Iterator[tuple[str, str]]:
+    for each in flattened(type(options)):
+        if not each.traits.secret:
+            yield from texts(each.value_in(options), each.name)
+
+
+def mask(options: Options) -> None:
+    """Hide the secrets of the settings and of the caller's variables from logs and reports."""
+    likely_secrets.mask_in_variables(os.environ)
+    for key, text in _settings(options):
+        likely_secrets.mask_in_setting(key, text)
 
 
 def require_safe_addresses(options: Options, *, installs: bool) -> None:
     """Before any connection. A command that `installs` packages also uses pip's indexes."""
-    for each in flattened(type(options)):
-        if each.traits.secret:
-            continue
-        for name, text in _texts(each.value_in(options), each.name):
-            _require_safe_index(name, text)
-            # A variable of the user's own, in capitals, is for the user's own code.
-            if not name.isupper() and (found := _NAMED_ADDRESS.match(text)):
-                require_safe_transport(found[1], name)
+    for key, text in _settings(options):
+        _require_safe_index(key, text)
+        # A variable of the user's own, in capitals, is for the user's own code.
+        if not key.isupper() and (found := _NAMED_ADDRESS.match(text)):
+            require_safe_transport(found[1], key)
     if installs:
         for name, value in os.environ.items():
             _require_safe_index(name, value)
+
+
+def withhold() -> None:
+    """Take torchship's own secrets out of the environment, which the library's code inherits."""
+    for name, value in list(os.environ.items()):
+        if _OWN_SECRET.fullmatch(name):
+            redaction.keep_secret(os.environ.pop(name).strip())
+        elif name in _OWN_ADDRESSES:
+            del os.environ[name]
+        elif name.startswith("TORCHSHIP_") and "://" in value and name not in _READ_LATER:
+            # A script, or a torchship that it starts, still learns which mirror to use.
+            os.environ[name] = redaction.without_credentials(value)

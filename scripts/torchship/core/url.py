@@ -12,6 +12,8 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 from torchship.core import redaction, settings
 from torchship.core.errors import BadInputError, RefusedError
 
+# Finds addresses in any text.
+ADDRESS = re.compile(r"[A-Za-z][\w+.-]{0,20}://[^\s\"']+")
 _SHORTEST_TOKEN = 16
 _FORM = "Write it as https://host/path, with special characters in a password percent-encoded."
 
@@ -26,6 +28,13 @@ class Url:
     @classmethod
     def parse(cls, text: str) -> Url:
         """Of any scheme. From now on its password is hidden from the log."""
+        url = cls.split(text)
+        redaction.keep_secret(url.password)
+        return url
+
+    @classmethod
+    def split(cls, text: str) -> Url:
+        """For an address that is only looked at, and may be handed on as the user wrote it."""
         try:
             parts = urlsplit(text)
         except ValueError as error:
@@ -33,9 +42,7 @@ class Url:
         public = parts._replace(netloc=parts.netloc.rpartition("@")[2])
         if not (parts.username or parts.password):
             return cls(public)
-        url = cls(public, (unquote(parts.username or ""), unquote(parts.password or "")))
-        redaction.keep_secret(url.password)
-        return url
+        return cls(public, (unquote(parts.username or ""), unquote(parts.password or "")))
 
     @property
     def password(self) -> str:
@@ -117,7 +124,7 @@ def require_safe_transport(address: str, what: str, *, has_secret: bool = False)
     `what` names the address in the error. `has_secret` says that one is sent beside the address.
     """
     try:
-        url = Url.parse(address.strip())
+        url = Url.split(address.strip())
     except BadInputError:
         # Nothing can be sent there, and whoever uses the address says what is wrong with it.
         return
@@ -125,12 +132,7 @@ def require_safe_transport(address: str, what: str, *, has_secret: bool = False)
     is_plain = host and url.parts.scheme in ("http", "git+http")
     if not is_plain or url.is_loopback or host in settings.plain_http_hosts():
         return
-    if (
-        has_secret
-        or url.password
-        or redaction.in_address(address)
-        or redaction.holds_secret(address)
-    ):
+    if has_secret or url.password or redaction.in_address(address):
         raise RefusedError(
             f"{what} would send a password or token to {host} over plain HTTP.",
             fix=f"Use https://. If you trust the network, pass --allow-plain-http {host} "

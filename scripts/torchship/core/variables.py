@@ -5,13 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 from torchship.core import files, github
 from torchship.core.errors import BadInputError
+from torchship.core.redaction import PLACEHOLDER
 
 DEFAULT_SECRET_VARIABLE = "TORCHSHIP_SECRET_FILE"
 # In a command or a value, it stands for the project's folder.
 PROJECT = r"(?<!\$)\{project\}"
+# torch reuses what it finds there, also when its headers or the library's operators have changed.
+JIT_FOLDERS = {"TORCH_EXTENSIONS_DIR": "extensions", "TORCHINDUCTOR_CACHE_DIR": "inductor"}
 
 
 def require_name(name: str) -> None:
@@ -27,8 +31,13 @@ def expanded(base: Mapping[str, str], added: Mapping[str, str]) -> dict[str, str
     result = dict(base)
     for name, value in added.items():
         require_name(name)
-        result[name] = re.sub(r"\$\{(\w+)\}", lambda found: result.get(found[1], ""), value)
+        result[name] = PLACEHOLDER.sub(lambda found: result.get(found[1], ""), value)
     return result
+
+
+def for_jit(folder: Path) -> dict[str, str]:
+    """The variables that make torch keep what it compiles at run time in `folder`."""
+    return {name: str(folder / inner) for name, inner in JIT_FOLDERS.items()}
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from torchship.core import github, report, retry, stored
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.github_api import Api, DeniedError, User
 from torchship.core.options import Outputs
+from torchship.core.redaction import redact
 from torchship.regression.commands import IssueOptions
 from torchship.regression.finding import Finding, shortened
 
@@ -52,6 +53,7 @@ def read(path: Path) -> Finding:
 def block(text: str) -> str:
     """Markdown that shows `text` as it is. No line of it can close the fence."""
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]", "", report.plain(text))
+    text = redact(text)
     text = re.sub(f"`{{{_LONGEST_FENCE},}}", "`" * _LONGEST_FENCE, shortened(text, _BLOCK_LIMIT))
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}text\n{text}\n{fence}"

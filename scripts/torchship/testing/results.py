@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, get_args
 
 from torchship.core import report, stored
+from torchship.core.redaction import redact
 
 Outcome = Literal["passed", "failed", "flaky", "skipped"]
 Kind = Literal["load", "import", "test"]
@@ -35,7 +36,7 @@ class Case:
 
     @property
     def reason(self) -> str:
-        return self.message.strip().partition("\n")[0][:300]
+        return redact(self.message.strip().partition("\n")[0])[:300]
 
 
 @dataclass
@@ -74,6 +75,14 @@ class Results:
         others = Counter(case.kind for case in self.having("failed") if case.kind != "test")
         failed = (f"{report.counted(number, kind)} failed" for kind, number in others.items())
         return ", ".join([*(parts or ["no tests ran"]), *failed])
+
+    def masked(self) -> Results:
+        """Fit to be stored: with no secret in what the tests said."""
+        cases = [
+            replace(c, name=redact(c.name), message=redact(report.plain(c.message)))
+            for c in self.cases
+        ]
+        return replace(self, cases=cases, notes=list(map(redact, self.notes)))
 
     def add(self, other: Results) -> None:
         self.cases += other.cases

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 from torchship.core import files, github, report, stored
@@ -89,7 +88,7 @@ def annotate(found: Results, project: Path) -> None:
         (found.having("flaky"), report.warning, "is flaky"),
     ):
         for case in cases[:ANNOTATION_LIMIT]:
-            text = case.message if case.outcome == "failed" else case.reason
+            text = redact(case.message) if case.outcome == "failed" else case.reason
             file = project / case.file if case.file else None
             say(f"{_title(case)} {verb}: {text}"[:3500], file=file, line=case.line or None)
 
@@ -104,9 +103,9 @@ def write_coverage(coverage: Coverage, folder: Path) -> Path:
 
 
 def store(found: Results, folder: Path) -> None:
-    cases = [replace(c, name=redact(c.name), message=redact(c.message)) for c in found.cases]
-    stored.write(folder / results.FILE_NAME, replace(found, cases=cases))
-    files.write_text(folder / "junit.xml", junit.render(cases))
+    found = found.masked()
+    stored.write(folder / results.FILE_NAME, found)
+    files.write_text(folder / "junit.xml", junit.render(found.cases))
     if found.durations:
         shards.write_durations(folder / "durations.json", found.durations)
     if found.coverage:
