@@ -6,12 +6,16 @@ import json
 import os
 import secrets
 import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchship import platforms
+from torchship.core import files
+from torchship.core.variables import for_jit
 from torchship.environment.prefix import Environment
 
 GUEST = Path(__file__).parent / "guest"
@@ -62,6 +66,15 @@ def _inherited(environment: Environment) -> dict[str, str]:
     return {n: v for n, v in environment.isolated_variables().items() if not n.startswith(dropped)}
 
 
+def _jit_folder(workspace: Workspace) -> Path:
+    """It lasts as long as the workspace. torch.compile cannot work under a path with a space."""
+    if " " not in str(workspace.scratch):
+        return workspace.scratch / "jit"
+    folder = Path(tempfile.mkdtemp(prefix="torchship-"))
+    weakref.finalize(workspace, files.remove_tree, folder)
+    return folder
+
+
 def create(environment: Environment, project: Path, scratch: Path) -> Workspace:
     variables = _inherited(environment)
     variables |= {
@@ -74,6 +87,7 @@ def create(environment: Environment, project: Path, scratch: Path) -> Workspace:
     }
     workspace = Workspace(environment, project, scratch, variables)
     workspace.cwd.mkdir()
+    variables |= for_jit(_jit_folder(workspace))
     return workspace
 
 
