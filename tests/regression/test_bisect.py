@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import time
 
@@ -9,6 +10,7 @@ import pytest
 
 from support import forked, nightlies, projects
 from support.nightlies import day, version
+from support.servers import Reply
 from support.torch_index import make_torch
 
 LIBRARY = {
@@ -193,3 +195,58 @@ def test_a_watch_that_runs_out_of_time_still_reports_the_failure(bisect, index, 
     bisect(*arguments, env=actions.env("schedule"), expect=130)
     assert actions.outputs["status"] == "unfinished"
     assert json.loads((tmp_path / "out").read_text())["bad"] == version(99)
+
+
+def test_no_step_is_served_what_another_compiled_and_no_secret_is_kept(
+    bisect, index, project, actions, tmp_path
+):
+    add(index, (97, 98, 99))
+    script = """\
+import os, pathlib, torch
+for name in ("TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR"):
+    built = pathlib.Path(os.environ[name], "op.so")
+    if built.exists():
+        exit()
+    built.parent.mkdir(parents=True, exist_ok=True)
+    built.touch()
+exit(torch.DAY >= 98 and [value for value in os.environ.values() if "dummy" in value])
+"""
+    projects.write(project, {"repro.py": script})
+    env = actions.env(MINE="dummy-5f2c9a71", AWS_SECRET_ACCESS_KEY="dummy/key")
+    env["TORCH_EXTENSIONS_DIR"] = tmp_path / "machine"
+    named = [
+        f"--test-environment={e}" for e in (f"TORCHINDUCTOR_CACHE_DIR={tmp_path}", "A=${MINE}")
+    ]
+    arguments = [f"--good={day(97)}", "--command=repro.py", f"--report-file={tmp_path / 'report'}"]
+    result = bisect(*arguments, *named, "--retries=0", env=env)
+    assert result.json["first-bad"] == version(98)
+    report = (tmp_path / "report").read_text()
+    assert "['***', '***', '***']" in report
+    assert not re.search(
+        "dummy[-/]", report + result.output + actions.summary + str(actions.outputs)
+    )
+
+
+@pytest.mark.slow
+def test_an_earlier_verdict_is_confirmed_before_a_result_rests_on_it(bisect, index, project, serve):
+    """The first bad day comes from a server, so no file or variable shows its change."""
+    add(index, range(95, 100))
+    limit, asked = 99, []
+
+    def answer(request):
+        asked.append(int(request.path[1:]))
+        return Reply(body="stop" if asked == [99, 95, 97, 98] else str(int(asked[-1] >= limit)))
+
+    script = f"""\
+import os, signal, torch, urllib.request
+said = urllib.request.urlopen(f"{serve(answer).url}/{{torch.DAY}}").read()
+exit(os.kill(os.getppid(), signal.SIGTERM) or signal.pause() if said == b"stop" else int(said))
+"""
+    projects.write(project, {"repro.py": script})
+    arguments = [f"--good={day(95)}", "--command=repro.py", "--retries=0"]
+    bisect(*arguments, expect=130)
+    limit = 96
+    result = bisect(*arguments)
+    assert "Resuming after 3 steps" in result.stderr and "was good, and is bad now" in result.stderr
+    assert (result.json["last-good"], result.json["first-bad"]) == (version(95), version(96))
+    assert sorted(asked[4:]) == [95, 96, 97, 98, 99]

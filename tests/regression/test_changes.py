@@ -1,4 +1,4 @@
-"""Which headers and symbols are named, and what counts as a change of the project."""
+"""Which headers and symbols are named."""
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +7,7 @@ from support import projects
 from support.wheels import make_wheel
 from torchship import platforms
 from torchship.model.cell import Platform
-from torchship.regression import changes, includes, sources
+from torchship.regression import changes, includes
 from torchship.wheelfile.archive import Wheel
 
 HEADERS = {
@@ -60,13 +60,3 @@ def test_a_symbol_is_gone_or_has_a_successor_of_its_name():
         "c10::drop() is gone",
         "c10::size(int) is now c10::size(int, bool)",
     ]
-
-
-def test_code_and_tracked_files_change_the_fingerprint_and_a_log_does_not(tmp_path):
-    project = projects.committed(projects.write(tmp_path, {"data.json": "1", "a.py": ""}))
-    seen = [sources.fingerprint(project)]
-    projects.write(project, {"bisect.log": "grows", "build/made.py": ""})
-    assert sources.fingerprint(project) == seen[0]
-    for change in ({"data.json": "2"}, {"repro.py": "1"}, {"repro.py": "2"}):
-        seen.append(sources.fingerprint(projects.write(project, change)))
-    assert len(set(seen)) == 4

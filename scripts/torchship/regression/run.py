@@ -14,6 +14,7 @@ from torchship.builder import workspace
 from torchship.core import files, github, report, stored
 from torchship.core.errors import BadInputError, NoMatchError, TorchshipError, UserCommandError
 from torchship.core.options import Outputs
+from torchship.core.redaction import redact
 from torchship.model.cell import Cell, Platform, Torch
 from torchship.model.row import Row
 from torchship.project.folder import require_project
@@ -38,6 +39,10 @@ def _pins(torch: Torch) -> tuple[str, ...]:
     return f'torch-version = "{torch.public_version}"', shlex.join(install)
 
 
+class _OutdatedError(Exception):
+    """A verdict of an earlier run has proved wrong."""
+
+
 class _Search:
     """`steps` holds those that this search has used, in their order."""
 
@@ -49,20 +54,32 @@ class _Search:
         self._rows: dict[Version, Row] = {}
         self.steps: dict[Version, Step] = {}
 
+    def _try(self, row: Row, title: str) -> Step:
+        report.info(", with ".join([title, *row.cell.torch.companions]))
+        report.summary(title)
+        step, wheel = self._trier.step(row)
+        self._journal.record(row.cell.torch, step, wheel)
+        return step
+
     def _step(self, row: Row) -> Step:
         version = version_of(row)
         if version not in self.steps:
             title = f"Step {len(self.steps) + 1}: torch {version}"
-            if not (step := self._journal.steps.get(str(version))):
-                report.info(", with ".join([title, *row.cell.torch.companions]))
-                report.summary(title)
-                step, wheel = self._trier.step(row)
-                # What could not be tried may be mended before the next run.
-                if step.verdict != "skipped":
-                    self._journal.record(step, wheel)
+            step = self._journal.recall(row.cell.torch) or self._try(row, title)
             report.info(f"{title} is {step.verdict}. {step.remark}".strip())
             self._rows[version], self.steps[version] = row, step
         return self.steps[version]
+
+    def _confirm(self, *versions: Version) -> None:
+        """A result rests only on steps of this run, since a test may read what nobody can see."""
+        for version in versions:
+            if (known := self.steps[version]).version in self._journal.earlier:
+                step = self._try(self._rows[version], f"Confirming torch {version}")
+                if step.verdict != known.verdict:
+                    raise _OutdatedError(
+                        f"torch {version} was {known.verdict}, and is {step.verdict}"
+                    )
+                self.steps[version] = step
 
     def _judge(self, version: Version) -> search.Verdict:
         if row := self._timeline.row(version):
@@ -115,18 +132,32 @@ class _Search:
         known = {*kept.steps, *[kept.first_bad] * self._options.watch}
         hints = {version for version in versions if str(version) in known}
         old, new = search.narrow(versions, self._judge, hints)
+        self._confirm(new, old)
         cells = self._rows[old].cell, self._rows[new].cell
         found = replace(
             self._finding("found", self.steps[new], str(version_of(good))),
             last_good=str(old),
             first_bad=str(new),
-            pins=_pins(cells[0].torch),
-            notes=tuple(self._doubts([each for each in versions if old <= each <= new])),
+            pins=tuple(map(redact, _pins(cells[0].torch))),
+            notes=tuple(map(redact, self._doubts([e for e in versions if old <= e <= new]))),
         )
         return changes.explained(found, self._options, *cells, kept.wheel(str(old)))
 
     def run(self, good: Row | None) -> Finding:
-        bad_step, watching = self._end(self._bad), self._options.watch
+        try:
+            return self._from_the_ends(good)
+        except _OutdatedError as error:
+            report.notice(f"{error} now, so the earlier run's other steps are dropped.")
+            self._journal.forget_earlier()
+            self.steps.clear()
+            return self._from_the_ends(good)
+
+    def _from_the_ends(self, good: Row | None) -> Finding:
+        bad, watching = version_of(self._bad), self._options.watch
+        self._end(self._bad)
+        if watching:
+            self._confirm(bad)
+        bad_step = self.steps[bad]
         if watching and bad_step.verdict == "good":
             return replace(self._finding("passed", bad_step), last_good=bad_step.version)
         if watching:
@@ -136,7 +167,9 @@ class _Search:
         good = good or self._last_green()
         if version_of(good) > version_of(self._bad):
             good = self._bad
-        good_step = self._end(good)
+        if (self._end(good).verdict, bad_step.verdict) != ("good", "bad"):
+            self._confirm(version_of(good), bad)
+        good_step, bad_step = self.steps[version_of(good)], self.steps[bad]
         if good_step.verdict == "bad":
             status: Status = "both-bad" if bad_step.verdict == "bad" else "reversed"
             return self._finding(status, good_step, good_step.version)

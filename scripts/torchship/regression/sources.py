@@ -1,40 +1,46 @@
-"""The project's own code: whether it has changed, and what it includes."""
+"""The files of a project, and which of them are code."""
 
 from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from torchship.core import cache, files, git
+from torchship.core import cache
 from torchship.project.facts import NATIVE_SUFFIXES
 
 # Python is among them, since it may hold C++ for torch to compile at run time.
 WITH_INCLUDES = NATIVE_SUFFIXES | {".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl", ".inc", ".py"}
-_CODE = WITH_INCLUDES | {".sh", ".toml", ".cfg", ".ini", ".cmake"}
-_PRODUCTS = ("build", "dist", "wheelhouse", "node_modules", "__pycache__")
+_CODE = WITH_INCLUDES | {".sh", ".bash", ".bat", ".cmd", ".ps1", ".toml", ".cfg", ".ini", ".cmake"}
+_PRODUCTS = ("build", "dist", "wheelhouse")
+_OF_TOOLS = (".git", "node_modules", "__pycache__")
+_OF_ENVIRONMENTS_AND_CACHES = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 # A command may be run from any folder, even a home folder.
-_MOST_FILES = 50_000
+MOST_FILES = 50_000
 
 
-def _walk(project: Path) -> Iterator[Path]:
-    for parent, folders, names in os.walk(project):
-        here = Path(parent)
-        if {"pyvenv.cfg", "conda-meta"} & {*names, *folders} or here.absolute() == cache.root():
+def walk(
+    top: Path, skipped: Collection[Path] = (), enters: Callable[[str], bool] = bool
+) -> Iterator[Path]:
+    """Also behind links. `skipped` holds real paths, and `enters` is given each folder's name."""
+    seen = {cache.root().resolve(), *skipped}
+    for parent, folders, names in os.walk(top, followlinks=True):
+        real = Path(os.path.realpath(parent))
+        if real in seen or _OF_ENVIRONMENTS_AND_CACHES & {*names, *folders}:
             folders.clear()
             continue
-        folders[:] = sorted(f for f in folders if not f.startswith(".") and f not in _PRODUCTS)
-        yield from (here / name for name in sorted(names))
+        seen.add(real)
+        folders[:] = sorted(f for f in folders if f not in _OF_TOOLS and enters(f))
+        yield from (Path(parent, name) for name in sorted(names) if real / name not in skipped)
+
+
+def is_code(path: Path) -> bool:
+    return path.suffix in _CODE
 
 
 def code_files(project: Path) -> list[Path]:
-    found = (p for p in itertools.islice(_walk(project), _MOST_FILES) if p.suffix in _CODE)
-    return [path for path in found if path.is_file() and os.access(path, os.R_OK)]
-
-
-def fingerprint(project: Path) -> str:
-    """Of all that git tracks, and of other files that are code. A log beside them may grow."""
-    tracked = [git.ask(project, *words) for words in (("rev-parse", "HEAD"), ("diff", "HEAD"))]
-    code = [(path.relative_to(project), files.sha256(path)) for path in code_files(project)]
-    return files.fingerprint(tracked, code)
+    """Without those that builds and tools leave."""
+    found = walk(project, enters=lambda name: not name.startswith(".") and name not in _PRODUCTS)
+    code = filter(is_code, itertools.islice(found, MOST_FILES))
+    return [path for path in code if path.is_file() and os.access(path, os.R_OK)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +21,7 @@ from torchship.core.errors import (
     UserCommandError,
 )
 from torchship.core.redaction import redact
-from torchship.core.variables import secret_file
+from torchship.core.variables import JIT_FOLDERS, for_jit, secret_file
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Cell
 from torchship.model.occasion import Occasion
@@ -51,7 +51,7 @@ class _Try:
 
 
 def _failure(row: Row, verdict: Verdict, error: TorchshipError) -> Step:
-    output = report.plain(redact("\n".join([error.message, *error.details])))
+    output = redact(report.plain("\n".join([error.message, *error.details])))
     output = shortened(output, _OUTPUT_LIMIT)
     reason = redact(error.message).partition("\n")[0][:200]
     version = row.cell.torch.public_version
@@ -67,6 +67,11 @@ def _for_many_torches(build: BuildOptions, scratch: Path) -> BuildOptions:
     if not compiling.uses_cache(True) and not objects.objects_dir:
         objects = replace(objects, objects_dir=scratch / "objects")
     return replace(build, compiling=compiling, objects=objects)
+
+
+def _without_jit_folders(variables: Mapping[str, str]) -> dict[str, str]:
+    """A folder that the user named would serve one step's build to the next."""
+    return {name: value for name, value in variables.items() if name not in JIT_FOLDERS}
 
 
 class Trier:
@@ -87,6 +92,7 @@ class Trier:
             tests=replace(
                 tests,
                 test_reruns=max(tests.test_reruns, options.retries),
+                test_environment=_without_jit_folders(tests.test_environment),
                 test_results_dir=self._output / "results",
             ),
             torches=None,
@@ -94,6 +100,8 @@ class Trier:
 
     def step(self, row: Row) -> tuple[Step, Path | None]:
         """With the wheel, if one was built and passed. That lasts until the next step."""
+        checks = (replace(c, environment=_without_jit_folders(c.environment)) for c in row.checks)
+        row = replace(row, checks=tuple(checks))
         started, retries = time.monotonic(), self._options.retries
         attempt = self._run_command if self._options.command else self._build_and_test
         tries = [attempt(row)]
@@ -181,11 +189,14 @@ class Trier:
 
     def _run_in(self, environment: Environment, row: Row) -> process.Finished:
         tests, before = self._options.tests, environment.installed()["torch"]
-        with secret_file(tests.test_secret, tests.test_secret_file_variable) as secret:
+        with (
+            secret_file(tests.test_secret, tests.test_secret_file_variable) as secret,
+            workspace.workspace() as jit,
+        ):
             own = {"TORCHSHIP_PROJECT": str(self._project), "PYTHONUNBUFFERED": "1", **secret}
             variables = scripts.with_variables(
-                environment.isolated_variables() | own,
-                {**tests.test_environment, **row.checks[0].environment},
+                environment.isolated_variables() | own | for_jit(jit),
+                {**_without_jit_folders(tests.test_environment), **row.checks[0].environment},
             )
             with report.stage("Running the command"):
                 finished = process.run(
