@@ -101,6 +101,7 @@ def test_what_a_setting_expands(monkeypatch, key, name, value, is_secret):
         ("?a=1&X-Amz-Signature=abc next", "?a=1&X-Amz-Signature=*** next"),
         ("?sv=2026-01-01&sig=a%2Bb'", "?sv=2026-01-01&sig=***'"),
         (f"?t={TOKEN}", "?t=***"),
+        ("?key=a.b).", "?key=***)."),
         ("?token=${TOKEN}", ""),
         ("?state=open&design=1&name=demo-1.0-py3-none-any.whl", ""),
     ],

@@ -98,13 +98,12 @@ def test_a_killed_search_resumes_unless_the_project_changed(
     bisect, flags, index, project, tmp_path
 ):
     add(index, range(91, 100))
-    log, hold = tmp_path / "log", tmp_path / "hold"
+    log = tmp_path / "log"
     note = f"python -c 'import torch; print(torch.DAY)' >> {log}; "
-    wait = f"while [ -e {hold} ] && [ $(wc -l < {log}) = 4 ]; do sleep 0.1; done; "
+    wait = f"while [ $(wc -l < {log}) = 4 ]; do sleep 0.1; done; "
     arguments = [f"--good={day(91)}", "--retries=0", good_before(97, note + wait)]
 
     def kill_in_the_fourth_step():
-        hold.touch()
         log.write_text("")
         started = forked.Started("bisect", *flags, *arguments, cwd=project)
         while len(log.read_text().split()) < 4:
@@ -112,7 +111,6 @@ def test_a_killed_search_resumes_unless_the_project_changed(
             time.sleep(0.05)
         os.kill(started.process.pid, signal.SIGKILL)
         started.wait(-signal.SIGKILL)
-        hold.unlink()
         assert log.read_text().split() == ["99", "91", "95", "97"]
 
     kill_in_the_fourth_step()

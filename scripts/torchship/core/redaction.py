@@ -12,7 +12,7 @@ from torchship.core.values import FALSE_WORDS, TRUE_WORDS
 MASK = "***"
 _URL_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/\s\"']+@")
 _CONDA_TOKEN = re.compile(r"(?<=/t/)[\w-]{16,}(?=/)")
-_PARAMETER = re.compile(r"([?&])([\w.-]{1,60})=([^?&#\s\"'<>`\\]+)")
+_PARAMETER = re.compile(r"([?&])([\w.-]{1,60})=([^?&#\s\"'<>`\\]+(?<![),.;:]))")
 _SECRET_PARAMETER = re.compile(
     r".*(token|secret|password|passwd|credentials?|signature|key)"
     r"|(.*[_.-])?(sig|auth|authorization|jwt|pass|pwd)",
