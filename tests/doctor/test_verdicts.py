@@ -52,7 +52,7 @@ def test_each_cause_is_named_and_the_real_loader_agrees(doctor, cpu):
     for name, (data, *_) in cases.items():
         cpu.add(name, {f"{name}/_C.so": data})
     cpu.add("unrelated", {"unrelated/_C.so": library(needs=("libnowhere.so.1",))})
-    cpu.add("pure", {"pure.py": ""}, requires=["torch<2"])
+    cpu.add("pure", {"pure.py": ""}, requires=["torch>=2"])
 
     result = doctor(cpu, expect=4)
 
@@ -70,9 +70,33 @@ def test_what_loads_and_was_built_for_another_torch_is_only_a_risk(doctor, cuda)
     cuda.add("stable", {"stable/_C.so": extension("aoti_torch_get_dim")}, requires=["torch<2.13"])
     found = doctor(cuda).of
     assert [found[name]["verdict"] for name in ("pinned", "plain", "stable")] == [
-        *("risk", "risk", "fits")
+        *("risk", "risk", "risk")
     ]
     assert (causes(found["pinned"]), causes(found["plain"])) == (["another-torch"], ["variant"])
+    assert causes(found["stable"]) == ["requirement"]
+
+
+def test_a_pure_package_whose_requirement_shuts_out_this_torch(doctor, cpu):
+    lines = {
+        "old": "Torch (<2.7)",
+        "allowing": "torch>=2.7,==2.13.0",
+        "optional": "torch<2.7; extra == 'old'",
+        "elsewhere": "torch<2.7; sys_platform == 'win32'",
+        "namesake": "torchold<2.7",
+    }
+    for name, line in lines.items():
+        cpu.add(name, {f"{name}.py": ""}, tag="py3-none-any", requires=[line])
+    result = doctor(cpu)
+    assert {n: e["verdict"] for n, e in result.of.items()} == {"torch": "fits", "old": "risk"}
+    assert "it requires torch<2.7, and 2.13.0+cpu is installed" in result.json["report"]
+    first, second = commands(result.of["old"])
+    assert first.endswith("--upgrade old torch==2.13.0+cpu") and "'torch<2.7'" in second
+
+
+def test_an_environment_of_another_system_is_not_said_to_fit(doctor, bare):
+    bare.add("torch", torch_files("2.13.0+cpu"), "2.13.0+cpu", tag="py3-none-linux_aarch64")
+    bare.add("demo", {"demo/_C.so": extension(needs=("libnowhere.so.1",))})
+    assert {each["verdict"] for each in doctor(bare).of.values()} == {"unjudged"}
 
 
 def test_another_cuda(doctor, cuda):
@@ -114,8 +138,11 @@ def test_one_of_several_alternatives_is_enough(doctor, cpu):
     each = {"torch213-cpu": extension(), "torch213-cuda": on_gpu, "torch214-cpu": extension(NEWER)}
     cpu.add("many", {f"many/{name}.so": data for name, data in each.items()})
     cpu.add("late", {f"late/torch-2.{minor}/ops.so": extension() for minor in (14, 15)})
+    cpu.add("none", {f"none/core{n}.so": extension(needs=(f"libodd.so.{n}",)) for n in (6, 7)})
     result = doctor(cpu, expect=4)
-    assert result.json["misfits"] == ["both", "late", "twins"]
+    assert result.json["misfits"] == ["both", "late", "none", "twins"]
+    assert result.of["none"]["binaries"] == ["none/core7.so"]
+    assert [result.of[name]["verdict"] for name in ("codec", "many")] == ["unjudged", "fits"]
     assert result.of["both"]["binaries"] == ["both/image.so"]
     assert "only for 2.14, 2.15" in result.json["report"]
 

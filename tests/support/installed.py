@@ -4,6 +4,7 @@ import functools
 import json
 import subprocess
 import sys
+import sysconfig
 import venv
 import zipfile
 from dataclasses import dataclass
@@ -26,6 +27,19 @@ import ctypes, glob, sys
 ctypes.CDLL(glob.glob(sys.argv[1] + "/torch/_C.*")[0])
 ctypes.CDLL(sys.argv[2])
 """
+_MODULE = """
+#include <Python.h>
+static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "%s"};
+int value(void) { return %s; }
+PyMODINIT_FUNC PyInit_%s(void) { %s return PyModule_Create(&definition); }
+"""
+
+
+def python_module(name, symbol=ADD, body="", *, head="", flags=()):
+    """With a symbol of torch's, it loads only after torch."""
+    source = head + _MODULE % (name, "need0()" if symbol else "0", name, body)
+    linking = {"imports": (symbol,), "needs": ("libc10.so",)} if symbol else {}
+    return library(source=source, flags=(f"-I{sysconfig.get_path('include')}", *flags), **linking)
 
 
 def extension(*imports, needs=(), flags=()):
@@ -100,6 +114,12 @@ class Installed:
         """What the real loader says, after torch's libraries."""
         command = [self.python, "-IS", "-c", _LOAD, self.site, self.site / member]
         return subprocess.run(command, capture_output=True, env=env or {}).returncode == 0
+
+    def runs(self, code):
+        """Whether its Python gets to the end of the code, and then exits well."""
+        command = [self.python, "-c", f"{code}\nprint('done')"]
+        finished = subprocess.run(command, capture_output=True, env={}, cwd=self.prefix)
+        return (finished.returncode, finished.stdout) == (0, b"done\n")
 
     def uv_install(self, *arguments):
         """From the registry, through the tests' cache."""

@@ -1,7 +1,6 @@
 """The import check against a real import, in a plain venv with only what the wheel declares."""
 
 import subprocess
-import sysconfig
 import venv
 import zipfile
 from dataclasses import dataclass, field
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 
 from support import forked, servers
 from support.binaries import library
-from support.installed import ADD, MODULE, NEWER, Installed
+from support.installed import ADD, MODULE, NEWER, Installed, python_module
 from support.real_torch import PYTHON_VERSION
 from support.torch_index import make_torch
 from support.wheels import make_wheel
@@ -21,20 +20,10 @@ from torchship.testing import public_modules
 NAME = "odd_wheel_of_torchship"
 INIT = f"{NAME}/__init__.py"
 C10 = "import ctypes\nctypes.CDLL(__path__[0] + '/lib/libc10.so')\n"
-INCLUDE = (f"-I{sysconfig.get_path('include')}",)
-_SOURCE = """
-#include <Python.h>
-static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, "%s"};
-int value(void) { return %s; }
-PyMODINIT_FUNC PyInit_%s(void) { %s return PyModule_Create(&definition); }
-"""
 
 
 def module(name, symbol=ADD, body=""):
-    """An extension. With a symbol of torch's, it loads only after torch."""
-    source = _SOURCE % (name, "need0()" if symbol else "0", name, body)
-    linking = {"imports": (symbol,), "needs": ("libc10.so",)} if symbol else {}
-    return lambda: library(source=source, flags=INCLUDE, **linking)
+    return lambda: python_module(name, symbol, body)
 
 
 def operators(symbol=ADD):
@@ -220,12 +209,6 @@ def plain_venv(prefix, *arguments):
     return Installed(prefix).uv_install(*arguments)
 
 
-def really_works(environment, code):
-    command = [environment.python, "-c", f"{code}\nprint('done')"]
-    finished = subprocess.run(command, capture_output=True, env={}, cwd=environment.prefix)
-    return (finished.returncode, finished.stdout) == (0, b"done\n")
-
-
 @pytest.mark.parametrize("name", TABLE)
 def test_the_verdict_is_that_of_a_real_import(name, links, tmp_path):
     odd = TABLE[name]
@@ -244,7 +227,7 @@ def test_the_verdict_is_that_of_a_real_import(name, links, tmp_path):
         expect=None,
     )
 
-    assert really_works(plain, odd.use) == odd.works
+    assert plain.runs(odd.use) == odd.works
     assert ours.code == (0 if odd.works and not odd.refusal else 1), ours.output
     assert odd.refusal in ours.stderr
 
@@ -258,7 +241,7 @@ def test_real_torch_s_extension_builder_imports_beside_an_undeclared_packaging(
     wheel = make_wheel(tmp_path, NAME, files=code, requires=["torch"])
     subprocess.run(["uv", "venv", "-q", "--python", PYTHON_VERSION, tmp_path / "env"], check=True)
     environment = Installed(tmp_path / "env").uv_install(torch_wheel, wheel)
-    assert really_works(environment, f"import {NAME}")
+    assert environment.runs(f"import {NAME}")
     environment.uv_install("packaging")
     assert torchship("test-wheel", wheel, "--prefix", environment.prefix, "--json").json["passed"]
 

@@ -14,7 +14,8 @@ from torchship.wheelfile.findings import printable, some
 SYMBOLS_SHOWN = 3
 _WORDS: dict[Level, str] = {
     "fits": "fits",
-    "risk": "loads, with a risk",
+    "unjudged": "not judged",
+    "risk": "at risk",
     "unreadable": "cannot be read",
     "misfit": "DOES NOT FIT",
 }
@@ -24,14 +25,18 @@ def _facts(setting: Setting) -> dict[str, str]:
     layout, abi = setting.layout, setting.exports.cxx11_abi
     checked = "its own libraries were not checked, since this machine is another"
     gpus = (f"{e}, driver {e.driver}" if e.driver else str(e) for e in setting.gpus.found)
-    return {
+    facts = {
         "torchship": __version__,
         "System": f"{setting.target}, {platforms.host().release() if setting.loader else checked}",
         "Python": f"{setting.python or 'unknown'}, {layout.kind}",
         "torch": f"{setting.exports.version}, {setting.variant}"
         + {True: ", C++11 ABI", False: ", old C++ ABI", None: ""}[abi],
+        "NumPy": setting.numpy or "not installed",
         "GPU": "; ".join(gpus) or setting.gpus.fault or "none found",
     }
+    if setting.loader and not setting.loader.sees_symbols:
+        facts["Symbols"] = "only those of torch were checked"
+    return facts
 
 
 def _lines(verdict: Verdict, names: Mapping[str, str]) -> Iterator[str]:
@@ -46,6 +51,8 @@ def _lines(verdict: Verdict, names: Mapping[str, str]) -> Iterator[str]:
         yield f"    torch lacks {some([names[symbol]])}"
     if more := verdict.missing[SYMBOLS_SHOWN:]:
         yield f"    and {len(more)} more"
+    if verdict.passed_over:
+        yield f"    not counted, as it has others in their place: {some(verdict.passed_over, 3)}"
 
 
 def block(setting: Setting, verdicts: Sequence[Verdict]) -> str:
@@ -80,5 +87,6 @@ def to_json(verdict: Verdict, mends: Sequence[Mend]) -> dict[str, object]:
         ],
         "binaries": verdict.binaries,
         "missing": verdict.missing,
+        "passed-over": verdict.passed_over,
         "mends": list(map(asdict, mends)),
     }

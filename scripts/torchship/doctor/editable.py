@@ -4,15 +4,29 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from torchship.doctor import layout, texts
 from torchship.doctor.package import LIBRARY
+from torchship.model.wheel import STRAYS
 
-# Python imports nothing from these, and a build leaves old copies of libraries in some.
-_PASSED_OVER = frozenset({"__pycache__", "build", "CMakeFiles", "node_modules", "site-packages"})
+# Nothing is loaded from these. The last are setuptools' folders inside `build`.
+_PASSED_OVER = re.compile(
+    r"__pycache__|CMakeFiles|node_modules|site-packages|\..*|(lib|temp|bdist)\.(linux|macosx|win).*"
+)
+# These lie beside a project's packages, and are none of its namespaces.
+_NO_NAMESPACES = STRAYS | {
+    "build",
+    "dist",
+    "third_party",
+    "thirdparty",
+    "extern",
+    "external",
+    "deps",
+}
 
 
 def _named_folders(node: ast.AST) -> Iterable[object]:
@@ -26,6 +40,9 @@ def _named_folders(node: ast.AST) -> Iterable[object]:
         # meson-python loads from its build folder. The call's shape depends on its version.
         case ast.Call(func=ast.Name(id="install" | "MesonpyMetaFinder"), args=arguments):
             return [each.value for each in arguments if isinstance(each, ast.Constant)]
+        # The package `editables`, which hatchling and pdm use, maps each to its first file.
+        case ast.Call(func=ast.Attribute(attr="map_module"), args=[_, ast.Constant(str(file))]):
+            return [re.sub(r"([/\\]__init__)?\.py$", "", file)]
     return ()
 
 
@@ -38,6 +55,26 @@ def hooked_by(module: Path) -> list[Path]:
     return []
 
 
+def _holds_modules(folder: Path, depth: int = 3) -> bool:
+    """Whether it is a package, or a namespace that leads to one or to a library."""
+    if os.path.exists(folder / "__init__.py"):
+        return True
+    is_environment = any(os.path.exists(folder / sign) for sign in ("pyvenv.cfg", "conda-meta"))
+    if (
+        not depth
+        or is_environment
+        or not folder.name.isidentifier()
+        or folder.name in _NO_NAMESPACES
+    ):
+        return False
+    with suppress(OSError), os.scandir(folder) as entries:
+        return any(
+            _holds_modules(Path(e.path), depth - 1) if e.is_dir() else LIBRARY.search(e.name)
+            for e in entries
+        )
+    return False
+
+
 def importable_in(folder: Path, names: Iterable[str]) -> list[Path]:
     """The paths of these modules, with no suffix. With no names, those of all that it has."""
     if listed := [name for name in names if name.isidentifier()]:
@@ -46,7 +83,7 @@ def importable_in(folder: Path, names: Iterable[str]) -> list[Path]:
         return [
             each.with_name(each.name.partition(".")[0])
             for each in sorted(folder.iterdir())
-            if LIBRARY.search(each.name) or os.path.exists(each / "__init__.py")
+            if LIBRARY.search(each.name) or _holds_modules(each)
         ]
     return []
 
@@ -62,15 +99,30 @@ def roots(listed: Iterable[Path], names: list[str]) -> list[Path]:
     return found
 
 
+def is_gone(listed: Iterable[Path], source: str) -> bool:
+    """Whether all that it leads to was moved or deleted. A hook names a module with no suffix."""
+    places: list[Path] = []
+    for file in listed:
+        if file.suffix == ".pth":
+            places += layout.named_by(file)
+        elif "editable" in file.name:
+            places += [each.parent for each in hooked_by(file)]
+    return not any(map(os.path.exists, places or [Path(source)]))
+
+
 def libraries_of(root: Path) -> Iterator[tuple[str, Path]]:
     """Those of one module: beside it if it is an extension, or below it if it is a package."""
     with suppress(OSError):
         for name in sorted(os.listdir(root.parent)):
             if name.startswith(f"{root.name}.") and LIBRARY.search(name):
                 yield name, root.parent / name
+    found = {}
     for top in (root, f"{root}.libs"):
         for folder, inner, names in os.walk(top):
-            inner[:] = sorted(n for n in inner if n not in _PASSED_OVER and not n.startswith("."))
+            inner[:] = sorted(name for name in inner if not _PASSED_OVER.fullmatch(name))
             for name in sorted(filter(LIBRARY.search, names)):
                 path = Path(folder, name)
-                yield path.relative_to(root.parent).as_posix(), path
+                found[path.relative_to(root.parent).as_posix()] = path
+    # A build may leave a library in its folder, or copy it out and leave an old one behind.
+    copied = {path.name for member, path in found.items() if "/build/" not in member}
+    yield from ((m, p) for m, p in found.items() if "/build/" not in m or p.name not in copied)

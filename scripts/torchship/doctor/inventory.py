@@ -7,6 +7,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.request import url2pathname
@@ -79,12 +80,27 @@ def _with_files(package: Package, info: Path) -> Package:
             source = str(next((f for f in near if os.path.exists(f / "setup.py")), ""))
             is_editable = bool(source)
     elif is_editable:
-        roots = editable.roots((p for p in listed.values() if p.suffix in (".pth", ".py")), names)
+        hooks = [path for path in listed.values() if path.suffix in (".pth", ".py")]
+        roots = editable.roots(hooks, names)
+        if editable.is_gone(hooks, source):
+            package = replace(package, fault="the folder that it is installed from is gone")
     libraries = {name: path for name, path in (listed or {}).items() if LIBRARY.search(name)}
     libraries |= dict(pair for root in roots for pair in editable.libraries_of(root))
     return replace(
         package, libraries=libraries, source=source, editable=is_editable, roots=tuple(roots)
     )
+
+
+def code_of(package: Package) -> Iterator[Path]:
+    """Its Python files."""
+    if package.info:
+        lines = texts.optional(package.info / "RECORD").splitlines()
+        with suppress(csv.Error):
+            names = [row[0] for row in csv.reader(line for line in lines if ".py" in line)]
+            yield from (package.info.parent / name for name in names if name.endswith(".py"))
+    for root in package.roots:
+        yield Path(f"{root}.py")
+        yield from root.rglob("*.py")
 
 
 def _distribution(info: Path, origin: str) -> Package:

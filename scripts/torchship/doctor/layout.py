@@ -82,11 +82,14 @@ def _with_additions(site: Path, origin: str) -> Iterator[Place]:
         yield from (Place(folder, origin) for folder in added_by(file))
 
 
-def added_by(pth: Path) -> Iterator[Path]:
+def named_by(pth: Path) -> Iterator[Path]:
     for line in texts.optional(pth).splitlines():
-        is_path = line.strip() and not re.match(r"#|import[ \t]", line)
-        if is_path and os.path.isdir(folder := os.path.abspath(pth.parent / line.rstrip())):
-            yield Path(folder)
+        if line.strip() and not re.match(r"#|import[ \t]", line):
+            yield Path(os.path.abspath(pth.parent / line.rstrip()))
+
+
+def added_by(pth: Path) -> Iterator[Path]:
+    return filter(os.path.isdir, named_by(pth))
 
 
 def _user_sites(python: str, variables: Mapping[str, str]) -> list[Path]:

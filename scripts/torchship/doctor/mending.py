@@ -23,6 +23,7 @@ from torchship.pytorch.commands import OFFICIAL_INDEX
 _OF_TORCH: set[Cause] = {"another-torch", "variant", "another-cuda", "cxx11-abi", "openmp"}
 _OF_THE_INSTALL: set[Cause] = {"unreadable", "another-python", "processor"}
 _OF_THE_MACHINE: set[Cause] = {"gpu", "glibc"}
+_OF_NUMPY: set[Cause] = {"new-numpy", "old-numpy"}
 # Without --no-deps, pip would also install torch again, and perhaps another build of it.
 _REPLACE = ("--force-reinstall", "--no-deps")
 # pip keeps the wheels that it builds, whichever torch they were built against.
@@ -149,11 +150,36 @@ class _Mender:
                 why, self.pip(*_REPLACE, f"{package.name}=={package.public_version}", *where)
             )
         if is_companion or self.verdict.wanted_torch:
-            why = "Have the installer look for a release that allows this torch."
-            # uv's --upgrade is for the dependencies too.
-            upgrade = f"--upgrade-package={package.name}" if self.uses_uv else "--upgrade"
-            return Mend(why, self.pip(upgrade, package.name, self.torch_pin, *where))
+            return self.another_release(*where)
         return self.rebuild()
+
+    def another_release(self, *where: str) -> Mend:
+        name = self.package.name
+        # uv's --upgrade is for the dependencies too.
+        upgrade = f"--upgrade-package={name}" if self.uses_uv else "--upgrade"
+        why = "Have the installer look for a release that allows this torch."
+        return Mend(why, self.pip(upgrade, name, self.torch_pin, *where))
+
+    def another_requirement(self) -> Mend:
+        """Nothing is wrong with its files, so to build it again would change nothing."""
+        package = self.package
+        if package.source:
+            return Mend("Update its sources to a version that allows this torch.")
+        if package.conda_name or package.name in requirements.COMPANIONS:
+            return self.another_build()
+        return self.another_release()
+
+    def another_numpy(self) -> Iterator[Mend]:
+        causes = {each.cause for each in self.verdict.problems}
+        packages = self.setting.inventory.packages
+        by_conda = any(each.name == "numpy" and each.conda_name for each in packages)
+        install = self.conda if by_conda else self.pip
+        if "new-numpy" in causes:
+            why = "Install the NumPy that it was compiled for, unless it has a release for NumPy 2."
+            yield Mend(why, install("numpy<2"))
+        elif "old-numpy" in causes:
+            newer = f"numpy>{self.setting.numpy}" if self.setting.numpy else "numpy"
+            yield Mend("Install the newest NumPy.", install(newer))
 
     def another_torch(self) -> Iterator[Mend]:
         wanted, built = self.verdict.wanted_torch, self.package.variant
@@ -179,7 +205,8 @@ def _official(variant: Variant, channel: str) -> tuple[str, ...]:
 def _commands(mender: _Mender, index: Index | None) -> Iterator[Mend]:
     causes, package = mender.verdict.causes, mender.package
     if package.name == "torch":
-        if any(not each.advice for each in mender.verdict.problems):
+        problems = (each for each in mender.verdict.problems if each.level != "unjudged")
+        if any(not each.advice and each.cause not in _OF_NUMPY for each in problems):
             yield mender.reinstall()
         return
     if index and causes & (_OF_TORCH | _OF_THE_INSTALL):
@@ -192,15 +219,22 @@ def _commands(mender: _Mender, index: Index | None) -> Iterator[Mend]:
         yield from mender.another_torch()
     elif causes & _OF_THE_INSTALL:
         yield mender.reinstall()
-    elif causes & _OF_THE_MACHINE:
+    elif causes & _OF_THE_MACHINE or ("undefined-symbol" in causes and mender.verdict.fails):
         yield mender.rebuild()
+    elif "requirement" in causes:
+        yield mender.another_requirement()
+        yield from mender.another_torch()
 
 
 def of(verdict: Verdict, setting: Setting, index: Index | None) -> list[Mend]:
     package = verdict.package
     # A name from a damaged record could otherwise be taken for an option.
     named = _NAME.fullmatch(package.name) and not package.source.startswith("-")
-    mends = list(_commands(_Mender(verdict, setting), index)) if named else []
+    # No installer would remove a file that it did not record.
+    is_stray = any(each.cause == "unrecorded" for each in verdict.problems)
+    mender = _Mender(verdict, setting)
+    mends = list(_commands(mender, index)) if named and not is_stray else []
+    mends += mender.another_numpy()
     advice = [each.advice for each in verdict.problems if each.advice]
     if "missing-library" in verdict.causes and package.name != "torch":
         advice.append("Install what is missing, or add its folder to LD_LIBRARY_PATH.")

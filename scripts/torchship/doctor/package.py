@@ -80,5 +80,10 @@ class Package:
             each.name = canonicalize_name(each.name)
         return found
 
+    @property
+    def names_torch(self) -> bool:
+        """Whether it requires torch, be it only in an extra or on another system."""
+        return any(re.match(r"torch(?![\w.-])", line, re.IGNORECASE) for line in self.requires_dist)
+
     def on_torch(self, python: Python | None, target: Platform) -> list[Requirement]:
         return [each for each in self.required("torch", python, target) if each.name == "torch"]

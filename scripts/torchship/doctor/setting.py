@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -43,6 +44,12 @@ class Setting:
     loader: DryLoader | None
     gpus: gpus.Gpus
     holders: Mapping[str, Sequence[tuple[Package, Path]]]
+
+    @functools.cached_property
+    def numpy(self) -> str:
+        """Its version, or '' if it is not installed."""
+        found = (each for each in self.inventory.packages if each.name == "numpy")
+        return next((each.version for each in found), "")
 
     @property
     def usable_gpus(self) -> list[Gpu]:

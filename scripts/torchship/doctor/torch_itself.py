@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from torchship.doctor import verdict
+from torchship.doctor import loads, numpy_abi, verdict
 from torchship.doctor.package import LIBRARY
 from torchship.doctor.reading import Reader
 from torchship.doctor.setting import Setting
 from torchship.doctor.verdict import Problem, Verdict
 from torchship.model import requirements
+from torchship.platforms.common.symbols import is_torch_symbol
 from torchship.platforms.interfaces import Load
 from torchship.wheelfile.findings import some
 
@@ -34,15 +35,36 @@ def _load(setting: Setting) -> tuple[Load, list[Problem]]:
     if abis and setting.python and not module:
         text = f"another Python: it is for {some(abis)}, and this is {setting.python.abi_tag}"
         return Load(), [Problem("another-python", text)]
-    if not setting.loader or not module:
-        return Load(), []
+    if not module:
+        return Load(), [Problem("no-binaries", "its module torch._C was not found", "unjudged")]
+    if not setting.loader:
+        return Load(), [loads.OTHER_SYSTEM]
 
     def elsewhere(name: str) -> Path | None:
         """torch looks for NVIDIA's packages all along sys.path."""
         return next((path for _, path in setting.holders.get(name, ())), None)
 
+    first = Load()
+    if shared := _own_file("libtorch_global_deps.so", setting):
+        first = setting.loader.load(shared, elsewhere, keep=True, share=True)
     load = setting.loader.load(module, elsewhere, keep=True)
-    return load, list(verdict.unmet(load.unmet))
+    load = replace(load, found={**first.found, **load.found}, unmet=[*first.unmet, *load.unmet])
+    return load, [*verdict.unmet(load.unmet), *_undefined(load, setting)]
+
+
+def _undefined(load: Load, setting: Setting) -> Iterator[Problem]:
+    """What its libraries lack of others, such as of an NCCL that is too old."""
+    reader = Reader(setting.torch, setting)
+    own = (pair for pair in load.found.items() if setting.binaries.library(pair[0]).is_torch)
+    needed = {name for pair in own for name in reader.unbound(*pair) if not is_torch_symbol(name)}
+    if not load.unmet and (missing := sorted(load.undefined(needed))):
+        yield Problem("undefined-symbol", f"no library that it loads has {some(missing, 3)}")
+
+
+def _numpy(setting: Setting) -> Iterator[Problem]:
+    for name in ("libtorch_python.so", "libtorch_python.dylib", "torch_python.dll"):
+        if bindings := _own_file(name, setting):
+            yield from numpy_abi.of_torch(bindings, setting)
 
 
 def _strangers(load: Load, setting: Setting) -> Iterator[Problem]:
@@ -84,7 +106,7 @@ def _kernels(setting: Setting) -> Iterator[Problem]:
     ours = (name for name in named if setting.binaries.library(name).is_torch)
     files = list(filter(None, (_own_file(name, setting) for name in ours)))
     if files and setting.usable_gpus:
-        reader = Reader(setting.torch, setting.binaries, {})
+        reader = Reader(setting.torch, setting)
         largest = max(files, key=os.path.getsize)
         binary = reader.binary(f"torch/lib/{largest.name}", largest)
         yield from verdict.unreadable(setting.torch, reader.faults)
@@ -98,4 +120,4 @@ def examine(setting: Setting) -> Verdict:
     load, problems = _load(setting)
     problems += (*_strangers(load, setting), *_copies(setting), *_changed_pins(setting))
     package = replace(setting.torch, version=setting.exports.version)
-    return Verdict(package, (*problems, *_kernels(setting)))
+    return Verdict(package, (*problems, *_kernels(setting), *_numpy(setting)))

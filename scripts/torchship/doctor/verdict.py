@@ -12,7 +12,7 @@ from torchship.model import gpu
 from torchship.platforms.interfaces import Unmet
 from torchship.wheelfile.findings import some
 
-Level = Literal["fits", "risk", "unreadable", "misfit"]
+Level = Literal["fits", "unjudged", "risk", "unreadable", "misfit"]
 Cause = Literal[
     "another-torch",
     "variant",
@@ -25,9 +25,16 @@ Cause = Literal[
     "processor",
     "missing-library",
     "old-library",
+    "undefined-symbol",
+    "new-numpy",
+    "old-numpy",
+    "requirement",
+    "unrecorded",
     "unreadable",
+    "other-system",
+    "no-binaries",
 ]
-_WORST_FIRST: tuple[Level, ...] = ("misfit", "unreadable", "risk")
+_WORST_FIRST: tuple[Level, ...] = ("misfit", "unreadable", "risk", "unjudged")
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,7 @@ class Verdict:
     """binaries: those that the problems are about.
     missing: the symbols that torch lacks, as the loader names them.
     wanted_torch: a specifier for the torch that it was built for, as far as that is known.
+    passed_over: the binaries that it is taken not to load, since it has others in their place.
     """
 
     package: Package
@@ -52,6 +60,7 @@ class Verdict:
     binaries: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     wanted_torch: str = ""
+    passed_over: tuple[str, ...] = ()
 
     @property
     def level(self) -> Level:

@@ -77,10 +77,19 @@ class DryLoader(Protocol):
 
     `elsewhere` finds a library that the loader would miss, and that Python code may load first.
     With `keep`, the libraries stay loaded, and later ones get those whatever their own paths say.
+    With `share`, their symbols also serve later ones that are not linked to them.
     """
 
+    @property
+    def sees_symbols(self) -> bool: ...
+
     def load(
-        self, library: Path, elsewhere: Callable[[str], Path | None], *, keep: bool = False
+        self,
+        library: Path,
+        elsewhere: Callable[[str], Path | None],
+        *,
+        keep: bool = False,
+        share: bool = False,
     ) -> Load: ...
 
 
@@ -96,10 +105,14 @@ class Unmet:
 
 @dataclass(frozen=True)
 class Load:
-    """`found` has the file of each library that it brings in, by the name that was needed."""
+    """`found` has the file of each library that it brings in, by the name that was needed.
+
+    `undefined` picks the symbols that none of them has, and none where that cannot be known.
+    """
 
     found: Mapping[str, Path] = field(default_factory=dict)
     unmet: Sequence[Unmet] = ()
+    undefined: Callable[[Iterable[str]], set[str]] = lambda _: set()
 
 
 @dataclass(frozen=True)
@@ -280,12 +293,15 @@ class BinaryFormat(Protocol):
     """The binaries of one system's wheels. Any host can read them.
 
     `needed` is `read(...).linking.needed`, or () for no binary. It is asked of every library in an
-    environment, so it should read no symbols.
+    environment, so it should read no symbols. So is `unbound`: the symbols that it needs and names
+    no library for, on a system where that is the rule. `constants` holds its string literals.
     """
 
     def sniff(self, member: str, head: bytes) -> Literal["own", "foreign", ""]: ...
     def read(self, member: str, file: IO[bytes]) -> Binary | None: ...
     def needed(self, file: IO[bytes]) -> tuple[str, ...]: ...
+    def unbound(self, file: IO[bytes]) -> list[str]: ...
+    def constants(self, file: IO[bytes]) -> bytes: ...
     def library(self, name: str) -> Library: ...
     def module_abi(self, member: str) -> str: ...
     def plain_tag(self, target: Platform) -> str: ...

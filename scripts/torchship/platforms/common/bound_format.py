@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from torchship.platforms.common import symbols
+from torchship.platforms.common.reading import TABLE_LIMIT, Window
 from torchship.platforms.common.required_symbols import Demangle
 from torchship.platforms.common.torch_exports import TorchReader
 from torchship.platforms.interfaces import Library
@@ -35,6 +36,14 @@ class BoundFormat:
 
     def library(self, name: str) -> Library:
         return self._torch.library(name)
+
+    def unbound(self, file: IO[bytes]) -> list[str]:
+        return []
+
+    def constants(self, file: IO[bytes]) -> bytes:
+        """Both formats put them before any GPU code, which can take gigabytes."""
+        whole = Window(file)
+        return whole.read(0, min(whole.size, TABLE_LIMIT))
 
     def demangle(self, symbols: Iterable[str]) -> dict[str, str]:
         plain = {each: found[1] if (found := _MOVED.fullmatch(each)) else each for each in symbols}

@@ -14,9 +14,15 @@ class ByName:
     """`lacking` gives the libraries that a binary needs and that the loader would not find."""
 
     lacking: Callable[[Path], list[str]]
+    sees_symbols: bool = False
 
     def load(
-        self, library: Path, elsewhere: Callable[[str], Path | None], *, keep: bool = False
+        self,
+        library: Path,
+        elsewhere: Callable[[str], Path | None],
+        *,
+        keep: bool = False,
+        share: bool = False,
     ) -> Load:
         found: dict[str, Path | None] = {}
         waiting = [library]

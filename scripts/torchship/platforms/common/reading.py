@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from typing import IO
 
 from torchship.wheelfile.contents import CorruptBinaryError
 
 TABLE_LIMIT = 128 << 20
+_BATCH = 256
 
 
 class Window:
@@ -35,8 +37,17 @@ class Strings:
         self._budget = 8 * len(data) + (1 << 16)
 
     def __getitem__(self, start: int) -> str:
-        end = self.data.find(b"\0", min(start, len(self.data)))
-        self._budget -= end - start
-        if end < 0 or self._budget < 0:
-            raise CorruptBinaryError("a name runs outside its string table")
-        return self.data[start:end].decode(errors="backslashreplace")
+        return self.at([start])[0]
+
+    def at(self, starts: Sequence[int]) -> list[str]:
+        """A library has up to 100,000 names, so no call is made for each."""
+        data, names = self.data, list[str]()
+        for done in range(0, len(starts), _BATCH):
+            batch = starts[done : done + _BATCH]
+            ends = [data.find(0, start) for start in batch] if max(batch) < len(data) else [-1]
+            self._budget -= sum(ends) - sum(batch)
+            if min(ends) < 0 or self._budget < 0:
+                raise CorruptBinaryError("a name runs outside its string table")
+            spans = zip(batch, ends, strict=True)
+            names += [data[start:end].decode("utf-8", "backslashreplace") for start, end in spans]
+        return names

@@ -9,6 +9,7 @@ from typing import IO, Literal
 from torchship.model.cell import Platform
 from torchship.platforms.common import device_code, sniffing
 from torchship.platforms.common.demangle import demangle as demangle
+from torchship.platforms.common.reading import TABLE_LIMIT
 from torchship.platforms.common.torch_exports import TorchReader
 from torchship.platforms.interfaces import Library, Surroundings
 from torchship.platforms.linux import elf, libraries, symbols
@@ -35,6 +36,17 @@ def read(member: str, file: IO[bytes]) -> Binary | None:
 
 def needed(file: IO[bytes]) -> tuple[str, ...]:
     return elf.ElfFile(file).dynamic_strings(elf.DT_NEEDED)
+
+
+def unbound(file: IO[bytes]) -> list[str]:
+    return elf.ElfFile(file).unversioned_imports()
+
+
+def constants(file: IO[bytes]) -> bytes:
+    parsed = elf.ElfFile(file)
+    places = (each for name, each in parsed.named_sections() if name == ".rodata")
+    offset, size = next(((each.offset, each.size) for each in places), (0, parsed.size))
+    return parsed.read(offset, min(size, TABLE_LIMIT))
 
 
 def library(name: str) -> Library:

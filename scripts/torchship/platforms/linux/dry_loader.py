@@ -6,9 +6,9 @@ import functools
 import os
 import platform
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchship.platforms.interfaces import Load, Unmet, Variables
@@ -96,19 +96,38 @@ def _executable_stack(library: _Outline) -> Iterator[Unmet]:
         yield Unmet("glibc", library.path.name, text, advice)
 
 
+def _with_needs(root: _Outline, loaded: Mapping[str, _Outline]) -> list[Path]:
+    """The libraries whose symbols `root` sees, in the loader's order."""
+    queue, seen = [root], set[str]()
+    for each in queue:
+        new = [name for name in each.needed if name in loaded and name not in seen]
+        seen.update(new)
+        queue += (loaded[name] for name in new)
+    return [each.path for each in queue]
+
+
 class GlibcLoader:
     def __init__(self, python: Path, variables: Variables) -> None:
         self._read = functools.cache(_read)
         self._given = tuple(filter(None, re.split("[:;]", variables.get("LD_LIBRARY_PATH", ""))))
         self._loaded: dict[str, _Outline] = {}
         self._of_python: tuple[str, ...] = ()
+        self._shared: list[Path] = []
+        self._asked: dict[Path, set[str]] = {}
+        self._exported: dict[Path, set[str]] = {}
         for entry in re.findall(r"[^: ]+", variables.get("LD_PRELOAD", "")):
             if preloaded := self._read(Path(entry)):
                 soname = re.sub(r"(\.so\.\d+)[.\d]*$", r"\1", preloaded.path.name)
                 self._loaded[soname] = preloaded
-        if program := self._read(Path(os.path.realpath(python))):
-            self.load(program.path, lambda _: None, keep=True)
+                self._shared.append(preloaded.path)
+        self._program = program = self._read(Path(os.path.realpath(python)))
+        if program:
+            self.load(program.path, lambda _: None, keep=True, share=True)
             self._of_python = program.folders if program.inherits else ()
+
+    @property
+    def sees_symbols(self) -> bool:
+        return self._program is not None
 
     def _find(self, name: str, user: _Outline, inherited: Sequence[str]) -> _Outline | None:
         if "/" in name:
@@ -117,15 +136,34 @@ class GlibcLoader:
             folders = (*inherited, *self._given) if user.inherits else (*self._given, *user.folders)
             places = [f"{folder}/{name}" for folder in folders]
             places += _system_libraries().get(name, ())
-            places += (f"{folder}/{name}" for folder in _LAST_RESORT)
+            # Debian's loader also looks beside libc, for the names that the cache leaves out.
+            beside_libc = map(os.path.dirname, _system_libraries().get("libc.so.6", ()))
+            places += (f"{folder}/{name}" for folder in (*beside_libc, *_LAST_RESORT))
         found = (self._read(Path(place)) for place in places)
         return next((e for e in found if e and e.architecture == user.architecture), None)
 
+    def _undefined(self, scope: Sequence[Path], symbols: Iterable[str]) -> set[str]:
+        left = set(symbols)
+        for path in scope:
+            asked = self._asked.setdefault(path, set())
+            exported = self._exported.setdefault(path, set())
+            if new := left - asked:
+                asked |= new
+                with suppress(OSError, CorruptBinaryError), path.open("rb") as opened:
+                    exported |= elf.ElfFile(opened).exported(new)
+            left -= exported
+        return left
+
     def load(
-        self, library: Path, elsewhere: Callable[[str], Path | None], *, keep: bool = False
+        self,
+        library: Path,
+        elsewhere: Callable[[str], Path | None],
+        *,
+        keep: bool = False,
+        share: bool = False,
     ) -> Load:
         if not (root := self._read(library)):
-            return Load()
+            return Load(undefined=set)
         loaded = dict(self._loaded)
         unmet: list[Unmet] = []
         queue = [(root, self._of_python)]
@@ -148,4 +186,11 @@ class GlibcLoader:
         new = {name: each.path for name, each in loaded.items() if name not in self._loaded}
         if keep:
             self._loaded = loaded
-        return Load(new, tuple(dict.fromkeys(unmet)))
+        scope = list(dict.fromkeys([*self._shared, *_with_needs(root, loaded)]))
+        if share:
+            self._shared = scope
+        load = Load(new, tuple(dict.fromkeys(unmet)))
+        # A library that is missing or too old explains the symbols that are.
+        if unmet or not self._program:
+            return load
+        return replace(load, undefined=functools.partial(self._undefined, scope))

@@ -6,9 +6,11 @@ milliseconds. It reads only tables, so memory does not grow with the size of the
 
 from __future__ import annotations
 
+import functools
 import hashlib
+import itertools
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import IO, Any, NamedTuple
 
 from torchship.platforms.common.reading import Strings, Window
@@ -59,12 +61,6 @@ class Section(NamedTuple):
     size: int
 
 
-class Symbol(NamedTuple):
-    name: int
-    binding: int
-    defined: bool
-
-
 class VersionNeed(NamedTuple):
     """`place` is where the file holds `library`. `versions` are pairs of index and name."""
 
@@ -75,6 +71,14 @@ class VersionNeed(NamedTuple):
 
 def _aligned(place: int, unit: int) -> int:
     return place + -place % unit
+
+
+@functools.cache
+def _gnu_hash(name: str) -> int:
+    value = 5381
+    for byte in name.encode():
+        value = (value * 33 + byte) & 0xFFFFFFFF
+    return value
 
 
 class ElfFile(Window):
@@ -229,12 +233,60 @@ class ElfFile(Window):
                 return int(last + step + 1)
         raise CorruptBinaryError("its symbol hash table has no end")
 
-    def symbols(self) -> Iterator[Symbol]:
-        if DT_SYMTAB in self.tags:
-            fields = "IBxH16x" if self.bits == 64 else "I8xBxH"
-            rows = self._table(self.offset_of(DT_SYMTAB), fields, self._symbol_count())
-            for name, info, section in rows:
-                yield Symbol(name, info >> 4, section != 0)
+    def symbols(self, start: int = 0, count: int | None = None) -> Iterator[tuple[int, ...]]:
+        """Each one's name, its binding times 16 plus its type, and its section if it is defined."""
+        if DT_SYMTAB not in self.tags:
+            return iter(())
+        fields = "IBxH16x" if self.bits == 64 else "I8xBxH"
+        offset = self.offset_of(DT_SYMTAB) + start * self.layout(fields).size
+        return self._table(offset, fields, self._symbol_count() if count is None else count)
+
+    def unversioned_imports(self) -> list[str]:
+        """They come before the symbols of the hash table, which are most and are not read."""
+        count = None
+        if DT_GNU_HASH in self.tags:
+            (first,) = self.unpack(self.offset_of(DT_GNU_HASH), "4xI")
+            # The table of a library that exports nothing says nothing true.
+            count = first if first > 1 else None
+        rows = zip(self.symbols(0, count), self.symbol_versions(count), strict=False)
+        starts = [
+            name
+            for (name, info, section), version in rows
+            if version < 2 and name and not section and info >> 4 != _STB_WEAK
+        ]
+        if not starts:
+            return []
+        low = min(starts)
+        size = min(self.tags.get(DT_STRSZ, 0), max(starts) + _LONGEST_NAME) - low
+        strings = Strings(self.read(self.offset_of(DT_STRTAB) + low, max(size, 0)))
+        return strings.at([start - low for start in starts])
+
+    def exported(self, names: Collection[str]) -> set[str]:
+        """Those that it defines, found by their hashes as the loader finds them."""
+        if DT_GNU_HASH not in self.tags:
+            return set(linking(self).exports.intersection(names))
+        start = self.offset_of(DT_GNU_HASH)
+        count, first, filter_words = self.unpack(start, "III")
+        chained = max(self._symbol_count() - first, 0)
+        raw = self.read(start + 16 + filter_words * self.bits // 8, 4 * (count + chained))
+        word, found = self.layout("I").unpack_from, set[str]()
+        for name in names if count else ():
+            wanted = _gnu_hash(name)
+            (head,) = word(raw, 4 * (wanted % count))
+            for index in range(head - first, chained) if head >= max(first, 1) else ():
+                (value,) = word(raw, 4 * (count + index))
+                if value | 1 == wanted | 1 and self._defines(first + index, name):
+                    found.add(name)
+                if value & 1:
+                    break
+        return found
+
+    def _defines(self, index: int, name: str) -> bool:
+        start, _, section = next(self.symbols(index, 1), (0, 0, 0))
+        text, offset = name.encode() + b"\0", self.offset_of(DT_STRTAB) + start
+        return (
+            bool(section) and self.read(offset, min(len(text), max(self.size - offset, 0))) == text
+        )
 
     def symbols_digest(self) -> str:
         """It changes whenever the exports do, and takes far less time to make."""
@@ -245,10 +297,15 @@ class ElfFile(Window):
         digest.update(repr(list(self.version_needs())).encode())
         return digest.hexdigest()
 
-    def symbol_versions(self) -> Iterator[int]:
+    def symbol_versions(self, count: int | None = None) -> Iterator[int]:
+        """It has no end, since a library need not have this table."""
+        indexes = []
         if DT_VERSYM in self.tags:
-            for (index,) in self._table(self.offset_of(DT_VERSYM), "H", self._symbol_count()):
-                yield index & 0x7FFF
+            count = self._symbol_count() if count is None else count
+            indexes = [
+                row[0] & 0x7FFF for row in self._table(self.offset_of(DT_VERSYM), "H", count)
+            ]
+        return itertools.chain(indexes, itertools.repeat(0))
 
     def _chain(self, offset: int, fields: str) -> Iterator[tuple[int, list[int]]]:
         """Records whose last field is the distance to the next."""
@@ -281,16 +338,14 @@ def linking(elf: ElfFile) -> Linking:
         versions.setdefault(strings[need.library], set()).update(found.values())
         version_names.update(found)
     imports, exports = {}, []
-    indexes = elf.symbol_versions()
-    for symbol in elf.symbols():
-        index = next(indexes, 0)
-        if not symbol.name or symbol.binding == _STB_LOCAL:
+    for (name, info, section), index in zip(elf.symbols(), elf.symbol_versions(), strict=False):
+        if not name or info >> 4 == _STB_LOCAL:
             continue
         # A program holds its own copy of a library's variable, and still needs the original.
-        if symbol.defined and index not in version_names:
-            exports.append(strings[symbol.name])
-        elif symbol.binding != _STB_WEAK:
-            imports[strings[symbol.name]] = version_names.get(index, "")
+        if section and index not in version_names:
+            exports.append(name)
+        elif info >> 4 != _STB_WEAK:
+            imports[name] = version_names.get(index, "")
     path = elf.tags.get(DT_RUNPATH, elf.tags.get(DT_RPATH))
     search_path = "" if path is None else strings[path]
     return Linking(
@@ -301,8 +356,8 @@ def linking(elf: ElfFile) -> Linking:
         search_path=tuple(search_path.split(":")) if search_path else (),
         inherits=DT_RUNPATH not in elf.tags,
         versions=versions,
-        imports=imports,
-        exports=frozenset(exports),
+        imports=dict(zip(strings.at(list(imports)), imports.values(), strict=True)),
+        exports=frozenset(strings.at(exports)),
         executable_stack=elf.executable_stack,
         level=elf.level(),
     )

@@ -27,7 +27,7 @@ class Changes:
 
 def _names_in_use(file: elf.ElfFile) -> Iterator[int]:
     yield from (value for tag, value in file.dynamic if tag in (elf.DT_NEEDED, elf.DT_SONAME))
-    yield from (symbol.name for symbol in file.symbols())
+    yield from (name for name, _, _ in file.symbols())
     for need in file.version_needs():
         yield need.library
         yield from (name for _, name in need.versions)

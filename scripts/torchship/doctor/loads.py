@@ -1,0 +1,120 @@
+"""What the loader would make of each binary of one package, after `import torch`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchship.doctor import inventory, texts
+from torchship.doctor.package import TORCH_NAMES, Package
+from torchship.doctor.setting import Setting
+from torchship.doctor.verdict import Problem
+from torchship.platforms.interfaces import Load, Unmet
+from torchship.wheel.torch_symbols import Lacking
+from torchship.wheelfile.contents import Binary
+from torchship.wheelfile.findings import some
+
+OTHER_SYSTEM = Problem(
+    "other-system", "its libraries were not looked for, as this machine is another", "unjudged"
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """libraries: the names of those that it needs, however indirectly.
+    unmet: less torch's own libraries, whose absence has a better explanation.
+    undefined: the symbols that it would not find, less those that torch is to blame for.
+    """
+
+    libraries: frozenset[str]
+    unmet: Sequence[Unmet]
+    undefined: frozenset[str]
+    lacks_torch: bool
+
+    @property
+    def missing(self) -> set[str]:
+        return {each.library for each in self.unmet if each.kind == "missing-library"}
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.unmet or self.undefined or self.lacks_torch)
+
+
+def _elsewhere(name: str, package: Package, setting: Setting) -> Path | None:
+    """A package may load a library by its path, before the binary that needs it.
+
+    It would not think of a CUDA runtime that some earlier torch left behind.
+    """
+    holders = sorted(setting.holders.get(name, ()), key=lambda h: h[0].name != package.name)
+    if setting.binaries.library(name).cuda not in (None, *setting.variant.version[:1]):
+        required = package.required("nvidia", setting.python, setting.target)
+        known = {package.name, *(each.name for each in required)}
+        holders = [each for each in holders if each[0].name in known]
+    return next((path for _, path in holders), None)
+
+
+def _load(path: Path, package: Package, setting: Setting) -> Load:
+    if not setting.loader:
+        return Load()
+    return setting.loader.load(path, lambda name: _elsewhere(name, package, setting))
+
+
+def of(
+    found: Sequence[Binary], lacking: Lacking, package: Package, setting: Setting
+) -> dict[str, Outcome]:
+    """A library that another of them needs may rely on what that one brings in."""
+    loads = {b.member: _load(package.libraries[b.member], package, setting) for b in found}
+    users: dict[str, list[Load]] = {}
+    for load in loads.values():
+        for path in load.found.values():
+            users.setdefault(os.path.realpath(path), []).append(load)
+    outcomes = {}
+    for each in found:
+        own, linking = loads[each.member], each.linking
+        unmet = [e for e in own.unmet if not setting.binaries.library(e.library).is_torch]
+        undefined = own.undefined(linking.imports.keys() - lacking.symbols)
+        for load in users.get(os.path.realpath(package.libraries[each.member]), ()):
+            unmet = [need for need in unmet if need in load.unmet]
+            undefined = load.undefined(undefined)
+        outcomes[each.member] = Outcome(
+            frozenset((*linking.needed, *own.found)),
+            unmet,
+            frozenset(undefined),
+            not lacking.symbols.isdisjoint(linking.imports)
+            or not set(lacking.libraries).isdisjoint(linking.needed),
+        )
+    return outcomes
+
+
+def _may_be_shared(symbols: Collection[str], package: Package, setting: Setting) -> bool:
+    """Python code can load a library so that its symbols serve all later ones."""
+    if not package.info:
+        return True
+    if any("RTLD_GLOBAL" in texts.optional(path) for path in inventory.code_of(package)):
+        return True
+    required = {each.name for each in package.required("", setting.python, setting.target)}
+    left = set(symbols)
+    for other in setting.inventory.packages:
+        if other.name in required and other.name not in TORCH_NAMES:
+            for path in other.libraries.values():
+                load = _load(path, other, setting)
+                left = left if load.unmet else load.undefined(left)
+    return not left
+
+
+def undefined(symbols: Collection[str], package: Package, setting: Setting) -> Iterator[Problem]:
+    """Each explanation has its own line."""
+    of_torch = setting.exports.symbols.intersection(symbols)
+    for group in filter(None, (of_torch, set(symbols) - of_torch)):
+        shown = sorted(group)[:3]
+        names = some([*setting.binaries.demangle(shown).values(), *sorted(group)[3:]], 3)
+        if _may_be_shared(group, package, setting):
+            text = f"it loads only if Python code first loads a library that has {names}"
+            yield Problem("undefined-symbol", text, "unjudged")
+        elif group is of_torch:
+            text = f"it is not linked to the library of torch's that has {names}"
+            yield Problem("undefined-symbol", text)
+        else:
+            yield Problem("undefined-symbol", f"no library that it is linked to has {names}")
