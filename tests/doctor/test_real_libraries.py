@@ -133,7 +133,9 @@ def test_a_real_editable_install_is_found_and_mended(doctor, cpu, tmp_path, back
     files = {**files, "pyproject.toml": pyproject, "c.c": SOURCE, f"{folder}demo/__init__.py": ""}
     source = projects.write(tmp_path / "my source", files)
     cpu.uv_install(requirement, "ninja")
+    (tmp_path / "lib").symlink_to(cpu.site / "torch/lib")
     path = {"PATH": f"{cpu.prefix}/bin:{os.environ['PATH']}"}
+    path["LDFLAGS"] = f"-Wl,--no-as-needed,-rpath,{tmp_path}/lib -L{tmp_path}/lib -lc10"
     install = f"uv pip install --python '{cpu.python}' --no-deps --no-build-isolation -e '{source}'"
     subprocess.run(f"{install} --no-cache", shell=True, check=True, env=os.environ | path)
 
