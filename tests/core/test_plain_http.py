@@ -108,7 +108,7 @@ def test_a_login_reaches_loopback(serve):
     ("arguments", "variables", "named"),
     [
         (["resolve-pytorch"], {"TORCHSHIP_TORCH_INDEX_URL": WITH_PASSWORD}, "torch-index-url"),
-        (["setup-conda", "--channels", WITH_PASSWORD], {}, "channels"),
+        (["setup-conda", "--channels", WITH_PASSWORD.replace("me:", "me:'")], {}, "channels"),
         (["setup-conda"], {"TORCHSHIP_CONDA_MIRROR": WITH_PASSWORD}, "TORCHSHIP_CONDA_MIRROR"),
         (["wheels"], {"PIP_EXTRA_INDEX_URL": f"https://a.invalid {WITH_PASSWORD}"}, "PIP_EXTRA"),
         (["wheels", "--environment", f"UV_INDEX=own={WITH_PASSWORD}"], {}, "UV_INDEX"),

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.core import likely_secrets, process, redaction
+from torchship.core import likely_secrets, process, redaction, secrets
 
 TOKEN = "dummy-5f2c9a71d3e8"
 TOKENS = st.text(string.ascii_letters + string.digits + "+/_-", min_size=24, max_size=60).filter(
@@ -153,6 +153,15 @@ OWN = {
     "TORCHSHIP_INPUT_TORCH_INDEX_URL": f"https://me:{TOKEN}@mirror.invalid/whl",
     **dict.fromkeys(("TORCHSHIP_TOKEN", "TORCHSHIP_SSH_KEY", "TORCHSHIP_BUILD_SECRET"), TOKEN),
 }
+
+
+@given(st.text(string.printable, max_size=6))
+def test_a_password_is_withheld_whatever_its_characters(monkeypatch, odd):
+    monkeypatch.setenv(
+        "TORCHSHIP_TORCH_INDEX_URL", f"https://me:dummy{odd}dummy@mirror.invalid/whl"
+    )
+    secrets.withhold()
+    assert os.environ["TORCHSHIP_TORCH_INDEX_URL"] in ("https://mirror.invalid/whl", "")
 
 
 def test_exec_hands_on_no_password_of_ours(torchship):

@@ -70,9 +70,9 @@ def in_address(address: str, *, suspected: bool = False) -> list[str]:
     ]
 
 
-def without_credentials(address: str) -> str:
-    """Also without conda's token, and without its query if that holds a secret."""
-    address = re.sub(rf"/t/{_CONDA_TOKEN.pattern}", "", _URL_CREDENTIALS.sub("", address))
+def without_tokens(address: str) -> str:
+    """Without conda's token, and without its query if that holds a secret."""
+    address = re.sub(rf"/t/{_CONDA_TOKEN.pattern}", "", address)
     return address.partition("?")[0] if in_address(address, suspected=True) else address
 
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from torchship.core import likely_secrets, redaction
+from torchship.core.errors import BadInputError
 from torchship.core.options import Options, flattened
-from torchship.core.url import ADDRESS, require_safe_transport
+from torchship.core.url import ADDRESS, Url, require_safe_transport
 
 # A value that is an address, or a requirement on one. What a user's command connects to is theirs.
 _NAMED_ADDRESS = re.compile(rf"(?:[\w.,\[\] -]+@\s*|--?[a-z-]+[ =]\s*)?({ADDRESS.pattern})")
@@ -65,6 +67,15 @@ def require_safe_addresses(options: Options, *, installs: bool) -> None:
             _require_safe_index(name, value)
 
 
+def _public(address: str) -> str:
+    """'' for one so malformed that its password cannot be told from the rest."""
+    with suppress(BadInputError):
+        url = Url.split(address.strip())
+        if "@" not in (public := redaction.without_tokens(str(url))):
+            return public
+    return ""
+
+
 def withhold() -> None:
     """Take torchship's own secrets out of the environment, which the library's code inherits."""
     for name, value in list(os.environ.items()):
@@ -72,6 +83,10 @@ def withhold() -> None:
             redaction.keep_secret(os.environ.pop(name).strip())
         elif name in _OWN_ADDRESSES:
             del os.environ[name]
-        elif name.startswith("TORCHSHIP_") and "://" in value and name not in _READ_LATER:
+        elif (
+            name.startswith("TORCHSHIP_")
+            and ADDRESS.match(value.strip())
+            and name not in _READ_LATER
+        ):
             # A script, or a torchship that it starts, still learns which mirror to use.
-            os.environ[name] = redaction.without_credentials(value)
+            os.environ[name] = _public(value)

@@ -13,7 +13,7 @@ from torchship.core import redaction, settings
 from torchship.core.errors import BadInputError, RefusedError
 
 # Finds addresses in any text.
-ADDRESS = re.compile(r"[A-Za-z][\w+.-]{0,20}://[^\s\"']+")
+ADDRESS = re.compile(r"[A-Za-z][\w+.-]{0,20}://(?:[^\s/\"]*@)?[^\s\"']+")
 _SHORTEST_TOKEN = 16
 _FORM = "Write it as https://host/path, with special characters in a password percent-encoded."
 
