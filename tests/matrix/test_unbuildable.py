@@ -9,6 +9,7 @@ from support.servers import Reply
 from support.torch_index import nightly
 
 RELEASE = "--ref=v1.2.0"
+PUBLISHED_NIGHTLY = '--overrides=[{"select": "torch_version:nightly", "publish": true}]'
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +36,7 @@ def given(*variants, **more):
         ([RELEASE, "--torch-version=2.13,2.21"], "torch 2.21"),
         ([RELEASE, "--torch-version=2.13,2.21.1", "--python-version=3.11"], "torch 2.21.1"),
         (["--ref=v1.2.0-rc1", "--torch-version=2.13,2.21", "--live-variants=cpu"], "torch 2.21"),
-        ([RELEASE, "--torch-version=2.13,nightly"], "torch nightly"),
+        ([RELEASE, "--torch-version=2.13,nightly", PUBLISHED_NIGHTLY], "torch nightly"),
         ([RELEASE, "--torch-version=2.13,all>=2.20"], "torch all>=2.20"),
         ([RELEASE, "--torch-version=2.13,2.21", "--exclude=torch_version:2.20"], "torch 2.21"),
         ([RELEASE, "--torch-version=2.13,2.21", "--build-once=stable-abi"], "torch 2.21"),
@@ -62,7 +63,7 @@ def test_a_release_fails_without_what_is_named(generate, conda, arguments, named
         [RELEASE, "--torch-version=2.13,2.21", "--exclude=torch_version:2.21"],
         [RELEASE, "--torch-version=2.13,2.21", "--include=torch_version:2.13"],
         [RELEASE, "--torch-version=2.13,2.21", "--allow-failure=torch_version:2.21"],
-        [RELEASE, "--torch-version=2.13,nightly", "--allow-failure=torch_version:nightly"],
+        [RELEASE, "--torch-version=2.13,nightly"],
         [RELEASE, "--torch-version=2.13+cpu,2.21+cu130", "--include=variant:cpu"],
         [RELEASE, "--torch-version=2.13+cpu,2.21+cu130", "--variant=cpu"],
         [RELEASE, "--test-infra"],

@@ -1,4 +1,4 @@
-"""The entries of torch-version that gave no cell, though no rule of the user's excuses them."""
+"""The entries of torch-version that should have given a wheel to publish, and gave no cell."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from packaging.specifiers import SpecifierSet
 from torchship.matrix.cells import CellFinder, Search
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.dropped import Dropped
+from torchship.matrix.identity import Identity
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.torches import Entry, own_variant
+from torchship.matrix.wheels import row_of
 from torchship.model.axes import Axes
 from torchship.model.cell import Cell, Python, Torch
 from torchship.model.row import Row
@@ -50,13 +52,17 @@ def unserved(
     finder: CellFinder, options: MatrixOptions, overrides: Overrides, rows: Sequence[Row]
 ) -> dict[str, list[Dropped]]:
     """Each such entry, with the reasons."""
+
+    def is_published(cell: Cell) -> bool:
+        return row_of(cell, options, overrides, Identity("", ""), nightly=False).publish
+
     planned = [cell for row in rows for cell in (row.cell, *row.test_cells)]
     served = {cell.name for cell in planned}
     found = {}
     for entry, search in finder.searches.items():
         names = {cell.name for cell in search.cells}
         if names & served or not any(
-            finder.wants(cell) and not overrides.settings(cell).allow_failure
+            finder.wants(cell) and is_published(cell)
             for cell in _imagined(entry, search, options.axes, planned)
         ):
             continue
