@@ -49,3 +49,22 @@ def test_unusual_layouts(text):
 def test_a_file_with_no_room_for_the_table_is_refused():
     with pytest.raises(RefusedError, match="yourself"):
         with_settings("tool = 1\n", PYPROJECT, {"a": "b"})
+
+
+@pytest.mark.parametrize(
+    ("name", "above", "below"),
+    [
+        ("pyproject.toml", "[tool.torchship]\njobs = 2\n", "\n# Linting\n[tool.ruff]\n"),
+        ("pyproject.toml", "[tool.torchship]\njobs = 2\n", "# Linting\n# More\n[tool.ruff]\n"),
+        ("pyproject.toml", "[tool.torchship]\njobs = 2\n# x = 1\n", "\n# Lint\n\n[tool.ruff]\n"),
+        ("pyproject.toml", "[tool.torchship]\njobs = 2\n", "\n# Docs\n[tool.torchship.wheels]\n"),
+        ("pyproject.toml", '[tool.torchship]\nx = """\n\n# text"""\n', "[tool.ruff]\n"),
+        ("torchship.toml", "jobs = 2\n", "\n# Only there\n[wheels]\njobs = 1\n"),
+        ("torchship.toml", "# Our settings\n", "\n# Only there\n[wheels]\njobs = 1\n"),
+    ],
+)
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_comment_stays_with_the_table_below_it(name, above, below, end):
+    result = with_settings((above + below).replace("\n", end), Path(name), {"a": "b\n\nc"})
+    assert result.startswith(f'{above}a = "b\\n\\nc"\n'.replace("\n", end))
+    assert result.endswith(below.replace("\n", end))

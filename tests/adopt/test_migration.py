@@ -1,3 +1,4 @@
+import subprocess
 import tomllib
 
 import pytest
@@ -61,3 +62,16 @@ def test_an_import_is_no_cpu_extension():
 def test_the_switch_of_a_download_gets_the_value_that_the_script_expects():
     text = "F = os.getenv('A_FORCE_BUILD', 'FALSE') == 'TRUE'\ndef run(): urlretrieve(wheel_url)"
     assert Habits(text).build_switch == {"A_FORCE_BUILD": "TRUE"}
+
+
+@pytest.mark.parametrize("first", ["cd sub && echo all >> ../log", "echo all >> log # once\\nexit"])
+def test_before_all_and_before_build_both_run_in_their_order(torchship, tmp_path, first):
+    options = f'before-build = "echo build >> log"\nbefore-all = "{first}"\n'
+    text = PROJECT.partition("build =")[0] + options
+    projects.write(tmp_path, {"pyproject.toml": text, "sub/file": ""})
+
+    assert not torchship("init", "--json").json["not-carried"]
+
+    config = tomllib.loads((tmp_path / "pyproject.toml").read_text())["tool"]["torchship"]
+    subprocess.run(["bash", "-ec", config["pre-script"]], cwd=tmp_path, check=True)
+    assert (tmp_path / "log").read_text() == "all\nbuild\n"

@@ -45,14 +45,36 @@ def _appended(text: str, keys: tuple[str, ...], settings: Mapping[str, Any]) -> 
     return text + gap + header + _NOTE + tomlkit.dumps(lines)
 
 
+def _above_comments(before: str, after: str) -> str:
+    """tomlkit adds keys at a table's very end, below the comment that heads the next table."""
+    old, new = (re.findall(r".*\n|.+", text) for text in (before, after))
+    start = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), len(old))
+    end = start + len(new) - len(old)
+    if new[end:] != old[start:] or not "".join(old[start:]).lstrip().startswith("["):
+        return after
+    top = start
+    while top and re.fullmatch(r"\s*(#(?!.*(\"{3}|'{3})).*\s*)?", old[top - 1]):
+        top -= 1
+    # A comment that a blank line parts from the next table stays with the keys above it.
+    place = next((n for n in range(top, start + 1) if not old[n].strip()), top)
+    added = new[start:end]
+    if place < start and not old[place].strip():
+        added = [line for line in added if line.strip()]
+    return "".join([*old[:place], *added, *old[place:]])
+
+
 def _edited(text: str, keys: tuple[str, ...], settings: Mapping[str, Any]) -> str:
     table: Any = tomlkit.parse(text)
     document = table
     for key in keys:
         table = table.setdefault(key, {})
+    for key in settings.keys() & table.keys():
+        table[key] = _inline(settings[key])
+    replaced = tomlkit.dumps(document)
     for key, value in settings.items():
-        table[key] = _inline(value)
-    return tomlkit.dumps(document)
+        if key not in table:
+            table[key] = _inline(value)
+    return _above_comments(replaced, tomlkit.dumps(document))
 
 
 def _nested(document: Any, keys: tuple[str, ...], settings: Mapping[str, Any]) -> dict[str, Any]:

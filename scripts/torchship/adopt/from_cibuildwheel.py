@@ -28,7 +28,13 @@ _ADVICE = {
     "test-skip": "Every cell is tested. exclude drops a cell.",
 }
 _LISTS = ("test-extras", "test-groups")
-_SCRIPTS = {"before-all": "pre-script", "before-build": "pre-script", "before-test": "before-test"}
+# Each with our key for it, in the order in which cibuildwheel runs them.
+_SCRIPTS = {
+    "before-all": "pre-script",
+    "before-build": "pre-script",
+    "before-test": "before-test",
+    "test-requires": "before-test",
+}
 
 
 def _for(system: System, options: dict[str, Any]) -> dict[str, Any]:
@@ -106,16 +112,33 @@ def _pythons(value: Any) -> list[str]:
     return [f"3.{each[1:]}" for each in found] if valid else []
 
 
-def _script(migration: Migration, source: str, key: str, command: str, directory: Path) -> None:
+def _command(value: Any) -> str:
+    return " && ".join(map(str, listed(value))).replace("{package}", "{project}")
+
+
+def _script(migration: Migration, source: str, key: str, value: Any, directory: Path) -> str:
+    """What must still run as a command, once the requirements are carried over."""
+    command = _command(value)
+    if key == "test-requires" and "${{" not in command:
+        words = shlex.join(map(str, value)) if isinstance(value, list) else " ".join(_words(value))
+        command = f"pip install {words}"
     found = installs.of(command, directory)
     if found.complete:
-        test = key == "before-test"
+        test = _SCRIPTS[key] == "before-test"
         migration.carry(source, f"{'test' if test else 'build'}-requirements", found.packages)
         migration.carry(source, f"{'test-' if test else ''}requirements-files", found.files)
     elif why := obstacle(command, directory):
         migration.leave(source, key, why)
     else:
-        migration.carry(source, _SCRIPTS[key], command.replace("{project}", ".").strip())
+        return command.replace("{project}", ".").strip()
+    return ""
+
+
+def _in_turn(commands: Sequence[str]) -> str:
+    """Each had a shell of its own, so a `cd` or an `exit` in one does not reach the next."""
+    if len(commands) == 1:
+        return commands[0]
+    return " && ".join(f"(\n{c}\n)" if re.search(r"[#\n]", c) else f"( {c} )" for c in commands)
 
 
 def _selection(migration: Migration, source: str, key: str, value: Any, project: Project) -> None:
@@ -137,22 +160,17 @@ def _selection(migration: Migration, source: str, key: str, value: Any, project:
 
 def _option(migration: Migration, source: str, key: str, value: Any, project: Project) -> None:
     directory = project.directory
-    command = " && ".join(map(str, listed(value))).replace("{package}", "{project}")
+    command = _command(value)
     if key in ("environment", "test-environment"):
         migration.carry_variables(source, key, list(_pairs(value)))
     elif key in ("build", "skip", "archs"):
         _selection(migration, source, key, value, project)
-    elif key in _SCRIPTS:
-        _script(migration, source, key, command, directory)
     elif key in _ADVICE:
         migration.leave(source, key, _ADVICE[key])
     elif "${{" in command:
         migration.leave(source, key, obstacle(command, directory))
     elif key in _LISTS:
         migration.carry_names(source, key, value)
-    elif key == "test-requires":
-        words = shlex.join(map(str, value)) if isinstance(value, list) else " ".join(_words(value))
-        _script(migration, source, "before-test", f"pip install {words}", directory)
     elif key == "config-settings":
         migration.carry(source, key, [f"{name}={text}" for name, text in _pairs(value)])
     elif key != "test-command":
@@ -166,13 +184,20 @@ def _option(migration: Migration, source: str, key: str, value: Any, project: Pr
 def carry(
     project: Project, jobs: Sequence[Job], migration: Migration, system: System = "linux"
 ) -> None:
-    for key, (source, value) in _options(project, jobs, migration, system).items():
+    options, scripts = _options(project, jobs, migration, system), {}
+    for key, (source, value) in options.items():
         if not value or (system != "linux" and key in ("archs", "build", "skip")):
             continue
         if system == "windows" and re.search(r"%\w+%|\w\\\w", " ".join(map(str, listed(value)))):
             migration.leave(source, key, "It is written for cmd.exe, and commands run in bash.")
             continue
         with suppress(ValueError):
-            _option(migration, source, key, value, project)
+            if key in _SCRIPTS:
+                scripts[key] = _script(migration, source, key, value, project.directory)
+            else:
+                _option(migration, source, key, value, project)
             continue
         migration.leave(source, key, "Its quotes do not match.")
+    for ours in dict.fromkeys(_SCRIPTS.values()):
+        if keys := [key for key in _SCRIPTS if _SCRIPTS[key] == ours and scripts.get(key)]:
+            migration.carry(options[keys[0]][0], ours, _in_turn([scripts[key] for key in keys]))
