@@ -51,6 +51,7 @@ class Release:
     upload_url: str
     body: str | None = None
     immutable: bool = False
+    prerelease: bool = False
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,14 @@ def _write_notes(releases: Releases, release: Release, options: NotesOptions) ->
     return release
 
 
+def _is_candidate(tag: str, packages: Mapping[str, Package], *, is_public: bool) -> bool:
+    """Files that are added to a final version's public release do not take it back."""
+    version = tags.version_of(tag)
+    if version and (version.is_prerelease or is_public):
+        return version.is_prerelease
+    return any(each.version.is_prerelease for each in packages.values())
+
+
 def _make_public(releases: Releases, release: Release, packages: Mapping[str, Package]) -> Release:
     assets = releases.assets(release)
     if gone := [name for name in packages if not (name in assets and assets[name].is_whole)]:
@@ -72,8 +80,10 @@ def _make_public(releases: Releases, release: Release, packages: Mapping[str, Pa
         )
     # `legacy` goes by version too, so a fix to an older series does not become the latest.
     version = tags.version_of(release.tag_name)
-    latest = "legacy" if version and not version.is_prerelease else "false"
-    release = releases.edit(release, draft=False, make_latest=latest)
+    # A drafting bot may have rewritten the draft during the upload.
+    candidate = release.prerelease or _is_candidate(release.tag_name, packages, is_public=False)
+    latest = "legacy" if version and not candidate else "false"
+    release = releases.edit(release, draft=False, prerelease=candidate, make_latest=latest)
     if release.immutable:
         report.notice(
             f"The release {release.tag_name} is immutable. Wheels for a later torch will need a "
@@ -95,8 +105,11 @@ def _publish(
         target.tag,
         name=text.title or target.tag,
         body=text.notes,
-        prerelease=any(each.version.is_prerelease for each in packages.values()),
+        prerelease=_is_candidate(target.tag, packages, is_public=False),
     )
+    if not release.prerelease and _is_candidate(target.tag, packages, is_public=not release.draft):
+        release = releases.edit(release, prerelease=True)
+        report.notice(f"The release {target.tag} is now marked as a pre-release.")
     with report.stage(f"Uploading to the release {target.tag}"):
         assets = releases.assets(release)
         for name in progress.names("unsent"):
