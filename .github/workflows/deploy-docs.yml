@@ -95,6 +95,12 @@ on:
         description: Check everything and say what would change, but change nothing.
         type: boolean
         default: false
+      allow-files:
+        description: Globs of files to deploy though their kind holds secrets, such as `.env`.
+        type: string
+      waive:
+        description: 'Deploy even if that removes the live site''s `index.html`. Choices: `front-page`.'
+        type: string
       # generated: end
     secrets:
       token:
@@ -174,4 +180,6 @@ jobs:
           retention-days: ${{ inputs.retention-days }}
           comment: ${{ inputs.comment }}
           dry-run: ${{ inputs.dry-run }}
+          allow-files: ${{ inputs.allow-files }}
+          waive: ${{ inputs.waive }}
           # generated: end

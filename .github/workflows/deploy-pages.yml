@@ -26,6 +26,9 @@ on:
         description: How many seconds Pages may take to serve the site.
         type: number
         default: 600
+      allow-files:
+        description: Globs of files to deploy though their kind holds secrets, such as `.env`.
+        type: string
       # generated: end
     outputs:
       url:
@@ -75,6 +78,8 @@ jobs:
           working-directory: ${{ runner.temp }}
           artifact-id: ${{ steps.artifact.outputs.artifact_id }}
           commit: ${{ steps.site.outputs.commit }}
+          folder: ${{ github.workspace }}/site
           # generated: begin deploy
           wait: ${{ inputs.wait }}
+          allow-files: ${{ inputs.allow-files }}
           # generated: end

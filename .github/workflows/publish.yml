@@ -104,6 +104,15 @@ on:
         description: The server's limit for one file, in MiB.
         type: string
         default: ''
+      waive:
+        description: 'Names of findings to accept: the audit''s, or `mixed-versions` to send several
+          versions of one project. Each waiver is printed. Choices: `abi3`, `against-torch`, `binary`,
+          `build-record`, `cxx-runtime`, `device-code`, `exec-stack`, `forbidden-symbols`, `instruction-set`,
+          `lfs-pointer`, `libraries`, `macos-version`, `manylinux`, `metadata`, `missing-extension`,
+          `name`, `openmp`, `platform`, `pure`, `purelib`, `python-library`, `record`, `rpath`, `signature`,
+          `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`, `tags`, `torch`, `variant`,
+          `mixed-versions`.'
+        type: string
       to:
         description: 'The per-variant index to add the wheels to: `s3://BUCKET/FOLDER`, a folder of
           `branch`, or an absolute path on the runner.'
@@ -286,6 +295,7 @@ jobs:
           skip-existing: ${{ inputs.skip-existing }}
           remove-local-label: ${{ inputs.remove-local-label }}
           max-file-size: ${{ inputs.max-file-size }}
+          waive: ${{ inputs.waive }}
           # generated: end
 
       - if: inputs.to != '' && inputs.aws-role != ''
@@ -321,6 +331,7 @@ jobs:
           branch: ${{ inputs.branch }}
           repository: ${{ inputs.repository }}
           ssh-known-hosts: ${{ inputs.ssh-known-hosts }}
+          waive: ${{ inputs.waive }}
           # generated: end
 
       - name: Check the files for the release, and list them
@@ -338,6 +349,7 @@ jobs:
           channel: ${{ inputs.channel }}
           tag: ${{ inputs.tag }}
           create-tag: ${{ inputs.create-tag }}
+          waive: ${{ inputs.waive }}
           # generated: end
 
       - name: Attest their provenance
@@ -362,6 +374,7 @@ jobs:
           channel: ${{ inputs.channel }}
           tag: ${{ inputs.tag }}
           create-tag: ${{ inputs.create-tag }}
+          waive: ${{ inputs.waive }}
           # generated: end
 
       - id: index
@@ -391,6 +404,7 @@ jobs:
           branch: ${{ inputs.branch }}
           repository: ${{ inputs.repository }}
           ssh-known-hosts: ${{ inputs.ssh-known-hosts }}
+          waive: ${{ inputs.waive }}
           # generated: end
 
       - name: Upload to PyPI
@@ -412,6 +426,7 @@ jobs:
           skip-existing: ${{ inputs.skip-existing }}
           remove-local-label: ${{ inputs.remove-local-label }}
           max-file-size: ${{ inputs.max-file-size }}
+          waive: ${{ inputs.waive }}
           # generated: end
 
       - id: done

@@ -11,6 +11,8 @@ inputs:
     description: 'Delete files in the site''s folder that are no longer part of the site. Default: `true`.'
   clean-exclude:
     description: Globs of files and folders that `clean` must not delete.
+  allow-files:
+    description: Globs of files to deploy though their kind holds secrets, such as `.env`.
   site-url:
     description: 'The public address of the branch''s or the bucket''s root. Default: the last one given,
       else that of `CNAME`, GitHub Pages or the bucket.'
@@ -20,6 +22,8 @@ inputs:
     description: 'Remove expired previews. Default: `false`.'
   dry-run:
     description: 'Check everything and say what would change, but change nothing. Default: `false`.'
+  waive:
+    description: 'Deploy even if that removes the live site''s `index.html`. Choices: `front-page`.'
   force:
     description: 'Has no effect: no deploy overwrites another. Accepted for workflows that pass it. Default:
       `false`.'
@@ -136,10 +140,12 @@ runs:
       TORCHSHIP_INPUT_TARGET_FOLDER: ${{ inputs.target-folder }}
       TORCHSHIP_INPUT_CLEAN: ${{ inputs.clean }}
       TORCHSHIP_INPUT_CLEAN_EXCLUDE: ${{ inputs.clean-exclude }}
+      TORCHSHIP_INPUT_ALLOW_FILES: ${{ inputs.allow-files }}
       TORCHSHIP_INPUT_SITE_URL: ${{ inputs.site-url }}
       TORCHSHIP_INPUT_REMOVE: ${{ inputs.remove }}
       TORCHSHIP_INPUT_SWEEP: ${{ inputs.sweep }}
       TORCHSHIP_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+      TORCHSHIP_INPUT_WAIVE: ${{ inputs.waive }}
       TORCHSHIP_INPUT_FORCE: ${{ inputs.force }}
       TORCHSHIP_INPUT_VERSION: ${{ inputs.version }}
       TORCHSHIP_INPUT_ALIASES: ${{ inputs.aliases }}

@@ -6,6 +6,10 @@ inputs:
     description: The artifact of this run that upload-pages-artifact made.
   commit:
     description: The commit of the site's branch. Pages may skip a commit that it has deployed before.
+  folder:
+    description: What the artifact was made from. A file there that holds secrets stops the deploy.
+  allow-files:
+    description: Globs of files to deploy though their kind holds secrets, such as `.env`.
   wait:
     description: 'How many seconds Pages may take to serve the site. Default: `600`.'
   github-token:
@@ -39,6 +43,8 @@ runs:
     env:
       TORCHSHIP_INPUT_ARTIFACT_ID: ${{ inputs.artifact-id }}
       TORCHSHIP_INPUT_COMMIT: ${{ inputs.commit }}
+      TORCHSHIP_INPUT_FOLDER: ${{ inputs.folder }}
+      TORCHSHIP_INPUT_ALLOW_FILES: ${{ inputs.allow-files }}
       TORCHSHIP_INPUT_WAIT: ${{ inputs.wait }}
       TORCHSHIP_INPUT_GITHUB_TOKEN: ${{ inputs.github-token }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}

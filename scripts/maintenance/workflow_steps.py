@@ -111,10 +111,10 @@ WORKFLOWS = {
     "publish.yml": Workflow(
         steps={
             "index": """to matrix channel keep-nightlies base-url directory-keys s3-endpoint-url
-                s3-acl branch repository ssh-known-hosts""",
-            "release": "matrix channel tag create-tag",
+                s3-acl branch repository ssh-known-hosts waive""",
+            "release": "matrix channel tag create-tag waive",
             "pypi": """matrix variant torch-version repository-url index-url user skip-existing
-                remove-local-label max-file-size""",
+                remove-local-label max-file-size waive""",
         },
         defaults={
             **dict.fromkeys(("to", "matrix", "channel", "base-url", "s3-endpoint-url"), ""),
@@ -144,7 +144,8 @@ WORKFLOWS = {
         steps={
             "deploy": """sweep repository branch target-folder version aliases site-url
                 clean-exclude single-commit site-size-limit git-config-name git-config-email
-                ssh-known-hosts bucket s3-endpoint-url s3-acl retention-days comment dry-run""",
+                ssh-known-hosts bucket s3-endpoint-url s3-acl retention-days comment dry-run
+                allow-files waive""",
         },
         defaults={
             "sweep": False,
@@ -156,7 +157,7 @@ WORKFLOWS = {
         },
         descriptions={"sweep": "Deploy nothing, and remove expired previews."},
     ),
-    "deploy-pages.yml": Workflow(steps={"deploy": "wait"}, defaults={"wait": 600}),
+    "deploy-pages.yml": Workflow(steps={"deploy": "wait allow-files"}, defaults={"wait": 600}),
     "generate_binary_build_matrix.yml": Workflow(
         steps={
             "plan": """package-type os channel with-cpu with-cuda with-rocm with-xpu

@@ -41,7 +41,7 @@ def test_only_what_the_index_lacks_is_planned(generate, run, project, serve, hel
     for version, torch in (("1.0", "2.12.0+cpu"), ("1.0", "2.13.0+cu130"), ("0.9", "2.13.0+cpu")):
         label = f"{torch.partition('+')[2]}.torch{torch[:4]}"
         make_built(held, f"{version}+{label}", torch, tag=tag())
-    run("publish-index", "--packages-dir=held", "--to=www/whl")
+    run("publish-index", "--packages-dir=held", "--to=www/whl", "--waive=mixed-versions")
     files = servers.folder(tmp_path / "www")
     served = f"{serve(as_s3(files) if way == 'bucket' else files).url}/whl"
     place = {"folder": "www/whl", "wheels": "held"}.get(way, served)

@@ -16,6 +16,7 @@ from support.servers import Reply
 from support.torch_index import TorchIndex, nightly
 from support.wheels import make_wheel
 
+MIXED = "--waive=mixed-versions"
 NIGHTLY_TORCH = "2.15.0.dev20260101+cpu"
 
 
@@ -28,7 +29,7 @@ def test_pip_and_uv_install_the_right_variant(add, index, dist, tmp_path):
     sdist = make_sdist(dist)
     before = hashes(dist.iterdir())
 
-    result = add(index, f"--base-url={index.url}").json
+    result = add(index, f"--base-url={index.url}", MIXED).json
 
     assert hashes(dist.iterdir()) == before
     folders = {url.removeprefix(f"{index.url}/") for url in result["index-urls"]}
@@ -78,7 +79,7 @@ def test_a_file_that_is_gone_is_healed_by_publishing_again(add, index, dist, req
 def test_a_newer_sdist_does_not_displace_the_wheel_for_an_older_torch(add, folder_index, dist):
     older = make_built(dist, "1.0+cpu", "2.12.0+cpu")
     newer = [make_built(dist, "1.1+cpu"), make_sdist(dist, version="1.1")]
-    add(folder_index)
+    add(folder_index, MIXED)
     assert served(f"{folder_index.url}/torch2.12/cpu") == hashes([older])
     assert served(f"{folder_index.url}/torch2.13/cpu") == hashes(newer)
 
@@ -90,17 +91,17 @@ def test_nightlies_are_pruned_and_releases_never(add, index, dist):
     make_built(dist / "a", "1.0.dev1+cu130", "2.13.0+cu130")
     make_wheel(dist / "a", "other", "1.0.dev1")
     old = make_built(dist / "a", "1.0.dev9+cpu", "2.12.0+cpu")
-    add(index, "--packages-dir=dist/a")
+    add(index, "--packages-dir=dist/a", MIXED)
     before = set(index.wheels())
     new = [make_built(dist / "b", f"1.0.dev{n}+cpu", NIGHTLY_TORCH) for n in (10, 11)]
 
-    pruned = add(index, "--packages-dir=dist/b", "--keep-nightlies=2").json["pruned"]
+    pruned = add(index, "--packages-dir=dist/b", "--keep-nightlies=2", MIXED).json["pruned"]
 
     assert pruned == [f"nightly/cpu/demo/{old.name}"]
     assert before - set(index.wheels()) == set(pruned)
     assert not any("dev9" in path or "torch2.12" in path for path in index.paths())
     assert served(f"{index.url}/nightly/torch2.15/cpu").items() > hashes(new).items()
-    again = add(index, "--packages-dir=dist/a", "--keep-nightlies=2", expect=4)
+    again = add(index, "--packages-dir=dist/a", "--keep-nightlies=2", MIXED, expect=4)
     assert "would be pruned at once" in again.stderr
     add(index, "--packages-dir=dist/b", "--keep-nightlies=-1", expect=2)
 
@@ -234,7 +235,7 @@ def test_a_damaged_catalog_unlists_nothing(add, folder_index, dist, damage, code
     text = damage(catalog.read_text())
     catalog.write_text(text) if text else catalog.unlink()
     make_built(dist, "2.0+cpu")
-    assert message in add(folder_index, expect=code).stderr
+    assert message in add(folder_index, MIXED, expect=code).stderr
     assert served(f"{folder_index.url}/cpu").items() >= first.items()
 
 

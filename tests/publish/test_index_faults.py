@@ -47,7 +47,7 @@ def test_eight_publishers_at_once(index, dist):
         variant = ("cpu", "cu130")[n % 2]
         made.append(make_built(dist / str(n), f"1.{n}+{variant}", f"2.13.0+{variant}"))
         shared = make_built(dist / str(n), "2.0+cpu")
-    flags = ["publish-index", f"--to={index.to}", "--packages-dir=."]
+    flags = ["publish-index", f"--to={index.to}", "--packages-dir=.", "--waive=mixed-versions"]
     running = [forked.Started(*flags, cwd=path.parent, env=index.env) for path in made]
     for each in running:
         each.wait()

@@ -100,11 +100,12 @@ def test_small_wheels_live_on_the_branch_and_are_pruned(push, remote, pages, dis
     make_built(dist / "a", "1.0.dev1+cpu")
     make_sdist(dist / "a", version="1.0.dev1")
     new = make_built(dist / "b", "1.0.dev2+cpu")
-    assert "pass --release" in push("--file-size-limit=0.0001", expect=4).stderr
-    assert "over the limit" in push("--site-size-limit=0.001", "--dry-run", expect=4).stderr
+    first = "--packages-dir=dist/a"
+    assert "pass --release" in push(first, "--file-size-limit=0.0001", expect=4).stderr
+    assert "over the limit" in push(first, "--site-size-limit=0.001", "--dry-run", expect=4).stderr
     assert not remote.tip()
     remote.commit({"CNAME": "wheels.example.org\n"})
-    assert push("--packages-dir=dist/a").json["url"] == "https://wheels.example.org/whl/"
+    assert push(first).json["url"] == "https://wheels.example.org/whl/"
     assert len(push("--packages-dir=dist/b", "--keep-nightlies=1").json["pruned"]) == 1
     assert not any("dev1+cpu" in path for path in remote.files())
     assert served(f"{pages}/whl/nightly/torch2.13/cpu") == hashes([new])

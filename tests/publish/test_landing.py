@@ -71,7 +71,7 @@ def test_only_what_exists_is_offered(add, folder_index, dist, page):
     build("1.1+cu126", "2.13.0+cu126", "cp312")
     build("2.0.dev1+cpu", "2.15.0.dev20260101+cpu", "cp312")
     make_wheel(dist, "extra", metadata="Requires-Python: >=3.9,<4\n")
-    add(folder_index)
+    add(folder_index, "--waive=mixed-versions")
     errors = []
     page.on("pageerror", errors.append)
     page.set_viewport_size({"width": 360, "height": 800})

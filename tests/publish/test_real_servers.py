@@ -31,7 +31,7 @@ def test_upload_install_skip_and_conflict(request, kind, upload, dist, tmp_path)
 
     before = hashes(made)
     make_built(dist / "cpu", "1.0+cpu", compiler="clang")
-    make_wheel(dist, version="2.0")
+    make_wheel(dist, version="1.0+new")
     assert "with other bytes" in upload(server, "--skip-existing", expect=4).stderr
     made[0].unlink()
     refused = upload(server, env={"TORCHSHIP_TOKEN": "a-wrong-password"}, expect=5)
@@ -92,6 +92,7 @@ def test_a_kill_before_each_change_then_a_rerun(upload, pypiserver, dist):
 def test_eight_publishers_at_once(pypiserver, dist):
     made = [make_wheel(dist / str(n), version=f"1.{n}") for n in range(8)]
     flags = [f"--repository-url={pypiserver.upload_url}", "--skip-existing", "--packages-dir=."]
+    flags.append("--waive=mixed-versions")
     for n in range(8):
         shared = make_wheel(dist / str(n), version="2.0")
     running = [

@@ -138,7 +138,7 @@ def test_the_tag_is_the_one_that_names_the_version(release, github, dist, action
     release(env=actions.env("push", "refs/tags/v2.0-rc1"))
     assert [(r.tag_name, r.prerelease) for r in github.releases] == [("v2.0-rc1", True)]
     make_wheel(dist)
-    assert "a release has one tag" in release(expect=2).stderr
+    assert "a release has one tag" in release("--waive=mixed-versions", expect=2).stderr
 
 
 def test_githubs_limits_are_checked_before_anything_is_sent(release, github, dist):
@@ -278,3 +278,37 @@ def test_checksums_are_read_back_among_other_lines(stated, noise):
 )
 def test_a_tags_version_is_found_after_any_prefix(prefix, version):
     assert tags.version_of(prefix + version) == Version(version)
+
+
+@pytest.mark.parametrize(
+    ("tag", "version", "was_draft", "flags", "marked"),
+    [
+        ("v2.0rc1", "2.0rc1", True, [], True),
+        ("v2.0rc1", "2.0rc1", True, ["--draft"], True),
+        ("v2.0rc1", "2.0rc1", False, [], True),
+        ("v2.0-rc1", "2.0", True, [], True),
+        ("v2.0", "2.0rc1", True, [], True),
+        ("tonight", "2.0.dev1", False, [], True),
+        ("v2.0", "2.0", True, [], False),
+        ("v2.0", "2.1.dev1", False, [], False),
+    ],
+)
+def test_a_candidate_is_marked_also_in_a_release_that_was_there(
+    release, github, dist, tag, version, was_draft, flags, marked
+):
+    github.tags.add(tag)
+    made = github.add(tag, draft=was_draft)
+    make_wheel(dist, version=version)
+    release(f"--tag={tag}", *flags)
+    assert (made.prerelease, made.draft) == (marked, bool(flags))
+    if was_draft and not flags:
+        assert made.make_latest == ("false" if marked else "legacy")
+
+
+def test_a_candidate_is_marked_though_a_bot_rewrites_the_draft(release, github, dist):
+    github.tags.add("v2.0rc1")
+    made = github.add("v2.0rc1", draft=True)
+    make_wheel(dist, version="2.0rc1")
+    github.fault = lambda _: setattr(made, "prerelease", False) if made.draft else None
+    release()
+    assert (made.prerelease, made.draft) == (True, False)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
+from collections.abc import Iterable
 
 from torchship.core.errors import BadInputError
 
@@ -28,6 +30,17 @@ def inside(path: str, folder: str) -> str | None:
     """`path` as seen from `folder`, if it lies strictly below it."""
     prefix = f"{folder}/" if folder else ""
     return path[len(prefix) :] if path != folder and path.startswith(prefix) else None
+
+
+def matches(path: str, globs: Iterable[str]) -> bool:
+    """As in .gitignore, a glob may name a folder, and without a slash it matches at any depth."""
+    parts = path.split("/")
+    folders = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
+    for glob in globs:
+        glob = glob.removeprefix("./").removeprefix("**/").rstrip("/")
+        if fnmatch.filter(folders if "/" in glob else parts, glob.lstrip("/")):
+            return True
+    return False
 
 
 class SitePath(str):

@@ -16,7 +16,7 @@ from torchship.model.row import Row
 from torchship.model.wheel import WheelInfo
 from torchship.publish import package as packages
 from torchship.publish import planned
-from torchship.publish.commands import BatchOptions
+from torchship.publish.commands import MIXED_VERSIONS, BatchOptions
 from torchship.publish.package import Package
 from torchship.wheel import audit
 
@@ -156,8 +156,9 @@ def _keep_planned(batch: Batch, options: BatchOptions) -> None:
 
 def _audit(batch: Batch, package: Package, options: BatchOptions) -> None:
     report.progress(package.filename)
+    waived = tuple(name for name in options.waive if name != MIXED_VERSIONS)
     try:
-        found = audit.audit(package.path, audit.Expectations(waived=options.checks.waive))
+        found = audit.audit(package.path, audit.Expectations(waived=waived))
     except (BadInputError, RefusedError) as error:
         batch.add_error(error)
         return
@@ -169,6 +170,18 @@ def _audit(batch: Batch, package: Package, options: BatchOptions) -> None:
         report.warning(f"{package.filename}: {warning}")
     if found.facts.pure or found.facts.stable_abi or found.torch.served:
         batch.portable.add(package.path)
+
+
+def _check_versions(batch: Batch, options: BatchOptions) -> None:
+    for mixed in mixed_versions.describe((each.project, each.version) for each in batch.packages):
+        finding = f"[{MIXED_VERSIONS}] {batch.folder} holds more than one version of {mixed}."
+        if MIXED_VERSIONS in options.waive:
+            report.notice(f"waived: {finding}")
+        else:
+            batch.problems.append(
+                f"{finding} Remove what an earlier build left there. To publish them all, pass "
+                f"--waive {MIXED_VERSIONS}."
+            )
 
 
 def collect(options: BatchOptions) -> Batch:
@@ -188,11 +201,7 @@ def collect(options: BatchOptions) -> Batch:
             for each in batch.packages
             if _is_chosen(options, each.variant, _built_minor(each.wheel) if each.wheel else "")
         ]
-    for mixed in mixed_versions.describe((each.project, each.version) for each in batch.packages):
-        report.warning(
-            f"{batch.folder} holds more than one version of {mixed}, and each is to be published. "
-            "Remove any that an earlier build left there."
-        )
+    _check_versions(batch, options)
     if options.only == "sdist" and not batch.packages and not batch.problems:
         raise NoMatchError(
             f"{batch.folder} holds no source distribution{' of the plan' if paths else ''}.",

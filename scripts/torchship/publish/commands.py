@@ -9,7 +9,10 @@ from typing import Literal
 from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split
 from torchship.model.cell import Variant
-from torchship.wheelfile.options import CheckOptions
+from torchship.wheelfile.finding_names import FindingName
+
+# A finding about the files together, which no build or audit has.
+MIXED_VERSIONS = "mixed-versions"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +48,13 @@ class BatchOptions(Options):
         default_text="all",
         split=Split.VERSIONS,
     )
-    checks: CheckOptions = group(CheckOptions, only=("waive",))
+    waive: tuple[Literal[FindingName, "mixed-versions"], ...] = option(
+        (),
+        help="Names of findings to accept: the audit's, or `mixed-versions` to send several "
+        "versions of one project. Each waiver is printed.",
+        config="shared",
+        metavar="NAME",
+    )
     dry_run: bool = option(
         False, help="Run every check, and send nothing.", config="none", common=True
     )

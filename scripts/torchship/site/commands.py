@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from torchship.branch.options import PushOptions, RemoteOptions
 from torchship.branch.paths import SitePath
@@ -35,6 +36,12 @@ class SiteOptions(Options):
         split=Split.LINES,
         metavar="GLOB",
     )
+    allow_files: tuple[str, ...] = option(
+        (),
+        help="Globs of files to deploy though their kind holds secrets, such as `.env`.",
+        split=Split.LINES,
+        metavar="GLOB",
+    )
     site_url: str = option(
         "",
         help="The public address of the branch's or the bucket's root.",
@@ -51,6 +58,11 @@ class TaskOptions(Options):
     sweep: bool = option(False, help="Remove expired previews.")
     dry_run: bool = option(
         False, help="Check everything and say what would change, but change nothing.", common=True
+    )
+    waive: tuple[Literal["front-page"], ...] = option(
+        (),
+        help="Deploy even if that removes the live site's `index.html`.",
+        metavar="NAME",
     )
     force: bool = option(
         False,
@@ -139,6 +151,17 @@ class PagesOptions(Options):
     artifact_id: int = option(help="The artifact of this run that upload-pages-artifact made.")
     commit: str = option(
         help="The commit of the site's branch. Pages may skip a commit that it has deployed before."
+    )
+    site: SiteOptions = group(
+        SiteOptions,
+        only=("folder", "allow_files"),
+        folder={
+            "help": "What the artifact was made from. A file there that holds secrets stops the "
+            "deploy.",
+            "config": "none",
+            "common": False,
+        },
+        allow_files={"config": "none"},
     )
     wait: int = option(600, help="How many seconds Pages may take to serve the site.")
     github_token: str = github_token_option("", help="The job's token.")

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import quote
 
 from torchship.branch import paths, state
-from torchship.core import github
+from torchship.core import github, report
 from torchship.core.errors import BadInputError
 from torchship.core.url import Url
-from torchship.site import naming, noindex, source
+from torchship.site import naming, noindex, private_files, source
 from torchship.site.commands import PreviewOptions, SiteOptions, SiteVersionOptions, TaskOptions
+from torchship.wheelfile.findings import some
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,21 @@ def _site_url(text: str) -> str:
     return str(Url.parse(text)).rstrip("/") + "/" if text else ""
 
 
-def _files(folder: Path | None) -> dict[str, source.File]:
-    if folder is None:
+def _files(site: SiteOptions) -> dict[str, source.File]:
+    if (folder := site.folder) is None:
         raise BadInputError("deploy-docs needs folder.", fix="Name the built site with --folder.")
     found = source.scan(folder)
     # A copy of a deployed site has one, and it describes that other place.
     found.pop(state.FILE_NAME, None)
+    if private := private_files.among(found, folder, site.allow_files):
+        report.warning(
+            f"Left out, since such files hold secrets: {some(private, 10)}. To deploy one, "
+            "name it with --allow-files."
+        )
+    for path in private:
+        del found[path]
+    if all(path.startswith(".") for path in found):
+        raise BadInputError(f"{folder} is empty: it has no file to deploy.", fix=source.FIX)
     return found
 
 
@@ -126,7 +135,7 @@ def read(
                 fix="Choose another name.",
             )
     site_url = _site_url(site.site_url)
-    files = {} if remove or (task.sweep and site.folder is None) else _files(site.folder)
+    files = {} if remove or (task.sweep and site.folder is None) else _files(site)
     return Deployment(
         site, task, versions, previews, event, files, remove, version, aliases, site_url
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -25,16 +24,7 @@ class Cleaning:
     exclude: Sequence[str] = ()
 
     def spares(self, path: str) -> bool:
-        """A glob without a slash matches a name at any depth, as in .gitignore."""
-        if not self.enabled:
-            return True
-        parts = path.split("/")
-        folders = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        for glob in self.exclude:
-            glob = glob.removeprefix("./").removeprefix("**/").rstrip("/")
-            if fnmatch.filter(folders if "/" in glob else parts, glob.lstrip("/")):
-                return True
-        return False
+        return not self.enabled or paths.matches(path, self.exclude)
 
 
 def _with_parents(path: str) -> list[str]:

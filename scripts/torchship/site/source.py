@@ -10,6 +10,7 @@ from torchship.branch import paths
 from torchship.core.errors import BadInputError
 
 FILE_COUNT_LIMIT = 1_000_000
+FIX = "Build the docs first, and name the folder that holds index.html."
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,11 +78,7 @@ def walk(folder: Path) -> dict[str, File]:
 
 def scan(folder: Path) -> dict[str, File]:
     """The files of a site that is to be deployed."""
-    fix = "Build the docs first, and name the folder that holds index.html."
     if not folder.is_dir():
         problem = "is not a folder" if folder.exists() else "does not exist"
-        raise BadInputError(f"{folder} {problem}.", fix=fix)
-    found = walk(folder)
-    if all(path.startswith(".") for path in found):
-        raise BadInputError(f"{folder} is empty: it has no file to deploy.", fix=fix)
-    return dict(sorted(found.items()))
+        raise BadInputError(f"{folder} {problem}.", fix=FIX)
+    return dict(sorted(walk(folder).items()))

@@ -12,7 +12,7 @@ from torchship.branch.options import PushOptions, RemoteOptions
 from torchship.branch.tree import Node, Objects, Tree
 from torchship.core import report
 from torchship.core.errors import NoMatchError
-from torchship.site import changes, deletions
+from torchship.site import changes, deletions, front_page
 from torchship.site.deployment import Deployment, Receipt, address
 from torchship.site.layout import Branch, Cleaning
 from torchship.site.protection import Guard
@@ -130,7 +130,11 @@ def _prepare(
         of_others = deletions.is_of_others(path, record)
         (receipt.others_deleted if of_others else receipt.deleted).append(path)
     if receipt.changed and tip:
-        guard.check_change(Tree(store, tip.tree), record, receipt.others_deleted)
+        old = Tree(store, tip.tree)
+        guard.check_change(old, record, receipt.others_deleted)
+        # An alias such as `stable` may become a copy of this deploy.
+        for folder in (receipt.folder, *sorted(branch.state.shared)) if files else ():
+            front_page.check(deployment, folder, old.entries(folder), tree.entries(folder))
     if receipt.changed and tree.root:
         sizes = limits.Sizes(branch, tip.message if tip else "")
         if warning := sizes.check(push.site_size_limit, _MAKING_ROOM, adding=bool(files)):

@@ -12,7 +12,7 @@ from torchship.branch.state import FileList
 from torchship.core import report, s3, threads
 from torchship.core.errors import NoMatchError
 from torchship.core.url import Url
-from torchship.site import content_types
+from torchship.site import content_types, front_page
 from torchship.site.commands import BucketOptions
 from torchship.site.deployment import Deployment, Receipt, address
 from torchship.site.layout import Cleaning
@@ -97,11 +97,13 @@ def _upload(folder: _Folder, deployment: Deployment, receipt: Receipt) -> None:
     new = frozenset(deployment.files)
     old = folder.record.files if folder.record else frozenset()
     stale = {path for path in old - new if not cleaning.spares(path)}
+    stored = folder.objects()
+    front_page.check(deployment, receipt.folder, stored, (stored.keys() - stale) | new)
     receipt.deleted += [paths.join(receipt.folder, path) for path in sorted(stale)]
     if not deployment.task.dry_run:
         # The record goes first, so that an interrupted upload is cleaned up too.
         folder.write_record(FileList(old | new, receipt.last_day))
-    receipt.changed = _send_files(folder, deployment, folder.objects()) or bool(stale)
+    receipt.changed = _send_files(folder, deployment, stored) or bool(stale)
     if not deployment.task.dry_run:
         folder.bucket.delete([paths.join(folder.path, path) for path in stale])
         folder.write_record(FileList((old | new) - stale, receipt.last_day))

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from torchship.core import github, redaction, report, retry
-from torchship.core.errors import BadInputError, RemoteError
+from torchship.core.errors import BadInputError, RefusedError, RemoteError
 from torchship.core.github_api import Api
 from torchship.core.options import Outputs
+from torchship.site import private_files, source
 from torchship.site.commands import PagesOptions
 
 _ACCESS_FIX = (
@@ -41,7 +44,28 @@ class _Status:
     status: str = ""
 
 
+def _refuse_private_files(folder: Path, allowed: Sequence[str]) -> None:
+    """The branch may have one from another tool or an earlier deploy."""
+    if not folder.is_dir():
+        raise BadInputError(f"{folder} is not a folder.", fix="Name the artifact's folder.")
+    listed = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}
+    found = {
+        name: source.File(str(path.resolve()), path.stat().st_size)
+        for name, path in listed.items()
+        if not name.startswith(".git/") and path.is_file()
+    }
+    if private := private_files.among(found, folder, allowed):
+        raise RefusedError(
+            "The site has files of a kind that holds secrets.",
+            details=private[:20],
+            fix="Delete them from the branch, and replace their secrets. To serve one, name it "
+            "with allow-files.",
+        )
+
+
 def deploy_pages(options: PagesOptions) -> Outputs:
+    if options.site.folder:
+        _refuse_private_files(options.site.folder, options.site.allow_files)
     event, request = github.event(), github.oidc_request()
     if not (event and request):
         raise BadInputError("This job has no identity to show GitHub Pages.", fix=_ACCESS_FIX)
