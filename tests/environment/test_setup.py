@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import cli
+from support import cli, folders
 from support.wheels import make_wheel
 
 
@@ -93,6 +93,18 @@ def test_a_lock_replays_with_no_solve(setup, channel, tmp_path):
     assert {package["channel"] for package in packages} == {"conda-forge", channel.url}
     refused = setup("--lock-file=lock.json", "--packages=tool>=2", prefix="other", expect=2)
     assert "The lock does not hold tool>=2" in refused.stderr
+
+
+def test_a_reused_environment_gets_a_folder_of_the_pip_section_as_it_is_now(setup, tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.uv.sources]\ntsx-core.path = 'core'")
+    (tmp_path / "lines.txt").write_text("tsx-core --config-settings a=b")
+    (tmp_path / "environment.yml").write_text("dependencies:\n- pip: ['-r file:lines.txt']")
+    folders.package(tmp_path / "core", "tsx-core")
+    for text in ("first", "second"):
+        (tmp_path / "core/says").write_text(text)
+        result = setup("--environment-file", tmp_path / "environment.yml", cwd=tmp_path / "core")
+        assert folders.said(tmp_path / "env")["tsx-core"] == text
+    assert result.json["reused"]
 
 
 def test_editing_a_file_that_the_pip_section_includes_updates_the_environment(setup, tmp_path):

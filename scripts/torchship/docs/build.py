@@ -18,7 +18,7 @@ from torchship.docs import sources as project_sources
 from torchship.docs.commands import BuildDocsOptions, SiteOptions
 from torchship.docs.findings import Findings
 from torchship.docs.generator import Generator
-from torchship.environment import prefix, reuse
+from torchship.environment import prefix, reuse, uv_sources
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform
@@ -58,7 +58,12 @@ def _install(
     options = docs.options
     torch = installation.hold_torch(environment, target)
     lines = {**listed, "docs-requirements": [*options.docs_requirements, docs.tool]}
-    request = Request(lines=lines, files=docs.requirements_files, extras=options.docs_extras)
+    request = Request(
+        lines=lines,
+        files=docs.requirements_files,
+        extras=options.docs_extras,
+        variables=uv_sources.switches(options.docs_environment),
+    )
     installation.install_wheels(environment, target, docs.project, request, sources, purpose="docs")
     return torch
 

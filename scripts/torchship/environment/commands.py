@@ -88,7 +88,7 @@ COMMANDS = (
         name="setup-conda",
         summary="Make a conda environment with Python and a toolchain.",
         options=SetupOptions,
-        function="torchship.environment.setup:setup_conda",
+        function="torchship.pipeline.setup_conda:setup_conda",
         outputs={
             "prefix": "The environment's folder.",
             "python": "The path of its Python.",
@@ -103,7 +103,7 @@ COMMANDS = (
         name="exec",
         summary="Run a program in an environment.",
         options=ExecOptions,
-        function="torchship.environment.setup:execute",
+        function="torchship.environment.execute:execute",
         has_action=False,
     ),
 )

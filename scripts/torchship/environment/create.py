@@ -11,7 +11,7 @@ from pathlib import Path
 from torchship.core import files, report, stored
 from torchship.core.errors import BadInputError
 from torchship.core.variables import require_name
-from torchship.environment import environment_file, installer
+from torchship.environment import environment_file
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
@@ -119,16 +119,8 @@ def _variables(environment: Environment, spec: Spec) -> dict[str, str]:
     return {**variables, **spec.variables}
 
 
-def install_pip_section(environment: Environment, spec: Spec) -> None:
-    folder = spec.pip.folder
-    lines = [environment_file.anchored(line, folder) for line in spec.pip.lines]
-    installer.install(environment, lines, what="Installing the pip section", cwd=folder)
-
-
-def ensure(
-    spec: Spec, prefix: Path, replay: Lock | None = None, *, pip: bool = True
-) -> Environment:
-    """With `pip=False`, the caller runs `install_pip_section` once torch is in place."""
+def ensure(spec: Spec, prefix: Path, replay: Lock | None = None) -> Environment:
+    """The pip section is left to the caller, who may first install torch."""
     prefix = Path(os.path.abspath(prefix))
     environment = Environment(prefix)
     with files.locked(str(prefix)):
@@ -155,8 +147,6 @@ def ensure(
             environment.hold(pins)
         made = Lock(spec.platform, packages, spec.compiler)
         made.write(environment.lock_file)
-        if pip:
-            install_pip_section(environment, spec)
         named = [channels.stored_name(each) for each in spec.channels]
         state = _Ready(_identity(spec, prefix, replay), (made.fingerprint,), specs, named)
         stored.write(_marker(environment), state)

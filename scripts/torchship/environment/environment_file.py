@@ -14,7 +14,7 @@ from torchship.environment.spec import DEFAULT_CHANNEL, PipSection
 from torchship.model.cell import Platform
 
 _KEYS = ("name", "channels", "dependencies", "variables", "prefix", "platforms", "category")
-_INCLUDE = re.compile(r"(-[rc]\s*|--(?:requirement|constraint)[=\s]+)(.+?)(?:\s+#.*)?")
+_INCLUDE = re.compile(r"(?:-[rc]\s*|--(?:requirement|constraint)[=\s]+)(.+?)(?:\s+#.*)?")
 _SELECTOR = re.compile(r"sel\((\w+)\)")
 _SELECTED_LINE = re.compile(r"^.*#\s*\[(not )?(win|osx|linux|unix)\][ \t]*$", re.MULTILINE)
 _SELECTORS = {"linux": ("linux", "unix"), "macos": ("osx", "unix"), "windows": ("win",)}
@@ -31,23 +31,17 @@ class EnvironmentFile:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-def _included(line: str, folder: Path) -> tuple[str, Path] | None:
+def _included(line: str, folder: Path) -> Path | None:
     include = _INCLUDE.fullmatch(line.strip())
-    if not include or "://" in include[2]:
+    if not include or "://" in include[1]:
         return None
-    return include[1], (folder / include[2].removeprefix("file:").strip("\"'")).resolve()
-
-
-def anchored(line: str, folder: Path) -> str:
-    """The requirement line, made to mean the same in a file of another folder."""
-    include = _included(line, folder)
-    return f"{include[0]}{include[1].as_uri()}" if include else line
+    return (folder / include[1].removeprefix("file:").strip("\"'")).resolve()
 
 
 def included_files(lines: Iterable[str], folder: Path, found: dict[Path, str]) -> dict[Path, str]:
     """The text of each local file that these requirement lines include, however indirectly."""
     for line in lines:
-        if (include := _included(line, folder)) and (path := include[1]) not in found:
+        if (path := _included(line, folder)) and path not in found:
             found[path] = files.read_text(path)
             included_files(found[path].splitlines(), path.parent, found)
     return found

@@ -33,7 +33,8 @@ _FAILURES: tuple[tuple[str, type[TorchshipError], str], ...] = (
         "Check the network. PIP_INDEX_URL names a mirror of PyPI.",
     ),
     (
-        r"Failed to parse|Couldn't parse|File not found|Unexpected|Error parsing|failed to read",
+        r"Failed to parse|Couldn't parse|File not found|Unexpected|Error parsing|failed to read"
+        r"|Distribution not found|conflicting URLs",
         BadInputError,
         "Correct the requirement named above.",
     ),
@@ -180,8 +181,8 @@ def install(
     if not lines:
         return
     _check_cache_once()
-    with core_files.scratch("requirements") as scratch:
-        # A requirement's address may hold credentials, which must stay out of argv.
+    with core_files.temporary("torchship-") as scratch:
+        # A requirement's address may hold credentials, which must stay out of argv and the cache.
         listed = scratch / "requirements.txt"
         listed.write_text("\n".join(lines) + "\n", encoding="utf-8")
         uv(

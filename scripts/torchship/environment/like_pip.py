@@ -2,28 +2,52 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from torchship.core import files, report
+from torchship.core import files, report, settings
 from torchship.core.errors import RemoteError
 from torchship.core.url import Url
-from torchship.environment import installer
+from torchship.environment import installer, private_addresses
 from torchship.environment.prefix import Environment
 from torchship.environment.requirement_files import Entry, Listed
+from torchship.environment.uv_sources import Index
 
 
 @dataclass(frozen=True)
 class Call:
-    """One run of uv. `left_out` are packages that it must not install, whoever needs them."""
+    """One run of uv. `left_out` are packages that it must not install, whoever needs them.
+
+    `overrides` take the place of every requirement of their name. `indexes` are by package.
+    `for_builds` are constraints on what the builds of packages require.
+    """
 
     entries: Sequence[Entry]
     arguments: Sequence[str] = ()
     left_out: Sequence[str] = ()
+    overrides: Sequence[Entry] = ()
+    indexes: Mapping[str, Index] = field(default_factory=dict)
+    for_builds: Sequence[Entry] = ()
+
+
+def _as_pyproject(indexes: Mapping[str, Index]) -> str:
+    """A requirements file has no way to tie a package to an index."""
+
+    def text(value: object) -> str:
+        return json.dumps(value, ensure_ascii=False)
+
+    lines = ["[project]", 'name = "torchship-sources"', 'version = "0"']
+    lines += [f"dependencies = {text(list(indexes))}", "[tool.uv.sources]"]
+    lines += [f"{name} = {{ index = {text(each.name)} }}" for name, each in indexes.items()]
+    for each in dict.fromkeys(indexes.values()):
+        lines += ["[[tool.uv.index]]", f"name = {text(each.name)}", f"url = {text(each.url)}"]
+        lines += ["explicit = true", f"format = {text('flat' if each.flat else 'simple')}"]
+    return "\n".join(lines)
 
 
 @dataclass(frozen=True)
@@ -36,12 +60,19 @@ class Pip:
     what: str
     cwd: Path
 
-    def _sources(self) -> dict[str, str]:
+    @property
+    def all_variables(self) -> dict[str, str]:
+        return {**self.environment.isolated_variables(for_pip=False), **self.variables}
+
+    def _sources(self, call: Call) -> dict[str, str]:
         """Addresses may hold credentials, so they travel in variables."""
-        listed = self.listed
-        known = {**self.environment.isolated_variables(for_pip=False), **self.variables}
+        listed, known = self.listed, self.all_variables
         extra = known.get("UV_EXTRA_INDEX_URL") or known.get("PIP_EXTRA_INDEX_URL", "")
         found = {}
+        # Such an index also serves what its packages require.
+        if general := [i for i in call.indexes.values() if not (i.explicit or i.flat)]:
+            named = dict.fromkeys(f"{each.name}={each.url}" for each in general)
+            found["UV_INDEX"] = " ".join([*named, *known.get("UV_INDEX", "").split()])
         if indexes := [*extra.split(), *listed.extra_indexes]:
             found["UV_EXTRA_INDEX_URL"] = " ".join(indexes)
             # uv stops at the first index that has a name, where pip takes the best of them all.
@@ -62,38 +93,64 @@ class Pip:
                     return True
         return False
 
+    def _is_private(self, call: Call) -> bool:
+        listed = self.listed
+        addresses = [each.url for each in (*call.entries, *call.overrides, *call.for_builds)]
+        addresses += [each.url for each in call.indexes.values()]
+        addresses += [listed.index, *listed.extra_indexes, *listed.find_links]
+        return any(map(private_addresses.is_private, addresses))
+
     def run(self, call: Call, more: Mapping[str, str], on_line: Callable[[str], None]) -> None:
         wanted = [each for each in call.entries if not each.constraint]
-        limits = [str(each) for each in call.entries if each.constraint]
-        arguments = ["--no-sources", *dict.fromkeys(self.listed.arguments), *call.arguments]
-        for entry in wanted:
+        if not wanted:
+            return
+        cached = settings.offline() or not self._is_private(call)
+        arguments = [*dict.fromkeys(self.listed.arguments), *call.arguments]
+        arguments += [] if call.indexes else ["--no-sources"]
+        arguments += [] if cached else ["--no-cache"]
+        for entry in call.entries:
             flag = f"--config-settings-package={entry.name}:" if entry.name else "--config-setting="
             arguments += [flag + setting for setting in entry.config_settings]
-        lines = [each.line for each in wanted]
-        with files.scratch("lists") as folder:
-            if limits:
-                files.write_text(folder / "constraints.txt", "\n".join(limits))
+        lines, lists = [each.line for each in wanted], {}
+        with (
+            files.temporary("torchship-") as folder,
+            private_addresses.removed(self.environment, cached=cached),
+        ):
+
+            def written(name: str, text: Sequence[str]) -> Path:
+                files.write_text(folder / name, "\n".join(text))
+                return folder / name
+
+            if limits := [each.line for each in call.entries if each.constraint]:
                 # The flag would take the place of the variable, which holds torch.
-                lines.append(f"-c {(folder / 'constraints.txt').as_uri()}")
-            excludes = {}
+                lines.append(f"-c {written('constraints.txt', limits).as_uri()}")
             if call.left_out:
-                files.write_text(folder / "left-out.txt", "\n".join(call.left_out))
-                excludes = {"UV_EXCLUDE": (folder / "left-out.txt").as_uri()}
-            while wanted:
+                lists["UV_EXCLUDE"] = written("left-out.txt", call.left_out).as_uri()
+            if call.overrides:
+                ours = written("overrides.txt", list(map(str, call.overrides))).as_uri()
+                lists["UV_OVERRIDE"] = f"{ours} {self.all_variables.get('UV_OVERRIDE', '')}".strip()
+            if call.indexes:
+                arguments += ["-r", str(written("pyproject.toml", [_as_pyproject(call.indexes)]))]
+            if call.for_builds:
+                ours = written("for-builds.txt", list(map(str, call.for_builds))).as_uri()
+                lists["UV_BUILD_CONSTRAINT"] = (
+                    f"{ours} {more.get('UV_BUILD_CONSTRAINT', '')}".strip()
+                )
+            while True:
                 try:
-                    return installer.install(
+                    installer.install(
                         self.environment,
                         lines,
                         arguments=arguments,
-                        variables={**self.variables, **self._sources(), **excludes, **more},
+                        variables={**self.variables, **self._sources(call), **more, **lists},
                         what=self.what,
                         cwd=self.cwd,
                         on_line=on_line,
                     )
+                    return
                 except RemoteError as error:
                     if not self._drop_silent_source(error):
                         raise
-        return None
 
 
 def named(entry: Entry, run: Callable[[Call], Sequence[str]]) -> Entry:

@@ -20,6 +20,11 @@ def holds(requirement: Requirement, markers: Mapping[str, str], extra: str = "")
     return True
 
 
+def marker_holds(marker: str, markers: Mapping[str, str], extra: str = "") -> bool:
+    parsed = requirements.parse(f"any; {marker}") if marker else None
+    return not parsed or holds(parsed, markers, extra)
+
+
 def direct(site: Path, name: str, markers: Mapping[str, str], extra: str = "") -> list[Requirement]:
     found = importlib.metadata.distributions(name=name, path=[str(site)])
     parsed = (requirements.parse(line) for each in found for line in each.requires or ())

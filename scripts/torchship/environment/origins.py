@@ -4,17 +4,38 @@ from __future__ import annotations
 
 import importlib.metadata
 import json
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import canonicalize_name
 
-from torchship.core import files
-from torchship.environment import checkouts
+from torchship.core import files, git
 from torchship.environment.prefix import Environment
 
 # Installers write these, and they differ from one environment to the next.
 _LOCAL = ("../", ".dist-info/", ".pyc,")
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A package's direct_url.json."""
+
+    name: str
+    file: Path
+    origin: dict[str, Any]
+
+
+def recorded(environment: Environment) -> list[Recorded]:
+    return [
+        Recorded(
+            canonicalize_name(file.parent.name.partition("-")[0]),
+            file,
+            json.loads(file.read_bytes()),
+        )
+        for file in environment.site_packages.glob("*.dist-info/direct_url.json")
+    ]
 
 
 def _contents(distribution: importlib.metadata.Distribution, *, built_here: bool) -> str:
@@ -30,16 +51,16 @@ def of(environment: Environment) -> dict[str, str | Path]:
     No address is among them, since one may hold a password.
     """
     found: dict[str, str | Path] = {}
-    for each in importlib.metadata.distributions(path=[str(environment.site_packages)]):
-        if not (text := each.read_text("direct_url.json")):
-            continue
-        origin, name = json.loads(text), canonicalize_name(each.name)
+    for each in recorded(environment):
+        origin, name = each.origin, each.name
         path = unquote(urlsplit(origin["url"]).path)
         if "vcs_info" in origin:
             found[name] = f"commit {origin['vcs_info']['commit_id']}"
         elif "dir_info" in origin:
-            commit = checkouts.commit_of(environment, Path(path))
+            is_clone = environment.checkouts in Path(path).parents
+            commit = is_clone and git.ask(Path(path), "rev-parse", "HEAD")
             found[name] = f"commit {commit}" if commit else Path(path)
         else:
-            found[name] = f"files {_contents(each, built_here=not path.endswith('.whl'))}"
+            installed = importlib.metadata.PathDistribution(each.file.parent)
+            found[name] = f"files {_contents(installed, built_here=not path.endswith('.whl'))}"
     return found

@@ -54,6 +54,11 @@ class Environment:
         return self.prefix / "var" / "torchship"
 
     @property
+    def checkouts(self) -> Path:
+        """The clones behind editable git requirements."""
+        return self.prefix.absolute() / "var" / "torchship-checkouts"
+
+    @property
     def lock_file(self) -> Path:
         return self.state_dir / "lock.json"
 
@@ -147,6 +152,20 @@ class Environment:
     def ready_to_build(self) -> list[Path]:
         """The folders that were marked, or none while requirements may be missing."""
         return list(map(Path, stored.recall(list[str], self._requirements_mark) or ()))
+
+    @property
+    def _supplied_note(self) -> Path:
+        return self.state_dir / "supplied.json"
+
+    def note_supplied(self, names: Collection[str]) -> None:
+        """These came from a folder, a file or an address, so no index may replace them."""
+        if names:
+            stored.write(self._supplied_note, sorted(names))
+        else:
+            self._supplied_note.unlink(missing_ok=True)
+
+    def supplied(self) -> list[str]:
+        return stored.recall(list[str], self._supplied_note) or []
 
     def held(self) -> list[str]:
         path = self.constraints_file

@@ -15,7 +15,7 @@ from urllib.parse import parse_qs, unquote, urljoin
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torchship.core import files, http, report, settings
+from torchship.core import files, http, likely_secrets, report, settings
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.redaction import redact
 from torchship.core.url import Url
@@ -66,6 +66,10 @@ class Entry:
         """Whether it names the very sources to build."""
         return bool(self.url) and not self.url.partition("#")[0].partition("?")[0].endswith(".whl")
 
+    @property
+    def as_constraint(self) -> Entry:
+        return replace(self, extras=(), editable=False, constraint=True)
+
     def __str__(self) -> str:
         extras = f"[{','.join(self.extras)}]" if self.extras else ""
         text = f"{self.name}{extras}{f' @ {self.url}' if self.url else self.specifier}"
@@ -87,6 +91,12 @@ class Listed:
     extra_indexes: list[str] = field(default_factory=list)
     find_links: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
+
+    def look_also_in(self, other: Listed) -> None:
+        self.index = self.index or other.index
+        self.extra_indexes += other.extra_indexes
+        self.find_links += other.find_links
+        self.arguments += other.arguments
 
 
 class _Parser(argparse.ArgumentParser):
@@ -127,7 +137,7 @@ def _of(requirement: Requirement, origin: Origin) -> Entry:
     return Entry(origin, name, extras, str(requirement.specifier), requirement.url or "", marker)
 
 
-def _is_project(path: Path) -> bool:
+def is_project(path: Path) -> bool:
     return any(os.path.isfile(path / name) for name in ("pyproject.toml", "setup.py"))
 
 
@@ -179,7 +189,7 @@ class Reader:
         """A place as the open file means it."""
         base = self._open[-1] if self._open else str(self._cwd / "-")
         if name.startswith("file:"):
-            return Url.parse(name).path
+            return Path(base).parent / Url.parse(name).path
         if _ADDRESS.match(name) or _ADDRESS.match(base):
             return urljoin(base, name)
         return Path(base).parent / os.path.expanduser(name)
@@ -187,11 +197,12 @@ class Reader:
     def _local(self, name: str) -> Path:
         """pip starts at its own folder. A file that was written for another one starts at its."""
         usual, beside = self._cwd / os.path.expanduser(name), self._beside(name)
-        found = os.path.isfile(usual) or _is_project(usual)
-        other = isinstance(beside, Path) and (os.path.isfile(beside) or _is_project(beside))
+        found = os.path.isfile(usual) or is_project(usual)
+        other = isinstance(beside, Path) and (os.path.isfile(beside) or is_project(beside))
         return Path(os.path.abspath(beside if other and not found else usual))
 
     def _read_line(self, line: str, origin: Origin, *, constraint: bool) -> None:
+        likely_secrets.mask_in_setting("", line)
         line = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda m: self._variables.get(m[1]) or m[0], line)
         # The split into words would take the quotes from a marker.
         marker = ""

@@ -19,7 +19,7 @@ from torchship.environment.spec import Spec
 from torchship.model.cell import Cell, Compiler, Platform, Variant
 from torchship.model.versions import VersionSpec
 from torchship.project.facts import Project
-from torchship.pytorch import install
+from torchship.pytorch import install, pip_section
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.resolve import Resolver
 
@@ -85,11 +85,12 @@ def _with_torch(question: Question, cell: Cell) -> tuple[str, str]:
         workspace.slot(folder, spec) as slot,
     ):
         slot.restore(workspace.layers(spec, None, cell, question.sources))
-        environment = create.ensure(spec, slot.prefix, pip=False)
+        environment = create.ensure(spec, slot.prefix)
         slot.mark(CONDA_LAYER)
         install.install(environment, cell.torch, cell.platform, question.sources)
         slot.mark(TORCH_LAYER)
-        create.install_pip_section(environment, spec)
+        later = (question.build.build_requirements, question.build.requirements_files)
+        pip_section.install(environment, spec, question.sources, question.project.directory, *later)
         return asking.name_and_version(environment, question.build, question.order, question.tag)
 
 

@@ -26,7 +26,8 @@ from torchship.model.shard import CompileShard
 from torchship.model.versions import VersionSpec
 from torchship.pipeline import bare, checks, locking, set_aside
 from torchship.platforms.interfaces import CacheUse
-from torchship.pytorch import install
+from torchship.project.facts import Project
+from torchship.pytorch import install, pip_section, supplies
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import installation, run
 from torchship.testing.commands import TestOptions
@@ -78,6 +79,14 @@ def _overridden(job: Job, row: Row) -> Job:
     )
 
 
+def _prefetch_build_requirements(job: Job, spec: Spec, cell: Cell) -> None:
+    """No index is asked for what the user may supply, and no address reaches the cache."""
+    extra = job.build.build_requirements
+    lines = [*Project(job.project).build_requirements, *extra, *spec.pip.lines]
+    if not job.build.requirements_files and supplies.are_all_on_an_index(job.project, lines):
+        backend.prefetch(job.project, cell.python, extra)
+
+
 def _set_up(
     progress: Progress, job: Job, spec: Spec, slot: Slot, replay: Lock | None
 ) -> Environment:
@@ -85,16 +94,17 @@ def _set_up(
     with report.stage("Environment") as stage:
         slot.restore(workspace.layers(spec, replay, cell, job.sources))
         threads.together(
-            lambda: create.ensure(spec, slot.prefix, replay, pip=False),
+            lambda: create.ensure(spec, slot.prefix, replay),
             lambda: install.prefetch(cell.torch, cell.python, cell.platform, job.sources),
-            lambda: backend.prefetch(job.project, cell.python, job.build.build_requirements),
+            lambda: _prefetch_build_requirements(job, spec, cell),
         )
         slot.mark(CONDA_LAYER)
     progress.seconds["environment"] = stage.seconds
     with report.stage(f"Torch {cell.torch.version}") as stage:
         install.install(environment, cell.torch, cell.platform, job.sources)
         slot.mark(TORCH_LAYER)
-        create.install_pip_section(environment, spec)
+        later = (job.build.build_requirements, job.build.requirements_files)
+        pip_section.install(environment, spec, job.sources, job.project, *later)
     progress.seconds["torch"] = stage.seconds
     return environment
 

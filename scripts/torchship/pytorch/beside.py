@@ -2,41 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from torchship.core import report
-from torchship.core.errors import NoMatchError
+from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.redaction import redact
-from torchship.environment import checkouts, like_pip, needs
+from torchship.environment import checkouts, folder_wheels, like_pip, needs
 from torchship.environment.like_pip import Call, Pip
 from torchship.environment.prefix import Environment, project_of
-from torchship.environment.requirement_files import Entry, Origin, Reader
+from torchship.environment.requirement_files import Entry, Listed, Origin, Reader
+from torchship.environment.uv_sources import Index
+from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.model.cell import Platform
 from torchship.model.requirements import COMPANIONS
 from torchship.pytorch import companions, late_companions
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.lending import Lender
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    """`lines` are listed under the option or group that has them.
-
-    `wheels` are the project's own, by name, and `extras` are theirs.
-    """
-
-    lines: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    files: Sequence[Path] = ()
-    wheels: Mapping[str, Path] = field(default_factory=dict)
-    extras: Sequence[str] = ()
-    arguments: Sequence[str] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
+from torchship.pytorch.request import Request as Request
+from torchship.pytorch.supplies import Supplies
 
 
 def _say_yields(entry: Entry, winner: str) -> None:
@@ -57,37 +47,43 @@ class _Installation:
         self._environment, self._lender = pip.environment, Lender(pip)
         self._site = pip.environment.site_packages
         self._markers = platform.markers(pip.environment.python_version)
+        self._versions = self._environment.installed()
+        self._has_torch = request.keeps_torch and "torch" in self._versions
 
-    def _applies(self, entry: Entry) -> bool:
-        parsed = requirements.parse(f"any; {entry.marker}") if entry.marker else None
-        return not parsed or needs.holds(parsed, self._markers)
+    def _applying(self, entries: Sequence[Entry]) -> list[Entry]:
+        return [each for each in entries if needs.marker_holds(each.marker, self._markers)]
+
+    def _named(self, entry: Entry) -> Entry:
+        wheels, path = self._request.wheels, entry.path
+        if wheels and path and path.resolve() == self._pip.cwd.resolve():
+            return replace(entry, name=next(iter(wheels)))
+        if not entry.name and path and path.is_dir():
+            entry = replace(entry, name=Pyproject.of(path).name)
+        return entry if entry.name else like_pip.named(entry, self._lender.run)
 
     def _fixed(self, versions: Mapping[str, str]) -> dict[str, str]:
         """Torch, its companions, and what was released with it, such as triton."""
-        if "torch" not in versions:
+        if not self._has_torch:
             return {}
         own = needs.direct(self._site, "torch", self._markers)
         exact = [canonicalize_name(each.name) for each in own if "==" in str(each.specifier)]
         names = {"torch", *COMPANIONS, *exact} - self._request.wheels.keys()
         return {name: versions[name] for name in names if name in versions}
 
-    def _settled(self, entry: Entry, fixed: Mapping[str, str]) -> Entry:
-        """The entry with a name, and with no claim to a package that is already decided."""
-        wheels, path = self._request.wheels, entry.path
-        if wheels and path and path.resolve() == self._pip.cwd.resolve():
-            entry = replace(entry, name=next(iter(wheels)))
-        elif not entry.name:
-            entry = like_pip.named(entry, self._lender.run)
+    def _settled(self, entry: Entry, fixed: Mapping[str, str], *, quiet: bool = False) -> Entry:
+        """The entry with no claim to a package that is already decided."""
+        wheels = self._request.wheels
         if entry.name in wheels:
             if entry.url or entry.specifier:
                 _say_yields(entry, wheels[entry.name].name)
             return _unpinned(entry)
         held = entry.name == "torch" or entry.name in map(project_of, self._environment.held())
         if (version := fixed.get(entry.name)) and (held or not entry.is_source):
-            if entry.url or not requirements.admits(SpecifierSet(entry.specifier), version):
+            fits = not entry.url and requirements.admits(SpecifierSet(entry.specifier), version)
+            if not (fits or quiet):
                 _say_yields(entry, f"{entry.name} {version}")
             return _unpinned(entry)
-        if entry.editable and not path:
+        if entry.editable and not entry.path:
             return checkouts.cloned(self._environment, entry)
         return entry
 
@@ -121,37 +117,116 @@ class _Installation:
             ) from error
         return None
 
-    def run(self) -> None:
-        request, versions = self._request, self._environment.installed()
-        fixed = self._fixed(versions)
-        own = [
-            Entry(Origin(path.name), name, tuple(request.extras), url=path.as_uri())
-            for name, path in request.wheels.items()
-        ]
-        entries = [self._settled(e, fixed) for e in self._pip.listed.entries if self._applies(e)]
+    def _entries(self, supplies: Supplies) -> list[Entry]:
+        fixed = self._fixed(self._versions)
+        listed = (*supplies.entries, *supplies.from_sources.values())
+        entries = [self._settled(each, fixed) for each in listed]
+        entries += [self._settled(each, fixed, quiet=True) for each in supplies.from_others]
+        anew = {*self._request.wheels, *(each.name for each in entries if each.url)}
+        return entries + self._pins(n for n in self._environment.supplied() if n not in anew)
+
+    def _install(self, own: Sequence[Entry], supplies: Supplies) -> list[Entry]:
+        request, entries = self._request, self._entries(supplies)
         # Whoever names a companion's sources has it built against this torch.
-        present = {*versions, *request.wheels, *(e.name for e in entries if e.is_source)}
-        absent = [name for name in COMPANIONS if name not in present and "torch" in versions]
+        present = {*self._versions, *request.wheels, *(e.name for e in entries if e.is_source)}
+        absent = [name for name in COMPANIONS if name not in present and self._has_torch]
+        decided = {*self._fixed(self._versions), *absent}
+        indexes = {name: each for name, each in supplies.indexes.items() if name not in decided}
+        overrides = [each for each in supplies.overrides(entries) if each.name not in decided]
+        for_builds = [each for each in supplies.for_builds(entries) if each.name not in decided]
         arguments = request.arguments
         while True:
             asked = [each for each in entries if each.name in absent and not each.constraint]
             needed, firm = {each.name: str(each.origin) for each in asked}, []
             if not needed:
                 others = [each for each in entries if each.name not in absent]
-                self._lender.run(Call([*own, *others], arguments, absent))
+                call = Call([*own, *others], arguments, absent, overrides, for_builds=for_builds)
+                if indexes:
+                    call = self._after_indexes(call, indexes, supplies.asking_for(indexes))
+                self._lender.run(call)
                 arguments = ()
-                roots = [(e.name, e.extras) for e in (*own, *others) if not e.constraint]
-                for who, each in needs.closure(self._site, roots, self._markers) if absent else ():
+                for who, each in self._closure([*own, *others]) if absent else ():
                     if each.name in absent:
                         needed[each.name] = who
                         firm.append(f"{each.name}{each.specifier}")
             if not needed:
-                return
+                return entries
             soft = [e.name + e.specifier for e in entries if e.name in needed and e.specifier]
             self._add_companions(needed, firm, soft)
             fixed = self._fixed(self._environment.installed())
             entries = [self._settled(e, fixed) if e.name in needed else e for e in entries]
             absent = [name for name in absent if name not in needed]
+
+    def _after_indexes(
+        self, call: Call, indexes: Mapping[str, Index], asked: Sequence[Entry]
+    ) -> Call:
+        """Install what is tied to an index, and return the call that keeps those versions.
+
+        uv heeds such a tie only in a run in which it also follows the sources of every folder.
+        """
+        limits = [each.as_constraint for each in call.entries if each.url or each.specifier]
+        anew = [f"--reinstall-package={name}" for name in indexes if not self._request.again]
+        first = [*call.arguments, *anew]
+        self._lender.run(replace(call, entries=[*asked, *limits], arguments=first, indexes=indexes))
+        # An argument on one of them would have it chosen again.
+        rest = [each for each in call.arguments if each.rpartition("=")[2] not in indexes]
+        return replace(call, entries=[*call.entries, *self._pins(indexes)], arguments=rest)
+
+    def _pins(self, names: Iterable[str]) -> list[Entry]:
+        versions = self._environment.installed()
+        return [
+            Entry(Origin(name), name, specifier=f"=={versions[name]}", constraint=True)
+            for name in names
+            if name in versions
+        ]
+
+    def _closure(self, entries: Sequence[Entry]) -> list[tuple[str, Requirement]]:
+        roots = [(each.name, each.extras) for each in entries if not each.constraint]
+        return needs.closure(self._site, roots, self._markers)
+
+    def run(self, others: Sequence[Entry]) -> list[Entry]:
+        request = self._request
+        folder_wheels.forget_cached()
+        if not request.again:
+            folder_wheels.forget_installed(self._environment, self._fixed(self._versions))
+        own = [
+            Entry(Origin(path.name), name, tuple(request.extras), url=path.as_uri())
+            for name, path in request.wheels.items()
+        ]
+        supplies = Supplies(
+            request,
+            list(map(self._named, self._applying(self._pip.listed.entries))),
+            self._applying(others),
+            cwd=self._pip.cwd,
+            markers=self._markers,
+            variables=self._pip.all_variables,
+            named=self._named,
+        )
+        try:
+            entries = self._install(own, supplies)
+        except BadInputError as error:
+            raise supplies.explained(error) from None
+        if not (supplied := {each.name: each for each in entries if each.url}):
+            return []
+        used = {each.name for each in entries if not each.constraint}
+        used |= {each.name for _, each in self._closure([*own, *entries])}
+        versions = self._environment.installed()
+        for name in sorted(used & supplied.keys() & supplies.from_sources.keys()):
+            if not request.again:
+                report.info(f"Taking {name} {versions[name]} from {supplied[name].origin}")
+        return [each for name, each in supplied.items() if name in used]
+
+
+def _read_others(request: Request, reader: Reader, listed: Listed) -> list[Entry]:
+    """What the other installs supply. Wheels have no list, so they look where those look."""
+    (request.others or Request()).read(reader)
+    theirs = reader.listed
+    if request.wheels:
+        listed.look_also_in(theirs)
+    # Among several places, it may be the version that picks the user's own.
+    if request.wheels and (theirs.extra_indexes or theirs.find_links):
+        return theirs.entries
+    return [e if e.url else replace(e, specifier="", hashes=()) for e in theirs.entries]
 
 
 def install(
@@ -162,13 +237,15 @@ def install(
     *,
     what: str,
     cwd: Path,
-) -> None:
-    """`cwd` is the project's folder, and `what` starts a sentence."""
-    reader = Reader(cwd, {**environment.isolated_variables(for_pip=False), **request.variables})
-    for path in request.files:
-        reader.read_file(path)
-    for name, lines in request.lines.items():
-        reader.read_lines(lines, name)
-    if reader.listed.entries or request.wheels:
-        pip = Pip(environment, reader.listed, request.variables, what, cwd)
-        _Installation(pip, request, platform, sources).run()
+) -> list[Entry]:
+    """Returns what came from a folder, a file or an address.
+
+    `cwd` is the project's folder, and `what` starts a sentence.
+    """
+    variables = {**environment.isolated_variables(for_pip=False), **request.variables}
+    request.read(reader := Reader(request.start or cwd, variables))
+    if not (reader.listed.entries or request.wheels):
+        return []
+    others = _read_others(request, Reader(cwd, variables), reader.listed)
+    pip = Pip(environment, reader.listed, request.variables, what, cwd)
+    return _Installation(pip, request, platform, sources).run(others)

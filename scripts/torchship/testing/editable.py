@@ -11,10 +11,10 @@ from torchship.builder import source as sources
 from torchship.core import files, report
 from torchship.core.errors import BadInputError
 from torchship.environment import installer
-from torchship.environment.like_pip import Call, Pip
-from torchship.environment.requirement_files import Entry, Listed, Origin
 from torchship.project.facts import Project
-from torchship.pytorch.lending import Lender
+from torchship.pytorch import beside
+from torchship.pytorch.commands import TorchOptions
+from torchship.pytorch.request import Request
 from torchship.testing.targets import Target
 from torchship.testing.workspace import Workspace
 
@@ -31,7 +31,9 @@ def _replaced(target: Target, project: Path) -> str:
     return own
 
 
-def install(workspace: Workspace, target: Target, variables: Collection[str]) -> Path:
+def install(
+    workspace: Workspace, target: Target, variables: Collection[str], torches: TorchOptions
+) -> Path:
     """Returns the copy that is installed, since such an install writes into its sources.
 
     `variables` names those of the workspace that the backend gets.
@@ -43,9 +45,15 @@ def install(workspace: Workspace, target: Target, variables: Collection[str]) ->
         source = sources.prepare(workspace.project, folder, skipped=[environment.prefix])
         sources.drop_byte_order_mark(source, source.project / "pyproject.toml")
         installer.uv(["pip", "uninstall", "--python", environment.python, name], what=what)
-        entry = Entry(Origin("test-editable"), url=source.project.as_uri(), editable=True)
-        given = {each: workspace.variables[each] for each in variables}
-        pip = Pip(environment, Listed(), given, what, source.project)
-        # Its requirements are in place, perhaps at their lowest.
-        Lender(pip).run(Call([entry], ["--no-deps", "--reinstall"]))
+        request = Request(
+            lines={"test-editable": ["-e ."]},
+            # Its requirements are in place, perhaps at their lowest.
+            arguments=["--no-deps"],
+            variables={each: workspace.variables[each] for each in variables},
+            again=True,
+            original=workspace.project,
+        )
+        beside.install(
+            environment, target.platform, request, torches, what=what, cwd=source.project
+        )
     return source.project

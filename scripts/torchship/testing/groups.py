@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 
 from torchship.core import documents, files
 from torchship.core.errors import BadInputError, nearest
+from torchship.pytorch.request import GROUP
 
 
 def resolve(project: Path, names: Sequence[str], option: str) -> dict[str, tuple[str, ...]]:
@@ -28,7 +29,7 @@ def resolve(project: Path, names: Sequence[str], option: str) -> dict[str, tuple
                 fix=nearest(name, known) if known else "Add it under [dependency-groups].",
             )
         try:
-            found[f"pyproject.toml, group {name}"] = resolve_dependency_groups(known, name)
+            found[GROUP + name] = resolve_dependency_groups(known, name)
         except (ExceptionGroup, ValueError, TypeError, LookupError, RecursionError) as error:
             raise BadInputError(
                 f"The dependency group {name!r} is not valid.",

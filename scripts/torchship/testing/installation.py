@@ -13,6 +13,7 @@ from torchship.core import report, threads
 from torchship.core.errors import RefusedError
 from torchship.environment import create
 from torchship.environment.prefix import Environment
+from torchship.environment.requirement_files import Entry
 from torchship.environment.reuse import CONDA_LAYER, TORCH_LAYER, Slot
 from torchship.environment.spec import Spec
 from torchship.model.cell import Compiler, Platform, Python, Torch
@@ -96,15 +97,14 @@ def install_wheels(
     sources: TorchOptions,
     *,
     purpose: str,
-    again: bool = False,
-) -> None:
-    """With `again` the wheels are in place, and only take part in the resolution."""
+) -> list[Entry]:
+    """With `request.again` the wheels are in place, and only take part in the resolution."""
     wheels = {wheel.name: wheel.path for wheel in target.wheels}
     # An earlier build may be there under the same version.
-    arguments = [f"--reinstall-package={name}" for name in wheels if not again]
+    arguments = [f"--reinstall-package={name}" for name in wheels if not request.again]
     request = replace(request, wheels=wheels, arguments=[*arguments, *request.arguments])
     what = f"Installing the wheel and its {purpose} requirements"
-    beside.install(environment, target.platform, request, sources, what=what, cwd=project)
+    return beside.install(environment, target.platform, request, sources, what=what, cwd=project)
 
 
 def check_torch_kept(environment: Environment, version: str) -> None:

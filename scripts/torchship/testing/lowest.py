@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torchship.core import report
 from torchship.core.errors import NoMatchError
-from torchship.environment import needs
+from torchship.environment import needs, origins
 from torchship.environment.prefix import Environment
 from torchship.model.requirements import COMPANIONS
 from torchship.pytorch.beside import Request
@@ -22,8 +23,10 @@ def _direct(environment: Environment, target: Target, extras: Sequence[str]) -> 
     """Whether each requirement has a lower bound. Torch and its companions are the cell's."""
     own = {wheel.name: extras for wheel in target.wheels}
     markers, found = target.platform.markers(target.python), dict[str, bool]()
+    # What the user supplied has only that one version.
+    settled = {"torch", *COMPANIONS, *own, *origins.of(environment)}
     for who, each in needs.closure(environment.site_packages, own.items(), markers):
-        if who in own and each.name not in ("torch", *COMPANIONS, *own) and not each.url:
+        if who in own and each.name not in settled and not each.url:
             bounded = any(clause.operator not in ("<", "<=", "!=") for clause in each.specifier)
             found[each.name] = found.get(each.name, False) or bounded
     return dict(sorted(found.items()))
@@ -32,11 +35,12 @@ def _direct(environment: Environment, target: Target, extras: Sequence[str]) -> 
 def install(
     environment: Environment,
     target: Target,
-    extras: Sequence[str],
     project: Path,
+    first: Request,
+    extras: Sequence[str],
     sources: TorchOptions,
 ) -> dict[str, str]:
-    """The wheels are installed already. Returns the versions that their requirements got."""
+    """`first` has installed the wheels. Returns the versions that their requirements got."""
     names = [name for name, bounded in _direct(environment, target, extras).items() if bounded]
     # Named here, torch keeps its own requirements from going too low.
     lines = {"test-dependencies": [*names, *({"torch"} & environment.installed().keys())]}
@@ -45,11 +49,11 @@ def install(
     while names:
         arguments = ["--resolution=lowest-direct", *(f"--upgrade-package={n}" for n in names)]
         arguments += [f"--only-binary={name}" for name in binary]
-        request = Request(lines=lines, extras=extras, arguments=arguments)
+        request = replace(first, lines=lines, extras=extras, arguments=arguments, again=True)
         try:
             with report.stage("Installing the lowest versions"):
                 installation.install_wheels(
-                    environment, target, project, request, sources, purpose="lowest", again=True
+                    environment, target, project, request, sources, purpose="lowest"
                 )
             break
         except NoMatchError as error:
@@ -58,7 +62,7 @@ def install(
                 raise
             binary = [name for name in binary if name not in blamed]
     installed = environment.installed()
-    return {name: installed[name] for name in names}
+    return {name: installed[name] for name in names if name not in origins.of(environment)}
 
 
 def described(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchship.core import files, process, report
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.variables import require_name, secret_file
+from torchship.environment import uv_sources
 from torchship.environment.prefix import Environment
 from torchship.platforms import handover
 from torchship.platforms.command import UserCommand
@@ -51,6 +52,22 @@ class TestPlan:
         wanted = {"pytest": needs_pytest, "coverage": self.options.test_coverage}
         return [tool for tool in wanted if wanted[tool]]
 
+    def request(self, tools: Sequence[str] = ()) -> Request:
+        """The test requirements."""
+        options = self.options
+        return Request(
+            lines={**self.groups, "test-requirements": [*options.test_requirements, *tools]},
+            files=options.test_requirements_files,
+            extras=options.test_extras,
+            variables=uv_sources.switches(options.test_environment),
+        )
+
+    @property
+    def as_a_user(self) -> Request:
+        """Nothing but the wheels. What the test requirements supply is taken from there."""
+        tests = self.request()
+        return Request(others=tests, variables=tests.variables)
+
 
 def plan(options: TestOptions, project: Path, sources: TorchOptions) -> TestPlan:
     """Every mistake in the options shows here, before an environment is made."""
@@ -91,41 +108,38 @@ def _before_test(workspace: Workspace, options: TestOptions) -> None:
 def _install_for_tests(
     environment: Environment, target: Target, planned: TestPlan, *, again: bool
 ) -> None:
-    options = planned.options
     tools = [tool for tool in planned.tools if tool not in environment.installed()]
-    lines = {**planned.groups, "test-requirements": [*options.test_requirements, *tools]}
-    request = Request(
-        lines=lines, files=options.test_requirements_files, extras=options.test_extras
-    )
-    if again and not (any(lines.values()) or request.extras or request.files):
+    request = replace(planned.request(tools), again=again)
+    if again and not (any(request.lines.values()) or request.extras or request.files):
         return
     with report.stage("Installing the test requirements"):
         installation.install_wheels(
-            environment,
-            target,
-            planned.project,
-            request,
-            planned.sources,
-            purpose="test",
-            again=again,
+            environment, target, planned.project, request, planned.sources, purpose="test"
         )
 
 
 def _install_as_a_user(environment: Environment, target: Target, planned: TestPlan) -> None:
-    options = planned.options
+    options, request = planned.options, planned.as_a_user
     try:
         with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
-            installation.install_wheels(
-                environment, target, planned.project, Request(), planned.sources, purpose="own"
+            supplied = installation.install_wheels(
+                environment, target, planned.project, request, planned.sources, purpose="own"
             )
     except NoMatchError:
-        # They may name the file or the index that has one of the wheel's own requirements.
+        # They may ask for a pre-release of one of the wheel's own requirements, for example.
         if not (options.test_requirements or options.test_requirements_files or planned.groups):
             raise
         _install_for_tests(environment, target, planned, again=False)
         report.warning(
             "The wheel's own requirements could be installed only together with the test "
             "requirements. Users must be told where to get them."
+        )
+        return
+    if names := [each.name for each in supplied if not uv_sources.gave(each.origin)]:
+        report.notice(
+            "The wheel is tried only together with the test requirements that supply "
+            f"{', '.join(names)}. Users need an index that has the same, or must be told where "
+            "to get it."
         )
 
 
@@ -170,7 +184,7 @@ def _run_commands(workspace: Workspace, target: Target, planned: TestPlan) -> Re
     found, options, copy = Results(), planned.options, None
     packages = [name for wheel in target.wheels for name in wheel.packages]
     if options.test_editable:
-        copy = editable.install(workspace, target, options.test_environment)
+        copy = editable.install(workspace, target, options.test_environment, planned.sources)
         found.notes.append("The tests ran on an editable install. The wheel was only imported.")
     workspaces.link_project(workspace, packages)
     if options.test_coverage:
@@ -208,7 +222,9 @@ def run(environment: Environment, target: Target, planned: TestPlan, *, remember
         _install_as_a_user(environment, target, planned)
         extras, versions = options.test_extras, None
         if options.test_dependencies == "lowest":
-            versions = lowest.install(environment, target, extras, planned.project, planned.sources)
+            versions = lowest.install(
+                environment, target, planned.project, planned.as_a_user, extras, planned.sources
+            )
         installation.check_torch_kept(environment, torch)
         found = _load(workspace, target, options, remember=remember)
         optional = options.test_extras and _may_need_extras(found, target)

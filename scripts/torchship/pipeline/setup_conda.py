@@ -1,19 +1,22 @@
-"""The setup-conda and exec commands."""
+"""The setup-conda command."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
 from torchship import platforms
-from torchship.core import files, github, process, report
+from torchship.core import files, github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
 from torchship.environment import activation, create, environment_file, lock, prefix
-from torchship.environment.commands import ExecOptions, PrefixOptions, SetupOptions
+from torchship.environment.commands import PrefixOptions, SetupOptions
 from torchship.environment.lock import Lock
 from torchship.environment.spec import Spec, package_name
 from torchship.model.cell import Compiler, Platform
+from torchship.pytorch import pip_section
+from torchship.pytorch.commands import OFFICIAL_INDEX, TorchOptions
 
 
 def _spec(options: SetupOptions, platform: Platform, replay: Lock | None) -> Spec:
@@ -52,11 +55,18 @@ def setup_conda(options: SetupOptions) -> Outputs:
     spec = _spec(options, Platform.host(), replay)
     folder = _place(options.place, options.conda.environment_file, spec.platform)
     reused = create.is_current(spec, folder, replay)
+    # The pip section may need a companion of a torch that install-pytorch has put there.
+    index = os.environ.get("TORCHSHIP_TORCH_INDEX_URL") or OFFICIAL_INDEX
+    sources = TorchOptions(torch_index_url=index)
     with report.stage("Environment"):
         environment = create.ensure(spec, folder, replay)
+        with files.locked(str(environment.prefix)):
+            before = environment.installed()
+            # Also in a reused environment, since a folder or a branch may have changed.
+            pip_section.install(environment, spec, sources, spec.pip.folder)
     made = create.snapshot(environment)
     assert made is not None
-    if not reused:
+    if not reused or before != environment.installed():
         made.write(environment.lock_file)
     if lock_file and not replay:
         made.write(lock_file)
@@ -75,7 +85,3 @@ def setup_conda(options: SetupOptions) -> Outputs:
         "cache-key": files.fingerprint(spec.fingerprint, folder, replay and replay.fingerprint),
         "reused": reused,
     }
-
-
-def execute(options: ExecOptions) -> Outputs:
-    process.replace(options.command, prefix.find(options.place).variables())
