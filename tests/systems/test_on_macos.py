@@ -139,6 +139,13 @@ def test_a_build_fits_torch_is_repaired_and_goes_through_the_cache(tools, mac, m
         assert use == "0 of 1" and changed != content
         content = changed
 
+    write(mac.project, {"ops.c": f'{SOURCE}__asm__(".include \\"more.inc\\"");\n'})
+    for number in (1, 2):
+        write(mac.project, {"more.inc": f".data\n.long {number}\n"})
+        made = mac.build()
+        assert ".include" in made.cache_use.files[0].obstacle and made.wheel.read_bytes() != content
+        content = made.wheel.read_bytes()
+
 
 def test_with_no_xcode_the_error_says_what_to_install(mac):
     with pytest.raises(UserCommandError) as failure:

@@ -30,21 +30,31 @@ class _Made:
     files: dict[str, tuple[int, int]]
 
 
-def _products(project: Path) -> dict[str, tuple[int, int]]:
-    """Only what no person writes, since a person may well add a file while a build runs."""
+def states(folder: Path) -> dict[str, tuple[int, int]]:
+    """The size and time of each file, outside git's folder and environments."""
     found = {}
-    for parent, folders, names in os.walk(project):
-        here = Path(parent).relative_to(project)
+    for parent, folders, names in os.walk(folder):
+        here = Path(parent).relative_to(folder)
         if here.parts and {"conda-meta", "pyvenv.cfg"} & {*folders, *names}:
             folders.clear()
             continue
         folders[:] = [name for name in folders if name != ".git"]
-        is_output = any(map(here.is_relative_to, _OUTPUT_FOLDERS)) or here.suffix == ".egg-info"
         for name in names:
-            if is_output or name.endswith(_COMPILED):
+            with suppress(FileNotFoundError):
                 status = os.lstat(os.path.join(parent, name))
                 found[str(here / name)] = (status.st_size, status.st_mtime_ns)
     return found
+
+
+def _products(project: Path) -> dict[str, tuple[int, int]]:
+    """Only what no person writes, since a person may well add a file while a build runs."""
+
+    def is_product(name: str) -> bool:
+        folder = Path(name).parent
+        is_output = any(map(folder.is_relative_to, _OUTPUT_FOLDERS)) or folder.suffix == ".egg-info"
+        return is_output or name.endswith(_COMPILED)
+
+    return {name: state for name, state in states(project).items() if is_product(name)}
 
 
 def _remove_own(project: Path) -> None:

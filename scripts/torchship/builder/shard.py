@@ -6,10 +6,11 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from torchship.builder import balance, leftovers
+from torchship.builder import balance, empty_objects, leftovers
 from torchship.builder.diagnostics import Log
-from torchship.builder.session import Session
+from torchship.builder.session import NO_INSTALLER_CACHES, Session
 from torchship.core import report, threads
 from torchship.core.errors import TorchshipError, UserCommandError
 from torchship.model.shard import CompileShard
@@ -40,11 +41,23 @@ def _keeping_temporary_folders(session: Session) -> Iterator[None]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+@contextmanager
+def _removing_empty_objects(root: Path) -> Iterator[None]:
+    """They may have replaced earlier files, under any name, anywhere in the checkout."""
+    before = leftovers.states(root)
+    try:
+        yield
+    finally:
+        for name in dict(leftovers.states(root).items() - before.items()):
+            if (root / name).is_file() and empty_objects.is_in(root / name):
+                (root / name).unlink()
+
+
 def _survey(session: Session) -> list[PutOff]:
     """Run the project's build with empty objects, to learn what it compiles."""
     calls = session.compilers.calls
     # No installer may keep a wheel that was made of them.
-    session.export({**calls.survey_variables(), "PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"})
+    session.export({**calls.survey_variables(), **NO_INSTALLER_CACHES})
     try:
         session.compile().unlink()
     except UserCommandError as error:
@@ -88,6 +101,7 @@ def compile_share(session: Session, shard: CompileShard, seconds: Mapping[str, f
         if session.options.source.in_place:
             stack.callback(leftovers.clear, session.source.project)
             stack.enter_context(leftovers.recorded(session.source.project))
+            stack.enter_context(_removing_empty_objects(session.source.root))
         stack.enter_context(_keeping_temporary_folders(session))
         compiles: dict[str, list[PutOff]] = defaultdict(list)
         for each in _survey(session):

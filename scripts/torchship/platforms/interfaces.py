@@ -215,6 +215,7 @@ class Compiled:
 
     `seconds` is the CPU time of the compile that made the object, now or earlier. `tie` is the
     include that leads to Python's headers, and `obstacle` what kept it out of the cache.
+    `digest` is the object's hash, where it is known.
     """
 
     name: str
@@ -223,6 +224,7 @@ class Compiled:
     seconds: float = 0.0
     tie: str = ""
     obstacle: str = ""
+    digest: str = ""
 
 
 @dataclass(frozen=True)

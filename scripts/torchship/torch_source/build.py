@@ -109,6 +109,7 @@ def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[P
         platform=recipe.spec.platform,
         variant=recipe.variant,
         cached=True,
+        own_cache=recipe.compiler_cache,
         variables={**recipe.variables, **recipe.blas.prepare(environment)},
     )
     with (

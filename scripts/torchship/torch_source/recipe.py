@@ -64,7 +64,6 @@ class Recipe:
             **{name: str(int(kind == self.variant.kind)) for kind, name in _SWITCHES.items()},
             "BUILD_TEST": "0",
             "CMAKE_PREFIX_PATH": str(self.prefix),
-            "CCACHE_DIR": str(self.compiler_cache),
             "CCACHE_MAXSIZE": "4G",
         }
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from torchship.platforms.common.guest.compiling import hidden_inputs, survey
 from torchship.platforms.interfaces import CacheUse, Compiled, PutOff, Variables
-from torchship.platforms.linux.guest.compiling import survey
 
 _CPU_FLAG = re.compile(
     r"(?<![\w-])-m(?:(?:arch|cpu)=[\w.+-]+"
@@ -20,9 +20,9 @@ _CPU_FLAG = re.compile(
 _HITS = {"direct_cache_hit", "preprocessed_cache_hit"}
 _REMOTE_FAULTS = {"remote_storage_error", "remote_storage_timeout"}
 # ccache's counters that say what happened on the way, and not why it gave up.
-_ON_THE_WAY = re.compile(r"(local|remote)_storage_.*|.*cache_(hit|miss)|missing_cache_file")
+_ON_THE_WAY = re.compile(r"(local|remote)_storage_.*|.*cache_(hit|miss)|missing_cache_file|recache")
 _OBSTACLES = {
-    "unsupported_code_directive": "it has the assembler read a file, with .incbin",
+    "unsupported_code_directive": hidden_inputs.ASSEMBLER,
     "unsupported_compiler_option": "ccache does not support one of its flags",
     "unsupported_source_language": "ccache does not know its language",
     "could_not_use_precompiled_header": "it uses a precompiled header of the project's",
@@ -39,6 +39,7 @@ def _compiled(entry: Any, name: str) -> Compiled:
     return Compiled(
         name=name,
         object=entry["object"],
+        digest=entry["digest"],
         was_cached=is_hit or entry.get("assembled", False),
         seconds=entry.get("seconds", 0.0),
         tie=entry.get("tie", ""),

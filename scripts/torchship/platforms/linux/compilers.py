@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,12 +13,13 @@ from pathlib import Path
 from torchship.core import files, process
 from torchship.core.errors import BadInputError
 from torchship.model.cell import Compiler
+from torchship.platforms.common import wrapping
+from torchship.platforms.common.guest.compiling import ccache_variables
 from torchship.platforms.common.posix import write_script
 from torchship.platforms.interfaces import BuildSite
 from torchship.platforms.linux import linker
 from torchship.platforms.linux.calls import CallLog
 
-HERE = Path(__file__).parent
 # torch 2.14 needs C++20, and CUDA 12.4 takes no newer gcc.
 DEFAULT_COMPILER_VERSIONS = {"gcc": "13", "clang": "20"}
 _TOOLCHAIN_PACKAGES = (
@@ -45,23 +45,6 @@ _CONDA_INCLUDES = (
 )
 _SYSTEM_INCLUDES = ("/usr/include", "/usr/local/include")
 _C_FILE = re.compile(r"\.(c|cc|cpp|cxx|cu|h|hh|hpp|hxx|cuh|inl|inc|ipp)$")
-# Each would let ccache overlook a change, or put another program in the compiler's place.
-_UNSAFE_SETTINGS = (
-    "DEPEND",
-    "IGNOREHEADERS",
-    "HARDLINK",
-    "NOHASHDIR",
-    "NOCPP2",
-    "COMPILER",
-    "CC",
-    "PREFIX",
-    "PREFIX_CPP",
-    "IGNOREOPTIONS",
-)
-
-
-def _quoted(*words: object) -> str:
-    return shlex.join(map(str, words))
 
 
 def _python_headers(site: BuildSite) -> Path:
@@ -101,19 +84,17 @@ class Wrappers:
         self._folder = site.folder
         self._bin = site.folder / "bin"
         self._from_conda = compiler.family in ("gcc", "clang")
-        self._ccache = self._find("ccache")
-        self._cc = self._find(site.variables.get("CC") or "cc")
-        self._cxx = self._find(site.variables.get("CXX") or "c++")
+        self._ccache = self._find(["ccache"])
+        self._cc, self._cxx = (
+            self._find(wrapping.compiler_words(name, site.variables.get(name) or usual))
+            for name, usual in (("CC", "cc"), ("CXX", "c++"))
+        )
         self._plan = site.folder / "compiles" / "plan.json"
         self._wrappers: dict[str, Path] = {}
         self.calls = CallLog(self._plan.with_name("calls"))
         self.usable = bool(self._cc and self._cxx) and compiler.family != "none"
 
-    def _find(self, command: str) -> list[str]:
-        try:
-            words = [word for word in shlex.split(command) if word != "ccache" or word == command]
-        except ValueError as error:
-            raise BadInputError(f"{command!r}: {error}.", fix="Correct CC or CXX.") from error
+    def _find(self, words: list[str]) -> list[str]:
         found = shutil.which(words[0], path=self._site.variables["PATH"]) if words else None
         return [found, *words[1:]] if found else []
 
@@ -122,13 +103,7 @@ class Wrappers:
         return "clang" if self._cxx and "clang" in Path(self._cxx[0]).resolve().name else "gcc"
 
     def _guest(self, script: Path, module: str, argument: str) -> Path:
-        python = self._site.prefix / "bin" / "python"
-        start = (
-            "import sys; sys.path.append(sys.argv[1]); "
-            f"from compiling.{module} import main; main(*sys.argv[2:])"
-        )
-        line = _quoted(python, "-IBS", "-c", start, HERE / "guest", self._plan, argument)
-        return write_script(script, f'exec {line} "$@"')
+        return wrapping.write_wrapper(script, self._site.prefix, module, self._plan, argument)
 
     def wrap(self, tool: str, script: Path) -> Path:
         self._wrappers[tool] = script
@@ -141,14 +116,15 @@ class Wrappers:
             link.symlink_to(real)
         return {str(real): link for real, link in links.items()}
 
-    def _remote(self) -> dict[str, str]:
-        """Only ccache gets these variables. The build's own environment has no password."""
-        store = self._site.store
-        own = self._site.variables.get("CCACHE_REMOTE_STORAGE", "")
-        if not store.remotes:
-            return {}
+    def _settings(self) -> dict[str, str]:
+        """Only our ccache gets these variables. The build's own environment has no password."""
+        site, store = self._site, self._site.store
+        bases = [site.prefix, site.root] if self._from_conda else [site.prefix]
         return {
-            "CCACHE_REMOTE_STORAGE": " ".join([*store.remotes, own]),
+            "CCACHE_DIR": str(store.local),
+            "CCACHE_BASEDIR": os.pathsep.join(map(str, dict.fromkeys(bases))),
+            "CCACHE_TEMPDIR": str(self._folder / "tmp"),
+            "CCACHE_REMOTE_STORAGE": " ".join(store.remotes),
             **({"CCACHE_RESHARE": "1"} if store.exports_hits else {}),
         }
 
@@ -181,7 +157,7 @@ class Wrappers:
             "hooks": hooks,
             "scratch": scratch,
             "meeting": site.store.meeting,
-            "remote": self._remote(),
+            "settings": self._settings(),
             "started": scratch.stat().st_ctime,
             "searched": searched if self._from_conda else _SYSTEM_INCLUDES,
             "root": site.root,
@@ -219,26 +195,16 @@ class Wrappers:
         plain = [os.path.basename(path) for path, header in headers.items() if not header]
         # A precompiled header shapes the object, and belongs to one torch.
         salt = [nvcc.version if nvcc else "", self._site.torch if headers else ""]
-        identity = self._identity([salt, sorted(set(headers.values())), *plain])
-        bases = dict.fromkeys([self._site.prefix, self._site.root])
+        precompiled = [sorted(set(headers.values())), *plain]
+        identity = self._identity([wrapping.CACHE_GENERATION, salt, precompiled])
         self._write_plan(headers, identity, nvcc)
-        unsafe = {f"CCACHE_{name}" for name in _UNSAFE_SETTINGS}
         return {
-            **{name: value for name, value in self._site.variables.items() if name not in unsafe},
+            **ccache_variables.for_build(dict(self._site.variables)),
             "CC": str(self._bin / own[0]),
             "CXX": str(self._bin / own[1]),
             "PATH": f"{self._bin}{os.pathsep}{self._site.variables['PATH']}",
-            "CCACHE_DIR": str(self._site.store.local),
-            "CCACHE_BASEDIR": os.pathsep.join(map(str, bases))
-            if self._from_conda
-            else str(self._site.prefix),
-            "CCACHE_COMPILERCHECK": f"string:{identity}",
-            # Headers are put in place moments before the build, so their ctime is always new.
-            "CCACHE_SLOPPINESS": "include_file_ctime",
-            "CCACHE_TEMPDIR": str(self._folder / "tmp"),
             # torch would put a second ccache in front.
             "TORCH_NO_COMPILER_WRAPPER": "1",
-            "CCACHE_CONFIGPATH": os.devnull,
         }
 
     def warm_up(self, variables: Mapping[str, str]) -> None:

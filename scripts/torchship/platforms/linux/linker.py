@@ -9,8 +9,8 @@ from pathlib import Path
 
 from torchship.core import process, threads
 from torchship.core.errors import BadInputError
+from torchship.platforms.common.guest.compiling import survey
 from torchship.platforms.interfaces import BuildSite
-from torchship.platforms.linux.guest.compiling import survey
 
 HERE = Path(__file__).parent
 _COMPAT = "libtorchship_compat.a"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
 import shlex
@@ -16,19 +17,17 @@ from torchship.core.errors import BadInputError
 from torchship.model.cell import Variant
 from torchship.model.gpu import GpuArchitecture
 from torchship.platforms import extras
-from torchship.platforms.common import cuda, system_toolchain
+from torchship.platforms.common import cuda, system_toolchain, wrapping
+from torchship.platforms.common.guest.compiling import ccache_variables
 from torchship.platforms.common.other_torches import without_others
 from torchship.platforms.common.posix import write_script
 from torchship.platforms.common.system_toolchain import SystemToolchain, UnwatchedCalls
-from torchship.platforms.interfaces import BuildSite, CacheUse, Compilers, Variables
+from torchship.platforms.interfaces import BuildSite, CacheUse, Compiled, Compilers, Variables
 
 _TARGET = "MACOSX_DEPLOYMENT_TARGET"
 _ADVICE = "Install Apple's compiler with `xcode-select --install`."
-_KEPT_SETTINGS = ("CCACHE_DISABLE", "CCACHE_MAXSIZE")
 # Before this, torch's headers specialise a template in a way that newer libc++ forbids.
 _CLEAN_HEADERS_SINCE = (2, 8)
-# Both shape an object without being flags, and a build may change them for each call.
-_CACHE_KEY = f'export CCACHE_NAMESPACE="${_TARGET}:$SDKROOT"'
 
 
 @dataclass(frozen=True)
@@ -37,15 +36,25 @@ class _Counted(UnwatchedCalls):
 
     log: Path
 
+    @property
+    def not_cached(self) -> Path:
+        return self.log.with_name("not-cached")
+
     def cache_use(self) -> CacheUse:
         text = self.log.read_text(errors="replace") if self.log.exists() else ""
         calls = [each.splitlines() for each in re.split(r"(?m)^# ", text) if each]
         counters = [
             name for source, *own in calls if "/CMakeScratch/" not in source for name in own
         ]
+        noted = self.not_cached.read_text().splitlines() if self.not_cached.exists() else ()
+        others = [
+            Compiled(name=name, object=name, was_cached=False, obstacle=obstacle)
+            for name, obstacle in map(json.loads, noted)
+        ]
         return CacheUse(
             counters.count("preprocessed_cache_hit"),
-            counters.count("cache_miss"),
+            counters.count("cache_miss") + counters.count("recache") + len(others),
+            others,
             remote_failed="remote_storage_error" in counters,
         )
 
@@ -59,10 +68,7 @@ def _ask(variables: Variables, *argv: str) -> str:
 
 def _compiler(variables: Variables, name: str, usual: str) -> list[str]:
     if given := variables.get(name):
-        try:
-            program, *flags = [word for word in shlex.split(given) if word != "ccache"]
-        except ValueError as error:
-            raise BadInputError(f"{name} is {given!r}.", fix="Correct it, or unset it.") from error
+        program, *flags = wrapping.compiler_words(name, given) or [usual]
         found = shutil.which(program, path=variables.get("PATH"))
         return [found, *flags] if found else []
     return list(filter(None, [_ask(variables, "xcrun", "--sdk", "macosx", "--find", usual)]))
@@ -86,27 +92,28 @@ def _deployment_target(site: BuildSite) -> str:
     return str(oldest)
 
 
-def _with_cache(site: BuildSite, identity: str, log: Path) -> list[str]:
+def _with_cache(site: BuildSite, identity: str, calls: _Counted) -> list[str]:
     """The words that put ccache before a compiler. Only that call sees a remote's password."""
     if not (ccache := shutil.which("ccache", path=site.variables["PATH"])):
         report.notice("The compiler cache is off, as there is no ccache on PATH.")
         return []
     settings = {
-        "cache_dir": site.store.local,
-        "base_dir": site.prefix,
-        "compiler_check": f"string:{identity}",
+        "CCACHE_DIR": site.store.local,
+        "CCACHE_BASEDIR": site.prefix,
+        "CCACHE_COMPILERCHECK": f"string:{identity}",
         # Only the preprocessor notices a new header that hides an old one.
-        "direct_mode": "false",
-        "sloppiness": "include_file_ctime",
-        "stats_log": log,
-        "remote_storage": " ".join(site.store.remotes),
+        "CCACHE_NODIRECT": "1",
+        "CCACHE_PREFIX_CPP": "torchship-preprocess",
+        "CCACHE_STATSLOG": calls.log,
+        "CCACHE_REMOTE_STORAGE": " ".join(site.store.remotes),
     }
-    config = site.folder / "ccache.conf"
-    config.touch(0o600)
-    # ccache expands variables in its file.
-    lines = (f"{name} = {str(value).replace('$', '$$')}\n" for name, value in settings.items())
-    config.write_text("".join(lines))
-    return ["env", f"CCACHE_CONFIGPATH={config}", ccache]
+    hooks, path = site.folder / "hooks", site.folder / "plan.json"
+    plan = {"ccache": ccache, "settings": settings, "keys": [_TARGET, "SDKROOT"], "hooks": hooks}
+    path.touch(0o600)
+    path.write_text(json.dumps({**plan, "not_cached": calls.not_cached}, default=str))
+    for stage in ("preprocess", "call"):
+        wrapping.write_wrapper(hooks / f"torchship-{stage}", site.prefix, "cache_only", path, stage)
+    return [str(hooks / "torchship-call")]
 
 
 def _added(variables: Variables, name: str, value: object, separator: str) -> dict[str, str]:
@@ -140,21 +147,17 @@ class Xcode(SystemToolchain):
         real = {name: _compiler(variables, name, names[name]) for name in names if sdk}
         if not sdk or not all(real.values()):
             return system_toolchain.absent(variables, folders, _ADVICE)
-        variables = {
-            name: value
-            for name, value in {"SDKROOT": sdk, **variables}.items()
-            if not name.startswith("CCACHE_") or name in _KEPT_SETTINGS
-        }
+        variables = ccache_variables.for_build({"SDKROOT": sdk, **variables})
         flags = [f"-ffile-prefix-map={site.prefix}=/environment"]
         flags.append(f"-ffile-prefix-map={site.root}=/source")
         if cuda.numbers(site.torch) < _CLEAN_HEADERS_SINCE:
             flags += ["-Wno-unknown-warning-option", "-Wno-invalid-specialization"]
         versions = [_ask(variables, *each, "--version") for each in real.values()]
         calls = _Counted(site.folder / "ccache.log")
-        cached = _with_cache(site, files.fingerprint(versions), calls.log)
+        cached = _with_cache(site, files.fingerprint(versions, wrapping.CACHE_GENERATION), calls)
         for name, words in real.items():
             line = f'exec {shlex.join([*cached, *words, *flags])} "$@"'
-            variables[name] = str(write_script(site.folder / "bin" / names[name], _CACHE_KEY, line))
+            variables[name] = str(write_script(site.folder / "bin" / names[name], line))
         variables |= {
             _TARGET: _deployment_target(site),
             # Even a Python for two processors then builds for this one, which is all torch has.

@@ -7,6 +7,7 @@ import re
 import subprocess
 
 from . import arguments
+from .ccache_variables import LAUNCHERS
 from .plan import is_below, write
 
 TYPE_CHECKING = False
@@ -19,6 +20,10 @@ OWN_VARIABLE = "TORCHSHIP_OWN_COMPILE"
 # The only architectures that a compile is to make.
 PARTS_VARIABLE = "TORCHSHIP_COMPILE_PARTS"
 ALLOW_UNDEFINED = "-Wl,--unresolved-symbols=ignore-all"
+# Every empty object holds this, in a note, which no linker or strip drops.
+MARK = "an empty object of a torchship shard"
+_EMPTY = f'.section .note.torchship,"a",%note\n.balign 4\n.long 0,{len(MARK)},0\n.ascii "{MARK}"\n'
+_COMPILER = re.compile(r"(\S*/)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|nvcc)")
 _PROBE_PATH = re.compile(r"/(CMakeScratch|CMakeTmp|CompilerId\w+|meson-private)/|/conftest\.\w+$")
 _PROBE_SIZE = 4096
 
@@ -40,10 +45,24 @@ def is_probe(plan: Any, source: str, output: str) -> bool:
     return not is_below(path, plan["root"]) and _looks_like_probe(plan, path)
 
 
+def _has_launcher() -> bool:
+    """Whether a program that was given the compiler's command waits for it, as a cache does."""
+    process = os.getppid()
+    while process > 1 and os.getsid(process) == os.getsid(0):
+        with open(f"/proc/{process}/cmdline", errors="surrogateescape") as file:
+            program, *words = file.read().split("\0")
+        runs_compiler = "-c" in words and any(map(_COMPILER.fullmatch, words))
+        if runs_compiler or os.path.basename(program) in LAUNCHERS:
+            return True
+        with open(f"/proc/{process}/stat", errors="surrogateescape") as file:
+            process = int(file.read().rpartition(")")[2].split()[1])
+    return False
+
+
 def may_put_off(plan: Any, source: str, output: str) -> bool:
     """A probe must get a true answer, and an empty object must not outlast this build."""
     is_ours = is_below(os.path.abspath(output), plan["root"], plan["folder"])
-    if VARIABLE not in os.environ or not is_ours:
+    if VARIABLE not in os.environ or not is_ours or _has_launcher():
         return False
     return not is_probe(plan, source, output) and not _looks_like_probe(plan, source)
 
@@ -64,4 +83,5 @@ def put_off(plan: Any, call: Any, command: list[str], parts: list[str]) -> int:
     if target:
         with open(target, "w") as file:
             file.write(f"{call['output']}:\n")
-    return subprocess.call([*plan["tools"]["cc"], "-c", "-xc", os.devnull, "-o", call["output"]])
+    command = [*plan["tools"]["cc"], "-c", "-xassembler", "-", "-o", call["output"]]
+    return subprocess.run([*command, "-Wa,--noexecstack"], input=_EMPTY.encode()).returncode

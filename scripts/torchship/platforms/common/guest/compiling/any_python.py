@@ -51,8 +51,10 @@ def neutral(plan: Any, words: list[str]) -> list[str]:
 
     def linked(path: str) -> str:
         for real, link in plan["links"].items():
-            if is_below(path, real):
-                return f"{link}{path[len(real) :]}"
+            # The proof of a source distribution reaches packages through links of its own.
+            for each, base in ((path, real), (os.path.realpath(path), os.path.realpath(real))):
+                if os.path.isabs(path) and is_below(each, base):
+                    return f"{link}{each[len(base) :]}"
         return path
 
     for name in arguments.INCLUDE_VARIABLES:

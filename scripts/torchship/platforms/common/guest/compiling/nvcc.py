@@ -12,7 +12,7 @@ import tarfile
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from . import any_python, arguments, nvcc_steps, survey, turns
+from . import any_python, arguments, hidden_inputs, nvcc_steps, survey, turns
 from .nvcc_steps import Script, Step
 from .plan import exit_code, read, write
 
@@ -27,6 +27,10 @@ _PREPROCESSOR_FLAG = re.compile(r"-(?:[DUI]|isystem|include|ccbin)(.*)", re.DOTA
 
 class StepError(Exception):
     """Its arguments are the exit code and the output."""
+
+
+class HiddenInputError(Exception):
+    """Its text says why the file must not be cached."""
 
 
 class Compile:
@@ -72,22 +76,22 @@ class Compile:
         """What ccache is to take for the preprocessed file, and what ties it to Python."""
         digest = hashlib.sha256(self._commands([s for each in self.script.stages for s in each]))
         files: dict[bytes, None] = {}
-        tie, lines = "", []
+        tie = ""
         for step in self.script.preprocessing:
             sys.stderr.buffer.write(self._run(step))
             with open(step.output, "rb") as file:
                 text = b"\n" + file.read()
             files.update((path, None) for path, _ in any_python.LINE_MARKER.findall(text))
             tie = tie or any_python.tie(self.plan, text)
-            # ccache refuses to cache a file that the assembler reads.
-            lines += re.findall(rb'\.incbin ?\\?"', text)[:1]
+            if obstacle := hidden_inputs.in_text(text):
+                raise HiddenInputError(obstacle)
             text = self._portable(text)[1:]
             digest.update(text)
             with open(step.output, "wb") as file:
                 file.write(text)
         real = [path for path in files if os.path.isfile(any_python.marked_path(path))]
         write(f"{self.folder}/read.json", list(map(any_python.marked_path, real)))
-        lines += [b'# 1 "%s"' % path for path in real]
+        lines = [b'# 1 "%s"' % path for path in real]
         return b"\n".join([*lines, digest.hexdigest().encode(), b" " * 8]), tie
 
     def run_stage(self, number: int, archive: str) -> None:

@@ -10,7 +10,17 @@ import signal
 import subprocess
 import sys
 
-from . import any_python, arguments, header_names, miss, precompile, survey, turns
+from . import (
+    any_python,
+    arguments,
+    ccache_variables,
+    header_names,
+    hidden_inputs,
+    miss,
+    precompile,
+    survey,
+    turns,
+)
 from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, is_below, name_of, read, write
 
 TYPE_CHECKING = False
@@ -32,9 +42,7 @@ def _become(command: list[str]) -> NoReturn:
 
 def _run(command: list[str], variables: dict[str, str]) -> tuple[int, dict[str, Any]]:
     """The exit code, and the facts that `miss` told when the object was made."""
-    ran = subprocess.run(
-        command, env={**os.environ, **variables}, stderr=subprocess.PIPE, close_fds=False
-    )
+    ran = subprocess.run(command, env=variables, stderr=subprocess.PIPE, close_fds=False)
     messages, _, told = ran.stderr.partition(FACTS)
     facts, _, later = told.partition(b"\n")
     sys.stderr.buffer.write(messages + later)
@@ -76,7 +84,7 @@ def _through_ccache(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, A
         "CCACHE_PREFIX_CPP": "torchship-preprocess",
         "CCACHE_PREFIX": "torchship-compile",
         "PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), plan["hooks"]]),
-        **plan["remote"],
+        **plan["settings"],
         "CCACHE_COMPILERCHECK": f"string:{plan['identity']}{unwatched}",
         "CCACHE_STATSLOG": f"{folder}/statistics",
     }
@@ -96,7 +104,9 @@ def _through_ccache(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, A
     # ccache hashes this only for its shortcut, so a change costs no more than preprocessing.
     # No C or C++ compile reads it.
     variables["OBJCPLUS_INCLUDE_PATH"] = f"/{shortcut}"
-    code, facts = _run([*plan["ccache"], *command], variables)
+    code, facts = _run([*plan["ccache"], *command], ccache_variables.for_ccache(variables))
+    if os.path.exists(f"{folder}/{miss.OBSTACLE}"):
+        facts["obstacle"] = read(f"{folder}/{miss.OBSTACLE}")
     if os.path.exists(variables["CCACHE_STATSLOG"]):
         with open(variables["CCACHE_STATSLOG"]) as file:
             lines = file.readlines()
@@ -119,7 +129,7 @@ def _obstacle(plan: Any, tool: str, words: list[str], sources: list[str]) -> str
 
         for flag in filter(OWN_RUN_FLAG.fullmatch, words):
             return f"nvcc is given {flag}"
-    return ""
+    return hidden_inputs.in_command(words)
 
 
 def _compile(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, Any]]:
@@ -133,8 +143,8 @@ def _compile(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, Any]]:
         code, facts = _through_ccache(plan, call, folder)
         if tool != "nvcc" or code != miss.LEFT_TO_NVCC:
             return 0 if tool == "nvcc" and code == miss.ONLY_PARTS else code, facts
-        obstacle = "nvcc's steps could not be run one by one"
-    return _run(_plain(plan, tool, words, sources), {})[0], {"obstacle": obstacle}
+        obstacle = facts.get("obstacle") or "nvcc's steps could not be run one by one"
+    return _run(_plain(plan, tool, words, sources), dict(os.environ))[0], {"obstacle": obstacle}
 
 
 def _described(plan: Any, tool: str, words: list[str], sources: list[str]) -> dict[str, Any]:
@@ -155,11 +165,19 @@ def _parts(plan: Any, call: Any) -> list[str]:
     return script.parts if script else []
 
 
+def _digest(path: str) -> str:
+    if not os.path.isfile(path):
+        return ""
+    with open(path, "rb") as file:
+        return hashlib.sha256(file.read()).hexdigest()
+
+
 def _note(plan: Any, call: Any, code: int, facts: dict[str, Any]) -> None:
     entry = {
         **facts,
         "names": [name_of(plan, source) for source in call["sources"]],
         "object": call["object"],
+        "digest": _digest(call["output"]),
         "is_own": any(is_below(os.path.abspath(each), plan["root"]) for each in call["sources"]),
         "words": call["words"],
         "failed": bool(code),

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-from . import any_python, arguments, precompile, turns
+from . import any_python, arguments, hidden_inputs, precompile, turns
 from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, read, write
 
 TYPE_CHECKING = False
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # Exit codes: nvcc itself has to do this compile; some architectures were compiled, as asked.
 LEFT_TO_NVCC, ONLY_PARTS = 96, 97
 _KILLED = 128
+# The file in a call's folder that says why it was not cached.
+OBSTACLE = "obstacle.json"
 
 
 def _note_tie(call: Any, folder: str, tie: str) -> None:
@@ -24,6 +26,12 @@ def _note_tie(call: Any, folder: str, tie: str) -> None:
     if tie:
         # No other Python can use this object, so none need wait for it.
         turns.give_up(call["claim"])
+
+
+def _refuse(folder: str, obstacle: str) -> int:
+    """When preprocessing fails, ccache runs the compiler and keeps nothing."""
+    write(f"{folder}/{OBSTACLE}", obstacle)
+    return 1
 
 
 def _tell(folder: str, **more: object) -> None:
@@ -36,8 +44,10 @@ def _tell(folder: str, **more: object) -> None:
 def _host_compiler(plan: Any, call: Any, folder: str, stage: str, command: list[str]) -> int:
     if stage == "preprocess":
         ran = subprocess.run(command, stdout=subprocess.PIPE)
-        sys.stdout.buffer.write(ran.stdout)
         _note_tie(call, folder, any_python.tie(plan, ran.stdout))
+        if obstacle := hidden_inputs.in_text(ran.stdout):
+            return _refuse(folder, obstacle)
+        sys.stdout.buffer.write(ran.stdout)
         return exit_code(ran.returncode)
     code = subprocess.call(precompile.with_header(plan, command))
     _tell(folder)
@@ -61,6 +71,8 @@ def _nvcc(plan: Any, call: Any, folder: str, stage: str, command: list[str]) -> 
             is_whole = compiling.compile()
             _tell(folder, assembled=not compiling.made_device_code)
             return 0 if is_whole else ONLY_PARTS
+    except nvcc.HiddenInputError as error:
+        return _refuse(folder, str(error))
     except nvcc.StepError as error:
         code, output = error.args
         # A step that was killed would be killed again. Of any other failure, nvcc is the judge.

@@ -1,0 +1,34 @@
+"""What the compiler wrappers of Linux and macOS share."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+from torchship.core.errors import BadInputError
+from torchship.platforms.common.guest.compiling.ccache_variables import LAUNCHERS
+from torchship.platforms.common.posix import write_script
+
+# Part of every object's key. Raise it when stored objects may be wrong, so that none is used again.
+CACHE_GENERATION = 2
+_GUESTS = Path(__file__).parent / "guest"
+
+
+def compiler_words(name: str, command: str) -> list[str]:
+    """The command in the variable `name`, without a compiler cache in front."""
+    try:
+        return [word for word in shlex.split(command) if Path(word).name not in LAUNCHERS]
+    except ValueError as error:
+        raise BadInputError(
+            f"{name} is {command!r}: {error}.", fix="Correct it, or unset it."
+        ) from error
+
+
+def write_wrapper(script: Path, prefix: Path, module: str, *arguments: object) -> Path:
+    """A program that calls `main` of a module in guest/compiling, on the environment's Python."""
+    start = (
+        "import sys; sys.path.append(sys.argv[1]); "
+        f"from compiling.{module} import main; main(*sys.argv[2:])"
+    )
+    words = (prefix / "bin" / "python", "-IBS", "-c", start, _GUESTS, *arguments)
+    return write_script(script, f'exec {shlex.join(map(str, words))} "$@"')
