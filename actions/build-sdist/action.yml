@@ -135,7 +135,8 @@ inputs:
   submodules:
     description: 'Fetch git submodules that are not checked out. Default: `true`.'
   include-ignored:
-    description: Globs of files that git ignores and the build needs.
+    description: Globs of files that git ignores and the build needs, or that git does not track and the
+      source distribution may hold.
   in-place:
     description: 'Build in the checkout itself, not in a copy. Default: `false`.'
   jobs:

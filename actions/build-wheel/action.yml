@@ -38,7 +38,8 @@ inputs:
   submodules:
     description: 'Fetch git submodules that are not checked out. Default: `true`.'
   include-ignored:
-    description: Globs of files that git ignores and the build needs.
+    description: Globs of files that git ignores and the build needs, or that git does not track and the
+      source distribution may hold.
   in-place:
     description: 'Build in the checkout itself, not in a copy. Default: `false`.'
   jobs:
@@ -82,6 +83,9 @@ inputs:
   manylinux:
     description: 'The oldest Linux that the wheel must run on, such as `2.28`. Default: `2.28`, with only
       a warning if libstdc++ needs a newer one.'
+  torch-index-url:
+    description: 'The official index or a mirror, laid out as `URL/[nightly/|test/]<variant>/`. Default:
+      `https://download.pytorch.org/whl`.'
   package-version:
     description: 'The wheel''s version. Default: the project''s own.'
   local-label:
@@ -155,6 +159,7 @@ runs:
       TORCHSHIP_INPUT_REQUIRE_DEVICE_CODE: ${{ inputs.require-device-code }}
       TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
       TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
+      TORCHSHIP_INPUT_TORCH_INDEX_URL: ${{ inputs.torch-index-url }}
       TORCHSHIP_INPUT_PACKAGE_VERSION: ${{ inputs.package-version }}
       TORCHSHIP_INPUT_LOCAL_LABEL: ${{ inputs.local-label }}
       TORCHSHIP_INPUT_DISTRIBUTION_NAME: ${{ inputs.distribution-name }}

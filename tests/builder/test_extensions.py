@@ -67,8 +67,9 @@ def test_a_setup_that_uses_its_files_at_once_builds(build, project, setup):
 def test_the_switch_forces_the_hook_and_turns_it_off(build, project):
     forced = build(project(WRAPS_THE_OBJECT), "--parallel-extensions=always", expect=1)
     assert "parallel-extensions = never" in forced.stderr
-    untouched = "assert 'torchship' not in build_ext.build_extension.__module__\nrun([GOOD])"
-    assert build(project(untouched), "--parallel-extensions=never").call() == 42
+    for mode in ("auto", "never"):
+        built = build(project("run([GOOD])"), f"--parallel-extensions={mode}", "--verbose")
+        assert built.call() == 42 and ("[1/2]" in built.result.stderr) == (mode == "auto")
 
 
 def test_the_users_sitecustomize_runs_and_the_hook_is_gone_afterwards(build, project, gcc):

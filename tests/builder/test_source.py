@@ -126,3 +126,15 @@ def test_a_byte_order_mark_is_dropped_unseen_by_git_or_refused(checkout, tmp_pat
     assert shell(source.root, QUESTIONS) == shell(checkout, QUESTIONS)
     with pytest.raises(BadInputError, match="byte order mark"):
         sources.drop_byte_order_mark(sources.prepare(checkout, None), checkout / "pyproject.toml")
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_folder_is_left_out_for_what_it_holds_and_never_for_its_name(checkout, tmp_path, in_git):
+    kept = ["build/lib/helper.py", "build/x.txt", "dist/a.txt", "wheelhouse/vendored.whl"]
+    dropped = ["out/CMakeCache.txt", "out/a.o", "env/pyvenv.cfg", "inner/build/lib/old.py"]
+    dropped.append("inner/build/bdist.linux-x86_64/old")
+    projects.write(checkout, dict.fromkeys([*kept, *dropped], ""))
+    if not in_git:
+        shell(checkout, "rm -rf .git")
+    copy = sources.prepare(checkout, tmp_path / "copy").root
+    assert [name for name in (*kept, *dropped) if (copy / name).exists()] == kept

@@ -14,6 +14,8 @@ import requests
 from support import s3, servers
 from support.servers import Reply
 from torchship.builder import remote_cache
+from torchship.builder.commands import ObjectOptions
+from torchship.core.errors import RefusedError
 from torchship.core.url import Url
 
 pytestmark = pytest.mark.xdist_group("compiling")
@@ -61,8 +63,7 @@ def build(wheels, new_project, tmp_path):
     project = new_project([1])
 
     def run(url, **variables):
-        shutil.rmtree(tmp_path / "local", ignore_errors=True)
-        flags = [f"--environment=CCACHE_DIR={tmp_path}/local", "--no-test", "--verbose"]
+        flags = ["--environment=CCACHE_REMOTE_ONLY=1", "--no-test", "--verbose"]
         flags.append("--pre-script=! env | grep -e for-the-cach[e]")
         env = {"TORCHSHIP_COMPILER_CACHE_URL": url, **variables}
         result = wheels(project, *flags, cached=True, env=env)
@@ -89,6 +90,11 @@ def test_the_build_goes_on_without_a_server_or_with_a_wrong_password(build, redi
     assert build(servers.unreachable_url()) == (2, True)
     assert build(servers.unreachable_url().replace("http", "redis")) == (2, True)
     assert build(redis, TORCHSHIP_COMPILER_CACHE_PASSWORD="another-password") == (2, True)
+
+
+def test_a_password_is_not_sent_over_plain_http_to_another_machine():
+    with pytest.raises(RefusedError, match="over plain HTTP"):
+        ObjectOptions(compiler_cache_url="http://cache.invalid", compiler_cache_password=PASSWORD)
 
 
 def test_the_relay_lets_nothing_else_through_and_asks_a_failed_server_once(serve, capsys):

@@ -1,4 +1,4 @@
-"""Runs the project's PEP 517 backend in the environment as it is, never in an isolated one."""
+"""Runs the project's PEP 517 backend, and installs what it asks for beside torch."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from torchship.builder import source as sources
+from torchship.builder.isolated import Isolated
 from torchship.builder.source import Source
 from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
@@ -27,7 +28,7 @@ from torchship.project.facts import Project
 from torchship.project.folder import unpacked
 from torchship.pytorch import beside
 from torchship.pytorch.beside import Request
-from torchship.pytorch.commands import OFFICIAL_INDEX, TorchOptions
+from torchship.pytorch.commands import TorchOptions
 from torchship.wheelfile.headers import Headers
 
 if TYPE_CHECKING:
@@ -89,17 +90,15 @@ class Backend:
         environment: Environment,
         platform: Platform,
         run: Run,
-        entries: Sequence[str] = (),
-        variables: Mapping[str, str] | None = None,
-        torches: TorchOptions | None = None,
+        entries: Sequence[str],
+        variables: Mapping[str, str],
+        torches: TorchOptions,
     ) -> None:
-        # build-wheel has no options for finding torch, and a requirement may need a companion.
-        index = os.environ.get("TORCHSHIP_TORCH_INDEX_URL") or OFFICIAL_INDEX
-        self._torches = torches or TorchOptions(torch_index_url=index)
+        self._torches, self._asked = torches, set[str]()
         self._source, self._environment, self._run_logged = source, environment, run
         self._platform, self._settings = platform, config_settings(entries)
         self._project = Project(source.project)
-        self._given = {n: v for n, v in (variables or {}).items() if n.startswith(("PIP_", "UV_"))}
+        self._given = {n: v for n, v in variables.items() if n.startswith(("PIP_", "UV_"))}
         sources.drop_byte_order_mark(source, source.project / "pyproject.toml")
 
     def _installer_variables(self) -> dict[str, str]:
@@ -125,15 +124,14 @@ class Backend:
         self._run_logged("The build", cmd, extra_environ or {})
 
     @contextmanager
-    def _builder(self) -> Iterator[build.ProjectBuilder]:
+    def _builder(self, isolated: Isolated | None = None) -> Iterator[build.ProjectBuilder]:
         import build
 
+        python = (isolated.environment if isolated else self._environment).python
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                yield build.ProjectBuilder(
-                    self._source.project, str(self._environment.python), self._run
-                )
+                yield build.ProjectBuilder(self._source.project, str(python), self._run)
         except build.BuildBackendException as error:
             if isinstance(error.exception, TorchshipError):
                 raise error.exception from None
@@ -164,13 +162,16 @@ class Backend:
         request = Request(lines=lines, files=requirement_files)
         self._install_beside_torch(request, "Installing the build requirements")
 
+    @property
+    def declared(self) -> list[str]:
+        """The requirements in [build-system], or those that pip takes in their place."""
+        with self._builder() as builder:
+            return sorted(builder.build_system_requires)
+
     def install_declared(self, extra: Sequence[str] = (), extra_files: Sequence[Path] = ()) -> None:
         setup_py = self._project.texts.get("setup.py", "")
         imported = re.findall(r"^(?:from|import)\s+(\w+)", setup_py, re.MULTILINE)
-        declared: list[str] = []
-        if setup_py or self._project.pyproject:
-            with self._builder() as builder:
-                declared = sorted(builder.build_system_requires)
+        declared = self.declared if setup_py or self._project.pyproject else []
         undeclared = [_UNDECLARED[name] for name in imported if name in _UNDECLARED]
         self._install([*declared, *undeclared], extra_files)
         request = Request(lines={"build-requirements": extra})
@@ -179,16 +180,22 @@ class Backend:
     def _install_dynamic(
         self, builder: build.ProjectBuilder, kind: Literal["wheel", "sdist"] = "wheel"
     ) -> None:
-        setup = "".join(self._project.texts.get(name, "") for name in ("setup.py", "setup.cfg"))
-        # Asking setuptools runs setup.py, and so imports torch, one more time.
-        if self._project.backend != "setuptools" or "setup_requires" in setup:
+        if kind not in self._asked:
             self._install(sorted(builder.get_requires_for_build(kind, self._settings)))
+            self._asked.add(kind)
 
     def build(self, output: Path) -> None:
         with self._builder() as builder:
             self._install_dynamic(builder)
             self.mark_requirements_installed()
             builder.build("wheel", output, self._settings)
+
+    def build_isolated(self, isolated: Isolated, output: Path) -> Path:
+        with self._builder(isolated) as builder:
+            asked = sorted(builder.get_requires_for_build("wheel", self._settings))
+            self._install(asked)
+            isolated.add(asked)
+            return Path(builder.build("wheel", output, self._settings))
 
     def build_sdist(self, output: Path) -> Path:
         with self._builder() as builder:

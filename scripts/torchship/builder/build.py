@@ -11,12 +11,13 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from torchship.builder import architectures, compile_report, extensions, torchless
+from torchship.builder import architectures, compile_report, empty_objects, extensions, torchless
 from torchship.builder import session as sessions
 from torchship.builder.commands import BuildOptions, BuildWheelOptions
 from torchship.builder.session import VERSION_VARIABLES, Aim, Session
 from torchship.builder.torchless import Absent
 from torchship.core import files, github, report, untracked
+from torchship.core.errors import UserCommandError
 from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
@@ -158,6 +159,19 @@ def _compile(session: Session, order: Order, absent: Absent | None) -> Path:
     return raw
 
 
+def _after_post_script(session: Session, wheel: Path) -> Path:
+    """The wheel, which the post-script may have renamed."""
+    session.script("post-script", session.options.post_script, TORCHSHIP_WHEEL=str(wheel))
+    left = [wheel] if wheel.is_file() else sorted(wheel.parent.glob("*.whl"))
+    if len(left) != 1:
+        raise UserCommandError(
+            f"The post-script left {report.counted(len(left), 'wheel')} in place of {wheel.name}.",
+            details=[path.name for path in left],
+            fix="Have the post-script leave one wheel in the folder of $TORCHSHIP_WHEEL.",
+        )
+    return left[0]
+
+
 def _finish(
     session: Session, raw: Path, torch: InstalledTorch, order: Order, absent: Absent | None
 ) -> Path:
@@ -190,7 +204,8 @@ def _finish(
         timestamp=session.source.timestamp,
         claimed_pure="pure" in order.claim,
     )
-    session.script("post-script", options.post_script, TORCHSHIP_WHEEL=str(wheel))
+    empty_objects.refuse(wheel)
+    wheel = _after_post_script(session, wheel)
     claim = order.claim
     checks = options.finish.checks
     expected = audit.Expectations.of(
@@ -216,8 +231,8 @@ def _sdist(session: Session, stack: ExitStack, raw: Path, built: Built, order: O
     with Wheel(built.wheel) as wheel:
         name = wheel.metadata.get("Name")
     version, options = Version(built.version).public, session.options
-    compiled = built.cache_use.hits + built.cache_use.misses
-    model = sdist.Model(name, version, built.torch.minor, sdist_check.contents(raw), compiled)
+    checkout = sdist_check.Reference(sdist_check.contents(raw), built.cache_use)
+    model = sdist.Model(name, version, built.torch.minor, checkout)
     if options.source.in_place:
         # The checkout itself cannot make way for the source distribution.
         stack.close()
@@ -288,7 +303,7 @@ def build_wheel(options: BuildWheelOptions) -> Outputs:
     cached = Occasion.of(github.event()).use_caches
     names = (options.distribution_name, options.package_version, options.local_label)
     with unpacked(options.paths.directory) as project:
-        order = Order(project, platform, cached, (output,), *names)
+        order = Order(project, platform, cached, (output,), *names, sources=options.sources)
         environment = prefix.find(options.place)
         architectures.check(project, installed.inspect(environment).torch, options.build)
         built = build(environment, options.build, order, output)

@@ -10,9 +10,10 @@ from typing import Literal
 
 from torchship.core.errors import BadInputError
 from torchship.core.options import Command, Options, group, option
-from torchship.core.url import Url
+from torchship.core.url import Url, require_safe_transport
 from torchship.core.values import Split
 from torchship.environment.commands import PrefixOptions
+from torchship.pytorch.commands import TorchOptions
 from torchship.wheelfile.options import FinishOptions
 
 _CACHE_SCHEMES = ("https", "http", "redis", "redis+unix", "file")
@@ -27,7 +28,8 @@ class SourceOptions(Options):
     submodules: bool = option(True, help="Fetch git submodules that are not checked out.")
     include_ignored: tuple[str, ...] = option(
         (),
-        help="Globs of files that git ignores and the build needs.",
+        help="Globs of files that git ignores and the build needs, or that git does not track and "
+        "the source distribution may hold.",
         split=Split.COMMAS,
         metavar="GLOB",
     )
@@ -112,6 +114,8 @@ class ObjectOptions(Options):
             )
         if url and url.is_web:
             Url.web(url.private, "compiler-cache-url")
+            has_secret = bool(self.compiler_cache_password)
+            require_safe_transport(url.private, "compiler-cache-url", has_secret=has_secret)
         if not all(map(_CACHE_ATTRIBUTE.fullmatch, attributes)):
             raise BadInputError(
                 "Only `@layout=flat`, `@layout=bazel` and `read-only` may follow the address in "
@@ -220,6 +224,8 @@ class BuildWheelOptions(Options):
     paths: ProjectPaths = group(ProjectPaths)
     place: PrefixOptions = group(PrefixOptions)
     build: BuildOptions = group(BuildOptions)
+    # A build requirement may need a companion.
+    sources: TorchOptions = group(TorchOptions, only=("torch_index_url",))
     package_version: str = option("", help="The wheel's version.", default_text="the project's own")
     local_label: str = option("", help="The part of the version after `+`, such as `cu130`.")
     distribution_name: str = option("", help="The wheel's name.", default_text="the project's own")

@@ -1,13 +1,11 @@
-"""Makes the source distribution that goes with a wheel, in the session that built the wheel.
-
-The sources take turns at one path, so the wheel that proves them comes from the compiler cache.
-"""
+"""Makes the source distribution that goes with a wheel, in the session that built the wheel."""
 
 from __future__ import annotations
 
-import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
@@ -15,22 +13,21 @@ from packaging.version import Version
 
 from torchship.builder import sdist_archive, sdist_check, sdist_stamp
 from torchship.builder.session import VERSION_VARIABLES, Session
-from torchship.core import report
-from torchship.core.errors import RefusedError, UserCommandError
-from torchship.environment.prefix import project_of
+from torchship.builder.source import Source
+from torchship.core import files, report
+from torchship.core.errors import BadInputError, RefusedError, UserCommandError
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
 
 
 @dataclass(frozen=True)
 class Model:
-    """The wheel of the checkout. `contents` are those that the backend gave it."""
+    """The wheel of the checkout."""
 
     name: str
     version: str
     torch_minor: str
-    contents: dict[str, bytes]
-    compiled_files: int
+    built: sdist_check.Reference
 
 
 def keep_sources(session: Session) -> None:
@@ -41,7 +38,7 @@ def keep_sources(session: Session) -> None:
 
 def _put_in_place(session: Session, archive: Path) -> None:
     """Nothing else of the checkout stays, not even its history."""
-    shutil.rmtree(session.source.root)
+    files.remove_tree(session.source.root)
     session.source.project.parent.mkdir(parents=True, exist_ok=True)
     with unpacked(archive) as folder:
         shutil.move(folder, session.source.project)
@@ -83,36 +80,53 @@ def _stamp(session: Session, model: Model, made: Path) -> Path:
     return archive
 
 
-def _warn_of_isolation(project: Project, name: str) -> None:
-    imports = re.search(r"(?m)^(?:import|from) torch\b", project.texts.get("setup.py", ""))
-    if imports and "torch" not in map(project_of, project.build_requirements):
-        report.warning(
-            f"setup.py imports torch, and build-system.requires does not name it. So pip builds "
-            f"{name} only with --no-build-isolation."
+def _drop_untracked(source: Source) -> list[Path]:
+    """Remove and return the files that git does not track, unless the pre-script wrote them."""
+
+    def is_as_copied(name: Path) -> bool:
+        with suppress(FileNotFoundError):
+            ours, theirs = ((each / name).lstat() for each in (source.root, source.original))
+            return ours.st_mtime_ns == theirs.st_mtime_ns
+        return True
+
+    dropped = list(filter(is_as_copied, source.untracked))
+    for name in dropped:
+        (source.root / name).unlink(missing_ok=True)
+    if not Project(source.project).is_buildable:
+        raise BadInputError(
+            "git does not track the project, so its source distribution would be empty.",
+            fix="Add its files with `git add`.",
         )
+    return dropped
 
 
 def make(session: Session, model: Model) -> Path:
     """Follows `keep_sources`, and uses up the session's sources."""
     root, project = session.source.root, session.source.project
-    shutil.rmtree(root)
+    files.remove_tree(root)
     (session.folder / "unbuilt").rename(root)
     checkout, within = sdist_archive.members(root), project.relative_to(root)
+    untracked = _drop_untracked(session.source)
     # Projects turn PYTORCH_VERSION into a pin.
     variables = {
         **dict.fromkeys(VERSION_VARIABLES, model.version),
         "PYTORCH_VERSION": None,
     }
-    with session.changed(variables):
-        made = session.backend.build_sdist(session.folder / "raw-sdist")
+    left_out = sdist_check.LeftOut(untracked, untracked)
+    try:
+        with session.changed(variables):
+            made = session.backend.build_sdist(session.folder / "raw-sdist")
+    except UserCommandError as error:
+        if left_out.named_in(error):
+            raise sdist_check.refusal(error, left_out) from error
+        raise
     with unpacked(made) as folder:
         shipped = {within / path for path in sdist_archive.members(folder)}
-    left_out = [path for path in checkout if path not in shipped]
+    left_out = sdist_check.LeftOut([path for path in checkout if path not in shipped], untracked)
     try:
         archive = _stamp(session, model, made)
-        _put_in_place(session, archive)
-        _warn_of_isolation(Project(project), archive.name)
-        sdist_check.compare(session, archive.name, model.contents, model.compiled_files, left_out)
+        unpack = partial(_put_in_place, session, archive)
+        sdist_check.prove(session, archive.name, unpack, model.built, left_out)
     except UserCommandError as error:
         raise sdist_check.refusal(error, left_out) from error
     return archive

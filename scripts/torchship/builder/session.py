@@ -37,13 +37,16 @@ VERSION_VARIABLES = (
     *("BUILD_VERSION", "SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION"),
     *("POETRY_DYNAMIC_VERSIONING_BYPASS", "UV_DYNAMIC_VERSIONING_BYPASS"),
 )
+# A pip or uv that the build runs would keep a wheel for the next cell, whose torch is another.
+NO_INSTALLER_CACHES = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Aim:
     """What a build is for. `torch` tells one torch from another, and `skipped` is not copied.
 
-    `together` is the folder of the builds of this run that may share objects.
+    `together` is the folder of the builds of this run that may share objects. `own_cache` takes
+    the place of the compiler cache that all projects share.
     """
 
     platform: Platform
@@ -54,6 +57,7 @@ class Aim:
     variables: Mapping[str, str] = field(default_factory=dict)
     skipped: Sequence[Path] = ()
     together: Path | None = None
+    own_cache: Path | None = None
     shard: CompileShard | None = None
     sources: TorchOptions | None = None
 
@@ -125,7 +129,7 @@ class Session:
             self._run,
             settings,
             variables,
-            self.aim.sources,
+            self.aim.sources or TorchOptions(),
         )
 
     def _site(self, store: ObjectStore) -> BuildSite:
@@ -174,6 +178,8 @@ class Session:
             "SOURCE_DATE_EPOCH": str(self.source.timestamp),
             "PYTHONHASHSEED": "0",
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.folder / "tmp")),
+            **NO_INSTALLER_CACHES,
+            "TORCH_EXTENSIONS_DIR": str(self.folder / "torch-extensions"),
             "GIT_CEILING_DIRECTORIES": str(self.folder),
             "TORCHSHIP_BUILDING": "1",
             "TORCHSHIP_PROJECT": str(self.source.project),
@@ -190,6 +196,10 @@ class Session:
     def jobs(self) -> int:
         count = self._variables.get("MAX_JOBS", "")
         return max(1, int(count)) if count.isdecimal() else 1
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        return self._variables
 
     def export(self, variables: Mapping[str, str]) -> None:
         """Give these to whatever runs from now on."""
@@ -326,4 +336,5 @@ def opened(
                 options.objects, aim.together or folder, cached=aim.cached, shard=aim.shard
             )
         )
+        store = replace(store, local=aim.own_cache or store.local)
         yield Session(environment, options, aim, source, folder, hook, store)

@@ -1,4 +1,4 @@
-"""Has setuptools compile the files of all extensions at once, by a hook in the build's Python."""
+"""A hook in the build's Python that notes setuptools' extensions, and compiles them at once."""
 
 from __future__ import annotations
 
@@ -42,14 +42,13 @@ class Hook:
     def installed(self, site_packages: Path) -> Iterator[None]:
         """A .pth file shadows nobody's sitecustomize, and is inert outside this build."""
         starter = site_packages / "torchship-build.pth"
-        if self.mode != "never":
-            self.folder.mkdir()
-            for name in _GUESTS:
-                shutil.copyfile(Path(__file__).parent / "guest" / name, self.folder / name)
-            starter.write_text(
-                f"import os, sys; {NOTES_VARIABLE!r} in os.environ and (sys.path.append("
-                f"{os.fspath(self.folder)!a}), __import__('torchship_build_hook').start())\n"
-            )
+        self.folder.mkdir()
+        for name in _GUESTS:
+            shutil.copyfile(Path(__file__).parent / "guest" / name, self.folder / name)
+        starter.write_text(
+            f"import os, sys; {NOTES_VARIABLE!r} in os.environ and (sys.path.append("
+            f"{os.fspath(self.folder)!a}), __import__('torchship_build_hook').start())\n"
+        )
         try:
             yield
         finally:

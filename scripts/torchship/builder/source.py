@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,13 +19,19 @@ from torchship.project.folder import PROJECT_FILES
 
 # A zip file cannot hold a date before 1980.
 EARLIEST_TIMESTAMP = 315532800 + 86400
-_LEFTOVERS = ("__pycache__", ".git", ".tox", ".nox", ".eggs")
-_OUTPUT_FOLDERS = ("build", "dist", "wheelhouse", "_skbuild")
+# Tools reserve these names for themselves.
+_OF_TOOLS = ("__pycache__", ".git", ".tox", ".nox", ".eggs", "_skbuild")
+_SIGNS_OF_OUTPUT = ("conda-meta", "pyvenv.cfg", "CMakeCache.txt", "meson-private")
+_OF_SETUPTOOLS = re.compile(r"(lib|temp|bdist)\.(linux|macosx|win)[-\d].*|scripts-3\.\d+t?")
+_DISTRIBUTIONS = (".whl", ".tar.gz", ".files.tar")
 
 
 @dataclass(frozen=True)
 class Source:
-    """`root` is the repository, `project` the folder to build, `original` the user's `root`."""
+    """`root` is the repository, `project` the folder to build, `original` the user's `root`.
+
+    `untracked` are the files that git does not track and the user did not name, by paths in `root`.
+    """
 
     root: Path
     project: Path
@@ -32,30 +39,34 @@ class Source:
     commit: str
     timestamp: int
     dirty: bool = False
+    untracked: Sequence[Path] = ()
 
 
-def _is_environment(folder: Path) -> bool:
-    return (folder / "conda-meta").is_dir() or (folder / "pyvenv.cfg").is_file()
+def _is_output(folder: Path, skipped: Sequence[Path]) -> bool:
+    """Whether it is an environment, or what an earlier build left and a new one would trip over."""
+    if folder in skipped or folder.name in _OF_TOOLS:
+        return True
+    if any(os.path.exists(folder / sign) for sign in _SIGNS_OF_OUTPUT):
+        return not any(os.path.exists(folder / name) for name in (*PROJECT_FILES, "CMakeLists.txt"))
+    return folder.parent.name == "build" and _is_of_setuptools(folder)
+
+
+def _is_of_setuptools(folder: Path) -> bool:
+    """A person may keep sources in build/lib too, but no copy of the project's own packages."""
+    if folder.name != "lib":
+        return bool(_OF_SETUPTOOLS.fullmatch(folder.name))
+    project, beside = folder.parent.parent, os.listdir(folder.parent)
+    originals = (base / name for name in os.listdir(folder) for base in (project, project / "src"))
+    return any(map(_OF_SETUPTOOLS.fullmatch, beside)) or any(map(os.path.exists, originals))
 
 
 def _walk(root: Path, skipped: Sequence[Path]) -> Iterator[Path]:
-    """Without git to ask, leave out what earlier builds are known to leave."""
+    """The files of a folder that git knows nothing of."""
     for parent, folders, names in os.walk(root):
         here = Path(parent)
-        beside_project = any(name in names for name in PROJECT_FILES)
-        entered = []
-        for name in folders:
-            path = here / name
-            output = beside_project and name in _OUTPUT_FOLDERS
-            # An unpacked source distribution holds no build output.
-            stale = output and not (here / "PKG-INFO").exists()
-            stale = stale or (output and any(path.glob("lib*/")))
-            if path.is_symlink():
-                names.append(name)
-            elif not (name in _LEFTOVERS or stale or path in skipped or _is_environment(path)):
-                entered.append(name)
-        folders[:] = entered
-        yield from ((here / name).relative_to(root) for name in names)
+        links = [name for name in folders if (here / name).is_symlink()]
+        folders[:] = [n for n in folders if n not in links and not _is_output(here / n, skipped)]
+        yield from ((here / name).relative_to(root) for name in (*names, *links))
 
 
 def _ask_for_paths(root: Path, *arguments: str) -> list[Path]:
@@ -65,12 +76,7 @@ def _ask_for_paths(root: Path, *arguments: str) -> list[Path]:
 def _untracked(root: Path, skipped: Sequence[Path]) -> list[Path]:
     untracked = _ask_for_paths(root, "ls-files", "-z", "--others", "--exclude-standard")
     folders = {root / parent for path in untracked for parent in path.parents[:-1]}
-    unwanted = {f for f in folders if f in skipped or f.name in _LEFTOVERS or _is_environment(f)}
-    unwanted |= {
-        f
-        for f in folders
-        if f.name in _OUTPUT_FOLDERS and any((f.parent / name).exists() for name in PROJECT_FILES)
-    }
+    unwanted = {folder for folder in folders if _is_output(folder, skipped)}
     return [path for path in untracked if unwanted.isdisjoint((root / path).parents)]
 
 
@@ -104,10 +110,12 @@ class _Listing:
         self.repositories[root] = empty
 
     def is_dirty(self) -> bool:
-        """A lock that an earlier build wrote is no source."""
+        """A lock or a distribution that an earlier build wrote is no source."""
         status = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
         return any(history.ask(root, *status) for root in self.repositories) or not all(
-            path.suffix == ".json" and stored.recall(Lock, path) for path in self.untracked
+            (path.parent.name in ("dist", "wheelhouse") and path.name.endswith(_DISTRIBUTIONS))
+            or (path.suffix == ".json" and stored.recall(Lock, path))
+            for path in self.untracked
         )
 
 
@@ -211,7 +219,15 @@ def prepare(
         return Source(root, project, root, commit, timestamp, dirty)
     if not checkout:
         listing.files += (root / name for name in _walk(root, skipped))
-    listing.files += (path for glob in include_ignored for path in matching(project, glob))
+    named = {path: None for glob in include_ignored for path in matching(project, glob)}
+    listing.files += named
+    # git lists a repository that lies inside another as one entry.
+    loose = {*listing.untracked}
+    untracked = [
+        path.relative_to(root)
+        for path in listing.files
+        if loose and path not in named and not loose.isdisjoint((path, *path.parents))
+    ]
     copy = _place(root, listing.files, copy)
     for path in dict.fromkeys(listing.files):
         if not os.path.lexists(target := copy / path.relative_to(root)):
@@ -225,7 +241,7 @@ def prepare(
             fetch_submodules(there, empty)
     inside = copy / project.relative_to(root)
     inside.mkdir(parents=True, exist_ok=True)
-    return Source(copy, inside, root, commit, timestamp, dirty)
+    return Source(copy, inside, root, commit, timestamp, dirty, untracked)
 
 
 def matching(folder: Path, glob: str) -> list[Path]:

@@ -202,11 +202,12 @@ def is_safe(command: Any) -> bool:
 
 
 def may_defer(command: Any) -> bool:
-    if getattr(command.compiler, "compiler_type", "") != "unix":
+    mode = os.environ.get(MODE_VARIABLE)
+    if mode == "never" or getattr(command.compiler, "compiler_type", "") != "unix":
         return False
     if threading.current_thread() is not threading.main_thread():
         return False
-    return os.environ.get(MODE_VARIABLE) == "always" or is_safe(command)
+    return mode == "always" or is_safe(command)
 
 
 def note(*lines: str) -> None:

@@ -1,0 +1,92 @@
+"""A Python that has only what a project declares for its build, as pip gives it one.
+
+Its packages are links to those of the build's environment, so both builds use the same versions.
+"""
+
+from __future__ import annotations
+
+import importlib.metadata
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from torchship import platforms
+from torchship.core import files, process
+from torchship.environment import needs
+from torchship.environment.prefix import Environment
+from torchship.model import requirements
+from torchship.model.cell import Platform
+
+_NO_TORCH = """\
+open({!a}, "w").close()
+raise ModuleNotFoundError("No module named 'torch'", name="torch")
+"""
+
+
+def _owned(distribution: importlib.metadata.Distribution) -> set[str]:
+    """Its entries in site-packages, and the paths of its files elsewhere."""
+    paths = distribution.files or ()
+    outside = {os.path.normpath(str(path.locate())) for path in paths if path.parts[0] == ".."}
+    return {path.parts[0] for path in paths} | outside
+
+
+class Isolated:
+    def __init__(self, whole: Environment, platform: Platform, folder: Path) -> None:
+        self._whole, self._markers = whole, platform.markers(whole.python_version)
+        self._visible: set[str] = set()
+        files.remove_tree(folder)
+        making: process.Argv = [whole.python, "-I", "-m", "venv", "--without-pip", folder]
+        process.capture(making, env=whole.isolated_variables()).check("Making an empty environment")
+        self.environment = Environment(folder)
+        self._missed = folder / "missed-torch"
+
+    @property
+    def has_torch(self) -> bool:
+        return "torch" in self._visible
+
+    @property
+    def missed_torch(self) -> bool:
+        """Whether the build tried to import torch, and could not."""
+        return self._missed.exists()
+
+    def variables(self, variables: Mapping[str, str]) -> dict[str, str | None]:
+        """The changes to a build's `variables` that lead it here."""
+        host = platforms.host()
+        own, whole = host.programs(self.environment.prefix), host.programs(self._whole.prefix)
+        path = [own if Path(e) == whole else e for e in variables["PATH"].split(os.pathsep)]
+        if host.python(self._whole.prefix).parent != whole:
+            # On Windows, python.exe lies apart from the other programs.
+            path.insert(0, own)
+        hints = () if self.has_torch else ("TORCH_DIR", "Torch_DIR")
+        return {"PATH": os.pathsep.join(map(str, path)), **dict.fromkeys(hints)}
+
+    def add(self, lines: Iterable[str]) -> None:
+        """Show these requirements, and all that they need."""
+        host, site = platforms.host(), self._whole.site_packages
+        parsed = filter(None, map(requirements.parse, lines))
+        roots = [(each.name, each.extras) for each in parsed if needs.holds(each, self._markers)]
+        self._visible |= {canonicalize_name(name) for name, _ in roots}
+        self._visible |= {each.name for _, each in needs.closure(site, roots, self._markers)}
+        shown, hidden = set[str](), set[str]()
+        for each in importlib.metadata.distributions(path=[str(site)]):
+            name = canonicalize_name(each.name or "")
+            (shown if name in self._visible else hidden).update(_owned(each))
+        hidden -= shown
+        for entry in site.iterdir():
+            if entry.name not in hidden:
+                self._link(self.environment.site_packages, entry)
+        for entry in host.programs(self._whole.prefix).iterdir():
+            # Without its own pip, a build would install into the machine's Python.
+            if str(entry) not in hidden or entry.name.startswith("pip"):
+                self._link(host.programs(self.environment.prefix), entry)
+        stub = self.environment.site_packages / "torch.py"
+        files.write_text(stub, _NO_TORCH.format(str(self._missed)))
+        if self.has_torch:
+            stub.unlink()
+
+    @staticmethod
+    def _link(folder: Path, target: Path) -> None:
+        if not os.path.lexists(folder / target.name):
+            platforms.host().link(folder / target.name, target)
