@@ -36,9 +36,9 @@ def texts(value: object, name: str) -> Iterator[tuple[str, str]]:
             yield from texts(item, name)
 
 
-def _require_safe_index(name: str, value: str) -> None:
-    if _INDEX_VARIABLE.fullmatch(name):
-        for address in ADDRESS.findall(value.replace(",http", " http")):
+def require_safe_indexes(variables: Mapping[str, str]) -> None:
+    for name in filter(_INDEX_VARIABLE.fullmatch, variables):
+        for address in ADDRESS.findall(variables[name].replace(",http", " http")):
             require_safe_transport(address, name)
 
 
@@ -58,13 +58,12 @@ def mask(options: Options) -> None:
 def require_safe_addresses(options: Options, *, installs: bool) -> None:
     """Before any connection. A command that `installs` packages also uses pip's indexes."""
     for key, text in _settings(options):
-        _require_safe_index(key, text)
+        require_safe_indexes({key: text})
         # A variable of the user's own, in capitals, is for the user's own code.
         if not key.isupper() and (found := _NAMED_ADDRESS.match(text)):
             require_safe_transport(found[1], key)
     if installs:
-        for name, value in os.environ.items():
-            _require_safe_index(name, value)
+        require_safe_indexes(os.environ)
 
 
 def _public(address: str) -> str:
