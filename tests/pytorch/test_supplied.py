@@ -7,10 +7,12 @@ import sys
 import pytest
 
 from support import folders, projects, servers
+from support.git_host import write_site
 from support.indexes import installer_environment
 from support.torch_index import TorchIndex
 from torchship.core import cache
 from torchship.core.errors import NoMatchError
+from torchship.environment import installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import PipSection, Spec
 from torchship.model.cell import Platform
@@ -18,6 +20,7 @@ from torchship.pytorch import beside, pip_section
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.request import Request
 
+REAL_INDEX = installer.default_index()
 TOKEN = "dummy0token1for2loopback3only"
 
 
@@ -95,6 +98,19 @@ def test_a_folder_is_built_once_in_a_run_and_afresh_when_offline(
     monkeypatch.setenv("TORCHSHIP_OFFLINE", "1")
     assert install(prefix, "./core") == {"tsx-core": "second"}
     assert [p.read_text() for p in cache.UV.folder().glob("archive-v*/*/*.txt")] == ["second"]
+
+
+@pytest.mark.slow
+def test_setuptools_compiles_a_folder_again_after_a_header_has_changed(
+    install, prefix, project, monkeypatch
+):
+    monkeypatch.setenv("PIP_INDEX_URL", REAL_INDEX)
+    setup = "from setuptools import *\nsetup(name='tsx-ops', ext_modules=[Extension('o', ['o.c'])])"
+    write_site(project / "ops", {"setup.py": setup, "o.c": '#include "o.h"\nchar *text = TEXT;'})
+    for text in ("the first text", "the second text"):
+        (project / "ops/o.h").write_text(f'#define TEXT "{text}"')
+        install(prefix, "./ops")
+        assert text.encode() in next(Environment(prefix).site_packages.glob("o.*.so")).read_bytes()
 
 
 @pytest.mark.parametrize("form", ["tsx-core @ git+{}@main", slow("-e git+{}@main#egg=tsx-core")])

@@ -124,6 +124,9 @@ class Pip:
             if limits := [each.line for each in call.entries if each.constraint]:
                 # The flag would take the place of the variable, which holds torch.
                 lines.append(f"-c {written('constraints.txt', limits).as_uri()}")
+            if "DIST_EXTRA_CONFIG" not in self.all_variables:
+                # setuptools keeps the binary in a folder's `build`, whatever torch it was made for.
+                lists["DIST_EXTRA_CONFIG"] = str(written("anew.cfg", ["[build_ext]", "force = 1"]))
             if call.left_out:
                 lists["UV_EXCLUDE"] = written("left-out.txt", call.left_out).as_uri()
             if call.overrides:
