@@ -44,7 +44,7 @@ def index(tmp_path_factory):
         ("1.6.dev1+cpu", "2.13.0+cpu", TAG),
     ]:
         built(folder / "dist", version, torch, tag)
-    forked.run("publish-index", "--to", "whl", cwd=folder)
+    forked.run("publish-index", "--to", "whl", "--waive=mixed-versions", cwd=folder)
     return folder / "whl"
 
 
