@@ -148,6 +148,12 @@ def test_what_a_later_install_supplies_is_not_preceded(
     assert found == {"tsx-app": "wheel", "tsx-core": origin}
 
 
+def test_the_build_of_a_folder_takes_what_another_install_supplies(install, prefix, project):
+    folders.package(project / "user", "tsx-user", reads=["tsx-core"])
+    found = install(prefix, "-e ./user", others=Request(lines={"tests": ["./core"]}))
+    assert found == {"tsx-user": "folder+first"}
+
+
 def test_the_pip_section_and_the_build_keep_what_the_other_supplies(install, new_prefix, project):
     def section(prefix, line, *for_the_build):
         pip = PipSection((line,), project / "ci")

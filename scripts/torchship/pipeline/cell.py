@@ -121,6 +121,15 @@ def _prepare_first_test(
         shutil.rmtree(slot.prefix, ignore_errors=True)
 
 
+def _tests(job: Job) -> TestOptions | None:
+    """An editable install is a second build, and needs what the user supplied to the first."""
+    if not (job.tests and job.tests.test_editable):
+        return job.tests
+    lines = job.build.build_requirements
+    own = [each for each in lines if not supplies.are_all_on_an_index(job.project, [each])]
+    return replace(job.tests, test_requirements=(*job.tests.test_requirements, *own))
+
+
 def order_of(row: Row, job: Job, occasion: Occasion) -> tuple[BuildOptions, build.Order]:
     job = _overridden(job, row)
     options = replace(job.build, environment={**job.build.environment, **row.environment})
@@ -192,7 +201,7 @@ def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None
     with workspace.workspace() as folder, ExitStack() as held:
         spec = workspace.build_spec(row.cell, job.build, job.conda)
         architectures.check(job.project, row.cell.torch, options)
-        tests, test_prefix = job.tests if row.checks else None, None
+        tests, test_prefix = _tests(job) if row.checks else None, None
         prepare: Callable[[], object] = tuple
         if tests:
             first = row.checks[0].cell

@@ -32,11 +32,16 @@ def _replaced(target: Target, project: Path) -> str:
 
 
 def install(
-    workspace: Workspace, target: Target, variables: Collection[str], torches: TorchOptions
+    workspace: Workspace,
+    target: Target,
+    variables: Collection[str],
+    tests: Request,
+    torches: TorchOptions,
 ) -> Path:
     """Returns the copy that is installed, since such an install writes into its sources.
 
-    `variables` names those of the workspace that the backend gets.
+    `variables` names those of the workspace that the backend gets. The requirements of the `tests`
+    may supply those of the build.
     """
     environment, name = workspace.environment, _replaced(target, workspace.project)
     folder, what = environment.state_dir / "editable", "Installing the project as editable"
@@ -50,6 +55,7 @@ def install(
             # Its requirements are in place, perhaps at their lowest.
             arguments=["--no-deps"],
             variables={each: workspace.variables[each] for each in variables},
+            others=tests,
             again=True,
             original=workspace.project,
         )

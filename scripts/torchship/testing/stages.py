@@ -184,7 +184,9 @@ def _run_commands(workspace: Workspace, target: Target, planned: TestPlan) -> Re
     found, options, copy = Results(), planned.options, None
     packages = [name for wheel in target.wheels for name in wheel.packages]
     if options.test_editable:
-        copy = editable.install(workspace, target, options.test_environment, planned.sources)
+        copy = editable.install(
+            workspace, target, options.test_environment, planned.request(), planned.sources
+        )
         found.notes.append("The tests ran on an editable install. The wheel was only imported.")
     workspaces.link_project(workspace, packages)
     if options.test_coverage:
