@@ -93,11 +93,14 @@ def test_a_folder_is_built_once_in_a_run_and_afresh_when_offline(
     assert (project / "core/builds").read_text() == "x"
     (project / "core/says").write_text("second")
     assert install(prefix, "tsx-core") == {"tsx-core": "first"}
-    (old,) = cache.UV.folder().glob("sdists-v*/path/*/*/")
-    os.utime(old, (0, 0))
+    assert install(prefix, "./core", again=True) == {"tsx-core": "second"}
+    (project / "core/says").write_text("third")
+    install(prefix)
+    for old in cache.UV.folder().glob("sdists-v*/path/*/*/"):
+        os.utime(old, (0, 0))
     monkeypatch.setenv("TORCHSHIP_OFFLINE", "1")
-    assert install(prefix, "./core") == {"tsx-core": "second"}
-    assert [p.read_text() for p in cache.UV.folder().glob("archive-v*/*/*.txt")] == ["second"]
+    assert install(prefix, "./core", again=True) == {"tsx-core": "third"}
+    assert [p.read_text() for p in cache.UV.folder().glob("archive-v*/*/*.txt")] == ["third"]
 
 
 @pytest.mark.slow

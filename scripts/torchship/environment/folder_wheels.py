@@ -8,7 +8,6 @@ notes of what it built are removed.
 from __future__ import annotations
 
 import time
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,8 +38,8 @@ def forget_cached() -> None:
                     _remove_if_old(path, store)
 
 
-def forget_installed(environment: Environment, kept: Collection[str]) -> None:
+def forget_installed(environment: Environment) -> None:
     """A package stays in place until something requires its folder again."""
     for each in origins.recorded(environment):
-        if "dir_info" in each.origin and each.name not in kept:
+        if "dir_info" in each.origin and each.name != "torch":
             each.file.with_name("uv_cache.json").unlink(missing_ok=True)

@@ -187,8 +187,6 @@ class _Installation:
     def run(self, others: Sequence[Entry]) -> list[Entry]:
         request = self._request
         folder_wheels.forget_cached()
-        if not request.again:
-            folder_wheels.forget_installed(self._environment, self._fixed(self._versions))
         own = [
             Entry(Origin(path.name), name, tuple(request.extras), url=path.as_uri())
             for name, path in request.wheels.items()
@@ -244,6 +242,8 @@ def install(
     """
     variables = {**environment.isolated_variables(for_pip=False), **request.variables}
     request.read(reader := Reader(request.start or cwd, variables))
+    if not request.again:
+        folder_wheels.forget_installed(environment)
     if not (reader.listed.entries or request.wheels):
         return []
     others = _read_others(request, Reader(cwd, variables), reader.listed)
