@@ -18,7 +18,7 @@ from torchship.builder.side_by_side import Hook
 from torchship.builder.source import Source
 from torchship.core import files, report, threads
 from torchship.core.errors import BadInputError, NoMatchError
-from torchship.core.variables import expanded, secret_file
+from torchship.core.variables import expanded, for_jit, secret_file
 from torchship.environment import create
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
@@ -179,7 +179,7 @@ class Session:
             "PYTHONHASHSEED": "0",
             **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self.folder / "tmp")),
             **NO_INSTALLER_CACHES,
-            "TORCH_EXTENSIONS_DIR": str(self.folder / "torch-extensions"),
+            **for_jit(self.folder / "jit"),
             "GIT_CEILING_DIRECTORIES": str(self.folder),
             "TORCHSHIP_BUILDING": "1",
             "TORCHSHIP_PROJECT": str(self.source.project),
