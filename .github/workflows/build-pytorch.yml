@@ -64,6 +64,9 @@ on:
       cuda-home:
         description: An installed CUDA toolkit to use.
         type: string
+      allow-plain-http:
+        description: Hosts that may be sent a password or token over `http://`.
+        type: string
       required-space:
         description: The free disk space, in GB, that is required before a compile starts.
         type: string
@@ -143,6 +146,7 @@ jobs:
           packages: ${{ inputs.packages }}
           cuda-architectures: ${{ inputs.cuda-architectures }}
           cuda-home: ${{ inputs.cuda-home }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end
       - id: wheel-cache
         name: Restore the wheel
@@ -178,6 +182,7 @@ jobs:
           packages: ${{ inputs.packages }}
           cuda-architectures: ${{ inputs.cuda-architectures }}
           cuda-home: ${{ inputs.cuda-home }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           required-space: ${{ inputs.required-space }}
           secret-file-variable: ${{ inputs.secret-file-variable }}
           # generated: end

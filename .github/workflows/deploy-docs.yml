@@ -101,6 +101,9 @@ on:
       waive:
         description: 'Deploy even if that removes the live site''s `index.html`. Choices: `front-page`.'
         type: string
+      allow-plain-http:
+        description: Hosts that may be sent a password or token over `http://`.
+        type: string
       # generated: end
     secrets:
       token:
@@ -182,4 +185,5 @@ jobs:
           dry-run: ${{ inputs.dry-run }}
           allow-files: ${{ inputs.allow-files }}
           waive: ${{ inputs.waive }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end

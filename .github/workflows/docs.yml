@@ -55,6 +55,9 @@ on:
         description: Any config, as the text of a `torchship.toml`. It overrides the file, key by
           key.
         type: string
+      allow-plain-http:
+        description: Hosts that may be sent a password or token over `http://`.
+        type: string
       python-version:
         description: The Python version, such as `"3.12"`.
         type: string
@@ -179,6 +182,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           python-version: ${{ inputs.python-version }}
           torch-version: ${{ inputs.torch-version }}
           torch-channel: ${{ inputs.torch-channel }}

@@ -113,6 +113,9 @@ on:
           `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`, `tags`, `torch`, `variant`,
           `mixed-versions`.'
         type: string
+      allow-plain-http:
+        description: Hosts that may be sent a password or token over `http://`.
+        type: string
       to:
         description: 'The per-variant index to add the wheels to: `s3://BUCKET/FOLDER`, a folder of
           `branch`, or an absolute path on the runner.'
@@ -296,6 +299,7 @@ jobs:
           remove-local-label: ${{ inputs.remove-local-label }}
           max-file-size: ${{ inputs.max-file-size }}
           waive: ${{ inputs.waive }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end
 
       - if: inputs.to != '' && inputs.aws-role != ''
@@ -332,6 +336,7 @@ jobs:
           repository: ${{ inputs.repository }}
           ssh-known-hosts: ${{ inputs.ssh-known-hosts }}
           waive: ${{ inputs.waive }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end
 
       - name: Check the files for the release, and list them
@@ -350,6 +355,7 @@ jobs:
           tag: ${{ inputs.tag }}
           create-tag: ${{ inputs.create-tag }}
           waive: ${{ inputs.waive }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end
 
       - name: Attest their provenance
@@ -375,6 +381,7 @@ jobs:
           tag: ${{ inputs.tag }}
           create-tag: ${{ inputs.create-tag }}
           waive: ${{ inputs.waive }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end
 
       - id: index
@@ -405,6 +412,7 @@ jobs:
           repository: ${{ inputs.repository }}
           ssh-known-hosts: ${{ inputs.ssh-known-hosts }}
           waive: ${{ inputs.waive }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end
 
       - name: Upload to PyPI
@@ -427,6 +435,7 @@ jobs:
           remove-local-label: ${{ inputs.remove-local-label }}
           max-file-size: ${{ inputs.max-file-size }}
           waive: ${{ inputs.waive }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           # generated: end
 
       - id: done

@@ -49,6 +49,9 @@ on:
         description: Any config, as the text of a `torchship.toml`. It overrides the file, key by
           key.
         type: string
+      allow-plain-http:
+        description: Hosts that may be sent a password or token over `http://`.
+        type: string
       artifacts:
         description: Names or patterns of this run's artifacts, with commas or one a line. They hold
           the wheels, a torch built from source, and whatever else the tests need.
@@ -188,6 +191,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           artifacts: ${{ inputs.artifacts }}
           runner: ${{ inputs.runner }}
           run-on-events: ${{ inputs.run-on-events }}
@@ -273,6 +277,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           python-version: ${{ inputs.python-version }}
           torch-version: ${{ inputs.torch-version }}
           variant: ${{ inputs.variant }}

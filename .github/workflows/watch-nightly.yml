@@ -46,6 +46,9 @@ on:
         description: Any config, as the text of a `torchship.toml`. It overrides the file, key by
           key.
         type: string
+      allow-plain-http:
+        description: Hosts that may be sent a password or token over `http://`.
+        type: string
       python-version:
         description: The Python version, such as `"3.12"`.
         type: string
@@ -160,6 +163,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           python-version: ${{ inputs.python-version }}
           variant: ${{ inputs.variant }}
           compiler: ${{ inputs.compiler }}

@@ -63,6 +63,9 @@ on:
         description: Any config, as the text of a `torchship.toml`. It overrides the file, key by
           key.
         type: string
+      allow-plain-http:
+        description: Hosts that may be sent a password or token over `http://`.
+        type: string
       python-version:
         description: Python versions, such as `3.12` or the free-threaded `3.14t`.
         type: string
@@ -391,6 +394,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           python-version: ${{ inputs.python-version }}
           torch-version: ${{ inputs.torch-version }}
           torch-channel: ${{ inputs.torch-channel }}
@@ -500,6 +504,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           packages: ${{ inputs.packages }}
           build-requirements: ${{ inputs.build-requirements }}
           requirements-files: ${{ inputs.requirements-files }}
@@ -602,6 +607,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           packages: ${{ inputs.packages }}
           build-requirements: ${{ inputs.build-requirements }}
           requirements-files: ${{ inputs.requirements-files }}
@@ -744,6 +750,7 @@ jobs:
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
           test-command: ${{ inputs.test-command }}
           smoke-test-script: ${{ inputs.smoke-test-script }}
           test-imports: ${{ inputs.test-imports }}

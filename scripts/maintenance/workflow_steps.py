@@ -24,7 +24,7 @@ class Workflow:
     descriptions: Mapping[str, str] = field(default_factory=dict)
 
 
-_PROJECT = "directory config settings"
+_PROJECT = "directory config settings allow-plain-http"
 _IN_THE_REPOSITORY = {
     "directory": "The project's folder in the repository.",
     "config": "The config file, if it is not in the project's folder.",
@@ -38,7 +38,7 @@ _TESTS = """test-command smoke-test-script test-imports test-requirements test-r
 _SWITCHES = ("publish", "sdist", "in-place", "test-per-file", "test-editable", "test-coverage")
 _SHARDS = "test-shards test-shard-count"
 _TORCH = """repository python-version variant compiler build-command environment packages
-    cuda-architectures cuda-home"""
+    cuda-architectures cuda-home allow-plain-http"""
 _ONE_PYTHON = 'The Python version, such as `"3.12"`.'
 
 WORKFLOWS = {
@@ -111,10 +111,10 @@ WORKFLOWS = {
     "publish.yml": Workflow(
         steps={
             "index": """to matrix channel keep-nightlies base-url directory-keys s3-endpoint-url
-                s3-acl branch repository ssh-known-hosts waive""",
-            "release": "matrix channel tag create-tag waive",
+                s3-acl branch repository ssh-known-hosts waive allow-plain-http""",
+            "release": "matrix channel tag create-tag waive allow-plain-http",
             "pypi": """matrix variant torch-version repository-url index-url user skip-existing
-                remove-local-label max-file-size waive""",
+                remove-local-label max-file-size waive allow-plain-http""",
         },
         defaults={
             **dict.fromkeys(("to", "matrix", "channel", "base-url", "s3-endpoint-url"), ""),
@@ -145,7 +145,7 @@ WORKFLOWS = {
             "deploy": """sweep repository branch target-folder version aliases site-url
                 clean-exclude single-commit site-size-limit git-config-name git-config-email
                 ssh-known-hosts bucket s3-endpoint-url s3-acl retention-days comment dry-run
-                allow-files waive""",
+                allow-files waive allow-plain-http""",
         },
         defaults={
             "sweep": False,

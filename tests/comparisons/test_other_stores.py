@@ -61,6 +61,19 @@ def test_the_proof_of_a_source_distribution_takes_no_object_from_a_cache(checkou
     assert log.read_text().count("core.c") == 2 and "cache_hit" not in log.read_text()
 
 
+def test_a_build_requirement_that_a_folder_supplies_is_built_as_it_is_now(checkout):
+    """No index has it, so only the folder can meet what the project declares."""
+    helper = odd_projects.pyproject().replace("demo", "torchship-test-number")
+    files = {"number/pyproject.toml": helper, "number/given.py": "number = @VALUE@\n"}
+    files["pyproject.toml"] = '[build-system]\nrequires = ["setuptools", "torchship-test-number"]\n'
+    files["setup.py"] = odd_projects.setup(before=f"from given import *\n{odd_projects.WRITES}")
+    project = checkout(Odd({**PACKAGE, **files}))
+    for _ in range(2):
+        project.edit()
+        result = project.wheels(f"--build-requirements={project.root.as_uri()}/number")
+        assert project.value(result.json["wheels"][0]) == project.number
+
+
 def test_a_source_distribution_holds_only_what_is_tracked_made_or_named(checkout):
     config = PROJECTS["hatchling"].files["pyproject.toml"]
     project = checkout(Odd({**PACKAGE, "pyproject.toml": config}))

@@ -1,6 +1,7 @@
 """No password or token goes over plain HTTP to another machine. Nothing here connects to one."""
 
 import socket
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,8 @@ from torchship.core.errors import RefusedError
 from torchship.core.git_remote import Remote
 from torchship.core.github_api import Api
 from torchship.core.url import require_safe_transport
+from torchship.environment import channels, installer
+from torchship.environment.requirement_files import Reader
 
 HOST = "mirror.invalid"
 PASSWORD = "dummy-5f2c9a71"
@@ -96,6 +99,20 @@ def test_a_host_is_allowed_by_its_name(monkeypatch):
 def test_a_login_beside_the_address_is_refused(send, no_connections):
     with pytest.raises(RefusedError, match="over plain HTTP"):
         send()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda: Reader(Path(), {"A": WITH_PASSWORD}).read_lines(["a @ ${A}/a.whl"], "a file"),
+        lambda: Reader(Path(), {}).read_lines([f"--index-url {WITH_PASSWORD}"], "a file"),
+        lambda: channels.address(WITH_PASSWORD),
+        lambda: installer.uv(["--version"], what="uv", changes={"UV_INDEX": WITH_PASSWORD}),
+    ],
+)
+def test_an_address_from_a_file_is_refused(use, no_connections):
+    with pytest.raises(RefusedError, match="over plain HTTP"):
+        use()
 
 
 def test_a_login_reaches_loopback(serve):

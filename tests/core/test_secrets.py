@@ -10,7 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.servers import Reply
 from torchship.core import likely_secrets, process, redaction, secrets
+from torchship.core.url import Url
 
 TOKEN = "dummy-5f2c9a71d3e8"
 TOKENS = st.text(string.ascii_letters + string.digits + "+/_-", min_size=24, max_size=60).filter(
@@ -22,6 +24,7 @@ TOKENS = st.text(string.ascii_letters + string.digits + "+/_-", min_size=24, max
 def _own_secrets(monkeypatch):
     monkeypatch.setattr(redaction, "_secrets", [])
     monkeypatch.setattr(redaction, "_suspected", set())
+    monkeypatch.setattr(secrets, "_withheld", {})
 
 
 @pytest.mark.parametrize(
@@ -148,6 +151,7 @@ def test_a_secret_that_only_a_program_is_given_is_masked():
 OWN = {
     "TORCHSHIP_TORCH_INDEX_URL": f"https://me:{TOKEN}@mirror.invalid/whl",
     "TORCHSHIP_COMPILER_CACHE_URL": f"https://me:{TOKEN}@mirror.invalid/ccache",
+    "TORCHSHIP_CONDA_MIRROR": f"https://me:{TOKEN}@mirror.invalid/conda",
     "TORCHSHIP_MISSING_FROM": f"https://me:{TOKEN}@mirror.invalid/simple",
     "TORCHSHIP_ANOTHER_URL": f"https://mirror.invalid/t/{TOKEN}/x?token={TOKEN}",
     "TORCHSHIP_INPUT_TORCH_INDEX_URL": f"https://me:{TOKEN}@mirror.invalid/whl",
@@ -162,6 +166,15 @@ def test_a_password_is_withheld_whatever_its_characters(monkeypatch, odd):
     )
     secrets.withhold()
     assert os.environ["TORCHSHIP_TORCH_INDEX_URL"] in ("https://mirror.invalid/whl", "")
+
+
+def test_the_mirror_of_conda_forge_still_gets_its_password(torchship, serve, tmp_path):
+    mirror = serve(lambda _: Reply(403))
+    address = mirror.url.replace("://", f"://me:{TOKEN}@")
+    env = {"TORCHSHIP_CONDA_MIRROR": address, "TORCHSHIP_CACHE_DIR": tmp_path / "cache"}
+    torchship("setup-conda", "--prefix=env", "--python-version=3.11", env=env, expect=5)
+    sent = {request.headers["Authorization"] for request in mirror.requests}
+    assert sent == {Url.parse(address).authorization}
 
 
 def test_exec_hands_on_no_password_of_ours(torchship):

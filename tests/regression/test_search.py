@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
+from support import projects
 from torchship.core.errors import BadInputError
-from torchship.regression import search
+from torchship.regression import inputs, search
 from torchship.regression.points import Point
 
 
@@ -91,3 +92,9 @@ def test_any_text_is_a_point_or_a_refusal(text):
         assert error.fix
     else:
         assert (point.channel == "nightly") == bool(point.day)
+
+
+def test_a_folder_that_uv_sources_names_is_an_input(tmp_path):
+    config = '[project]\nname = "demo"\n[tool.uv.sources]\nhelper = { path = "../helper" }\n'
+    projects.write(tmp_path, {"demo/pyproject.toml": config, "helper/pyproject.toml": ""})
+    assert "../helper/pyproject.toml" in inputs.Files(tmp_path / "demo", [], []).now()

@@ -98,6 +98,7 @@ class Backend:
         self._source, self._environment, self._run_logged = source, environment, run
         self._platform, self._settings = platform, config_settings(entries)
         self._project = Project(source.project)
+        self._extra, self._has_installed = Request(), False
         self._given = {n: v for n, v in variables.items() if n.startswith(("PIP_", "UV_"))}
         sources.drop_byte_order_mark(source, source.project / "pyproject.toml")
 
@@ -146,7 +147,14 @@ class Backend:
             ) from error
 
     def _install_beside_torch(self, request: Request, what: str) -> None:
-        request = replace(request, variables=self._installer_variables())
+        source = self._source
+        request = replace(
+            request,
+            variables=self._installer_variables(),
+            others=self._extra,
+            again=self._has_installed,
+            original=source.original / source.project.relative_to(source.root),
+        )
         beside.install(
             self._environment,
             self._platform,
@@ -155,6 +163,7 @@ class Backend:
             what=what,
             cwd=self._source.project,
         )
+        self._has_installed = True
 
     def _install(self, requirements: Iterable[str], requirement_files: Sequence[Path] = ()) -> None:
         torch = self._environment.installed().get("torch", "0")
@@ -169,6 +178,7 @@ class Backend:
             return sorted(builder.build_system_requires)
 
     def install_declared(self, extra: Sequence[str] = (), extra_files: Sequence[Path] = ()) -> None:
+        self._extra = Request(lines={"build-requirements": extra}, files=extra_files)
         setup_py = self._project.texts.get("setup.py", "")
         imported = re.findall(r"^(?:from|import)\s+(\w+)", setup_py, re.MULTILINE)
         declared = self.declared if setup_py or self._project.pyproject else []

@@ -21,7 +21,7 @@ _INDEX_VARIABLE = re.compile(
 _OWN_SECRET = re.compile(r"TORCHSHIP_(\w+_)?(TOKEN|KEY|SECRET|PASSWORD)")
 # No program has a use for these addresses, and more than a password in them may be private.
 _OWN_ADDRESSES = ("TORCHSHIP_COMPILER_CACHE_URL", "TORCHSHIP_MISSING_FROM")
-_READ_LATER = ("TORCHSHIP_CONDA_MIRROR",)
+_withheld: dict[str, str] = {}
 
 
 def texts(value: object, name: str) -> Iterator[tuple[str, str]]:
@@ -82,10 +82,11 @@ def withhold() -> None:
             redaction.keep_secret(os.environ.pop(name).strip())
         elif name in _OWN_ADDRESSES:
             del os.environ[name]
-        elif (
-            name.startswith("TORCHSHIP_")
-            and ADDRESS.match(value.strip())
-            and name not in _READ_LATER
-        ):
+        elif name.startswith("TORCHSHIP_") and ADDRESS.match(value.strip()):
             # A script, or a torchship that it starts, still learns which mirror to use.
-            os.environ[name] = _public(value)
+            _withheld[name], os.environ[name] = value, _public(value)
+
+
+def address_in(variable: str) -> str:
+    """As the user set it, with the credentials that `withhold` took out."""
+    return _withheld.get(variable) or os.environ.get(variable, "")

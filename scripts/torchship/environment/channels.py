@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable
 
 import rattler
 from rattler import exceptions, networking
 
+from torchship.core import secrets
 from torchship.core.errors import BadInputError
-from torchship.core.url import Url
+from torchship.core.url import Url, require_safe_transport
 from torchship.environment.spec import DEFAULT_CHANNEL
 
 MIRROR_VARIABLE = "TORCHSHIP_CONDA_MIRROR"
@@ -18,7 +18,8 @@ MIRROR_VARIABLE = "TORCHSHIP_CONDA_MIRROR"
 
 def _private_address(channel: str) -> Url:
     if channel == DEFAULT_CHANNEL:
-        channel = os.environ.get(MIRROR_VARIABLE) or channel
+        channel = secrets.address_in(MIRROR_VARIABLE) or channel
+    require_safe_transport(channel, "A conda channel")
     try:
         return Url.parse(rattler.Channel(channel).base_url.rstrip("/"))
     except exceptions.InvalidChannelError as error:

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from torchship.core import cache, process, report, settings
+from torchship.core import cache, process, report, secrets, settings
 from torchship.core import files as core_files
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError, TorchshipError
 from torchship.environment import inspection, isolation
@@ -138,6 +138,7 @@ def uv(
 
     start = isolation.inherited() if variables is None else variables
     merged = {**_uv_variables(start), **(changes or {})}
+    secrets.require_safe_indexes(merged)
     dropped = {"UV_TORCH_BACKEND", "UV_NO_CACHE", "UV_PYTHON"}
     dropped |= {
         n for n, v in merged.items() if not v and (n.startswith("UV_") or n in (changes or ()))

@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from torchship.core import files, http, likely_secrets, report, settings
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.redaction import redact
-from torchship.core.url import Url
+from torchship.core.url import ADDRESS, Url, require_safe_transport
 from torchship.model import requirements
 
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
@@ -204,6 +204,8 @@ class Reader:
     def _read_line(self, line: str, origin: Origin, *, constraint: bool) -> None:
         likely_secrets.mask_in_setting("", line)
         line = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda m: self._variables.get(m[1]) or m[0], line)
+        for address in ADDRESS.findall(line):
+            require_safe_transport(address, str(origin))
         # The split into words would take the quotes from a marker.
         marker = ""
         if line.startswith(("-e", "--e")) and (found := re.search(r";\s.*?(?=\s-|$)", line)):

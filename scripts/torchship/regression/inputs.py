@@ -12,6 +12,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchship.core import cache, files, git
+from torchship.core.url import Url
+from torchship.environment import uv_sources
 from torchship.regression import sources
 
 # These name the run, the terminal or the login, and differ each time.
@@ -81,6 +83,9 @@ class Files:
         places = (self._root, Path.home(), Path(tempfile.gettempdir()), cache.root())
         wide = {each for place in places for each in (place.resolve(), *place.resolve().parents)}
         waiting = [path for text in self._texts for path in _in_setting(text, self._project)]
+        listed = uv_sources.read(self._project, os.environ).values()
+        addresses = (source.url for each in listed for source in each)
+        waiting += (Url.parse(url).path for url in addresses if url.startswith("file:"))
         found: dict[Path, None] = {}
         while waiting and len(found) < _MOST_NAMED:
             path = Path(os.path.realpath(waiting.pop(0)))
