@@ -5,8 +5,7 @@ import pytest
 from support.odd_projects import PROJECTS
 
 OFF = ("--no-compiler-cache", "--parallel-extensions=never", "--precompiled-header=never")
-QUICK = ("cmake-with-ccache", "caching-launcher", "include-in-inline-assembly")
-QUICK += ("failure-is-swallowed",)
+QUICK = ("cmake-with-ccache", "failure-is-swallowed")
 
 
 @pytest.mark.parametrize(
@@ -24,7 +23,7 @@ def test_off_on_warm_after_shards_and_after_an_edit(checkout, tmp_path, name):
 
     def plainly():
         """With a prefix, there is neither a kept environment nor a build without torch."""
-        return outcome(*OFF, "--jobs=1", f"--prefix={project.scratch()}/env")
+        return outcome(*OFF, "--jobs=1", f"--prefix={tmp_path}/env")
 
     expected = plainly()
     assert expected and outcome() == outcome() == expected

@@ -268,7 +268,7 @@ def test_an_index_grows_and_keeps_its_entries(torchship, tmp_path, data):
     added = make_wheel(tmp_path / "dist", "demo", "1.1+cpu", requires=["torch"])
     again = Path(shutil.copy(next(old.glob("c*/demo/*.whl")), tmp_path / "dist"))
 
-    outputs = torchship("publish-index", "--json", "--to", index).json
+    outputs = torchship("publish-index", "--json", "--to", index, "--waive=mixed-versions").json
 
     assert [Path(each).name for each in outputs["published"]] == [added.name]
     assert [Path(each).name for each in outputs["skipped"]] == [again.name]

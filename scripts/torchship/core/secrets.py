@@ -21,7 +21,8 @@ _INDEX_VARIABLE = re.compile(
 _OWN_SECRET = re.compile(r"TORCHSHIP_(\w+_)?(TOKEN|KEY|SECRET|PASSWORD)")
 # No program has a use for these addresses, and more than a password in them may be private.
 _OWN_ADDRESSES = ("TORCHSHIP_COMPILER_CACHE_URL", "TORCHSHIP_MISSING_FROM")
-_withheld: dict[str, str] = {}
+# By the variable's name and what it holds now.
+_withheld: dict[tuple[str, str], str] = {}
 
 
 def texts(value: object, name: str) -> Iterator[tuple[str, str]]:
@@ -84,9 +85,11 @@ def withhold() -> None:
             del os.environ[name]
         elif name.startswith("TORCHSHIP_") and ADDRESS.match(value.strip()):
             # A script, or a torchship that it starts, still learns which mirror to use.
-            _withheld[name], os.environ[name] = value, _public(value)
+            os.environ[name] = public = _public(value)
+            _withheld.setdefault((name, public), value)
 
 
 def address_in(variable: str) -> str:
     """As the user set it, with the credentials that `withhold` took out."""
-    return _withheld.get(variable) or os.environ.get(variable, "")
+    public = os.environ.get(variable, "")
+    return _withheld.get((variable, public), public)

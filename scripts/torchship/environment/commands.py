@@ -85,21 +85,6 @@ class ExecOptions(Options):
 
 COMMANDS = (
     Command(
-        name="setup-conda",
-        summary="Make a conda environment with Python and a toolchain.",
-        options=SetupOptions,
-        function="torchship.pipeline.setup_conda:setup_conda",
-        outputs={
-            "prefix": "The environment's folder.",
-            "python": "The path of its Python.",
-            "python-version": "Its Python's full version.",
-            "lock-file": "A lock that gives the same packages again.",
-            "activation-script": "A script that activates it in any POSIX shell.",
-            "cache-key": "A key that changes with anything the environment is made from.",
-            "reused": "Whether the environment was already there.",
-        },
-    ),
-    Command(
         name="exec",
         summary="Run a program in an environment.",
         options=ExecOptions,

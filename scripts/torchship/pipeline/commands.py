@@ -8,7 +8,7 @@ from pathlib import Path
 from torchship.builder.commands import BuildOptions, ProjectPaths, SdistOptions
 from torchship.core.errors import BadInputError
 from torchship.core.options import Command, CommonOptions, Options, group, option
-from torchship.environment.commands import EnvironmentOptions, PrefixOptions
+from torchship.environment.commands import EnvironmentOptions, PrefixOptions, SetupOptions
 from torchship.matrix.commands import MatrixOptions
 from torchship.model.shard import CompileShard
 from torchship.testing.commands import COVERAGE_OUTPUTS, TestOptions
@@ -135,6 +135,21 @@ COMMANDS = (
             "sdist": "The source distribution's path.",
             "sha256": "Its SHA-256.",
             "version": "Its version.",
+        },
+    ),
+    Command(
+        name="setup-conda",
+        summary="Make a conda environment with Python and a toolchain.",
+        options=SetupOptions,
+        function="torchship.pipeline.setup_conda:setup_conda",
+        outputs={
+            "prefix": "The environment's folder.",
+            "python": "The path of its Python.",
+            "python-version": "Its Python's full version.",
+            "lock-file": "A lock that gives the same packages again.",
+            "activation-script": "A script that activates it in any POSIX shell.",
+            "cache-key": "A key that changes with anything the environment is made from.",
+            "reused": "Whether the environment was already there.",
         },
     ),
     Command(
