@@ -9,8 +9,8 @@ from torchship.core.cache import ALLOW_LINKS
 pytest_plugins = [
     "support.browser",
     "support.real_torch",
-    "support.act_namespace",
-    "support.act",
+    "support.namespace",
+    "support.workflows",
     "support.s3",
 ]
 

@@ -1,4 +1,4 @@
-"""The caller for docs with previews, under act."""
+"""The caller for docs with previews."""
 
 import json
 
@@ -23,17 +23,17 @@ LIBRARY = {
 }
 
 
-@pytest.mark.act(packages=["sphinx"])
-def test_a_push_a_pull_request_a_fork_and_a_close(act, remote, bucket, serve, tmp_path):
-    nightly = act.index.nightly_version
-    act.index.add(make_wheel(tmp_path, "fbgemm_gpu", nightly.replace("2.13.0", "1.5.0")))
-    act.index.add_to_pypi(make_wheel(tmp_path, "torchmetrics", "1.0.3"))
+@pytest.mark.ci(packages=["sphinx"])
+def test_a_push_a_pull_request_a_fork_and_a_close(ci, remote, bucket, serve, tmp_path):
+    nightly = ci.index.nightly_version
+    ci.index.add(make_wheel(tmp_path, "fbgemm_gpu", nightly.replace("2.13.0", "1.5.0")))
+    ci.index.add_to_pypi(make_wheel(tmp_path, "torchmetrics", "1.0.3"))
     host = GitHttpServer(remote.path.parent.parent, {"github-token": "write"})
     api = CommentsApi({"github-token": None})
     api_url = serve(api).url
     # act takes the run's server addresses from this file.
     addresses = f"GITHUB_SERVER_URL={host.url}\nGITHUB_API_URL={api_url}\n"
-    library = act.repository(callers=[CALLER], files={**LIBRARY, ".env": addresses})
+    library = ci.repository(callers=[CALLER], files={**LIBRARY, ".env": addresses})
     env = {
         f"STAND_IN_{name}" if "ACCESS_KEY" in name else name: v for name, v in bucket.env.items()
     }
@@ -44,7 +44,7 @@ def test_a_push_a_pull_request_a_fork_and_a_close(act, remote, bucket, serve, tm
 
     def run(event, **payload):
         details = pull_request(**payload) if payload else None
-        return act.run(library, event, payload=details, env=env, variables=variables)
+        return ci.run(library, event, payload=details, env=env, variables=variables)
 
     pushed = run("push")
     assert (pushed.jobs["build"], pushed.jobs["deploy"]) == (["success"], ["success"])

@@ -75,9 +75,9 @@ TO_PYPI = """\
 TOOLKIT = ",".join(gpu.conda_packages(Variant.parse("cu130"))).replace(" ", "=")
 
 
-def release_torch(act, version):
+def release_torch(ci, version):
     for variant in VARIANTS:
-        act.index.add(make_torch(act.index.scratch, f"{version}+{variant}"), "release", variant)
+        ci.index.add(make_torch(ci.index.scratch, f"{version}+{variant}"), "release", variant)
 
 
 def built(run):
@@ -90,23 +90,23 @@ def built_against(site):
     return subprocess.check_output([sys.executable, "-Sc", code], cwd=site, text=True).strip()
 
 
-def install_with_torch(act, installer, site, index, torch, *more):
-    torches = f"{act.index.torch_url}/{torch.partition('+')[2]}"
+def install_with_torch(ci, installer, site, index, torch, *more):
+    torches = f"{ci.index.torch_url}/{torch.partition('+')[2]}"
     install(installer, torches, site, f"--extra-index-url={index}", f"torch=={torch}", *more)
     return built_against(site)
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(1800)
-@pytest.mark.act(conda=[f"--packages {TOOLKIT}"])
+@pytest.mark.ci(conda=[f"--packages {TOOLKIT}"])
 def test_a_tag_then_a_new_torch_then_a_day_with_nothing_to_do(
-    act, github, pypiserver, serve, tmp_path
+    ci, github, pypiserver, serve, tmp_path
 ):
-    act.use_own_uv_cache()
-    act.index.files = {at: file for at, file in act.index.files.items() if "/whl/" not in at}
-    release_torch(act, "2.12.0")
+    ci.use_own_uv_cache()
+    ci.index.files = {at: file for at, file in ci.index.files.items() if "/whl/" not in at}
+    release_torch(ci, "2.12.0")
     project = projects.write(tmp_path / "demo", FILES)
-    library = act.repository(project, callers=["github-only.yml", "new-torch.yml"])
+    library = ci.repository(project, callers=["github-only.yml", "new-torch.yml"])
     last = "      matrix: ${{ needs.wheels.outputs.matrix }}\n"
     library.substitute(RELEASE, last, last + TO_PYPI.format(pypiserver))
     pages = tmp_path / "pages"
@@ -123,7 +123,7 @@ def test_a_tag_then_a_new_torch_then_a_day_with_nothing_to_do(
         pages.unlink(missing_ok=True)
         pages.symlink_to(run.artifacts["github-pages-1"])
 
-    tagged = act.run(library, ref="refs/tags/v1.0", workflow="github-only.yml", **given)
+    tagged = ci.run(library, ref="refs/tags/v1.0", workflow="github-only.yml", **given)
 
     serve_what_was_deployed(tagged)
     *wheels, sdist = first = sorted(built(tagged), key=lambda path: path.name)
@@ -139,9 +139,9 @@ def test_a_tag_then_a_new_torch_then_a_day_with_nothing_to_do(
     assert docs
 
     library.commit({"core.c": "#error Only the tag may be built.\n"})
-    release_torch(act, "2.13.0")
+    release_torch(ci, "2.13.0")
     before = dict(release.assets)
-    scheduled = act.run(library, "schedule", workflow="new-torch.yml", **given)
+    scheduled = ci.run(library, "schedule", workflow="new-torch.yml", **given)
 
     serve_what_was_deployed(scheduled)
     later = built(scheduled)
@@ -163,18 +163,18 @@ def test_a_tag_then_a_new_torch_then_a_day_with_nothing_to_do(
     ):
         site, torch = tmp_path / f"{installer}-{variant}", f"{minor}.0+{variant}"
         index = f"{url}/whl/torch{minor}/{variant}"
-        assert install_with_torch(act, installer, site, index, torch, "demo") == torch
+        assert install_with_torch(ci, installer, site, index, torch, "demo") == torch
         assert (site / f"demo-1.0+{variant}.torch{minor}.dist-info").exists()
         (core,) = site.glob("demo/core*.so")
         assert (b".nv_fatbin" in core.read_bytes()) == (variant == "cu130")
 
     site = tmp_path / "from-source"
-    torches = f"--extra-index-url={act.index.torch_url}/cpu"
-    install("pip", act.index.pypi_url, site, torches, f"-f{pypiserver.index_url}demo/", "demo")
+    torches = f"--extra-index-url={ci.index.torch_url}/cpu"
+    install("pip", ci.index.pypi_url, site, torches, f"-f{pypiserver.index_url}demo/", "demo")
     assert (site / "demo-1.0.dist-info").exists() and built_against(site) == "2.13.0+cpu"
 
     settled = library.git("rev-parse", "gh-pages"), len(github.changes)
-    idle = act.run(library, "schedule", workflow="new-torch.yml", **given)
+    idle = ci.run(library, "schedule", workflow="new-torch.yml", **given)
 
     assert idle.jobs == {"plan": ["success"], "gate": ["success"]} and not built(idle)
     assert (library.git("rev-parse", "gh-pages"), len(github.changes)) == settled

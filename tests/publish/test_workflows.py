@@ -37,8 +37,8 @@ def test_a_grant_that_does_not_fit_the_target_is_found(file, old, new, problem):
     assert problem in "\n".join(found)
 
 
-def adopted(act, publish):
-    library = act.repository(ROOT / "examples/pure")
+def adopted(ci, publish):
+    library = ci.repository(ROOT / "examples/pure")
     document = tomlkit.parse((library.path / "pyproject.toml").read_text())
     del document["tool"]["torchship"]
     (library.path / "pyproject.toml").write_text(tomlkit.dumps(document))
@@ -57,8 +57,8 @@ def released(github, run):
 
 
 @pytest.mark.slow
-def test_inits_workflow_publishes_a_tag_by_trusted_publishing(act, github, serve, tmp_path):
-    library, name, version = adopted(act, "pypi")
+def test_inits_workflow_publishes_a_tag_by_trusted_publishing(ci, github, serve, tmp_path):
+    library, name, version = adopted(ci, "pypi")
     github.tags.add(f"v{version}")
     issuer = GitHub()
     pypi = Warehouse(issuer, sigstore := Sigstore(issuer))
@@ -70,7 +70,7 @@ def test_inits_workflow_publishes_a_tag_by_trusted_publishing(act, github, serve
 
     identity = issuer.env(serve(issuer).url)
 
-    run = act.run(library, ref=f"refs/tags/v{version}", env=identity, api=github.url)
+    run = ci.run(library, ref=f"refs/tags/v{version}", env=identity, api=github.url)
 
     # The release is made by publish.yml, whose job has that name too.
     assert run.jobs["publish"] == ["success"] * 2
@@ -82,12 +82,12 @@ def test_inits_workflow_publishes_a_tag_by_trusted_publishing(act, github, serve
 
 
 @pytest.mark.slow
-def test_inits_workflow_publishes_a_tag_to_a_bucket(act, bucket, github, serve, tmp_path):
-    library, name, version = adopted(act, "index")
+def test_inits_workflow_publishes_a_tag_to_a_bucket(ci, bucket, github, serve, tmp_path):
+    library, name, version = adopted(ci, "index")
     github.tags.add(f"v{version}")
     keys = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
     role = {f"STAND_IN_{key}": bucket.env[key] for key in keys}
-    run = act.run(
+    run = ci.run(
         library,
         ref=f"refs/tags/v{version}",
         api=github.url,
@@ -101,17 +101,17 @@ def test_inits_workflow_publishes_a_tag_to_a_bucket(act, bucket, github, serve, 
 
 @pytest.mark.slow
 def test_inits_workflow_publishes_a_tag_to_github_and_a_schedule_nowhere(
-    act, github, serve, tmp_path
+    ci, github, serve, tmp_path
 ):
-    library, name, version = adopted(act, "github")
+    library, name, version = adopted(ci, "github")
     github.tags.add(f"v{version}")
     library.substitute(CALLER_OF_INIT, "on:\n", "on:\n  schedule: [{cron: 0 0 * * *}]\n")
 
-    scheduled = act.run(library, "schedule", api=github.url)
+    scheduled = ci.run(library, "schedule", api=github.url)
     assert scheduled.outputs("plan")["publish"] == "true"
     assert scheduled.jobs["gate"] == ["success"] and "publish" not in scheduled.jobs
 
-    names = released(github, act.run(library, ref=f"refs/tags/v{version}", api=github.url))
+    names = released(github, ci.run(library, ref=f"refs/tags/v{version}", api=github.url))
     library.git("worktree", "add", str(tmp_path / "pages"), "gh-pages")
     url = serve(servers.folder(tmp_path / "pages")).url
     assert sorted(served(f"{url}/whl/cpu", name)) == names
@@ -147,15 +147,15 @@ CALLER = (
 
 
 @pytest.mark.slow
-def test_which_events_publish_and_both_targets_with_keys(act, bucket, pypi, serve, dist):
-    library = act.repository(files={".github/workflows/caller.yml": CALLER})
+def test_which_events_publish_and_both_targets_with_keys(ci, bucket, pypi, serve, dist):
+    library = ci.repository(files={".github/workflows/caller.yml": CALLER})
     known = {"DIST": dist, "TO": bucket.address, "PYPI": pypi.upload_url}
     known["ENDPOINT"] = bucket.server.url
     secrets = {name: value for name, value in bucket.env.items() if "KEY" in name}
 
     def run(event, ref=None, token=pypi.token, **variables):
         given = {"variables": known | variables, "secrets": {**secrets, "TOKEN": token}}
-        return act.run(library, event, ref=ref, succeeds=None, **given)
+        return ci.run(library, event, ref=ref, succeeds=None, **given)
 
     wheel = make_wheel(dist, version="1.0+cpu")
     for event, ref, when, starts in (
@@ -208,14 +208,14 @@ GITHUB_CALLER = (
 
 @pytest.mark.slow
 def test_a_tag_then_a_schedule_with_a_release_a_branch_and_the_sdist_on_pypi(
-    act, github, pypi, serve, dist, tmp_path
+    ci, github, pypi, serve, dist, tmp_path
 ):
-    library = act.repository(files={".github/workflows/caller.yml": GITHUB_CALLER})
+    library = ci.repository(files={".github/workflows/caller.yml": GITHUB_CALLER})
 
     def run(event, folder, ref=None, **variables):
         known = {"DIST": dist / folder, "PYPI": pypi.upload_url, **variables}
         given = {"secrets": {"TOKEN": pypi.token}, "env": github.identity, "api": github.url}
-        return act.run(library, event, ref=ref, variables=known, **given)
+        return ci.run(library, event, ref=ref, variables=known, **given)
 
     first = make_built(dist / "tag", "1.0+cpu.torch2.12", "2.12.0+cpu")
     sdist = make_sdist(dist / "tag")

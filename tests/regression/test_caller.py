@@ -1,4 +1,4 @@
-"""workflows/watch-nightly.yml under act, day after day."""
+"""workflows/watch-nightly.yml, day after day."""
 
 import json
 
@@ -37,16 +37,16 @@ def test_the_job_that_may_write_runs_nothing_but_the_report():
 
 
 @pytest.mark.slow
-def test_an_issue_is_opened_kept_up_to_date_and_closed(act, serve, tmp_path):
+def test_an_issue_is_opened_kept_up_to_date_and_closed(ci, serve, tmp_path):
     github = GitHubApi(serve)
-    history = nightlies.History(act.folder / "github/pytorch/pytorch")
-    library = act.repository(files=LIBRARY, callers=["watch-nightly.yml"])
-    act.index.files = {n: wheel for n, wheel in act.index.files.items() if "/whl/" not in n}
+    history = nightlies.History(ci.folder / "github/pytorch/pytorch")
+    library = ci.repository(files=LIBRARY, callers=["watch-nightly.yml"])
+    ci.index.files = {n: wheel for n, wheel in ci.index.files.items() if "/whl/" not in n}
 
     def next_run(*numbers, succeeds):
         for number in numbers:
-            act.index.add(nightlies.stub(tmp_path, number, commit=history.cut(number)))
-        run = act.run(library, "schedule", api=github.url, succeeds=succeeds)
+            ci.index.add(nightlies.stub(tmp_path, number, commit=history.cut(number)))
+        run = ci.run(library, "schedule", api=github.url, succeeds=succeeds)
         assert run.jobs == {"bisect": ["success" if succeeds else "failure"], "issue": ["success"]}
         steps = json.loads(run.outputs("bisect")["report"])["steps"]
         return [step["version"] for step in steps]

@@ -1,9 +1,9 @@
 """Gives act a real container: rootless podman with runc, laid out as on GitHub.
 
-    @pytest.mark.act(prepare=act_image.prepare, users=True)
-    def test_in_a_container(act):
-        with Podman(act, library) as podman:
-            act.run(library, env=podman.env)    # the caller passes IMAGE and OPTIONS
+    @pytest.mark.ci(prepare=act_image.prepare, users=True)
+    def test_in_a_container(ci):
+        with Podman(ci, library) as podman:
+            ci.run(library, env=podman.env)    # the caller passes IMAGE and OPTIONS
 
 podman gets a user namespace with no user of the host in it, so it can change no cgroup. It shares
 the test's network, which is loopback alone.
@@ -18,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from support import act_image, act_index
+from support import act_image, step_indexes
 
 IMAGE = "localhost/bare:1"
 # GitHub's runner owns the workspace and the home, and the job is root.
@@ -65,8 +65,8 @@ _AWAIT_IDS = 'echo; read -r _; exec "$@"'
 class Podman:
     """A context manager. The image's workspace is at the path of `repository`, as act wants it."""
 
-    def __init__(self, act, repository):
-        self.act, self.repository = act, repository
+    def __init__(self, ci, repository):
+        self.ci, self.repository = ci, repository
 
     def __enter__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="podman-", dir="/tmp"))
@@ -90,19 +90,19 @@ class Podman:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _adapt_act(self):
-        act_image.offer(self.act.index)
+        act_image.offer(self.ci.index)
         # act leaves job.container.id empty.
-        action = self.act.tree / "actions/prepare-host/action.yml"
+        action = self.ci.tree / "actions/prepare-host/action.yml"
         text = action.read_text()
         assert "${{ job.container.id }}" in text
         action.write_text(text.replace("${{ job.container.id }}", "stand-in"))
-        self.act.store.chmod(0o777)
-        calls = self.act.store / f"calls-{self.act.runs + 1}.jsonl"
+        self.ci.store.chmod(0o777)
+        calls = self.ci.store / f"calls-{self.ci.runs + 1}.jsonl"
         calls.touch()
         calls.chmod(0o666)
 
     def _write_image(self):
-        packages = f"http://127.0.0.1:{act_index.PORT}/debian"
+        packages = f"http://127.0.0.1:{step_indexes.PORT}/debian"
         texts = {
             "etc/apt/sources.list": f"deb [trusted=yes] {packages} ./",
             "etc/dpkg/dpkg.cfg.d/no-sync": "force-unsafe-io\n",
@@ -130,7 +130,7 @@ class Podman:
         (self.folder / "containers.conf").write_text(_CONTAINERS_CONF)
         os.chown(self.folder, _FIRST_ID, _FIRST_ID)
         in_jobs = {
-            **self.act.index.variables,
+            **self.ci.index.variables,
             "HOME": HOME,
             "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
             "STAND_IN_PYTHON": "python3",
@@ -139,7 +139,7 @@ class Podman:
         changes = " ".join(f"--change='ENV {name}={value}'" for name, value in in_jobs.items())
         serve = f"mkdir -m 700 /run/podman && podman import {changes} image.tar {IMAGE} && "
         serve += f"exec podman system service --time=0 unix://{self.socket}"
-        command = ["unshare", "--mount", "sh", "-ec", _SHARE, "-", self.act.folder]
+        command = ["unshare", "--mount", "sh", "-ec", _SHARE, "-", self.ci.folder]
         command += ["unshare", "--user", "--keep-caps", "sh", "-c", _AWAIT_IDS, "-"]
         command += ["setpriv", "--reuid=0", "--regid=0", "--clear-groups", "--pdeathsig=KILL"]
         command += ["unshare", "--mount", "--pid", "--mount-proc", "--kill-child"]
@@ -154,7 +154,7 @@ class Podman:
             "_CONTAINERS_ROOTLESS_UID": str(_FIRST_ID),
             "_CONTAINERS_ROOTLESS_GID": str(_FIRST_ID),
         }
-        log = self.act.folder / "podman.log"
+        log = self.ci.folder / "podman.log"
         with log.open("w") as errors:
             self.service = subprocess.Popen(
                 [*command, "sh", "-c", serve],

@@ -13,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 from packaging.requirements import Requirement
 
-from support import DEV_DIR, ROOT, act_index, machine
+from support import DEV_DIR, ROOT, machine, step_indexes
 from torchship.environment import channels, lock
 
 FOLDER = DEV_DIR / "container"
@@ -87,14 +87,14 @@ def prepare():
             if not folder.exists():
                 with _making(folder) as partial:
                     make(partial)
-        _fetch_conda(act_index.mirror_conda(_ENVIRONMENT))
+        _fetch_conda(step_indexes.mirror_conda(_ENVIRONMENT))
 
 
 def offer(index):
     """Let the test's index serve what an empty cache lacks."""
     for wheel in WHEELS.iterdir():
         index.add_to_pypi(wheel)
-    index.conda_locks = [act_index.mirror_conda(_ENVIRONMENT)]
+    index.conda_locks = [step_indexes.mirror_conda(_ENVIRONMENT)]
     for path in CONDA.glob("*/*"):
         index.files[f"/conda/{path.relative_to(CONDA)}"] = path
     for path in (DEBIAN / "packages").iterdir():

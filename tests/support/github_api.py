@@ -2,7 +2,7 @@
 
     github = GitHubApi(serve)
     github.tags.add("v1.0")
-    torchship("publish-release", env=github.env)        # or act.run(..., api=github.url)
+    torchship("publish-release", env=github.env)        # or ci.run(..., api=github.url)
 
 As on GitHub, the API, uploads, the website and the storage of assets are four hosts.
 """

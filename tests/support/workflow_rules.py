@@ -5,7 +5,7 @@ import re
 
 import yaml
 
-from support import ROOT, act_stand_ins
+from support import ROOT, stand_ins
 
 OWN = "torchship/actions"
 RUNS_LIBRARY_CODE = {
@@ -88,7 +88,7 @@ def _declared(uses):
     if target := own_target(uses):
         action = _read(target) if target.is_file() else None
         return action and (action.get("inputs", {}), action.get("outputs", {}))
-    inputs, outputs = act_stand_ins.ACTIONS.get(uses.partition("@")[0], (None, None))
+    inputs, outputs = stand_ins.ACTIONS.get(uses.partition("@")[0], (None, None))
     required = {True: {"required": "true"}, False: {}}
     return inputs and ({name: required[it is None] for name, it in inputs.items()}, outputs)
 

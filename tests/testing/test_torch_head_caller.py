@@ -1,4 +1,4 @@
-"""workflows/torch-head.yml under act, with a small repository in place of torch's source."""
+"""workflows/torch-head.yml, with a small repository in place of torch's source."""
 
 import json
 import shutil
@@ -55,18 +55,18 @@ python -c 'import xla; print(xla.answer())' > "$TORCHSHIP_SITE_DIR/index.html"
 
 
 @pytest.fixture
-def pipeline(act, tmp_path):
+def pipeline(ci, tmp_path):
     source = TorchSource(tmp_path / "upstream")
     site = BareRepository(tmp_path / "host/acme/library.git")
     host = GitHttpServer(site.path.parent.parent, {"bot-token": "write"})
     # act takes the run's server addresses from this file.
     addresses = f"GITHUB_SERVER_URL={host.url}\nGITHUB_API_URL={host.url}/api\n"
-    library = act.repository(callers=["torch-head.yml"], files={**LIBRARY, ".env": addresses})
+    library = ci.repository(callers=["torch-head.yml"], files={**LIBRARY, ".env": addresses})
 
     def run(event, variables=(), **details):
         # Each run is on fresh runners, which have only what the Actions cache gives them.
-        shutil.rmtree(act.cache / "torch", ignore_errors=True)
-        return act.run(
+        shutil.rmtree(ci.cache / "torch", ignore_errors=True)
+        return ci.run(
             library,
             event,
             variables={"TORCH_REPOSITORY": source.url, **dict(variables)},
@@ -105,7 +105,7 @@ def test_a_pull_request_without_the_label_and_then_with_it(pipeline):
 
 
 @pytest.mark.slow
-@pytest.mark.act(packages=["coverage"])
+@pytest.mark.ci(packages=["coverage"])
 @needs_blas
 def test_pushes_with_every_option_and_a_new_commit_of_torch(pipeline):
     run, _, source, site = pipeline

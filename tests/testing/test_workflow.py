@@ -1,4 +1,4 @@
-"""test.yml under act, with a ready wheel."""
+"""test.yml, with a ready wheel."""
 
 import json
 
@@ -34,9 +34,9 @@ def files_of(run, shard):
     return sorted(json.loads(durations.read_text())["seconds"])
 
 
-def test_the_second_run_is_balanced_by_the_first_and_a_failure_stops_no_other_shard(act):
+def test_the_second_run_is_balanced_by_the_first_and_a_failure_stops_no_other_shard(ci):
     quick = "import demo\ndef test():\n    assert demo.__version__ == '1.0'\n"
-    library = act.repository(
+    library = ci.repository(
         files={
             ".github/workflows/tests.yml": CALLER,
             "tests/test_a.py": "import time\ndef test():\n    time.sleep(6)\n",
@@ -46,14 +46,14 @@ def test_the_second_run_is_balanced_by_the_first_and_a_failure_stops_no_other_sh
     )
     make_wheel(library.path / "ready")
     library.commit()
-    first = act.run(library)
+    first = ci.run(library)
 
     assert first.jobs["shard"] == ["success", "success"]
     assert files_of(first, 1) == ["tests/test_a.py", "tests/test_c.py"]
     assert "Tests&#58; 3 passed" in first.summary("report-tests")
 
     library.commit({"tests/test_a.py": "def test():\n    assert 6 * 7 == 41\n"})
-    second = act.run(library, succeeds=False)
+    second = ci.run(library, succeeds=False)
 
     assert files_of(second, 2) == ["tests/test_b.py", "tests/test_c.py"]
     assert second.jobs["report-tests"] == ["failure"]

@@ -27,12 +27,12 @@ jobs:
 
 
 @needs_blas
-def test_fresh_runners_share_the_wheel_and_the_compiler_cache(act, source):
-    library = act.repository(files={".github/workflows/head.yml": CALLER.format(url=source.url)})
+def test_fresh_runners_share_the_wheel_and_the_compiler_cache(ci, source):
+    library = ci.repository(files={".github/workflows/head.yml": CALLER.format(url=source.url)})
 
     def run():
-        shutil.rmtree(act.cache / "torch", ignore_errors=True)
-        done = act.run(library)
+        shutil.rmtree(ci.cache / "torch", ignore_errors=True)
+        done = ci.run(library)
         assert done.jobs == {"torch": ["success"], "report": ["success"]}
         (wheel,) = done.artifacts["torch-wheel"].iterdir()
         return {**done.outputs("torch"), **done.outputs("report"), "file": wheel.name}
@@ -51,4 +51,4 @@ def test_fresh_runners_share_the_wheel_and_the_compiler_cache(act, source):
     library.commit({".torch_pin": "nightly\n"})
     fourth = run()
     assert (fourth["built"], len(fourth["commit"])) == ("false", 40)
-    assert act.index.nightly_version in fourth["file"]
+    assert ci.index.nightly_version in fourth["file"]

@@ -54,22 +54,22 @@ jobs:
 """
 
 
-def test_the_actions_hand_their_work_from_step_to_step(act):
-    library = act.repository(ROOT / "examples/axpy", files={".github/workflows/ci.yml": STEPS})
+def test_the_actions_hand_their_work_from_step_to_step(ci):
+    library = ci.repository(ROOT / "examples/axpy", files={".github/workflows/ci.yml": STEPS})
 
-    run = act.run(library)
+    run = ci.run(library)
 
     assert run.jobs == {"steps": ["success"], "gate": ["success"]}
     outputs = run.outputs("steps")
     assert [row["compiler"] for row in json.loads(outputs["matrix"])["include"]] == ["gcc"]
-    assert outputs["torch-version"] == act.index.nightly_version
+    assert outputs["torch-version"] == ci.index.nightly_version
     assert "axpy-0.1.0-cp311" in outputs["wheel"]
     # The library loads, the package imports, and two tests pass.
     assert outputs["passed"] == "4"
 
 
-def test_the_root_action_does_the_whole_job(act):
+def test_the_root_action_does_the_whole_job(ci):
     files = {".github/workflows/ci.yml": ROOT_ACTION}
-    run = act.run(act.repository(ROOT / "examples/axpy", files=files))
+    run = ci.run(ci.repository(ROOT / "examples/axpy", files=files))
     (wheel,) = run.artifacts["wheels"].iterdir()
     assert wheel.name.startswith("axpy-0.1.0") and "manylinux" in wheel.name

@@ -8,13 +8,13 @@ import yaml
 from support import kernels, projects
 from support.torch_index import make_torch
 
-pytestmark = [pytest.mark.slow, pytest.mark.act(conda=["--python-version 3.12"])]
+pytestmark = [pytest.mark.slow, pytest.mark.ci(conda=["--python-version 3.12"])]
 TAG = "refs/tags/v1.0"
 
 
 @pytest.fixture
-def library(act, tmp_path):
-    act.index.add(make_torch(tmp_path, "2.14.0+cpu", more=kernels.TORCH_HEADER), "release")
+def library(ci, tmp_path):
+    ci.index.add(make_torch(tmp_path, "2.14.0+cpu", more=kernels.TORCH_HEADER), "release")
 
     def make(inputs, files=None):
         inputs = {"torch-version": "2.14.0", "torch-channel": "release", **inputs}
@@ -22,7 +22,7 @@ def library(act, tmp_path):
         jobs["wheels"]["with"] = inputs
         caller = {".github/workflows/wheels.yml": yaml.safe_dump({"on": "push", "jobs": jobs})}
         project = projects.write(kernels.project(tmp_path / "demo", [30, 20, 10]), files or {})
-        return act.repository(project, files=caller)
+        return ci.repository(project, files=caller)
 
     return make
 
@@ -33,8 +33,8 @@ def misses(run, job):
     return sorted(cell["cache-misses"] for cell in cells.values())
 
 
-def test_two_shards_serve_two_pythons_on_a_tag(act, library):
-    run = act.run(library({"python-version": "3.11, 3.12", "compile-shards": "2"}), ref=TAG)
+def test_two_shards_serve_two_pythons_on_a_tag(ci, library):
+    run = ci.run(library({"python-version": "3.11, 3.12", "compile-shards": "2"}), ref=TAG)
 
     assert {job: len(legs) for job, legs in run.jobs.items()} == {
         **dict.fromkeys(("compile", "build", "test"), 2),
@@ -49,23 +49,23 @@ def test_two_shards_serve_two_pythons_on_a_tag(act, library):
     assert not run.calls("actions/cache/restore")
 
 
-def test_a_failed_shard_costs_only_time(act, library):
+def test_a_failed_shard_costs_only_time(ci, library):
     fails = 'test "$GITHUB_JOB" != compile'
     inputs = {"python-version": "3.11", "compile-shards": "1", "pre-script": fails, "test": False}
-    run = act.run(library(inputs), ref=TAG, succeeds=None)
+    run = ci.run(library(inputs), ref=TAG, succeeds=None)
 
     assert (misses(run, "build"), run.jobs["gate"]) == ([4], ["success"])
 
 
-def test_a_build_that_ran_out_of_time_goes_on_in_the_next_attempt(act, library, tmp_path):
+def test_a_build_that_ran_out_of_time_goes_on_in_the_next_attempt(ci, library, tmp_path):
     # The smallest file compiles last, and in the first attempt it never ends.
     waits = 'if [ "$GITHUB_RUN_ATTEMPT" = 1 ]; then mkfifo ../gate.h; else touch ../gate.h; fi'
     inputs = {"python-version": "3.11", "timeout": "2", "pre-script": waits, "test": False}
     inputs["settings"] = "jobs = 1"
     repository = library(inputs, {"src/z.cpp": '#include "../../gate.h"\n'})
 
-    first = act.run(repository, ref=TAG, succeeds=False)
+    first = ci.run(repository, ref=TAG, succeeds=False)
     assert "time is nearly up" in first.log and first.jobs["gate"] == ["failure"]
 
-    second = act.run(repository, ref=TAG, attempt=2)
+    second = ci.run(repository, ref=TAG, attempt=2)
     assert misses(second, "build") == [1]

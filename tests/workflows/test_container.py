@@ -1,4 +1,4 @@
-"""wheels.yml and docs.yml under act, in a real container of a bare image."""
+"""wheels.yml and docs.yml, in a real container of a bare image."""
 
 import json
 import zipfile
@@ -49,16 +49,16 @@ jobs:
 
 @pytest.mark.slow
 @pytest.mark.timeout(2400)
-@pytest.mark.act(prepare=act_image.prepare, users=True)
-def test_wheels_and_docs_on_a_bare_image_whose_workspace_has_another_owner(act):
+@pytest.mark.ci(prepare=act_image.prepare, users=True)
+def test_wheels_and_docs_on_a_bare_image_whose_workspace_has_another_owner(ci):
     files = {".github/workflows/all.yml": CALLER, "look.sh": LOOK, "old.txt": "one\ntwo\n"}
-    library = act.repository(ROOT / "examples/pure", files=files)
+    library = ci.repository(ROOT / "examples/pure", files=files)
     written = library.git("rev-parse", "HEAD")
     # With changed contents, following the rename needs the old blob.
     renamed = library.commit({"old.txt": None, "new.txt": "one\ntwo\n3\n"})
 
-    with Podman(act, library) as podman:
-        run = act.run(library, env=podman.env)
+    with Podman(ci, library) as podman:
+        run = ci.run(library, env=podman.env)
 
     passed = ["success"]
     assert run.jobs == {"plan": passed, "build": passed * 2, "test": passed, "gate": passed}
@@ -69,7 +69,7 @@ def test_wheels_and_docs_on_a_bare_image_whose_workspace_has_another_owner(act):
         (name,) = (each for each in archive.namelist() if each.endswith(record.FILE_NAME))
         assert json.loads(archive.read(name))["commit"] == renamed
 
-    for seen in (act.store / "build", run.artifacts["docs"]):
+    for seen in (ci.store / "build", run.artifacts["docs"]):
         assert (seen / "users").read_text() == f"0 {RUNNER} {RUNNER}\n"
         assert "dubious ownership" in (seen / "untrusted").read_text()
         assert (seen / "commit").read_text().strip() == renamed

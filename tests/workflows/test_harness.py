@@ -42,30 +42,30 @@ jobs:
 """.format(**USES)
 
 
-def test_the_stand_ins_are_as_strict_as_the_real_actions(act, monkeypatch):
+def test_the_stand_ins_are_as_strict_as_the_real_actions(ci, monkeypatch):
     monkeypatch.setenv("HARNESS_LEAK", "1")
-    library = act.repository(files={".github/workflows/ci.yml": WORKFLOW, "tool": ""})
+    library = ci.repository(files={".github/workflows/ci.yml": WORKFLOW, "tool": ""})
 
-    run = act.run(library, "pull_request", succeeds=False)
+    run = ci.run(library, "pull_request", succeeds=False)
 
     assert run.jobs == {"first": ["success"], "second": ["failure"]}
     assert "(409) Conflict" in run.log
     assert run.summary("first") == "on refs/pull/7/merge\n"
     assert [path.name for path in run.artifacts["out"].iterdir()] == ["tool"]
     # A pull request's cache never reaches main, and main's reaches the pull request.
-    assert act.run(library, succeeds=False).outputs("first")["runs"] == "2"
-    tagged = act.run(library, ref="refs/tags/v1", succeeds=False)
+    assert ci.run(library, succeeds=False).outputs("first")["runs"] == "2"
+    tagged = ci.run(library, ref="refs/tags/v1", succeeds=False)
     assert tagged.outputs("first")["runs"] == "2 3"
 
 
-def test_only_loopback_exists_and_a_skipped_runner_is_noticed(act):
+def test_only_loopback_exists_and_a_skipped_runner_is_noticed(ci):
     assert [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))] == []
     workflow = "on: push\njobs: {a: {runs-on: elsewhere, steps: [{run: 'true'}]}}"
     with pytest.raises(pytest.fail.Exception, match="names a runner"):
-        act.run(act.repository(files={".github/workflows/ci.yml": workflow}))
+        ci.run(ci.repository(files={".github/workflows/ci.yml": workflow}))
 
 
-def test_a_step_has_no_terminal_and_a_failing_one_loses_no_output(act):
+def test_a_step_has_no_terminal_and_a_failing_one_loses_no_output(ci):
     workflow = """
     on: push
     jobs:
@@ -74,6 +74,6 @@ def test_a_step_has_no_terminal_and_a_failing_one_loses_no_output(act):
         steps:
           - run: test ! -t 1 && seq 3000 && echo "::error::last words" && exit 2
     """
-    library = act.repository(files={".github/workflows/a.yml": workflow})
-    run = act.run(library, succeeds=False)
+    library = ci.repository(files={".github/workflows/a.yml": workflow})
+    run = ci.run(library, succeeds=False)
     assert any("last words" in e["msg"] for e in run.entries if e.get("command") == "error")

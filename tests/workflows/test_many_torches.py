@@ -1,4 +1,4 @@
-"""wheels.yml under act, on a matrix over torch's versions. Torch 2.13 is the real one."""
+"""wheels.yml, on a matrix over torch's versions. Torch 2.13 is the real one."""
 
 import html
 import json
@@ -9,15 +9,15 @@ from support import many_torches
 
 
 @pytest.mark.slow
-@pytest.mark.act(packages=["coverage", "editables"])
-def test_the_whole_matrix_runs_as_jobs_and_the_gate_stays_green(act):
-    for wheel, channel, variant in many_torches.torches(act.index.scratch):
-        act.index.add(wheel, channel, variant)
-    for wheel in many_torches.packages(act.index.scratch):
-        act.index.add_to_pypi(wheel)
-    library = act.repository(callers=["wheels.yml"], files=many_torches.FILES)
+@pytest.mark.ci(packages=["coverage", "editables"])
+def test_the_whole_matrix_runs_as_jobs_and_the_gate_stays_green(ci):
+    for wheel, channel, variant in many_torches.torches(ci.index.scratch):
+        ci.index.add(wheel, channel, variant)
+    for wheel in many_torches.packages(ci.index.scratch):
+        ci.index.add_to_pypi(wheel)
+    library = ci.repository(callers=["wheels.yml"], files=many_torches.FILES)
 
-    run = act.run(library, "push", ref="refs/tags/v1.0")
+    run = ci.run(library, "push", ref="refs/tags/v1.0")
 
     counts = {"plan": 1, "build": 2, "test": 6, "gate": 1}
     assert run.jobs == {job: ["success"] * count for job, count in counts.items()}

@@ -1,4 +1,4 @@
-"""workflows/new-torch.yml under act, changed to publish to an index that is not on GitHub."""
+"""workflows/new-torch.yml, changed to publish to an index that is not on GitHub."""
 
 import json
 
@@ -12,9 +12,9 @@ CALLER = ".github/workflows/new-torch.yml"
 
 @pytest.mark.slow
 def test_a_schedule_adds_the_missing_wheel_to_the_release_and_then_rests(
-    act, torchship, serve, tmp_path
+    ci, torchship, serve, tmp_path
 ):
-    library = act.repository(ROOT / "examples/axpy", callers=["new-torch.yml"])
+    library = ci.repository(ROOT / "examples/axpy", callers=["new-torch.yml"])
     on_github = "release: true\n      branch: gh-pages\n      to: whl"
     library.substitute(CALLER, on_github, "to: ${{ vars.WHEEL_INDEX }}")
     library.commit({CALLER: (library.path / CALLER).read_text().partition("\n  site:")[0]})
@@ -25,7 +25,7 @@ def test_a_schedule_adds_the_missing_wheel_to_the_release_and_then_rests(
     torchship("publish-index", f"--to={index}")
     variables = {"WHEEL_INDEX": str(index), "WHEEL_INDEX_URL": serve(servers.folder(index)).url}
 
-    first = act.run(library, "schedule", variables=variables)
+    first = ci.run(library, "schedule", variables=variables)
 
     assert first.jobs == {job: ["success"] for job in ("plan", "build", "test", "gate", "publish")}
     (wheel,) = index.rglob("*0.1.0*.whl")
@@ -34,7 +34,7 @@ def test_a_schedule_adds_the_missing_wheel_to_the_release_and_then_rests(
 
     # A caller that does not ask whether there is anything to publish.
     library.substitute(CALLER, "    if: needs.wheels.outputs.publish == 'true'\n", "")
-    second = act.run(library, "schedule", variables=variables)
+    second = ci.run(library, "schedule", variables=variables)
 
     assert second.jobs == {"plan": ["success"], "gate": ["success"]}
     assert second.outputs("plan")["publish"] == "false"

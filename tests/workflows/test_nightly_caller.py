@@ -1,4 +1,4 @@
-"""workflows/nightly-wheels.yml under act."""
+"""workflows/nightly-wheels.yml."""
 
 import datetime
 import json
@@ -23,13 +23,13 @@ def test_passes_the_second_time():
     seen.touch()
     assert not first
 """
-needs_packages = pytest.mark.act(conda=["--packages openblas,scikit-build"])
+needs_packages = pytest.mark.ci(conda=["--packages openblas,scikit-build"])
 
 
 @pytest.fixture
-def library(act):
+def library(ci):
     """The example, in a subfolder and under the names that the caller has for it."""
-    made = act.repository(callers=["nightly-wheels.yml"])
+    made = ci.repository(callers=["nightly-wheels.yml"])
     shutil.copytree(ROOT / "examples/axpy", made.path / "axpy")
     made.substitute("axpy/pyproject.toml", 'test-command = "pytest {project}/tests"', "")
     made.commit({"axpy/requirements.txt": "numpy\n", "axpy/tests/flaky_test.py": FLAKY})
@@ -38,12 +38,12 @@ def library(act):
     return made
 
 
-def test_each_event_plans_the_right_cells(act, library):
-    act.index.list_torch(PYTHONS.split(", "), machines=("x86_64", "aarch64"))
-    act.plan_only()
+def test_each_event_plans_the_right_cells(ci, library):
+    ci.index.list_torch(PYTHONS.split(", "), machines=("x86_64", "aarch64"))
+    ci.plan_only()
 
     def plan(event, **details):
-        run = act.run(library, event, succeeds=False, **details)
+        run = ci.run(library, event, succeeds=False, **details)
         assert run.jobs == {"plan": ["success"], "gate": ["failure"]}
         outputs = run.outputs("plan")
         return json.loads(outputs["matrix"])["include"], outputs
@@ -53,7 +53,7 @@ def test_each_event_plans_the_right_cells(act, library):
     assert len({row["artifact_name"] for row in rows}) == len(rows) == 20
     assert [row["compiler"] for row in rows if row["publish"]] == ["gcc"] * 10
     assert {row["container_image"] for row in rows} == {"amazonlinux:2023"}
-    assert {row["torch_version"] for row in rows} == {act.index.nightly_version}
+    assert {row["torch_version"] for row in rows} == {ci.index.nightly_version}
     tests = json.loads(outputs["test-matrix"])["include"]
     hosts = {(row["validation_runner"], row["timeout"]) for row in tests}
     assert hosts == {("ubuntu-latest", 20), ("ubuntu-24.04-arm", 30)}
@@ -86,7 +86,7 @@ def ec2(request):
     ],
     ids=["schedule", "pull_request", "push", "workflow_dispatch"],
 )
-def test_one_cell_from_checkout_to_pypi(act, library, serve, tmp_path, event, inputs, publishes):
+def test_one_cell_from_checkout_to_pypi(ci, library, serve, tmp_path, event, inputs, publishes):
     library.substitute(CALLER, PYTHONS, "3.11")
     library.substitute(CALLER, "gcc, clang", "gcc")
     library.substitute(CALLER, "linux-x86_64, linux-aarch64", "linux-x86_64")
@@ -96,7 +96,7 @@ def test_one_cell_from_checkout_to_pypi(act, library, serve, tmp_path, event, in
         target = f"repository-url: {pypi.upload_url}\n      user: {pypi.user}"
         library.substitute(CALLER, "pypi: true", f"pypi: true\n      {target}")
 
-        run = act.run(
+        run = ci.run(
             library,
             event,
             inputs=inputs,

@@ -1,4 +1,4 @@
-"""`repository-token` reaches the submodules in docs.yml and test.yml, under act."""
+"""`repository-token` reaches the submodules in docs.yml and test.yml."""
 
 import yaml
 
@@ -30,19 +30,19 @@ def stop_after_checkout(path, job):
     path.write_text(yaml.safe_dump(workflow))
 
 
-def test_only_the_token_opens_a_private_submodule(act):
-    act.repository(name="acme/private", files={"private.txt": "the private text\n"})
-    library = act.repository(files={".github/workflows/all.yml": CALLER, "tests/test_a.py": ""})
+def test_only_the_token_opens_a_private_submodule(ci):
+    ci.repository(name="acme/private", files={"private.txt": "the private text\n"})
+    library = ci.repository(files={".github/workflows/all.yml": CALLER, "tests/test_a.py": ""})
     library.git("submodule", "--quiet", "add", "https://github.com/acme/private", "vendor")
     library.commit()
-    stop_after_checkout(act.tree / ".github/workflows/docs.yml", "build")
-    stop_after_checkout(act.tree / ".github/workflows/test.yml", "shard")
+    stop_after_checkout(ci.tree / ".github/workflows/docs.yml", "build")
+    stop_after_checkout(ci.tree / ".github/workflows/test.yml", "shard")
     env = {"STAND_IN_SUBMODULE_TOKEN": "reader-token"}
 
-    given = act.run(library, env=env, secrets={"READER": "reader-token"})
+    given = ci.run(library, env=env, secrets={"READER": "reader-token"})
     assert (given.jobs["build"], given.jobs["shard"]) == (["success"], ["success"])
     assert "[build] the private text" in given.log and "[shard] the private text" in given.log
 
-    lacking = act.run(library, env=env, succeeds=False)
+    lacking = ci.run(library, env=env, succeeds=False)
     assert (lacking.jobs["build"], lacking.jobs["shard"]) == (["failure"], ["failure"])
     assert lacking.log.count("Repository not found") == 2

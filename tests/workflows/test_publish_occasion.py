@@ -57,8 +57,8 @@ def started(run):
     return "publish" in run.jobs
 
 
-def test_the_plan_decides_and_without_one_the_event(act):
-    library = act.repository(files={".github/workflows/caller.yml": CALLER})
+def test_the_plan_decides_and_without_one_the_event(ci):
+    library = ci.repository(files={".github/workflows/caller.yml": CALLER})
     for event, ref, when, rows, starts in (
         ("push", "refs/tags/1.0", "auto", matrix(row(True)), True),
         ("push", "refs/tags/1.0", "auto", matrix(row(True), indent=2), True),
@@ -81,7 +81,7 @@ def test_the_plan_decides_and_without_one_the_event(act):
         ("push", MAIN, "auto", "occasion.json", False),
     ):
         variables = {"WHEN": when, "MATRIX": rows}
-        run = act.run(library, event, ref=ref, variables=variables, succeeds=None)
+        run = ci.run(library, event, ref=ref, variables=variables, succeeds=None)
         assert started(run) == starts, (event, ref, when, rows)
 
 
@@ -95,8 +95,8 @@ def test_the_plan_decides_and_without_one_the_event(act):
         ("workflow_dispatch", MAIN, {}, False),
     ],
 )
-def test_a_real_plan_is_obeyed(act, event, ref, variables, starts):
-    library = act.repository(ROOT / "examples/axpy", files={".github/workflows/a.yml": PLANNED})
-    run = act.run(library, event, ref=ref, variables=variables, succeeds=None)
+def test_a_real_plan_is_obeyed(ci, event, ref, variables, starts):
+    library = ci.repository(ROOT / "examples/axpy", files={".github/workflows/a.yml": PLANNED})
+    run = ci.run(library, event, ref=ref, variables=variables, succeeds=None)
     assert run.jobs["plan"] == ["success"]
     assert started(run) == starts

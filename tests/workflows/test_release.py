@@ -112,12 +112,12 @@ def test_pins_move_within_their_major_version(tmp_path):
     assert (root / "workflows/a.yml").read_text() == newer + moved
 
 
-def own_repository(act, files):
+def own_repository(ci, files):
     """This project as the caller, with programs that only note their arguments for gh and sudo."""
     for program in ("gh", "sudo"):
-        (act.folder / "bin" / program).write_text(f'#!/bin/sh\necho "$*" >> ~/{program}\n')
-        (act.folder / "bin" / program).chmod(0o755)
-    own = act.repository(name="torchship/actions")
+        (ci.folder / "bin" / program).write_text(f'#!/bin/sh\necho "$*" >> ~/{program}\n')
+        (ci.folder / "bin" / program).chmod(0o755)
+    own = ci.repository(name="torchship/actions")
     for path in release_tree.source_files(ROOT):
         (own.path / path).parent.mkdir(parents=True, exist_ok=True)
         (own.path / path).write_bytes((ROOT / path).read_bytes())
@@ -128,22 +128,22 @@ def own_repository(act, files):
     return own
 
 
-def test_the_release_workflow_pushes_both_tags(act):
-    own = own_repository(act, {"scripts/test": ""})
+def test_the_release_workflow_pushes_both_tags(ci):
+    own = own_repository(ci, {"scripts/test": ""})
     own.substitute("scripts/torchship/__init__.py", __version__, "1.2.3")
 
-    run = act.run(own, "workflow_dispatch", workflow="release.yml")
+    run = ci.run(own, "workflow_dispatch", workflow="release.yml")
 
     assert run.jobs == {"checks": ["success"], "release": ["success"]}
     assert own.git("tag").split() == ["v1", "v1.2.3"]
     assert "scripts/run" in own.git("show", "v1:build-wheel/action.yml")
-    assert "release create v1.2.3 " in (act.home / "gh").read_text()
+    assert "release create v1.2.3 " in (ci.home / "gh").read_text()
 
 
-def test_the_refresh_workflow_proposes_what_changed(act):
-    own = own_repository(act, {"scripts/dev": 'echo "# $3" >> scripts/locks/dev.txt'})
+def test_the_refresh_workflow_proposes_what_changed(ci):
+    own = own_repository(ci, {"scripts/dev": 'echo "# $3" >> scripts/locks/dev.txt'})
 
-    act.run(own, "schedule", workflow="refresh.yml", secrets={"REFRESH_TOKEN": "refresh-token"})
+    ci.run(own, "schedule", workflow="refresh.yml", secrets={"REFRESH_TOKEN": "refresh-token"})
 
     assert own.git("show", "refresh:scripts/locks/dev.txt").endswith("# maintenance.lock")
-    assert "pr create --head refresh" in (act.home / "gh").read_text()
+    assert "pr create --head refresh" in (ci.home / "gh").read_text()

@@ -19,7 +19,7 @@ def publishing(needs, folder):
 
 
 @pytest.mark.slow
-def test_a_cell_that_failed_is_run_again_and_the_release_is_published(act):
+def test_a_cell_that_failed_is_run_again_and_the_release_is_published(ci):
     inputs = {
         "compiler": "system, none",
         "overrides": json.dumps([{"select": "compiler:system", "environment": {"BREAK": "1"}}]),
@@ -27,23 +27,23 @@ def test_a_cell_that_failed_is_run_again_and_the_release_is_published(act):
         "test-command": "true",
     }
     jobs = {"wheels": {"uses": WHEELS, "with": inputs}}
-    jobs["publish"] = publishing("wheels", act.folder / "index")
+    jobs["publish"] = publishing("wheels", ci.folder / "index")
     files = {CALLER: yaml.safe_dump({"on": "push", "jobs": jobs})}
-    library = act.repository(ROOT / "examples/pure", files=files)
+    library = ci.repository(ROOT / "examples/pure", files=files)
     library.substitute("pyproject.toml", 'build-once = ["pure", "any-variant"]', "")
 
-    first = act.run(library, ref="refs/tags/v0.1.0", succeeds=False)
+    first = ci.run(library, ref="refs/tags/v0.1.0", succeeds=False)
     assert first.jobs["gate"] == ["failure"] and "publish" not in first.jobs
 
-    second = act.run(library, ref="refs/tags/v0.1.0", attempt=2, only="compiler:system")
+    second = ci.run(library, ref="refs/tags/v0.1.0", attempt=2, only="compiler:system")
 
     assert second.jobs == {job: ["success"] for job in ("plan", "build", "test", "gate", "publish")}
     summary = html.unescape(second.summary("gate"))
     assert all(f"-{each}-x86_64 | passed | passed |" in summary for each in ("system", "none"))
-    assert len(list((act.folder / "index").rglob("*.whl"))) == 1
+    assert len(list((ci.folder / "index").rglob("*.whl"))) == 1
 
 
-def test_two_calls_for_one_project_keep_their_wheels_apart(act):
+def test_two_calls_for_one_project_keep_their_wheels_apart(ci):
     jobs = {
         "plain": {"uses": WHEELS, "with": {"test": False}},
         "other": {
@@ -52,11 +52,11 @@ def test_two_calls_for_one_project_keep_their_wheels_apart(act):
         },
     }
     for name in list(jobs):
-        jobs[f"publish-{name}"] = publishing(name, act.folder / name)
+        jobs[f"publish-{name}"] = publishing(name, ci.folder / name)
     files = {CALLER: yaml.safe_dump({"on": "push", "jobs": jobs})}
 
-    act.run(act.repository(ROOT / "examples/pure", files=files), ref="refs/tags/v0.1.0")
+    ci.run(ci.repository(ROOT / "examples/pure", files=files), ref="refs/tags/v0.1.0")
 
     for folder, project in (("plain", "swish"), ("other", "other")):
-        (wheel,) = (act.folder / folder).rglob("*.whl")
+        (wheel,) = (ci.folder / folder).rglob("*.whl")
         assert wheel.name.startswith(f"{project}-0.1.0")

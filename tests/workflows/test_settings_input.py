@@ -1,4 +1,4 @@
-"""The input `settings` under act, with options that have no input of their own."""
+"""The input `settings`, with options that have no input of their own."""
 
 import json
 
@@ -15,14 +15,14 @@ jobs = 3
 """
 
 
-def library_with(act, settings):
-    library = act.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+def library_with(ci, settings):
+    library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
     library.substitute(CALLER, "@v1\n", f"@v1\n    with: {json.dumps({'settings': settings})}\n")
     return library
 
 
-def test_settings_reach_the_plan_the_build_and_the_test(act):
-    run = act.run(library_with(act, SETTINGS), ref="refs/tags/swish-v0.1.0")
+def test_settings_reach_the_plan_the_build_and_the_test(ci):
+    run = ci.run(library_with(ci, SETTINGS), ref="refs/tags/swish-v0.1.0")
 
     assert run.jobs == {job: ["success"] for job in ("plan", "build", "test", "gate")}
     assert run.outputs("plan")["kind"] == "release"
@@ -30,8 +30,8 @@ def test_settings_reach_the_plan_the_build_and_the_test(act):
     assert "from-42" in run.log
 
 
-def test_a_mistake_stops_the_plan_and_is_placed(act):
-    run = act.run(library_with(act, "jobs = 1\ntest-extra = 'all'\n"), succeeds=False)
+def test_a_mistake_stops_the_plan_and_is_placed(ci):
+    run = ci.run(library_with(ci, "jobs = 1\ntest-extra = 'all'\n"), succeeds=False)
 
     assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
     assert "settings:2: Unknown key 'test-extra'" in run.log

@@ -25,23 +25,23 @@ ${CONDA_RUN} pip install companion --index-url "$TORCHSHIP_TORCH_INDEX_URL/$fold
 """,
     "smoke.py": "import axpy, companion, os\nprint('companion from', companion.__version__)\n",
 }
-needs_conda = pytest.mark.act(conda=[f"--packages conda,{','.join(PACKAGES)}"])
+needs_conda = pytest.mark.ci(conda=[f"--packages conda,{','.join(PACKAGES)}"])
 
 
 @pytest.fixture
-def library(act, tmp_path):
+def library(ci, tmp_path):
     for number, channel in enumerate(("nightly", "test", "release"), 1):
-        act.index.add(make_wheel(tmp_path, "companion", str(number)), channel)
+        ci.index.add(make_wheel(tmp_path, "companion", str(number)), channel)
     for channel in ("nightly", "test", "release"):
         variants = ("cpu", "cu126", "cu130", "rocm7.2")
-        act.index.list_torch(("3.11", "3.12"), channel=channel, variants=variants)
-    made = act.repository(ROOT / "examples/axpy", callers=["variant-wheels.yml"], files=FILES)
+        ci.index.list_torch(("3.11", "3.12"), channel=channel, variants=variants)
+    made = ci.repository(ROOT / "examples/axpy", callers=["variant-wheels.yml"], files=FILES)
     made.substitute(CALLER, "my_library", "axpy\n      smoke-test-script: smoke.py")
     return made
 
 
-def test_each_event_plans_the_right_cells(act, library):
-    act.plan_only("build_wheels_linux.yml")
+def test_each_event_plans_the_right_cells(ci, library):
+    ci.plan_only("build_wheels_linux.yml")
     library.substitute(CALLER, 'ref: ""', 'ref: ""\n      test-infra-ref: main')
 
     for event, ref, count, channel, version, publish in (
@@ -51,7 +51,7 @@ def test_each_event_plans_the_right_cells(act, library):
         ("push", "refs/heads/release/0.1", 6, "test", "0.1.0", "false"),
         ("push", "refs/tags/v0.1.0", 6, "release", "0.1.0", "true"),
     ):
-        run = act.run(library, event, ref=ref, succeeds=False)
+        run = ci.run(library, event, ref=ref, succeeds=False)
 
         rows = json.loads(run.outputs("generate")["matrix"])["include"]
         assert len(rows) == count
@@ -65,7 +65,7 @@ def test_each_event_plans_the_right_cells(act, library):
         assert "publish" not in run.jobs
 
 
-def test_an_empty_matrix_names_its_likely_cause(act, library):
+def test_an_empty_matrix_names_its_likely_cause(ci, library):
     workflow = """
 on: push
 jobs:
@@ -75,7 +75,7 @@ jobs:
     secrets: {PYPI_API_TOKEN: "${{ secrets.TOKEN }}"}
 """
     library.commit({CALLER: workflow})
-    run = act.run(library, secrets={"TOKEN": "a-token"}, succeeds=False)
+    run = ci.run(library, secrets={"TOKEN": "a-token"}, succeeds=False)
     assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
     assert "keep secrets out of the jobs" in run.log
     assert "NO RESULT" not in run.summary("gate")
@@ -99,12 +99,12 @@ slow = pytest.mark.slow
     ],
 )
 def test_one_cell_from_checkout_to_the_index(
-    act, library, bucket, serve, tmp_path, event, ref, version, companion, folder
+    ci, library, bucket, serve, tmp_path, event, ref, version, companion, folder
 ):
     keys = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
     role = {f"STAND_IN_{name}": bucket.env[name] for name in keys}
 
-    run = act.run(
+    run = ci.run(
         library,
         event,
         ref=ref,
@@ -134,7 +134,7 @@ def test_one_cell_from_checkout_to_the_index(
         ("windows", "win_amd64", "env-script: vc.bat", "cpu_x64", "windows-2022"),
     ],
 )
-def test_the_workflows_of_the_other_systems(act, tmp_path, system, tag, inputs, artifact, runner):
+def test_the_workflows_of_the_other_systems(ci, tmp_path, system, tag, inputs, artifact, runner):
     workflow = f"""
 on: push
 jobs:
@@ -150,11 +150,11 @@ jobs:
       {inputs}
 """
     version = "2.13.0+cpu" if system == "windows" else "2.13.0"
-    act.index.add(make_wheel(tmp_path, "torch", version, tag=f"cp311-cp311-{tag}"), "release")
-    act.plan_only("build_wheels_linux.yml")
-    library = act.repository(ROOT / "examples/axpy", files={".github/workflows/a.yml": workflow})
+    ci.index.add(make_wheel(tmp_path, "torch", version, tag=f"cp311-cp311-{tag}"), "release")
+    ci.plan_only("build_wheels_linux.yml")
+    library = ci.repository(ROOT / "examples/axpy", files={".github/workflows/a.yml": workflow})
 
-    plan = act.run(library, succeeds=False).outputs("plan")
+    plan = ci.run(library, succeeds=False).outputs("plan")
 
     (row,) = json.loads(plan["matrix"])["include"]
     assert row["artifact_name"] == f"__3.11_{artifact}"

@@ -1,4 +1,4 @@
-"""wheels.yml under act, called from a library's own repository."""
+"""wheels.yml, called from a library's own repository."""
 
 import html
 import json
@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from support import ROOT, act_index
+from support import ROOT, step_indexes
 
 CALLER = ".github/workflows/wheels.yml"
 GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
@@ -22,11 +22,11 @@ def wheel_names(run):
     return sorted(path.name for folder in run.artifacts.values() for path in folder.glob("*.whl"))
 
 
-def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
-    library = act.repository(ROOT / "examples/axpy", callers=["wheels.yml"])
-    act.forget_compiler_output()
+def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(ci):
+    library = ci.repository(ROOT / "examples/axpy", callers=["wheels.yml"])
+    ci.forget_compiler_output()
 
-    first = act.run(library, "push")
+    first = ci.run(library, "push")
 
     assert first.jobs == GREEN
     (wheel,) = wheel_names(first)
@@ -37,11 +37,11 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
     assert json.loads(first.outputs("build")["cells"])[0]["cache-hits"] == 0
     assert first.outputs("test")["passed"] == "4"
     (saved,) = first.calls("actions/cache/save")
-    assert sum(path.stat().st_size for path in act.store.rglob("*.tar")) < 15_000_000
+    assert sum(path.stat().st_size for path in ci.store.rglob("*.tar")) < 15_000_000
 
-    act.forget_compiler_output()
+    ci.forget_compiler_output()
     library.substitute("tests/test_axpy.py", "2.5 * x.T + y.T", "x.T")
-    second = act.run(library, "pull_request", succeeds=False)
+    second = ci.run(library, "pull_request", succeeds=False)
 
     assert second.calls("actions/cache/restore")[0]["cache-matched-key"] == saved["key"]
     (cell,) = json.loads(second.outputs("build")["cells"])
@@ -51,8 +51,8 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(act):
     assert any(name.startswith("reports-") for name in second.artifacts)
 
 
-def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(act):
-    library = act.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(ci):
+    library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
     library.substitute("pyproject.toml", 'build-once = ["pure", "any-variant"]', "")
     inputs = {
         "compiler": "none, system",
@@ -62,7 +62,7 @@ def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(act):
     }
     library.substitute(CALLER, "@v1\n", f"@v1\n    with: {json.dumps(inputs)}\n")
 
-    run = act.run(library, succeeds=False)
+    run = ci.run(library, succeeds=False)
 
     assert run.jobs["gate"] == ["failure"]
     assert len(wheel_names(run)) == 1
@@ -75,11 +75,11 @@ def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(act):
 
 
 @pytest.mark.slow
-def test_the_source_distribution_lies_beside_one_wheel(act):
-    library = act.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+def test_the_source_distribution_lies_beside_one_wheel(ci):
+    library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
     library.substitute(CALLER, "@v1\n", "@v1\n    with: {sdist: true, test-command: 'true'}\n")
 
-    run = act.run(library, "push")
+    run = ci.run(library, "push")
 
     assert run.jobs == GREEN
     (wheel,) = json.loads(run.outputs("gate")["wheels"])
@@ -89,9 +89,9 @@ def test_the_source_distribution_lies_beside_one_wheel(act):
     assert json.loads(run.outputs("build")["cells"])[0]["seconds"]["torch"] == 0
 
 
-def test_a_plan_that_fails_turns_the_gate_red(act):
-    library = act.repository(ROOT / "examples/pure", callers=["wheels.yml"])
-    run = act.run(library, ref="refs/tags/v9.0.0", succeeds=False)
+def test_a_plan_that_fails_turns_the_gate_red(ci):
+    library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+    run = ci.run(library, ref="refs/tags/v9.0.0", succeeds=False)
     assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
     assert "job build: skipped" in run.log
 
@@ -104,7 +104,7 @@ python -m hatchling build --target wheel
 """
 
 
-def test_two_packages_on_a_torch_from_an_artifact_with_hostile_text(act):
+def test_two_packages_on_a_torch_from_an_artifact_with_hostile_text(ci):
     def call(**inputs):
         return {
             "needs": "torch",
@@ -127,28 +127,28 @@ def test_two_packages_on_a_torch_from_an_artifact_with_hostile_text(act):
             **{"secret-file-variable": "KEY_FILE"},
         ),
     }
-    jobs["torch"]["steps"][0]["with"]["path"] = str(act_index.nightly_torch())
-    library = act.repository(ROOT / "examples/pure")
+    jobs["torch"]["steps"][0]["with"]["path"] = str(step_indexes.nightly_torch())
+    library = ci.repository(ROOT / "examples/pure")
     shutil.copytree(ROOT / "examples/pure", library.path / "plug in")
     (library.path / "plug in/src/swish").rename(library.path / "plug in/src/plugin")
     library.substitute("plug in/pyproject.toml", '"swish"', '"plugin"')
     library.commit({CALLER: yaml.safe_dump({"on": "push", "jobs": jobs})})
-    act.index.files = {p: w for p, w in act.index.files.items() if not p.startswith("/whl/")}
+    ci.index.files = {p: w for p, w in ci.index.files.items() if not p.startswith("/whl/")}
 
-    run = act.run(library, ref=ODD_BRANCH, secrets={"KEY": "cloud-key-text"}, runners=["gpu"])
+    run = ci.run(library, ref=ODD_BRANCH, secrets={"KEY": "cloud-key-text"}, runners=["gpu"])
 
     assert run.jobs["gate"] == ["success"] * 2 and run.jobs["test"] == ["success"]
     assert [name.partition("-")[0] for name in wheel_names(run)] == ["plugin", "swish", "torch"]
-    assert run.outputs("test")["torch-version"] == act.index.nightly_version
+    assert run.outputs("test")["torch-version"] == ci.index.nightly_version
     legs = [entry["matrix"] for entry in run.entries if entry.get("jobID") == "test"]
     assert legs[-1]["validation_runner"] == "gpu"
-    (archive,) = act.store.glob("artifacts/*/wheel-plugin-*/*.tar")
+    (archive,) = ci.store.glob("artifacts/*/wheel-plugin-*/*.tar")
     with tarfile.open(archive) as tar:
         assert tar.getmember("tool").mode & 0o100
         assert tar.extractfile("seen").read().decode() == ODD + "\n"
-    assert (act.home / "key").read_text().strip() == "cloud-key-text"
-    assert (act.home / "key-mode").read_text() == "600\n"
-    assert not Path((act.home / "key-path").read_text().strip()).exists()
+    assert (ci.home / "key").read_text().strip() == "cloud-key-text"
+    assert (ci.home / "key-mode").read_text() == "600\n"
+    assert not Path((ci.home / "key-path").read_text().strip()).exists()
     assert "cloud-key-text" not in run.log
-    assert not (act.home / "pwned").exists()
+    assert not (ci.home / "pwned").exists()
     assert not [e for e in run.entries if e.get("command") == "error"]

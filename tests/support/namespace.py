@@ -4,7 +4,7 @@ act fetches any action that is not mapped, so it must have no way out. Such a te
 usual and then run by a second pytest inside the namespace, where all its fixtures start too. What
 needs the network is done first, outside:
 
-    @pytest.mark.act(packages=["sphinx"], conda=["--compiler clang"], prepare=function)
+    @pytest.mark.ci(packages=["sphinx"], conda=["--compiler clang"], prepare=function)
 
 With `users=True` the namespace has more users than one. Without root, they come from /etc/subuid.
 """
@@ -19,7 +19,7 @@ import sys
 
 import pytest
 
-from support import DEV_DIR, ROOT, act_index
+from support import DEV_DIR, ROOT, step_indexes
 
 INSIDE = "ACT_TEST_INSIDE_NAMESPACE"
 BUILD_TOOLS = ["build", "hatchling", "ninja", "numpy", "pip", "pytest", "setuptools", "wheel"]
@@ -39,7 +39,7 @@ def _bring_loopback_up():
 def pytest_configure(config):
     config.addinivalue_line(
         "markers",
-        "act(packages, conda, prepare, users): Python packages and setup-conda's arguments to "
+        "ci(packages, conda, prepare, users): Python packages and setup-conda's arguments to "
         "mirror, and a function to call, before the test loses the network; whether it needs "
         "more users than one",
     )
@@ -52,23 +52,23 @@ def _fill_caches():
     lines = (ROOT / "scripts/locks/commands.txt").read_text().splitlines()
     for command in {lock: command for command, lock in map(str.split, lines)}.values():
         subprocess.run([ROOT / "scripts/run", command, "--help"], check=True, capture_output=True)
-    act_index.mirror([*act_index.torch_requirements(), *BUILD_TOOLS])
-    act_index.mirror_conda([])
-    act_index.nightly_torch()
+    step_indexes.mirror([*step_indexes.torch_requirements(), *BUILD_TOOLS])
+    step_indexes.mirror_conda([])
+    step_indexes.nightly_torch()
 
 
 class InNamespace(pytest.Item):
     def runtest(self):
         _fill_caches()
-        for marker in self.iter_markers("act"):
-            act_index.mirror(marker.kwargs.get("packages", []))
+        for marker in self.iter_markers("ci"):
+            step_indexes.mirror(marker.kwargs.get("packages", []))
             for arguments in marker.kwargs.get("conda", []):
-                act_index.mirror_conda(arguments.split())
+                step_indexes.mirror_conda(arguments.split())
             marker.kwargs.get("prepare", lambda: None)()
         command = ["unshare", "--net"]
         if os.geteuid() != 0:
             command.append("--map-root-user")
-            if any(marker.kwargs.get("users") for marker in self.iter_markers("act")):
+            if any(marker.kwargs.get("users") for marker in self.iter_markers("ci")):
                 command.append("--map-auto")
         command += [sys.executable, "-m", "pytest", "-q", "-m", "", "--no-header"]
         command += ["-p", "no:cacheprovider", "-p", "no:xdist", "--show-capture=all", self.nodeid]
@@ -85,7 +85,7 @@ class InNamespace(pytest.Item):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for position, item in enumerate(items):
-        if "act" in getattr(item, "fixturenames", ()) and not os.environ.get(INSIDE):
+        if "ci" in getattr(item, "fixturenames", ()) and not os.environ.get(INSIDE):
             items[position] = outer = InNamespace.from_parent(item.parent, name=item.name)
             outer.own_markers.extend(item.own_markers)
             outer.keywords.update({marker.name: marker for marker in item.own_markers})

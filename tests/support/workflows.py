@@ -1,11 +1,11 @@
 """Runs the release tree's real YAML with act, from a library's own repository.
 
-    def test_a_push(act):
-        library = act.repository(ROOT / "examples/pure", callers=["wheels.yml"])
-        run = act.run(library, "push")
+    def test_a_push(ci):
+        library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+        run = ci.run(library, "push")
         assert run.jobs["build"] == ["success"]
 
-`act_namespace` says how such a test is cut off from the network.
+`namespace` says how such a test is cut off from the network.
 """
 
 import json
@@ -21,7 +21,7 @@ from unittest import mock
 import pytest
 
 from maintenance import release_tree
-from support import DEV_DIR, ROOT, act_index, act_namespace, act_stand_ins
+from support import DEV_DIR, ROOT, namespace, stand_ins, step_indexes
 from torchship.core.cache import ALLOW_LINKS, MARKER, Area
 
 OWN = "torchship/actions@v1"
@@ -128,11 +128,11 @@ class Run:
         return [call for call in calls if call["action"] == action]
 
 
-class Act:
+class Ci:
     """`index` is what steps see as torch's index and PyPI; `cache` is their TORCHSHIP_CACHE_DIR."""
 
     def __init__(self, folder):
-        act_namespace.assert_isolated()
+        namespace.assert_isolated()
         self.folder = folder
         self.runs = 0
         self.home, self.cache, self.store = (folder / n for n in ("home", "cache", "store"))
@@ -148,12 +148,12 @@ class Act:
         (self.cache / "conda" / MARKER).touch()
         (self.cache / ALLOW_LINKS).touch()
         self.tree = release_tree.write(folder / "tree", own_actions=OWN)
-        for action in act_stand_ins.ACTIONS:
+        for action in stand_ins.ACTIONS:
             (folder / "stand-ins" / action).mkdir(parents=True)
-            definition = act_stand_ins.definition(action)
+            definition = stand_ins.definition(action)
             (folder / "stand-ins" / action / "action.yml").write_text(definition)
-            shutil.copy(act_stand_ins.__file__, folder / "stand-ins" / action / "main.py")
-        self.index = act_index.Indexes(folder / "stubs")
+            shutil.copy(stand_ins.__file__, folder / "stand-ins" / action / "main.py")
+        self.index = step_indexes.Indexes(folder / "stubs")
 
     def repository(self, source=None, *, callers=(), files=None, name="acme/library"):
         """A copy of the folder `source`, with `callers` from workflows/ and more `files`."""
@@ -297,8 +297,8 @@ def _merged(base, changes):
 
 
 @pytest.fixture
-def act(tmp_path_factory):
-    harness = Act(tmp_path_factory.mktemp("act"))
+def ci(tmp_path_factory):
+    harness = Ci(tmp_path_factory.mktemp("act"))
     yield harness
     harness.index.stop()
     for bulky in ("jobs", "cache"):

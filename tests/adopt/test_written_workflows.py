@@ -1,4 +1,4 @@
-"""What init writes, run by act on real torch."""
+"""What init writes, run on real torch."""
 
 import pytest
 import tomlkit
@@ -9,9 +9,9 @@ from support import ROOT, cli, projects
 GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
 
 
-def adopted(act, source):
+def adopted(ci, source):
     """The library, with init's settings in place of any it had, and init's workflows."""
-    library = act.repository(source)
+    library = ci.repository(source)
     if (pyproject := library.path / "pyproject.toml").exists():
         document = tomlkit.parse(pyproject.read_text())
         del document["tool"]["torchship"]
@@ -26,21 +26,21 @@ def wheel_of(run):
     return wheel.name
 
 
-def test_the_pure_example(act):
-    run = act.run(adopted(act, ROOT / "examples/pure"), "pull_request")
+def test_the_pure_example(ci):
+    run = ci.run(adopted(ci, ROOT / "examples/pure"), "pull_request")
     assert run.jobs == GREEN
     assert wheel_of(run).endswith("-py3-none-any.whl")
     assert int(run.outputs("test")["passed"]) > 0
 
 
 @pytest.mark.slow
-@pytest.mark.act(packages=["scikit-build-core"])
+@pytest.mark.ci(packages=["scikit-build-core"])
 @pytest.mark.parametrize(
     ("example", "tag"),
     [("axpy", "+cpu-cp311-cp311-"), ("cmake", "-cp311-cp311-"), ("stable-abi", "-abi3-")],
 )
-def test_the_native_examples(act, example, tag):
-    run = act.run(adopted(act, ROOT / "examples" / example), workflow="wheels.yml")
+def test_the_native_examples(ci, example, tag):
+    run = ci.run(adopted(ci, ROOT / "examples" / example), workflow="wheels.yml")
     assert run.jobs == GREEN
     assert tag in wheel_of(run)
     assert int(run.outputs("test")["passed"]) > 0
@@ -48,12 +48,12 @@ def test_the_native_examples(act, example, tag):
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-@pytest.mark.act(prepare=projects.torch_scatter)
-def test_torch_scatter(act, tmp_path):
+@pytest.mark.ci(prepare=projects.torch_scatter)
+def test_torch_scatter(ci, tmp_path):
     source = sources.unpack(projects.torch_scatter(), tmp_path)
     # A checkout has no PKG-INFO.
     (source / "PKG-INFO").unlink()
-    run = act.run(adopted(act, source), workflow="wheels.yml")
+    run = ci.run(adopted(ci, source), workflow="wheels.yml")
     assert run.jobs == GREEN
     assert wheel_of(run).startswith("torch_scatter-2.1.2.dev")
 
@@ -72,12 +72,12 @@ source = "versioningit"
 
 
 @pytest.mark.slow
-@pytest.mark.act(packages=["versioningit"])
-def test_a_plugin_that_no_variable_overrides_finds_its_tag_in_the_build(act, tmp_path):
+@pytest.mark.ci(packages=["versioningit"])
+def test_a_plugin_that_no_variable_overrides_finds_its_tag_in_the_build(ci, tmp_path):
     files = {"pyproject.toml": VERSIONED_BY_TAGS, "demo/__init__.py": ""}
-    library = adopted(act, projects.write(tmp_path / "demo", files))
+    library = adopted(ci, projects.write(tmp_path / "demo", files))
     library.git("tag", "v1.5.0")
     library.commit()
-    run = act.run(library)
+    run = ci.run(library)
     assert run.jobs == GREEN
     assert wheel_of(run).startswith("demo-1.5.")
