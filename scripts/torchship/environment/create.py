@@ -16,6 +16,7 @@ from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec, package_name
+from torchship.platforms.common.wrapping import CCACHE
 
 
 def with_options(spec: Spec, options: EnvironmentOptions) -> Spec:
@@ -97,13 +98,19 @@ def _claim(environment: Environment) -> None:
     environment.state_dir.joinpath("made-by-torchship").touch()
 
 
+def _specs(spec: Spec, replay: Lock | None) -> list[str]:
+    """Our range of ccache only guides a solve, so a lock outlives a change of that range."""
+    return ["ccache" if replay and each == CCACHE else each for each in spec.conda_specs()]
+
+
 def _check_replay(replay: Lock, spec: Spec) -> None:
     from torchship.environment import conda
 
     fix = "Use the settings that the lock was made with, or remove it to solve again."
     if replay.platform != spec.platform:
         raise BadInputError(f"The lock is for {replay.platform}, not {spec.platform}.", fix=fix)
-    if unmet := [each for each in spec.conda_specs() if not conda.satisfies(replay.packages, each)]:
+    wanted = _specs(spec, replay)
+    if unmet := [each for each in wanted if not conda.satisfies(replay.packages, each)]:
         raise BadInputError(f"The lock does not hold {', '.join(unmet)}.", fix=fix)
 
 
@@ -133,7 +140,7 @@ def ensure(spec: Spec, prefix: Path, replay: Lock | None = None) -> Environment:
             return environment
         from torchship.environment import channels, conda
 
-        specs, packages = spec.conda_specs(), planned(spec, replay).packages
+        specs, packages = _specs(spec, replay), planned(spec, replay).packages
         _claim(environment)
         earlier = stored.recall(_Ready, _marker(environment))
         intact = earlier and earlier.identity[1] == str(prefix)

@@ -11,6 +11,9 @@ from torchship.platforms.common.posix import write_script
 
 # Part of every object's key. Raise it when stored objects may be wrong, so that none is used again.
 CACHE_GENERATION = 2
+# 4.14 mends base folders for preprocessed files. Its successor is to drop HTTP and Redis.
+CCACHE = "ccache >=4.14,<4.15"
+BUILD_TOOLS = (CCACHE, "ninja", "cmake", "make", "pkg-config")
 _GUESTS = Path(__file__).parent / "guest"
 
 

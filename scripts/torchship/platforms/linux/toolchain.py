@@ -11,11 +11,11 @@ from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
 from torchship.platforms.common import cuda, messages
 from torchship.platforms.common.other_torches import without_others
+from torchship.platforms.common.wrapping import BUILD_TOOLS
 from torchship.platforms.interfaces import BuildSite, Compilers, Message
 from torchship.platforms.linux import gpu, machine, precompiled
 from torchship.platforms.linux.compilers import DEFAULT_COMPILER_VERSIONS, Wrappers
 
-_BUILD_TOOLS = ("ccache", "ninja", "cmake", "make", "pkg-config")
 _PROGRAMS = {"gcc": {"CC": "gcc", "CXX": "g++"}, "clang": {"CC": "clang", "CXX": "clang++"}}
 
 
@@ -27,7 +27,7 @@ class LinuxToolchain:
     def conda_specs(self, sysroot: str) -> list[str]:
         family, subdir = self.compiler.family, self.target.conda_subdir
         if family in ("none", "system"):
-            return [] if family == "none" else list(_BUILD_TOOLS)
+            return [] if family == "none" else list(BUILD_TOOLS)
         version = self.compiler.version or DEFAULT_COMPILER_VERSIONS[family]
         if family == "gcc":
             compiler = [f"gcc {version}.*", f"gxx {version}.*"]
@@ -38,7 +38,7 @@ class LinuxToolchain:
             compiler += [f"lib{name}-devel_{subdir} {runtime}.*" for name in ("stdcxx", "gcc")]
             compiler.append("llvm-openmp")
         # Python 3.8's headers include crypt.h, which the sysroot lacks.
-        return [*compiler, f"sysroot_{subdir} {sysroot}.*", "binutils", "libxcrypt", *_BUILD_TOOLS]
+        return [*compiler, f"sysroot_{subdir} {sysroot}.*", "binutils", "libxcrypt", *BUILD_TOOLS]
 
     def test_specs(self) -> list[str]:
         """It stands in where the machine's own is too old for a wheel."""

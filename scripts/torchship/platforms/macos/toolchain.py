@@ -122,7 +122,7 @@ def _added(variables: Variables, name: str, value: object, separator: str) -> di
 
 class Xcode(SystemToolchain):
     def conda_specs(self, sysroot: str) -> list[str]:
-        return ["ccache", "ninja", "cmake", "make", "pkg-config"] if self.compiles else []
+        return list(wrapping.BUILD_TOOLS) if self.compiles else []
 
     def gpu_packages(self, variant: Variant) -> tuple[str, ...]:
         return ()
