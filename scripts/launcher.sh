@@ -65,6 +65,11 @@ trap interrupted HUP INT TERM
 ensure_environment() {
     checksum=$(cksum <"${scripts:?}/locks/$1.txt")
     private=$2/launcher/$1-${checksum%% *}
+    # Or an environment that another Python made earlier would be used.
+    if [ -n "${TORCHSHIP_PYTHON:-}" ]; then
+        checksum=$(printf %s "$TORCHSHIP_PYTHON" | cksum)
+        private=$private-${checksum%% *}
+    fi
     if [ -f "$private/ready" ] && [ -x "$private/bin/python" ]; then
         return 0
     fi

@@ -119,3 +119,18 @@ def test_text_that_cannot_be_encoded_is_refused_and_leaves_no_file(tmp_path):
 @pytest.mark.parametrize("flag", ["--rules", "--offline"])
 def test_the_refusal_can_be_reported_in_actions(torchship, actions, flag, value):
     torchship("filter-matrix", "--matrix=[{}]", f"{flag}={value}", env=actions.env(), expect=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("[" * (documents.DEPTH_LIMIT + 1), "nested more than"),
+        ('{"a":' * 5000, "nested more than"),
+        ('["\\"' + "[" * 5000 + '",', "not valid JSON"),
+        ("[" + "[]," * 5000, "not valid JSON"),
+    ],
+    ids=range(4),
+)
+def test_cut_json_gets_the_same_verdict_on_every_python(text, said):
+    with pytest.raises(BadInputError, match=said):
+        documents.parse_json(text, "f")

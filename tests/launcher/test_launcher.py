@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -41,6 +42,18 @@ def test_two_first_runs_at_once_make_one_environment(torchship, tmp_path):
         runs = list(pool.map(lambda _: torchship(*FILTER, *cache, command=RUN), range(2)))
     assert [run.json for run in runs] == [{"include": [{"a": "2"}]}] * 2
     assert sum("Setting up torchship" in run.stderr for run in runs) == 1
+
+
+def test_a_named_python_does_not_get_the_environment_of_another(torchship, tmp_path):
+    asked = tmp_path / "asked"
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\n: > "{asked}"\nexec "{sys.executable}" "$@"\n')
+    python.chmod(0o755)
+    torchship(*FILTER, command=RUN)
+    result = torchship(
+        *FILTER, "--offline", command=RUN, env={"TORCHSHIP_PYTHON": python}, expect=5
+    )
+    assert asked.exists() and "not in the cache yet" in result.stderr
 
 
 def test_the_callers_python_settings_neither_reach_it_nor_change(torchship, tmp_path):

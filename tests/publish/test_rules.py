@@ -3,6 +3,7 @@
 import contextlib
 import zipfile
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -69,3 +70,13 @@ def test_any_changed_byte_of_a_zip_file_gets_a_verdict(tmp_path_factory, place, 
     data[place % len(data)] = value
     path.write_bytes(data)
     assert zip_rules.fault(path) or zipfile.is_zipfile(path)
+
+
+@pytest.mark.parametrize("from_end", [18, 16])
+def test_a_zip_file_of_several_disks_is_refused_on_every_python(dist, from_end):
+    path = make_wheel(dist)
+    assert zip_rules.fault(path) == ""
+    data = bytearray(path.read_bytes())
+    data[-from_end] = 1
+    path.write_bytes(data)
+    assert "another disk" in zip_rules.fault(path)

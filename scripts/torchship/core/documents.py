@@ -5,6 +5,7 @@ TOML floats and all YAML scalars stay text, so an unquoted 3.10 is never read as
 
 from __future__ import annotations
 
+import itertools
 import json
 import re
 import unicodedata
@@ -102,11 +103,19 @@ def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
     return document
 
 
+def _json_depth(text: str) -> int:
+    brackets = re.findall(r"[][{}]", re.sub(r'"(?:[^"\\]|\\.)*+"?', "", text))
+    return max(itertools.accumulate(1 if each in "[{" else -1 for each in brackets), default=0)
+
+
 def parse_json(text: str, source: Path | str, **hooks: Any) -> Any:
     """`hooks` are those of `json.loads`, such as `parse_float=str`."""
     try:
         return _within_depth(json.loads(text, **hooks), source)
     except ValueError as error:
+        # The depth at which the parser gives up depends on the Python.
+        if _json_depth(text[: getattr(error, "pos", 0)]) > DEPTH_LIMIT:
+            raise _too_deep(source) from error
         line = getattr(error, "lineno", None)
         raise BadInputError(
             f"This is not valid JSON: {error}.",

@@ -151,8 +151,15 @@ def temporary(prefix: str, parent: Path | None = None) -> Iterator[Path]:
 
 
 def _nearest_existing(path: Path) -> Path:
+    """Not by `Path.exists`, which from Python 3.14 also says no to a path that cannot be made."""
+    *below, root = (path.absolute(), *path.absolute().parents)
     with _refusing(path, "Cannot use"):
-        return next(each for each in (path.absolute(), *path.absolute().parents) if each.exists())
+        for each in below:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                each.stat()
+                return each
+        root.stat()
+    return root
 
 
 def require_writable_folder(path: Path) -> None:

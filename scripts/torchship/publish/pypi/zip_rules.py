@@ -12,9 +12,9 @@ from typing import IO
 # The records of the format (APPNOTE.TXT, 4.3), with only the fields that are compared.
 _LOCAL = struct.Struct("<4s2xHH8xLLHH")
 _CENTRAL = struct.Struct("<4s24xHHH12x")
-_END_64 = struct.Struct("<4sQ12xQQQQ")
+_END_64 = struct.Struct("<4sQ4xLLQQQQ")
 _LOCATOR = struct.Struct("<4s16x")
-_END = struct.Struct("<4s4xHHLLH")
+_END = struct.Struct("<4sHHHHLLH")
 _ZIP64, _UNICODE_PATH = 0x0001, 0x7075
 _IN_ZIP64 = 0xFFFFFFFF
 _HAS_DESCRIPTOR = 0x08
@@ -84,7 +84,9 @@ def _pass_directory(file: IO[bytes], count: int) -> None:
         _require(length == _END_64.size - 12, "extensible ZIP64 data")
         _record(file, _LOCATOR, b"PK\6\7")
     *small, comment_length = _record(file, _END, b"PK\5\6")
-    agrees = (stated or small) == [count, count, end - start, start] and small[0] == small[1]
+    disk, directory_disk, *figures = stated or small
+    _require(disk == directory_disk, "a directory on another disk")
+    agrees = figures == [count, count, end - start, start] and small[2] == small[3]
     _require(agrees, "an end record that its directory contradicts")
     _require(len(file.read(comment_length)) == comment_length, "a cut comment")
     _require(not file.read(1), "bytes after its end")
