@@ -36,7 +36,9 @@ jobs:
 
   site:
     needs: docs
-    if: github.event_name != 'pull_request' && github.ref == 'refs/heads/main'
+    if: >-
+      !cancelled() && needs.docs.result == 'success'
+      && github.event_name != 'pull_request' && github.ref == 'refs/heads/main'
     permissions:
       contents: write
     uses: torchship/actions/.github/workflows/deploy-docs.yml@v1

@@ -16,7 +16,9 @@ jobs:
 
   deploy:
     needs: docs
-    if: github.event_name == 'push'
+    if: >-
+      !cancelled() && needs.docs.result == 'success'
+      && github.event_name == 'push'
     uses: torchship/actions/.github/workflows/deploy-docs.yml@v1
     permissions:
       contents: write

@@ -26,8 +26,10 @@ jobs:
 
   publish:
     needs: wheels
-    # A scheduled run builds a nightly. Remove the second test to publish those too.
-    if: needs.wheels.outputs.publish == 'true' && github.event_name != 'schedule'
+    # A scheduled run builds a nightly. Remove the last test to publish those too.
+    if: >-
+      !cancelled() && needs.wheels.result == 'success'
+      && needs.wheels.outputs.publish == 'true' && github.event_name != 'schedule'
     uses: torchship/actions/.github/workflows/publish.yml@v1
     permissions:
       contents: write
@@ -45,7 +47,9 @@ jobs:
 
   deploy:
     needs: docs
-    if: github.event_name == 'push'
+    if: >-
+      !cancelled() && needs.docs.result == 'success'
+      && github.event_name == 'push'
     uses: torchship/actions/.github/workflows/deploy-docs.yml@v1
     permissions:
       contents: write

@@ -30,7 +30,9 @@ jobs:
 
   publish:
     needs: wheels
-    if: needs.wheels.outputs.publish == 'true'
+    if: >-
+      !cancelled() && needs.wheels.result == 'success'
+      && needs.wheels.outputs.publish == 'true'
     uses: torchship/actions/.github/workflows/publish.yml@v1
     permissions:
       contents: write
@@ -43,6 +45,9 @@ jobs:
 
   site:
     needs: publish
+    if: >-
+      !cancelled() && needs.publish.result == 'success'
+      && needs.publish.outputs.published == 'true'
     uses: torchship/actions/.github/workflows/deploy-pages.yml@v1
     permissions:
       contents: read

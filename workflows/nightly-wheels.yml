@@ -55,7 +55,9 @@ jobs:
 
   publish:
     needs: wheels
-    if: needs.wheels.outputs.publish == 'true'
+    if: >-
+      !cancelled() && needs.wheels.result == 'success'
+      && needs.wheels.outputs.publish == 'true'
     uses: torchship/actions/.github/workflows/publish.yml@v1
     with:
       pypi: true

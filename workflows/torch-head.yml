@@ -66,7 +66,9 @@ jobs:
 
   pytorch-cuda:
     needs: pytorch
-    if: vars.BUILD_TORCH_CUDA == 'true'
+    if: >-
+      !cancelled() && needs.pytorch.result == 'success'
+      && vars.BUILD_TORCH_CUDA == 'true'
     uses: torchship/actions/.github/workflows/build-pytorch.yml@v1
     permissions:
       contents: read
@@ -82,6 +84,7 @@ jobs:
 
   library:
     needs: pytorch
+    if: ${{ !cancelled() && needs.pytorch.result == 'success' }}
     uses: torchship/actions/.github/workflows/wheels.yml@v1
     permissions:
       contents: read
@@ -100,7 +103,9 @@ jobs:
 
   plugin:
     needs: pytorch
-    if: vars.BUILD_PLUGIN == 'true'
+    if: >-
+      !cancelled() && needs.pytorch.result == 'success'
+      && vars.BUILD_PLUGIN == 'true'
     uses: torchship/actions/.github/workflows/wheels.yml@v1
     permissions:
       contents: read
@@ -117,6 +122,8 @@ jobs:
 
   cpu:
     needs: [pytorch, library]
+    if: >-
+      !cancelled() && needs.pytorch.result == 'success' && needs.library.result == 'success'
     uses: torchship/actions/.github/workflows/test.yml@v1
     permissions:
       contents: read
@@ -140,6 +147,9 @@ jobs:
 
   gpu:
     needs: [pytorch, library, plugin]
+    if: >-
+      !cancelled() && needs.pytorch.result == 'success'
+      && needs.library.result == 'success' && needs.plugin.result == 'success'
     uses: torchship/actions/.github/workflows/test.yml@v1
     permissions:
       contents: read
@@ -157,6 +167,8 @@ jobs:
 
   tpu:
     needs: [pytorch, library]
+    if: >-
+      !cancelled() && needs.pytorch.result == 'success' && needs.library.result == 'success'
     uses: torchship/actions/.github/workflows/test.yml@v1
     permissions:
       contents: read
@@ -172,6 +184,8 @@ jobs:
 
   docs:
     needs: [pytorch, library]
+    if: >-
+      !cancelled() && needs.pytorch.result == 'success' && needs.library.result == 'success'
     uses: torchship/actions/.github/workflows/docs.yml@v1
     permissions:
       contents: read
@@ -181,7 +195,9 @@ jobs:
 
   site:
     needs: docs
-    if: github.event_name == 'push'
+    if: >-
+      !cancelled() && needs.docs.result == 'success'
+      && github.event_name == 'push'
     uses: torchship/actions/.github/workflows/deploy-docs.yml@v1
     with:
       version: auto
@@ -197,5 +213,8 @@ jobs:
       - uses: torchship/actions/gate@v1
         with:
           needs: ${{ toJSON(needs) }}
-          # A job is also skipped after one that failed, and that one fails the check.
-          allow-skipped: pytorch, pytorch-cuda, library, plugin, cpu, gpu, tpu, docs
+          # Only what was turned off, since cancelling the run skips jobs too.
+          allow-skipped: |
+            ${{ needs.changes.outputs.ignored == 'true' && 'pytorch pytorch-cuda library plugin cpu gpu tpu docs' || '' }}
+            ${{ vars.BUILD_TORCH_CUDA != 'true' && 'pytorch-cuda' || '' }}
+            ${{ vars.BUILD_PLUGIN != 'true' && 'plugin gpu' || '' }}

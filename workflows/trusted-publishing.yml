@@ -19,8 +19,10 @@ jobs:
   # PyPI trusts only a job of this file, so this one cannot be a reusable workflow.
   publish:
     needs: wheels
-    # A scheduled run builds a nightly. Remove the second test to publish those too.
-    if: needs.wheels.outputs.publish == 'true' && github.event_name != 'schedule'
+    # A scheduled run builds a nightly. Remove the last test to publish those too.
+    if: >-
+      !cancelled() && needs.wheels.result == 'success'
+      && needs.wheels.outputs.publish == 'true' && github.event_name != 'schedule'
     runs-on: ubuntu-latest
     environment: pypi
     permissions:

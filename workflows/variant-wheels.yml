@@ -23,6 +23,7 @@ jobs:
 
   filter-matrix:
     needs: generate-matrix
+    if: ${{ !cancelled() && needs.generate-matrix.result == 'success' }}
     runs-on: ubuntu-latest
     outputs:
       matrix: ${{ steps.filter.outputs.matrix }}
@@ -38,6 +39,7 @@ jobs:
 
   build:
     needs: filter-matrix
+    if: ${{ !cancelled() && needs.filter-matrix.result == 'success' }}
     uses: torchship/actions/.github/workflows/build_wheels_linux.yml@v1
     with:
       repository: ${{ github.repository }}
@@ -48,8 +50,10 @@ jobs:
 
   publish:
     needs: build
-    # A scheduled run builds a nightly. Remove the second test to publish those too.
-    if: needs.build.outputs.publish == 'true' && github.event_name != 'schedule'
+    # A scheduled run builds a nightly. Remove the last test to publish those too.
+    if: >-
+      !cancelled() && needs.build.result == 'success'
+      && needs.build.outputs.publish == 'true' && github.event_name != 'schedule'
     uses: torchship/actions/.github/workflows/publish.yml@v1
     permissions:
       id-token: write

@@ -173,7 +173,7 @@ jobs:
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
       count: ${{ steps.plan.outputs.count }}
-      ran: ${{ steps.plan.outputs.count != '0' }}
+      ran: ${{ steps.plan.outputs.count > 0 }}
       artifact-pattern: ${{ steps.plan.outputs.artifact-pattern }}
       needs-durations: ${{ steps.plan.outputs.needs-durations }}
       has-durations: ${{ steps.durations.outputs.cache-matched-key != '' }}
@@ -318,7 +318,7 @@ jobs:
     name: report
     needs: [plan-tests, shard]
     # A required check that is skipped counts as passed.
-    if: always() && needs.plan-tests.outputs.count != '0'
+    if: always() && (needs.plan-tests.result != 'success' || !startsWith(needs.plan-tests.outputs.count, '0'))
     runs-on: ${{ inputs.plan-runner }}
     timeout-minutes: 10
     permissions: {}
@@ -327,6 +327,11 @@ jobs:
       flaky: ${{ steps.report.outputs.flaky }}
       coverage: ${{ steps.report.outputs.coverage }}
     steps:
+      - name: Fail if the plan did
+        if: needs.plan-tests.result != 'success'
+        run: |
+          echo "::error::No test ran, because the job plan failed or was cancelled. See that job."
+          exit 1
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: test-results-${{ inputs.name }}.shard-*
@@ -350,7 +355,7 @@ jobs:
           path: ${{ runner.temp }}/results/durations.json
           key: torchship-durations:${{ inputs.name }}:${{ github.run_id }}-${{ github.run_attempt }}
       - name: Upload the merged results
-        if: ${{ !cancelled() }}
+        if: ${{ !cancelled() && steps.report.outcome != 'skipped' }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: test-results-${{ inputs.name }}

@@ -319,39 +319,33 @@ on:
 permissions: {}
 
 jobs:
-  plan:
+  # GitHub masks each line of a secret, and drops an output that holds one. With a key file that is
+  # all JSON, so `plan` must not see build-secret. A job's `if` cannot tell whether it is set.
+  identify:
     runs-on: ${{ inputs.plan-runner }}
     timeout-minutes: 20
     permissions:
       contents: read
+    env:
+      HAS_SECRET: ${{ secrets.build-secret != '' }}
     outputs:
-      matrix: ${{ steps.plan.outputs.matrix }}
-      count: ${{ steps.plan.outputs.count }}
-      compile-matrix: ${{ steps.plan.outputs.compile-matrix }}
-      compile-count: ${{ steps.plan.outputs.compile-count }}
-      test-matrix: ${{ steps.plan.outputs.test-matrix }}
-      test-count: ${{ steps.plan.outputs.test-count }}
-      version: ${{ steps.plan.outputs.version }}
-      channel: ${{ steps.plan.outputs.channel }}
-      publish: ${{ steps.plan.outputs.publish }}
-      fetch-depth: ${{ steps.plan.outputs.fetch-depth }}
-      commit: ${{ steps.release.outputs.commit || steps.checkout.outputs.commit }}
+      answer: ${{ steps.ask.outputs.backend-answer }}
+      commit: ${{ steps.checkout.outputs.commit }}
     steps:
       - id: checkout
+        if: env.HAS_SECRET == 'true'
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.repository || github.repository }}
           ref: ${{ inputs.ref }}
           token: ${{ secrets.repository-token || github.token }}
-          # The version may come from tags.
           fetch-depth: 0
           filter: blob:none
-          # The plan fetches the others itself, and only if it must ask the backend.
           submodules: ${{ secrets.repository-token && inputs.submodules || false }}
           persist-credentials: false
       - id: release
         name: Find the release
-        if: inputs.release != ''
+        if: env.HAS_SECRET == 'true' && inputs.release != ''
         uses: $/actions/find-release
         with:
           release: ${{ inputs.release }}
@@ -359,7 +353,7 @@ jobs:
           config: ${{ inputs.config }}
           settings: ${{ inputs.settings }}
       - name: Check out the release
-        if: inputs.release != ''
+        if: env.HAS_SECRET == 'true' && inputs.release != ''
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.repository || github.repository }}
@@ -367,26 +361,25 @@ jobs:
           token: ${{ secrets.repository-token || github.token }}
           fetch-depth: 0
           filter: blob:none
-          # The plan fetches the others itself, and only if it must ask the backend.
           submodules: ${{ secrets.repository-token && inputs.submodules || false }}
           persist-credentials: false
       - name: Download torch
-        if: inputs.torch-artifact != ''
+        if: env.HAS_SECRET == 'true' && inputs.torch-artifact != ''
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: ${{ inputs.torch-artifact }}
           path: ${{ runner.temp }}/torch
-      - id: plan
-        name: Plan the cells
+      - id: ask
+        name: Ask the backend, if no file has the name and version
+        if: env.HAS_SECRET == 'true'
         uses: $/actions/generate-matrix
         env:
-          # As checkout does for the builds, for submodules with an SSH address.
           GIT_CONFIG_COUNT: "1"
           GIT_CONFIG_KEY_0: url.https://github.com/.insteadOf
           GIT_CONFIG_VALUE_0: "git@github.com:"
         with:
           complete: ${{ inputs.matrix }}
-          run-name: ${{ inputs.name }}
+          only-backend-answer: true
           release: ${{ steps.release.outputs.tag }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
           build-secret: ${{ secrets.build-secret }}
@@ -436,9 +429,127 @@ jobs:
           test-shard-count: ${{ inputs.test-shard-count }}
           # generated: end
 
+  plan:
+    needs: identify
+    runs-on: ${{ inputs.plan-runner }}
+    timeout-minutes: 20
+    permissions:
+      contents: read
+    outputs:
+      matrix: ${{ steps.plan.outputs.matrix }}
+      count: ${{ steps.plan.outputs.count }}
+      compile-matrix: ${{ steps.plan.outputs.compile-matrix }}
+      compile-count: ${{ steps.plan.outputs.compile-count }}
+      test-matrix: ${{ steps.plan.outputs.test-matrix }}
+      test-count: ${{ steps.plan.outputs.test-count }}
+      version: ${{ steps.plan.outputs.version }}
+      channel: ${{ steps.plan.outputs.channel }}
+      publish: ${{ steps.plan.outputs.publish }}
+      fetch-depth: ${{ steps.plan.outputs.fetch-depth }}
+      commit: ${{ steps.release.outputs.commit || steps.checkout.outputs.commit }}
+    steps:
+      - id: checkout
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ inputs.repository || github.repository }}
+          ref: ${{ (inputs.ref || inputs.repository) && needs.identify.outputs.commit || inputs.ref }}
+          token: ${{ secrets.repository-token || github.token }}
+          # The version may come from tags.
+          fetch-depth: 0
+          filter: blob:none
+          # The plan fetches the others itself, and only if it must ask the backend.
+          submodules: ${{ secrets.repository-token && inputs.submodules || false }}
+          persist-credentials: false
+      - id: release
+        name: Find the release
+        if: inputs.release != ''
+        uses: $/actions/find-release
+        with:
+          release: ${{ inputs.release }}
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
+      - name: Check out the release
+        if: inputs.release != ''
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ inputs.repository || github.repository }}
+          ref: ${{ steps.release.outputs.commit }}
+          token: ${{ secrets.repository-token || github.token }}
+          fetch-depth: 0
+          filter: blob:none
+          # The plan fetches the others itself, and only if it must ask the backend.
+          submodules: ${{ secrets.repository-token && inputs.submodules || false }}
+          persist-credentials: false
+      - name: Download torch
+        if: inputs.torch-artifact != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          name: ${{ inputs.torch-artifact }}
+          path: ${{ runner.temp }}/torch
+      - id: plan
+        name: Plan the cells
+        uses: $/actions/generate-matrix
+        env:
+          # As checkout does for the builds, for submodules with an SSH address.
+          GIT_CONFIG_COUNT: "1"
+          GIT_CONFIG_KEY_0: url.https://github.com/.insteadOf
+          GIT_CONFIG_VALUE_0: "git@github.com:"
+        with:
+          complete: ${{ inputs.matrix }}
+          run-name: ${{ inputs.name }}
+          release: ${{ steps.release.outputs.tag }}
+          torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          backend-answer: ${{ needs.identify.outputs.answer }}
+          # generated: begin plan
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
+          python-version: ${{ inputs.python-version }}
+          torch-version: ${{ inputs.torch-version }}
+          torch-channel: ${{ inputs.torch-channel }}
+          variant: ${{ inputs.variant }}
+          compiler: ${{ inputs.compiler }}
+          platform: ${{ inputs.platform }}
+          companions: ${{ inputs.companions }}
+          build-once: ${{ inputs.build-once }}
+          include: ${{ inputs.include }}
+          exclude: ${{ inputs.exclude }}
+          overrides: ${{ inputs.overrides }}
+          runner: ${{ inputs.runner }}
+          container: ${{ inputs.container }}
+          container-options: ${{ inputs.container-options }}
+          timeout: ${{ inputs.timeout }}
+          test-runner: ${{ inputs.test-runner }}
+          test-container: ${{ inputs.test-container }}
+          test-container-options: ${{ inputs.test-container-options }}
+          test-job-timeout: ${{ inputs.test-job-timeout }}
+          package-version: ${{ inputs.package-version }}
+          distribution-name: ${{ inputs.distribution-name }}
+          nightly-name: ${{ inputs.nightly-name }}
+          nightly-version: ${{ inputs.nightly-version }}
+          local-label: ${{ inputs.local-label }}
+          publish: ${{ inputs.publish || '' }}
+          missing-from: ${{ inputs.missing-from }}
+          compile-shards: ${{ inputs.compile-shards }}
+          sdist: ${{ inputs.sdist || '' }}
+          packages: ${{ inputs.packages }}
+          build-requirements: ${{ inputs.build-requirements }}
+          requirements-files: ${{ inputs.requirements-files }}
+          config-settings: ${{ inputs.config-settings }}
+          environment: ${{ inputs.environment }}
+          pre-script: ${{ inputs.pre-script }}
+          secret-file-variable: ${{ inputs.secret-file-variable }}
+          allow-failure: ${{ inputs.allow-failure }}
+          test-variant: ${{ inputs.test-variant }}
+          test-shards: ${{ inputs.test-shards }}
+          test-shard-count: ${{ inputs.test-shard-count }}
+          # generated: end
+
   # What these jobs leave undone, the builds do. So their failure fails nothing else.
   compile:
-    name: compile ${{ matrix.compile_shard }} ${{ matrix.name }}
+    # GitHub lists a skipped job under its name as written, and this one is mostly skipped.
     needs: plan
     if: needs.plan.outputs.compile-count > 0
     continue-on-error: true
@@ -804,7 +915,7 @@ jobs:
           overwrite: true
 
   gate:
-    needs: [plan, build, test]
+    needs: [identify, plan, build, test]
     # A required check that is skipped counts as passed.
     if: always()
     runs-on: ${{ inputs.plan-runner }}
@@ -826,11 +937,12 @@ jobs:
         uses: $/actions/gate
         with:
           needs: |
+            identify=${{ needs.identify.result }}
             plan=${{ needs.plan.result }}
             build=${{ needs.build.result }}
             test=${{ needs.test.result }}
           # A plan is empty only when `missing-from` found nothing missing.
-          allow-skipped: ${{ needs.plan.outputs.count == '0' && 'build test' || !inputs.test && 'test' || '' }}
+          allow-skipped: ${{ startsWith(needs.plan.outputs.count, '0') && 'build test' || !inputs.test && 'test' || '' }}
           expected: ${{ needs.plan.outputs.count > 0 && toJSON(fromJSON(needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) || '' }}
           records: ${{ runner.temp }}/records
           output-dir: ${{ runner.temp }}/coverage

@@ -10,6 +10,10 @@ inputs:
   run-name:
     description: A name that distinguishes this plan from others for the same project in one run. It is
       part of the artifacts' names.
+  backend-answer:
+    description: The output `backend-answer` of an earlier job. The backend is then not asked.
+  only-backend-answer:
+    description: 'Give only the output `backend-answer`, and no rows. Default: `false`.'
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: for `wheels`,
       the allowed one nearest to the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python`
@@ -233,6 +237,9 @@ outputs:
   version:
     description: The wheels' version, without a local label.
     value: ${{ steps.torchship.outputs.version }}
+  backend-answer:
+    description: What the backend said, as `NAME==VERSION`, if it was asked.
+    value: ${{ steps.torchship.outputs.backend-answer }}
   kind:
     description: '`project`, `development`, `nightly`, `candidate` or `release`.'
     value: ${{ steps.torchship.outputs.kind }}
@@ -257,6 +264,8 @@ runs:
     env:
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_RUN_NAME: ${{ inputs.run-name }}
+      TORCHSHIP_INPUT_BACKEND_ANSWER: ${{ inputs.backend-answer }}
+      TORCHSHIP_INPUT_ONLY_BACKEND_ANSWER: ${{ inputs.only-backend-answer }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}

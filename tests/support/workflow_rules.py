@@ -36,6 +36,12 @@ SECRETS_FOR_LIBRARY_CODE = {
 JSON_ON_STDIN = re.compile(r" <<'INPUT'\n\$\{\{ toJSON\(inputs\.[\w-]+\) \}\}\nINPUT\n\Z")
 CREDENTIALS = "${{ 'credentials' }}"
 TOKEN_NAMES = {"token", "password", "TORCHSHIP_TOKEN"}
+# Any other secret may be a key file, and GitHub masks each line of one, such as `{`.
+ONE_LINE_SECRET = re.compile(r"(?i).*token|R2_\w+")
+JSON_OUTPUTS = re.compile(
+    r"\.outputs\.([\w-]*matrix|wheels|cells?|publish-artifacts|report)(?![\w-])"
+)
+REQUIRED_CHECKS = {"gate", "report", "passed"}
 LEVELS = ("none", "read", "write")
 
 
@@ -224,6 +230,47 @@ def _check_publisher(workflow, job):
         yield from (f"its target does not need {scope}: write" for scope in written - needed)
 
 
+def needs(job):
+    listed = job.get("needs", [])
+    return [listed] if isinstance(listed, str) else listed
+
+
+def is_required_check(name, job):
+    return job.get("name", name) in REQUIRED_CHECKS and bool(needs(job))
+
+
+def _check_outputs(workflow, name, job):
+    parsed = re.search(rf"fromJSON\(needs\.{name}\.outputs", str(workflow))
+    if "steps" in job and (parsed or JSON_OUTPUTS.search(str(job.get("outputs")))):
+        secrets = set(re.findall(r"secrets\.([\w-]+)", str([job, workflow.get("env")])))
+        for secret in sorted(each for each in secrets if not ONE_LINE_SECRET.fullmatch(each)):
+            yield f"it hands on JSON, which the secret {secret} could mask"
+
+
+def _follows_a_call(jobs, job):
+    """A job that a snippet leaves out may be a call."""
+    return any(
+        name not in jobs or "uses" in jobs[name] or _follows_a_call(jobs, jobs[name])
+        for name in needs(job)
+    )
+
+
+def _check_order(workflow, name, job):
+    condition = job.get("if", "")
+    if re.search(r"\.outputs\.[\w-]+ [!=]= \\?'0\\?'", str(job)):
+        yield "an output that is missing equals '0'; use > 0 or startsWith"
+    if is_required_check(name, job):
+        if "always()" not in condition:
+            yield "a required check that is skipped counts as passed; use always()"
+    elif _follows_a_call(workflow["jobs"], job) and "always()" not in condition:
+        asked = all(f"needs.{each}.result" in condition for each in needs(job))
+        if "!cancelled()" not in condition or not asked:
+            yield (
+                "a job that is skipped inside a call might skip it; "
+                "use !cancelled() and test the result of each job that it needs"
+            )
+
+
 def _check_job(workflow, job, inside, whole):
     yield from _check_publisher(workflow, job)
     strategy = job.get("strategy", {})
@@ -267,7 +314,12 @@ def problems(text, *, inside=False, whole=True):
     if (offered := interface(document)) is not None:
         found += _check_declarations(offered, str({**document, "on": offered.get("outputs")}))
     for name, job in document["jobs"].items():
-        found += [f"{name}: {each}" for each in _check_job(document, job, inside, whole)]
+        faults = [
+            *_check_job(document, job, inside, whole),
+            *_check_outputs(document, name, job),
+            *_check_order(document, name, job),
+        ]
+        found += [f"{name}: {each}" for each in faults]
         if whole and offered is None and _grant(document, job) is None:
             found.append(f"{name}: its permissions are left to the repository's settings")
     return found

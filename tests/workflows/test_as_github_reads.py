@@ -32,6 +32,12 @@ def job(workflow, name):
     return workflow_rules.parse(FILES[f".github/workflows/{workflow}"])["jobs"][name]
 
 
+def starts(condition, situations, *, cancelled=False):
+    """For conditions that name a status function, and so do not ask for success()."""
+    known = condition.replace("always()", "true").replace("cancelled()", json.dumps(cancelled))
+    return github_js.evaluate(known, situations)
+
+
 def situation(event, ref, *, when="auto", matrix=""):
     payload = {"repository": {"default_branch": "main"}}
     github = {"event_name": event, "ref": ref, "event": payload}
@@ -128,12 +134,31 @@ def test_a_callers_required_check_reports_in_a_merge_queue(name):
 def test_a_schedule_that_is_added_to_a_caller_publishes_and_deploys_nothing():
     planned = {"outputs": {"publish": "true"}, "result": "success"}
     github = {"event_name": "schedule", "ref": "refs/heads/main"}
-    scheduled = {"github": github, "needs": {"wheels": planned, "build": planned}}
+    scheduled = {"github": github, "needs": dict.fromkeys(("wheels", "build", "docs"), planned)}
     started = {
-        f"{name}: {key}": github_js.evaluate(body["if"], [scheduled])[0]
+        f"{name}: {key}": starts(body["if"], [scheduled])[0]
         for name, text in FILES.items()
         if name.startswith("workflows/") and "schedule" not in workflow_rules.parse(text)["on"]
         for key, body in workflow_rules.parse(text)["jobs"].items()
         if any(each in str(body) for each in ("/publish.yml", "/publish-pypi", "/deploy-docs.yml"))
     }
     assert len(started) >= 6 and not any(started.values()), started
+
+
+def test_no_required_check_is_skipped_after_a_job_that_did_not_succeed():
+    checks = [
+        body
+        for text in FILES.values()
+        for name, body in workflow_rules.parse(text).get("jobs", {}).items()
+        if workflow_rules.is_required_check(name, body)
+    ]
+    assert len(checks) >= 5
+    for check in (each for each in checks if each["if"] != "always()"):
+        good = {name: {"result": "success", "outputs": {}} for name in workflow_rules.needs(check)}
+        situations = [
+            {"needs": {**good, name: {"result": result, "outputs": outputs}}}
+            for name in good
+            for result in ("failure", "skipped", "cancelled")
+            for outputs in ({}, {"count": "0"})
+        ]
+        assert all(starts(check["if"], situations, cancelled=True)), check["if"]

@@ -46,6 +46,19 @@ def with_step(step, **more):
         (with_job("{strategy: {matrix: {a: [1]}}, steps: []}"), True, "stop the other cells"),
         (with_job("{strategy: {matrix: '${{ fromJSON(a) }}'}, steps: []}"), True, "empty matrix"),
         (with_job("{container: a, steps: [{run: a}]}"), True, "prepare-host"),
+        (
+            with_job("{outputs: {a: steps.a.outputs.matrix}, env: {A: secrets.key}, steps: []}"),
+            False,
+            "secret key could mask",
+        ),
+        (with_job("{if: \"needs.a.outputs.count != '0'\", steps: []}"), True, "missing equals '0'"),
+        (with_job("{name: report, needs: a, steps: []}"), True, "counts as passed"),
+        (
+            with_job("{needs: a, if: \"needs.a.result == 'success'\", steps: []}"),
+            False,
+            "inside a call",
+        ),
+        (with_job("{needs: a, if: '!cancelled()', steps: []}"), False, "inside a call"),
         ("on: push\njobs: {a: {steps: []}}", False, "repository's settings"),
         ("on: {workflow_call: {inputs: {a: {description: A}}}}\njobs: {}", True, "a is ignored"),
         (

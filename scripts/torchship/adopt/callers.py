@@ -21,7 +21,9 @@ _PUBLISHERS = {
 _RELEASE = """\
   release:
     needs: [wheels, publish]
-    if: github.ref_type == 'tag'
+    if: >-
+      !cancelled() && needs.wheels.result == 'success' && needs.publish.result == 'success'
+      && github.ref_type == 'tag'
     uses: torchship/actions/.github/workflows/publish.yml@v1
     permissions:
       contents: write

@@ -246,6 +246,14 @@ class GenerateOptions(Options):
         "is part of the artifacts' names.",
         metavar="NAME",
     )
+    backend_answer: str = option(
+        "",
+        help="The output `backend-answer` of an earlier job. The backend is then not asked.",
+        metavar="NAME==VERSION",
+    )
+    only_backend_answer: bool = option(
+        False, help="Give only the output `backend-answer`, and no rows."
+    )
     matrix: MatrixOptions = group(MatrixOptions)
     conda: EnvironmentOptions = group(
         EnvironmentOptions, only=("environment_file", "packages"), borrowed_from="wheels"
@@ -357,6 +365,7 @@ COMMANDS = (
             "compile-count": "How many of those there are.",
             "name": "The project's name.",
             "version": "The wheels' version, without a local label.",
+            "backend-answer": "What the backend said, as `NAME==VERSION`, if it was asked.",
             "kind": "`project`, `development`, `nightly`, `candidate` or `release`.",
             "channel": "Where the wheels belong: `nightly`, `test` or `release`.",
             "publish": "Whether this run's wheels are to be published.",

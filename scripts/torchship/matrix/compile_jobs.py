@@ -56,7 +56,9 @@ def _estimate(project: Path, has_cuda: bool) -> _Estimate:
 
 def _job(row: Row, number: int, count: int) -> dict[str, Any]:
     fields = replace(row, checks=()).to_json()
-    return {**fields, "compile_shard": f"{number}/{count}", "compile_number": number}
+    # GitHub's title for the job starts with the first values.
+    title = {"compile_shard": f"{number}/{count}", "name": row.name}
+    return {**title, **fields, "compile_number": number}
 
 
 def plan(

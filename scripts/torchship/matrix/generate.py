@@ -17,7 +17,7 @@ from torchship.matrix.commands import GenerateOptions, MatrixOptions
 from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
 from torchship.matrix.dropped import Dropped
-from torchship.matrix.identity import Means
+from torchship.matrix.identity import Answer, Means
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.plan import Plan, Scope
 from torchship.matrix.supplies import JobSettings
@@ -53,14 +53,10 @@ def _jobs(options: GenerateOptions) -> JobSettings:
     )
 
 
-def _means(options: GenerateOptions) -> Means:
-    return Means(options.build, _jobs(options).conda)
-
-
-def _as_test_infra(options: GenerateOptions, project: Project) -> Plan:
+def _as_test_infra(options: GenerateOptions, project: Project, means: Means) -> Plan:
     own = _translated(options, project)
     own = replace(own, axes=inputs.with_variants(options.inputs, own.axes))
-    scope = Scope(free_threaded=True, needs_name=False, jobs=_jobs(options), means=_means(options))
+    scope = Scope(free_threaded=True, needs_name=False, jobs=_jobs(options), means=means)
     planned = plan.plan(own, project, scope)
     if not options.inputs.build_python_only:
         return planned
@@ -70,7 +66,7 @@ def _as_test_infra(options: GenerateOptions, project: Project) -> Plan:
     return replace(planned, rows=rows, dropped=(*planned.dropped, *spared))
 
 
-def _planned(options: GenerateOptions, project: Project) -> tuple[Plan, Given]:
+def _planned(options: GenerateOptions, project: Project, means: Means) -> tuple[Plan, Given]:
     """The plan, and for each row the fields that it had before."""
     as_test_infra = inputs.is_wanted(options.inputs)
     if as_test_infra or options.given("complete"):
@@ -85,13 +81,13 @@ def _planned(options: GenerateOptions, project: Project) -> tuple[Plan, Given]:
             _translated(options, project),
             project,
             _jobs(options),
-            _means(options),
+            means,
             rename=rename,
         )
     planned = (
-        _as_test_infra(options, project)
+        _as_test_infra(options, project, means)
         if as_test_infra
-        else plan.plan(options.matrix, project, Scope(jobs=_jobs(options), means=_means(options)))
+        else plan.plan(options.matrix, project, Scope(jobs=_jobs(options), means=means))
     )
     stable = inputs.stable_version(planned.rows[0].cell.torch, options.matrix.torch)
     return planned, [{"stable_version": stable} for _ in planned.rows]
@@ -134,9 +130,12 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
             f"{options.run_name!r} cannot be part of an artifact's name.",
             fix="Use up to 64 letters, digits, dashes and underscores.",
         )
+    means = Means(options.build, _jobs(options).conda, Answer(options.backend_answer))
     with unpacked(options.directory) as folder:
         project = Project(folder, options.matrix.version.version_file)
-        planned, earlier = _planned(options, project)
+        planned, earlier = _planned(options, project, means)
+        if options.only_backend_answer:
+            return {"backend-answer": means.answer.text, "matrix": {"include": []}}
         by_name = {row.name: fields for row, fields in zip(planned.rows, earlier, strict=True)}
         planned = missing.keep(planned, options.matrix.missing_from)
         compiles = compile_jobs.plan(planned.rows, Overrides(options.matrix), folder)
@@ -152,6 +151,7 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         **outputs,
         "name": planned.name,
         "version": planned.version,
+        "backend-answer": means.answer.text,
         "kind": planned.occasion.kind,
         "channel": planned.occasion.channel,
         "publish": planned.occasion.publish,

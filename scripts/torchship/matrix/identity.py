@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from packaging.version import Version
+from packaging.version import InvalidVersion, Version
 
 from torchship.builder.commands import BuildOptions
 from torchship.core import changes, git, report
@@ -27,17 +27,38 @@ class Identity:
     version: str
 
 
+@dataclass
+class Answer:
+    """What the backend said, as `NAME==VERSION`. It is asked only while this is empty."""
+
+    text: str = ""
+
+    def parsed(self) -> tuple[str, Version]:
+        name, _, version = self.text.partition("==")
+        try:
+            return name, Version(version)
+        except InvalidVersion as error:
+            raise BadInputError(
+                f"backend-answer is {self.text!r}, which is not NAME==VERSION.",
+                fix="Pass the output backend-answer of an earlier generate-matrix, unchanged.",
+            ) from error
+
+
 @dataclass(frozen=True)
 class Means:
     """What the builds will have, and so what the backend has when the plan asks it."""
 
     build: BuildOptions = field(default_factory=BuildOptions)
     conda: EnvironmentOptions = field(default_factory=EnvironmentOptions)
+    answer: Answer = field(default_factory=Answer)
 
 
 def _ask(
     project: Project, options: MatrixOptions, when: Occasion, cell: Cell, means: Means
 ) -> tuple[str, Version]:
+    if means.answer.text:
+        return means.answer.parsed()
+
     from torchship.matrix.backend import Question, ask_backend
 
     settings = Overrides(options).settings(cell)
@@ -45,7 +66,9 @@ def _ask(
     build = changes.applied(means.build, own, project.directory)
     conda = changes.applied(means.conda, own, project.directory)
     tag = when.event.tag if when.tagged and when.event else ""
-    return ask_backend(Question(project, cell, options.torch, conda, build, tag or ""))
+    name, version = ask_backend(Question(project, cell, options.torch, conda, build, tag or ""))
+    means.answer.text = f"{name}=={version}"
+    return name, version
 
 
 def _from_tags(project: Project, prefix: str, when: Occasion) -> Version | None:
