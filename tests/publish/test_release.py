@@ -312,3 +312,28 @@ def test_a_candidate_is_marked_though_a_bot_rewrites_the_draft(release, github, 
     github.fault = lambda _: setattr(made, "prerelease", False) if made.draft else None
     release()
     assert (made.prerelease, made.draft) == (True, False)
+
+
+@pytest.mark.parametrize(("version", "status"), [("1.0", 403), ("1.0rc1", 404)])
+def test_a_published_release_that_may_not_be_edited_still_gets_its_files(
+    release, github, dist, version, status
+):
+    github.tags.add(f"v{version}")
+    made, wheel = github.add(f"v{version}", draft=False), make_wheel(dist, version=version)
+    denied = github_api.answer(status, {"message": "Resource not accessible by integration"})
+    github.fault = lambda request: denied if request.method == "PATCH" else None
+
+    said = release().stderr
+
+    assert {wheel.name, "SHA256SUMS"} == made.assets.keys()
+    assert "Could not write the notes" in said
+    assert ("pre-release mark" in said) == ("rc" in version)
+
+
+@pytest.mark.parametrize(("draft", "status"), [(True, 403), (False, 422)])
+def test_other_failures_to_write_the_notes_are_errors(release, github, dist, draft, status):
+    github.add("v1.0", draft=draft)
+    make_wheel(dist)
+    refusal = github_api.answer(status, {"message": "No"})
+    github.fault = lambda request: refusal if request.method == "PATCH" else None
+    assert f"HTTP {status}" in release("--draft", expect=5).stderr

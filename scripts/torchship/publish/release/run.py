@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 from torchship.core import files, report, retry
 from torchship.core.errors import BadInputError, RemoteError
+from torchship.core.github_api import DeniedError
 from torchship.core.options import Outputs
 from torchship.core.url import Url
 from torchship.publish import batch as batches
@@ -44,6 +46,21 @@ def _check(
             f"{releases.name} has no tag {target.tag}. Push it, or pass --create-tag."
         )
     return release
+
+
+@contextmanager
+def _if_allowed(release: Release, change: str) -> Iterator[None]:
+    """A job's token may add files to a published release that it may not edit."""
+    try:
+        yield
+    except DeniedError as error:
+        if release.draft or error.status not in (403, 404):
+            raise
+        report.warning(
+            f"Could not {change} the release {release.tag_name}. {error.message} A job's token "
+            "cannot edit a release whose target has other workflow files than the default branch. "
+            "Edit it by hand, or use a token that may write workflows."
+        )
 
 
 def _write_notes(releases: Releases, release: Release, options: NotesOptions) -> Release:
@@ -108,8 +125,9 @@ def _publish(
         prerelease=_is_candidate(target.tag, packages, is_public=False),
     )
     if not release.prerelease and _is_candidate(target.tag, packages, is_public=not release.draft):
-        release = releases.edit(release, prerelease=True)
-        report.notice(f"The release {target.tag} is now marked as a pre-release.")
+        with _if_allowed(release, "set the pre-release mark of"):
+            release = releases.edit(release, prerelease=True)
+            report.notice(f"The release {target.tag} is now marked as a pre-release.")
     with report.stage(f"Uploading to the release {target.tag}"):
         assets = releases.assets(release)
         for name in progress.names("unsent"):
@@ -119,7 +137,7 @@ def _publish(
             progress.states[name] = "published"
         if not release.immutable:
             sums.complete(release, {name: each.sha256 for name, each in packages.items()})
-    with report.stage("Writing the notes"):
+    with report.stage("Writing the notes"), _if_allowed(release, "write the notes of"):
         release = _write_notes(releases, release, text)
     if release.draft and not target.draft:
         return _make_public(releases, release, packages)
