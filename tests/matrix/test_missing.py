@@ -94,6 +94,23 @@ def test_one_wheel_may_serve_many_cells(generate, run, project, held):
     assert generate("--missing-from=whl")["count"] == 0
 
 
+@pytest.mark.parametrize("place", ["held", "whl"])
+def test_a_pure_wheel_with_no_label_serves_every_label(generate, run, project, held, place):
+    make_wheel(held)
+    run("publish-index", "--packages-dir=held", "--to=whl")
+    flags = [f"--missing-from={place}", "--local-label=torch", "--variant=cpu,cu130"]
+    project('build-once = "pure"', DEMO)
+    assert generate(*flags)["count"] == 0
+    project('python-version = "3.11"', DEMO)
+    assert generate(*flags)["count"] == 2
+
+
+def test_a_pure_wheel_with_a_label_serves_only_that_one(generate, project, held):
+    project('build-once = "pure"\nlocal-label = "variant"\nvariant = ["cpu", "cu130"]', DEMO)
+    make_wheel(held, version="1.0+cpu")
+    assert generate("--missing-from=held").column("package_version") == ["1.0+cu130"]
+
+
 def test_wheels_builds_nothing_when_nothing_is_missing(run, project, held):
     project('python-version = ["3.11", "3.12"]\ntorch-sources = "index"', DEMO)
     make_wheel(held, tag=tag(machine=platform.machine()))

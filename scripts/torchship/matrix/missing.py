@@ -46,7 +46,7 @@ def _release(row: Row, when: Occasion, index: Holdings) -> list[Held]:
         )
     channel = _channel_folder(row, when)
     held = index.wheels(project, f"{channel}{row.cell.variant}/")
-    if not row.local_label:
+    if not row.local_label or "pure" in row.claim:
         # A wheel for any variant is always listed for the CPU, and for others once they exist.
         for_cpu = index.wheels(project, f"{channel}cpu/")
         held = held + [each for each in for_cpu if each.name.is_pure or "any-variant" in row.claim]
@@ -54,10 +54,16 @@ def _release(row: Row, when: Occasion, index: Holdings) -> list[Held]:
     return [each for each in held if Version(Version(each.name.version).public) == public]
 
 
+def _label_fits(row: Row, wheel: Held) -> bool:
+    """Beside compiled wheels, a pure one with no label is only a fallback, so the claim counts."""
+    version = Version(wheel.name.version)
+    for_all = "pure" in row.claim and wheel.name.is_pure and not version.local
+    return for_all or version == Version(row.package_version)
+
+
 def _serving(row: Row, release: Sequence[Held]) -> dict[Cell, Held] | None:
     """A wheel for each of the row's cells, or None. Only a build can tell the glibc of a tag."""
-    version = Version(row.package_version)
-    labelled = [each for each in release if Version(each.name.version) == version]
+    labelled = [each for each in release if _label_fits(row, each)]
     labelled.sort(key=lambda each: each.yanked)
     found = {}
     for cell in (row.cell, *row.test_cells):
