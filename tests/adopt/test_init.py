@@ -107,6 +107,13 @@ def test_a_bare_setup_py_in_a_subfolder_with_cuda(torchship, tmp_path, lint):
     assert lint(tmp_path) == []
 
 
+def test_variants_on_pypi_are_told_to_create_their_projects_first(torchship, tmp_path):
+    write(tmp_path, {"setup.py": SETUP.format(NATIVE), "csrc/a.cu": ""})
+    steps = torchship("init", "--publish=pypi", "--json").json["next-steps"]
+    creating, trusting = (step for step in steps if "-<variant>" in step)
+    assert "only one project in a run" in creating and "add a trusted publisher" in trusting
+
+
 def test_nothing_is_overwritten_unasked(torchship, tmp_path):
     own = '[tool.torchship]\ntest-command = "make check"  # ours\nvariant = "cpu"\n'
     files = {"pyproject.toml": own, "setup.py": SETUP.format(NATIVE), "a.cu": ""}

@@ -54,7 +54,11 @@ def _parse_form(request):
 
 
 class Warehouse:
-    """A handler for `serve`. `before_upload(filename)` may return a reply to give instead."""
+    """A handler for `serve`. `before_upload(filename)` may return a reply to give instead.
+
+    A trusted publisher creates one project, if `has_pending_publisher`. `empty` holds projects
+    with no file, and `untrusting` those that do not list the publisher.
+    """
 
     token = "pypi-a-long-lived-api-token"
     repository, workflow, environment = "acme/library", "wheels.yml", "pypi"
@@ -64,6 +68,7 @@ class Warehouse:
         self.files, self.deleted, self.attempts = {}, set(), []
         self.minted, self.burnt, self._spent = {}, [], set()
         self.token_life, self.quota, self.shows_times = 900, 10 * 2**30, True
+        self.has_pending_publisher, self.empty, self.untrusting = True, set(), set()
         self.before_upload = lambda filename: None
         self.classifiers = set(trove_classifiers.classifiers)
 
@@ -104,7 +109,15 @@ class Warehouse:
         ]
         page = json.dumps({"meta": {"api-version": "1.1"}, "name": project, "files": listed})
         kind = {"Content-Type": "application/vnd.pypi.simple.v1+json"}
-        return Reply(200, page, kind) if listed else Reply(404)
+        return Reply(200, page, kind) if self._has(project) else Reply(404)
+
+    def _has(self, project):
+        return project in self.empty or any(_release(name)[0] == project for name in self.files)
+
+    def _create(self, project):
+        require(self.has_pending_publisher, "Non-user identities cannot create new projects.")
+        self.has_pending_publisher = False
+        self.empty.add(project)
 
     def _mint(self, request):
         def refuse(code):
@@ -141,6 +154,11 @@ class Warehouse:
             return Reply(403, "Invalid or non-existent authentication information.")
         try:
             self._check_form(form, filename)
+            project = _release(filename)[0]
+            if trusted and project in self.untrusting:
+                return Reply(403, f"OIDC scoped token is not valid for project '{project}'")
+            if trusted and not self._has(project):
+                self._create(project)
             data = form.pop("content")[0]
             if filename in self.files and self.files[filename].data == data:
                 return Reply(200)

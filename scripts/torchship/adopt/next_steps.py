@@ -57,9 +57,16 @@ def _publishing(
     if publish == "none":
         return []
     project = found.project.name or "the project"
+    creating = []
     if found.compiled and found.cuda:
         project += "-<variant>"
+        creating.append(
+            f"Create each {project} on PyPI, now and for each new variant. Trusted publishing "
+            "creates only one project in a run, so publish once with an API token, or one variant "
+            "at a time with a pending publisher."
+        )
     return [
+        *creating,
         f"On PyPI, add a trusted publisher to {project}: repository "
         f"{repository.name or 'OWNER/NAME'}, workflow {workflow}, environment pypi. No secret is "
         "needed.",

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from packaging.version import Version
-from pypi_simple import PYPI_SIMPLE_ENDPOINT
+from pypi_simple import PYPI_SIMPLE_ENDPOINT, ProjectPage
 from twine.exceptions import InvalidDistribution
 from twine.package import PackageFile
 
-from torchship.core import files, report, settings
+from torchship.core import files, github, report, settings
 from torchship.core.errors import BadInputError, RefusedError, RemoteError
 from torchship.core.simple_index import Login
 from torchship.publish import package as packages
@@ -22,7 +22,7 @@ from torchship.publish.progress import Progress
 from torchship.publish.pypi import rules, simple, torch_advice
 from torchship.publish.pypi.server import Server
 from torchship.publish.pypi.simple import SimpleIndex
-from torchship.publish.pypi.upload import NEW_NAME_FIX
+from torchship.publish.pypi.upload import NEW_NAME_FIX, NEW_PROJECT_FIX
 from torchship.wheelfile import stamp
 
 _CHOOSE_FIX = "Choose one with --variant, --torch-version or the matrix's `publish`."
@@ -30,11 +30,15 @@ _CHOOSE_FIX = "Choose one with --variant, --torch-version or the matrix's `publi
 
 @dataclass
 class Checked:
-    """`described` holds each file's upload form, by file name."""
+    """`described` holds each file's upload form, by file name.
+
+    `new_projects` are those that the index does not have.
+    """
 
     progress: Progress[Package]
     index: SimpleIndex | None = None
     described: dict[str, PackageFile] = field(default_factory=dict)
+    new_projects: list[str] = field(default_factory=list)
 
 
 def _final_name(package: Package, options: PreflightOptions) -> str:
@@ -70,7 +74,9 @@ def _describe(batch: Batch, package: Package) -> PackageFile | None:
 def _compare(batch: Batch, checked: Checked, index: SimpleIndex, server: Server) -> None:
     progress = checked.progress
     for project in sorted({each.project for each in progress.packages.values()}):
-        page = index.page(project)
+        if (page := index.find_page(project)) is None:
+            checked.new_projects.append(project)
+            page = ProjectPage(project, [], None, None)
         new = []
         for name, package in progress.packages.items():
             if package.project != project:
@@ -82,6 +88,21 @@ def _compare(batch: Batch, checked: Checked, index: SimpleIndex, server: Server)
             else:
                 batch.blame(package, [f"{index.url} has it with other bytes. {NEW_NAME_FIX}"])
         batch.problems += rules.project_problems(new, page, server)
+
+
+def _check_trusted(batch: Batch, new_projects: list[str], server: Server, *, dry_run: bool) -> None:
+    """PyPI keeps one pending publisher for a workflow, and that creates one project."""
+    if len(new_projects) < 2 or not server.pypi_rules:
+        return
+    problem = (
+        f"{server.name} does not have {', '.join(new_projects)}, and trusted publishing can "
+        f"create only one project in a run. {NEW_PROJECT_FIX}"
+    )
+    # A dry run with no identity cannot tell how the real one will log in.
+    if dry_run and not github.oidc_request():
+        report.warning(problem)
+    else:
+        batch.problems.append(problem)
 
 
 def _find_index(
@@ -130,6 +151,8 @@ def check(
         checked.index = _find_index(options, server, login, dry_run=dry_run)
         if checked.index:
             _compare(batch, checked, checked.index, server)
+        if not login:
+            _check_trusted(batch, checked.new_projects, server, dry_run=dry_run)
     except RemoteError as error:
         if not batch.problems:
             raise

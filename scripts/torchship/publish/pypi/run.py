@@ -77,6 +77,8 @@ def _confirm(server: Server, checked: Checked, uploader: upload.Uploader) -> Non
 def _send(options: IdentityOptions, server: Server, login: Login | None, checked: Checked) -> None:
     progress = checked.progress
     unsent = [progress.packages[name] for name in progress.names("unsent")]
+    # Only an upload shows whether a project may be created, so nothing is stored before that.
+    unsent.sort(key=lambda each: each.project not in checked.new_projects)
     attests = _attests(options, server)
     attestations: dict[str, str] = {}
     with ExitStack() as cleanup:

@@ -22,6 +22,11 @@ from torchship.publish.pypi.oidc import TrustedPublisher
 from torchship.publish.pypi.simple import SimpleIndex
 
 NEW_NAME_FIX = "A file name can be used only once: give the wheel a build tag or a new version."
+NEW_PROJECT_FIX = (
+    "Publish once with an API token, then add this workflow to each new project as a trusted "
+    "publisher. Or create them one at a time: add a pending publisher with the project's exact "
+    "name, and publish only that project, with --variant."
+)
 # A server may check and store a large file for minutes before it answers.
 _TIMEOUTS = (30, 900)
 _BODY_LIMIT = 1500
@@ -53,6 +58,10 @@ def _advice(package: Package, response: requests.Response, said: str) -> str:
     status = response.status_code
     if response.is_redirect:
         return f"Use {response.headers['Location']} as repository-url, if you trust it."
+    if "cannot create new projects" in said:
+        return f"{package.project} is new, and has no pending publisher. {NEW_PROJECT_FIX}"
+    if "oidc scoped token is not valid" in said:
+        return f"Add this workflow to {package.project} as a trusted publisher, then run again."
     if re.search(r"\d+ days|too old", said):
         return rules.POST_RELEASE_FIX.format(version=package.version.base_version)
     if "attestation" in said:
