@@ -14,6 +14,11 @@ has() {
 case ${JOB_TIMEOUT:-} in
 "" | 0* | *[!0-9]*) ;;
 *)
+    if [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ] && [ "$JOB_TIMEOUT" -gt 360 ]; then
+        echo "::warning::GitHub ends a job on its own runners after 360 minutes, so the timeout" \
+            "of $JOB_TIMEOUT counts as 360. For longer, use compile-shards or a runner of your own."
+        JOB_TIMEOUT=360
+    fi
     spare=$((JOB_TIMEOUT < 100 ? JOB_TIMEOUT * 6 : 600))
     echo "TORCHSHIP_DEADLINE=$(($(date +%s) + JOB_TIMEOUT * 60 - spare))" >>"$GITHUB_ENV"
     ;;

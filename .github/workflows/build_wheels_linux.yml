@@ -306,7 +306,7 @@ jobs:
           pre-script: ${{ steps.job.outputs.pre-script }}
           build-command: ${{ steps.job.outputs.build-command }}
           output-dir: ${{ runner.temp }}/wheels
-          lock-file: ${{ runner.temp }}/reports/lock.json
+          lock-report: ${{ runner.temp }}/reports/lock.json
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
       - name: Save what the pre-script made
         if: steps.build.outcome == 'success' && steps.job.outputs.cache-key != '' && steps.pre-script.outputs.cache-hit != 'true'

@@ -708,7 +708,7 @@ jobs:
           prefix: ${{ runner.temp }}/environment
           prefix-if-needed: true
           output-dir: ${{ runner.temp }}/wheels
-          lock-file: ${{ runner.temp }}/reports/lock.json
+          lock-report: ${{ runner.temp }}/reports/lock.json
           objects-dir: ${{ runner.temp }}/objects
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
           compiler-cache-password: ${{ secrets.compiler-cache-password }}

@@ -52,7 +52,6 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
       TORCHSHIP_INPUT_STAGE: ${{ inputs.stage }}
       TORCHSHIP_INPUT_STATUS: ${{ inputs.status }}
       TORCHSHIP_INPUT_WHEELS_DIR: ${{ inputs.wheels-dir }}
@@ -66,4 +65,8 @@ runs:
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_ALLOW_PLAIN_HTTP: ${{ inputs.allow-plain-http }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" record-cell
+      TORCHSHIP_STDIN_INPUT: cell
+    run: | # zizmor: ignore[template-injection] it stays data
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" record-cell <<'INPUT'
+      ${{ toJSON(inputs.cell) }}
+      INPUT

@@ -28,9 +28,12 @@ runs:
       shell: sh
       env:
         TORCHSHIP_INPUT_CACHE: ${{ inputs.cache }}
-        TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
         TORCHSHIP_INPUT_NAME: ${{ inputs.name }}
-      run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache plan
+        TORCHSHIP_STDIN_INPUT: cell
+      run: | # zizmor: ignore[template-injection] it stays data
+        exec sh "$GITHUB_ACTION_PATH/../../scripts/run" carry-cache plan <<'INPUT'
+        ${{ toJSON(inputs.cell) }}
+        INPUT
     - id: small
       if: steps.plan.outputs.key != ''
       uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5

@@ -96,7 +96,6 @@ runs:
     shell: sh
     working-directory: ${{ inputs.working-directory }}
     env:
-      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_REPOSITORY: ${{ inputs.repository }}
       TORCHSHIP_INPUT_REF: ${{ inputs.ref }}
@@ -125,4 +124,8 @@ runs:
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_ALLOW_PLAIN_HTTP: ${{ inputs.allow-plain-http }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
-    run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" test-infra-cell
+      TORCHSHIP_STDIN_INPUT: cell
+    run: | # zizmor: ignore[template-injection] it stays data
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" test-infra-cell <<'INPUT'
+      ${{ toJSON(inputs.cell) }}
+      INPUT

@@ -166,7 +166,6 @@ runs:
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_PROJECT: ${{ inputs.project }}
       TORCHSHIP_INPUT_WHEELS: ${{ inputs.wheels }}
-      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}
@@ -215,4 +214,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_ALLOW_PLAIN_HTTP: ${{ inputs.allow-plain-http }}
-    run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" test-wheel
+      TORCHSHIP_STDIN_INPUT: cell
+    run: | # zizmor: ignore[template-injection] it stays data
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" test-wheel <<'INPUT'
+      ${{ toJSON(inputs.cell) }}
+      INPUT

@@ -13,6 +13,9 @@ inputs:
     description: 'For a single cell: make the build''s environment here, and keep it.'
   prefix-if-needed:
     description: 'Make `prefix` only if the build needs torch or a compiler. Default: `false`.'
+  lock-report:
+    description: Also leave the build's lock here, even if the build fails. Unlike `lock-file`, it is
+      never read. `{cell}` in the path stands for the cell's name.
   sdist:
     description: 'Make a source distribution too, and build one cell''s wheel from it. Default: `false`.'
   test:
@@ -339,9 +342,9 @@ runs:
     env:
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
-      TORCHSHIP_INPUT_CELL: ${{ inputs.cell }}
       TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
       TORCHSHIP_INPUT_PREFIX_IF_NEEDED: ${{ inputs.prefix-if-needed }}
+      TORCHSHIP_INPUT_LOCK_REPORT: ${{ inputs.lock-report }}
       TORCHSHIP_INPUT_SDIST: ${{ inputs.sdist }}
       TORCHSHIP_INPUT_TEST: ${{ inputs.test }}
       TORCHSHIP_INPUT_PARALLEL: ${{ inputs.parallel }}
@@ -458,4 +461,8 @@ runs:
       TORCHSHIP_INPUT_OFFLINE: ${{ inputs.offline }}
       TORCHSHIP_INPUT_VERBOSE: ${{ inputs.verbose }}
       TORCHSHIP_INPUT_ALLOW_PLAIN_HTTP: ${{ inputs.allow-plain-http }}
-    run: exec sh "$GITHUB_ACTION_PATH/../../scripts/run" wheels
+      TORCHSHIP_STDIN_INPUT: cell
+    run: | # zizmor: ignore[template-injection] it stays data
+      exec sh "$GITHUB_ACTION_PATH/../../scripts/run" wheels <<'INPUT'
+      ${{ toJSON(inputs.cell) }}
+      INPUT

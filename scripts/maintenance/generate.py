@@ -54,7 +54,8 @@ def action(command: Command, *, at_root: bool = False) -> str:
             inputs[alias] = {"description": f"Another name for `{each.name}`."}
     # Names that differ only by - and _ share a variable.
     variables: dict[str, list[str]] = {}
-    large = [each.name for each in declared(command.options) if each.traits.large]
+    # A row grows with its tests, so it may not fit in a variable either.
+    large = [e.name for e in declared(command.options) if e.traits.large or e.name == "cell"]
     for name in inputs:
         if name not in large:
             variables.setdefault(github.input_variable(name), []).append(f"inputs.{name}")

@@ -118,6 +118,8 @@ def _check_steps(steps, surroundings, inside):
             yield "an expression is pasted into a script; pass it through env"
         if "$GITHUB_ACTION_PATH" in step.get("run", "") and not step["run"].startswith("exec "):
             yield "without exec, the runner's signals reach only the shell"
+        if re.search(r"toJSON\(matrix\)|inputs\.cell\b", str(step.get("env"))):
+            yield "a row may be too long for a variable; pass it on standard input"
         if "github.action_path" in str(step):
             yield "github.action_path is wrong in a container; use $GITHUB_ACTION_PATH"
         if not (uses := step.get("uses")):

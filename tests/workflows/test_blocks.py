@@ -1,6 +1,7 @@
 """The generated parts of the reusable workflows."""
 
 import dataclasses
+import re
 
 import pytest
 
@@ -9,6 +10,7 @@ from maintenance.workflow_steps import WORKFLOWS
 from support import ROOT, workflow_rules
 from torchship.cli import registry
 from torchship.core import config
+from torchship.core.options import declared
 
 FOLDER = ROOT / ".github/workflows"
 
@@ -41,3 +43,43 @@ def test_settings_reach_every_step_that_reads_config(name):
     jobs = workflow_rules.parse((FOLDER / name).read_text())["jobs"].values()
     steps = [step for job in jobs for step in job["steps"] if step.get("uses") in readers]
     assert {step["with"].get("settings") for step in steps} == {"${{ inputs.settings }}"}
+
+
+# The values that a step may be given in place of the config's, and why.
+OVERRULED = {
+    "a place that the job uploads or downloads": "output-dir test-results-dir test-artifacts",
+    "another job tests": "test",
+    "empty unless an input asks for it": "compiler-cache torch-wheels cache-scope",
+    "made from the config's value, or empty if it has one": "packages ref test-durations",
+}
+# test-infra's inputs say how to build and test, and its scripts expect the checkout and conda.
+OVERRULED_FOR_TEST_INFRA = "in-place with-conda pre-script build-command test-command"
+
+
+@pytest.mark.parametrize("name", WORKFLOWS)
+def test_no_fixed_input_hides_a_key_of_the_config(name):
+    workflow = workflow_rules.parse((FOLDER / name).read_text())
+    inputs = workflow_rules.interface(workflow)["inputs"]
+    allowed = " ".join(OVERRULED.values()).split()
+    allowed += OVERRULED_FOR_TEST_INFRA.split() if name == "build_wheels_linux.yml" else []
+
+    def is_empty_by_default(value):
+        passed = re.fullmatch(r"\$\{\{ inputs\.([\w-]+)( \|\| '')? \}\}", value)
+        if not passed:
+            return False
+        given = inputs[passed[1]]
+        default = given.get("default", {"boolean": "false", "number": "0"}.get(given["type"], ""))
+        return default == "" or (bool(passed[2]) and default in ("false", "0"))
+
+    # A job with no checkout has no config.
+    jobs = [job for job in workflow["jobs"].values() if "actions/checkout@" in str(job)]
+    hidden = [
+        f"{command.name}: {each.name}"
+        for job in jobs
+        for step in job["steps"]
+        if (command := registry.commands().get(step.get("uses", "").removeprefix("$/actions/")))
+        for each in declared(command.options)
+        if each.traits.config != "none" and each.name not in allowed
+        if each.name in step.get("with", {}) and not is_empty_by_default(step["with"][each.name])
+    ]
+    assert hidden == []

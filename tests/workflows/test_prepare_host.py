@@ -104,3 +104,15 @@ def test_a_workspace_of_ones_own_changes_no_setting(bare, tmp_path):
     env = {"HOME": tmp_path, "GITHUB_WORKSPACE": tmp_path, "GITHUB_ENV": tmp_path / "env"}
     assert bare("tar", "gzip", "git", python3="", env=env)[0] == 0
     assert not (tmp_path / ".gitconfig").exists() and not (tmp_path / "env").exists()
+
+
+@pytest.mark.parametrize(("runner", "minutes"), [("github-hosted", 350), ("self-hosted", 590)])
+def test_the_deadline_comes_before_githubs_own_limit(bare, tmp_path, runner, minutes):
+    env = {"HOME": tmp_path, "GITHUB_ENV": tmp_path / "env", "RUNNER_ENVIRONMENT": runner}
+    started = int(time.time())
+
+    _, log, _ = bare("tar", "gzip", "git", "date", python3="", env={**env, "JOB_TIMEOUT": "600"})
+
+    exported = dict(line.split("=") for line in (tmp_path / "env").read_text().split())
+    assert started <= int(exported["TORCHSHIP_DEADLINE"]) - minutes * 60 <= time.time()
+    assert ("counts as 360" in log) == (runner == "github-hosted")

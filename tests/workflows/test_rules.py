@@ -21,6 +21,7 @@ def with_step(step, **more):
     [
         (with_step("{run: 'sh ${{ github.action_path }}/x'}"), True, "wrong in a container"),
         (with_step("{run: 'echo ${{ github.head_ref }}'}"), True, "pasted into a script"),
+        (with_step("{run: a, env: {A: '${{ inputs.cell }}'}}"), True, "too long for a variable"),
         (with_step("{uses: ./actions/gate}"), True, "caller's workspace"),
         (with_step("{uses: $/actions/missing}"), True, "does not exist"),
         (with_step("{uses: $/}"), True, "cannot be resolved"),

@@ -12,7 +12,7 @@ from torchship.compat.test_infra.fields import row_json
 from torchship.core import changes, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
-from torchship.matrix import compile_jobs, document, missing, plan, wheels
+from torchship.matrix import compile_jobs, document, locked, missing, plan, wheels
 from torchship.matrix.commands import GenerateOptions, MatrixOptions
 from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
@@ -136,6 +136,10 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         planned, earlier = _planned(options, project, means)
         if options.only_backend_answer:
             return {"backend-answer": means.answer.text, "matrix": {"include": []}}
+        torches = None if options.complete else options.matrix.axes.torch_version
+        planned = replace(
+            planned, rows=locked.planned(planned.rows, torches, options.conda.lock_file)
+        )
         by_name = {row.name: fields for row, fields in zip(planned.rows, earlier, strict=True)}
         planned = missing.keep(planned, options.matrix.missing_from)
         compiles = compile_jobs.plan(planned.rows, Overrides(options.matrix), folder)

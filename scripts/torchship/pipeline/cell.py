@@ -19,6 +19,7 @@ from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.reuse import CONDA_LAYER, TORCH_LAYER, Slot
 from torchship.environment.spec import Spec
+from torchship.matrix import locked
 from torchship.model.cell import Cell
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row
@@ -152,11 +153,9 @@ def order_of(row: Row, job: Job, occasion: Occasion) -> tuple[BuildOptions, buil
 def _replay(progress: Progress, job: Job) -> Lock | None:
     """The cell's lock, if it has one yet. The row then takes its torch from there."""
     pattern = job.conda.lock_file
-    lock_file = progress.lock_file = pattern and Path(
-        str(pattern).replace("{cell}", progress.row.name)
-    )
+    lock_file = progress.lock_file = pattern and locked.path_for(pattern, progress.row)
     replay = lock.read(lock_file) if lock_file and lock_file.exists() else None
-    progress.row = locking.with_locked_torch(progress.row, job.torches, replay)
+    progress.row = locked.with_locked_torch(progress.row, job.torches, replay)
     return replay
 
 

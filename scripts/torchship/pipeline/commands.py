@@ -35,6 +35,11 @@ class WheelsOptions(Options):
     prefix_if_needed: bool = option(
         False, help="Make `prefix` only if the build needs torch or a compiler."
     )
+    lock_report: Path | None = option(
+        None,
+        help="Also leave the build's lock here, even if the build fails. Unlike `lock-file`, it is "
+        "never read. `{cell}` in the path stands for the cell's name.",
+    )
     sources: SdistOptions = group(SdistOptions)
     test: bool = option(
         True, help="Test each wheel in a clean environment.", common=True, config="command"

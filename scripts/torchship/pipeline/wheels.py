@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shutil
 import traceback
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -15,7 +16,7 @@ from torchship.compat.test_infra.fields import row_json
 from torchship.core import changes, files, github, interruption, repeat, report, threads, untracked
 from torchship.core.errors import BadInputError, TorchshipError, of_system
 from torchship.core.options import Outputs, declared
-from torchship.matrix import missing, plan
+from torchship.matrix import locked, missing, plan
 from torchship.matrix.identity import Means
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.plan import Scope
@@ -91,6 +92,7 @@ def _show_repeat(outcome: Progress, options: WheelsOptions) -> None:
         "prefix",
         "prefix_if_needed",
         "output_dir",
+        "lock_report",
         "test_results_dir",
         "compile_shard",
         "objects_dir",
@@ -233,11 +235,30 @@ def _check_single_cell_options(options: WheelsOptions, rows: Sequence[Row]) -> N
             f"--prefix holds one environment, and there are {len(rows)} cells.",
             fix="Narrow the matrix to one cell, or drop --prefix.",
         )
-    if len(rows) > 1 and (path := options.conda.lock_file) and "{cell}" not in str(path):
+    paths = filter(None, (options.conda.lock_file, options.lock_report))
+    if len(rows) > 1 and any(locked.EACH_CELL not in str(path) for path in paths):
         raise BadInputError(
-            f"A lock describes one cell, and there are {len(rows)}.",
-            fix="Put {cell} in the path, as in locks/{cell}.json.",
+            f"A lock describes one cell, and there are {len(rows)}.", fix=locked.EACH_CELL_FIX
         )
+
+
+def _make_and_report(rows: Sequence[Row], options: WheelsOptions, project: Path) -> list[Progress]:
+    """With no lock-file, each cell writes its lock straight to lock-report."""
+    pattern = options.lock_report
+    if not pattern:
+        return _make_all(rows, options, project)
+    reports = [locked.path_for(pattern, row) for row in rows]
+    if own := options.conda.lock_file:
+        outcomes = _make_all(rows, options, project)
+        for row, path in zip(rows, reports, strict=True):
+            if (used := locked.path_for(own, row)).is_file() and used.resolve() != path.resolve():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(used, path)
+        return outcomes
+    for path in reports:
+        path.unlink(missing_ok=True)
+    conda = replace(options.conda, lock_file=pattern)
+    return _make_all(rows, replace(options, conda=conda), project)
 
 
 def wheels(options: WheelsOptions) -> Outputs:
@@ -258,7 +279,7 @@ def wheels(options: WheelsOptions) -> Outputs:
             if not options.paths.given("output_dir"):
                 untracked.hide(output)
             files.require_writable_folder(output)
-        outcomes = _make_all(rows, options, project)
+        outcomes = _make_and_report(rows, options, project)
     described = list(map(_describe, outcomes))
     made = [each.wheel for each in outcomes if each.wheel and not _is_apart(each.row, options)]
     sdist = next((outcome.sdist for outcome in outcomes if outcome.sdist), None)
