@@ -24,6 +24,7 @@ LIBRARY = {
 
 
 @pytest.mark.ci(packages=["sphinx"])
+@pytest.mark.slow
 def test_a_push_a_pull_request_a_fork_and_a_close(ci, remote, bucket, serve, tmp_path):
     nightly = ci.index.nightly_version
     ci.index.add(make_wheel(tmp_path, "fbgemm_gpu", nightly.replace("2.13.0", "1.5.0")))
@@ -31,9 +32,7 @@ def test_a_push_a_pull_request_a_fork_and_a_close(ci, remote, bucket, serve, tmp
     host = GitHttpServer(remote.path.parent.parent, {"github-token": "write"})
     api = CommentsApi({"github-token": None})
     api_url = serve(api).url
-    # act takes the run's server addresses from this file.
-    addresses = f"GITHUB_SERVER_URL={host.url}\nGITHUB_API_URL={api_url}\n"
-    library = ci.repository(callers=[CALLER], files={**LIBRARY, ".env": addresses})
+    library = ci.repository(callers=[CALLER], files=LIBRARY)
     env = {
         f"STAND_IN_{name}" if "ACCESS_KEY" in name else name: v for name, v in bucket.env.items()
     }
@@ -44,7 +43,8 @@ def test_a_push_a_pull_request_a_fork_and_a_close(ci, remote, bucket, serve, tmp
 
     def run(event, **payload):
         details = pull_request(**payload) if payload else None
-        return ci.run(library, event, payload=details, env=env, variables=variables)
+        servers = {"server": host.url, "api": api_url}
+        return ci.run(library, event, payload=details, env=env, variables=variables, **servers)
 
     pushed = run("push")
     assert (pushed.jobs["build"], pushed.jobs["deploy"]) == (["success"], ["success"])

@@ -3,7 +3,7 @@
     @pytest.mark.ci(prepare=act_image.prepare, users=True)
     def test_in_a_container(ci):
         with Podman(ci, library) as podman:
-            ci.run(library, env=podman.env)    # the caller passes IMAGE and OPTIONS
+            act.push(ci, library, podman.env)    # the caller passes IMAGE and OPTIONS
 
 podman gets a user namespace with no user of the host in it, so it can change no cgroup. It shares
 the test's network, which is loopback alone.
@@ -74,7 +74,7 @@ class Podman:
         self.env = {"DOCKER_HOST": f"unix://{self.socket}"}
         self.service = None
         try:
-            self._adapt_act()
+            self._share_with_jobs()
             self._write_image()
             self._start()
         except BaseException:
@@ -89,13 +89,8 @@ class Podman:
             self.service.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _adapt_act(self):
+    def _share_with_jobs(self):
         act_image.offer(self.ci.index)
-        # act leaves job.container.id empty.
-        action = self.ci.tree / "actions/prepare-host/action.yml"
-        text = action.read_text()
-        assert "${{ job.container.id }}" in text
-        action.write_text(text.replace("${{ job.container.id }}", "stand-in"))
         self.ci.store.chmod(0o777)
         calls = self.ci.store / f"calls-{self.ci.runs + 1}.jsonl"
         calls.touch()

@@ -1,6 +1,6 @@
-"""Runs each test that takes the `act` fixture in a network namespace that has only loopback.
+"""Runs each test that takes the `ci` fixture in a network namespace that has only loopback.
 
-act fetches any action that is not mapped, so it must have no way out. Such a test is collected as
+Its jobs think that they are on GitHub, so they must have no way out. Such a test is collected as
 usual and then run by a second pytest inside the namespace, where all its fixtures start too. What
 needs the network is done first, outside:
 
@@ -19,15 +19,15 @@ import sys
 
 import pytest
 
-from support import DEV_DIR, ROOT, step_indexes
+from support import DEV_DIR, ROOT, github_js, step_indexes
 
-INSIDE = "ACT_TEST_INSIDE_NAMESPACE"
+INSIDE = "CI_TEST_INSIDE_NAMESPACE"
 BUILD_TOOLS = ["build", "hatchling", "ninja", "numpy", "pip", "pytest", "setuptools", "wheel"]
 
 
 def assert_isolated():
     with open("/proc/net/route") as routes:
-        assert os.environ.get(INSIDE) and len(routes.readlines()) <= 1, "act needs the namespace"
+        assert os.environ.get(INSIDE) and len(routes.readlines()) <= 1, "ci needs the namespace"
 
 
 def _bring_loopback_up():
@@ -55,6 +55,7 @@ def _fill_caches():
     step_indexes.mirror([*step_indexes.torch_requirements(), *BUILD_TOOLS])
     step_indexes.mirror_conda([])
     step_indexes.nightly_torch()
+    github_js.bundle("storage")
 
 
 class InNamespace(pytest.Item):

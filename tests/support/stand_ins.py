@@ -1,6 +1,7 @@
-"""Stand-ins for other people's actions, which act cannot fetch. They refuse what the real ones do.
+"""Stand-ins for other people's actions, which no registry has. They refuse what the real ones do.
 
 Run as a script, this file is the action named by its argument. It needs only the standard library.
+On GitHub's runner, github_js/storage.mjs takes the place of its artifact and cache actions.
 """
 
 import fnmatch
@@ -64,8 +65,24 @@ ACTIONS = {
 }
 
 
-def definition(action):
-    """The stand-in's action.yml, which runs a copy of this file beside it. JSON is YAML."""
+def write(folder, library=None):
+    """A repository for each. `library` is the bundle of storage.mjs, which needs Node."""
+    for action, (inputs, outputs) in ACTIONS.items():
+        (folder / action).mkdir(parents=True, exist_ok=True)
+        described = _definition(action)
+        shutil.copy(__file__, folder / action / "main.py")
+        if library and re.search(r"/(\w+load-artifact|cache/)", action):
+            described["outputs"] = {name: {"description": name} for name in outputs}
+            described["runs"] = {"using": "node20", "main": "main.mjs"}
+            call = f"main({action!r}, {list(inputs)});"
+            text = f"import {{ main }} from {library.as_uri()!r};\nawait {call}\n"
+            (folder / action / "main.mjs").write_text(text)
+        # JSON is YAML.
+        (folder / action / "action.yml").write_text(json.dumps(described))
+
+
+def _definition(action):
+    """The stand-in's action.yml, which runs a copy of this file beside it."""
     inputs, outputs = ACTIONS[action]
     python = f"${{STAND_IN_PYTHON:-{sys.executable}}}"
     step = {
@@ -74,14 +91,12 @@ def definition(action):
         "env": {_variable(name): f"${{{{ inputs.{name} }}}}" for name in inputs},
         "run": f'"{python}" -I -S "$GITHUB_ACTION_PATH/main.py" {action}',
     }
-    return json.dumps(
-        {
-            "name": action,
-            "inputs": {name: {"default": default or ""} for name, default in inputs.items()},
-            "outputs": {n: {"value": f"${{{{ steps.run.outputs.{n} }}}}"} for n in outputs},
-            "runs": {"using": "composite", "steps": [step]},
-        }
-    )
+    return {
+        "name": action,
+        "inputs": {name: {"default": default or ""} for name, default in inputs.items()},
+        "outputs": {n: {"value": f"${{{{ steps.run.outputs.{n} }}}}"} for n in outputs},
+        "runs": {"using": "composite", "steps": [step]},
+    }
 
 
 def _variable(name):

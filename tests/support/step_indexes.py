@@ -1,4 +1,4 @@
-"""The indexes that steps see under act: torch's, in its official layout, and two mirrors."""
+"""The indexes that a workflow's steps see: torch's, in its official layout, and two mirrors."""
 
 import base64
 import datetime

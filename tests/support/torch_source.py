@@ -12,7 +12,7 @@ import pytest
 from torchship.model.cell import Platform
 from torchship.torch_source.blas import choose_blas
 
-# For a test that compiles it under act, where nothing can be downloaded.
+# For a test that compiles it in a workflow, where nothing can be downloaded.
 needs_blas = pytest.mark.ci(
     conda=[f"--packages {','.join(choose_blas(Platform.host(), [], {}).packages)}"]
 )

@@ -1,4 +1,4 @@
-"""Runs the release tree's real YAML with act, from a library's own repository.
+"""Runs the release tree's real YAML on GitHub's own runner, from a library's own repository.
 
     def test_a_push(ci):
         library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
@@ -21,7 +21,10 @@ from unittest import mock
 import pytest
 
 from maintenance import release_tree
-from support import DEV_DIR, ROOT, namespace, stand_ins, step_indexes
+from support import DEV_DIR, ROOT, github_js, namespace, stand_ins, step_indexes
+from support.real_runner import scheduler
+from support.real_runner.services import Services
+from support.real_runner.worker import Leg, Worker
 from torchship.core.cache import ALLOW_LINKS, MARKER, Area
 
 OWN = "torchship/actions@v1"
@@ -36,12 +39,6 @@ SHARED_CACHES = (
     "ccache",
     "bytecode",
 )
-# act runs a step on a terminal if it can open one, and when the step fails, it closes that without
-# reading the rest. Otherwise it takes pipes, as GitHub does, and reads them to their end.
-_NO_TERMINALS = [
-    *("unshare", "--mount", "sh", "-c"),
-    *('mount --no-mtab --bind /dev/null /dev/ptmx && exec "$@"', "sh"),
-]
 _GIT_CONFIG = """
 [user]
 name = Tests
@@ -90,31 +87,32 @@ class Repository:
 @dataclass
 class Run:
     code: int
-    entries: list
+    legs: list
     store: Path
     number: int
 
     @property
     def log(self):
-        return "".join(f"[{e.get('jobID', '')}] {e['msg'].rstrip()}\n" for e in self.entries)
+        return "".join(f"[{leg.job}] {n}\n" for leg in self.legs for n in leg.log.splitlines())
+
+    @property
+    def errors(self):
+        return re.findall(r"(?m)^\[[\w-]*\] ##\[error\](.*)", self.log)
 
     @property
     def jobs(self):
         """The result of each leg of each job that ran, by the job's id, in any called workflow."""
         found = {}
-        for entry in self.entries:
-            if entry.get("jobResult") in ("success", "failure"):
-                found.setdefault(entry["jobID"], []).append(entry["jobResult"])
+        for leg in self.legs:
+            found.setdefault(leg.job, []).append(leg.result)
         return found
 
     def outputs(self, job):
         """What the steps of that job wrote as outputs. A later step's value wins."""
-        written = (e for e in self.entries if e.get("command") == "set-output")
-        return {e["name"]: e["arg"] for e in written if e["jobID"] == job}
+        return {n: v for leg in self.legs if leg.job == job for n, v in leg.outputs.items()}
 
     def summary(self, job=None):
-        written = (e for e in self.entries if e.get("command") == "summary")
-        return "\n".join(e["content"] for e in written if job in (None, e["jobID"]))
+        return "".join(leg.summary for leg in self.legs if job in (None, leg.job))
 
     @property
     def artifacts(self):
@@ -148,11 +146,9 @@ class Ci:
         (self.cache / "conda" / MARKER).touch()
         (self.cache / ALLOW_LINKS).touch()
         self.tree = release_tree.write(folder / "tree", own_actions=OWN)
-        for action in stand_ins.ACTIONS:
-            (folder / "stand-ins" / action).mkdir(parents=True)
-            definition = stand_ins.definition(action)
-            (folder / "stand-ins" / action / "action.yml").write_text(definition)
-            shutil.copy(stand_ins.__file__, folder / "stand-ins" / action / "main.py")
+        stand_ins.write(folder / "stand-ins", github_js.bundle("storage"))
+        self.services, self._passed = Services(self.store, self._find), {}
+        self.worker = Worker(folder, self.services)
         self.index = step_indexes.Indexes(folder / "stubs")
 
     def repository(self, source=None, *, callers=(), files=None, name="acme/library"):
@@ -186,16 +182,23 @@ class Ci:
         assert changes
         path.write_text(text)
 
-    def _mappings(self, repository):
-        found = {OWN: self.tree}
-        for folder in (self.tree, repository.path / ".github"):
-            for path in folder.rglob("*.yml"):
-                for name, ref in re.findall(r"uses: ([\w-]+/[\w-]+)\S*@(\S+)", path.read_text()):
-                    if (self.folder / "stand-ins" / name).exists():
-                        found[f"{name}@{ref}"] = self.folder / "stand-ins" / name
-        return [f"--local-repository={used}={path}" for used, path in found.items()]
+    def _find(self, repository):
+        if repository == OWN.partition("@")[0]:
+            return self.tree
+        return next(filter(Path.is_dir, [self.folder / "stand-ins" / repository]), None)
 
-    def _payload(self, repository, event, ref, labels):
+    def machine(self, env=None):
+        """The variables of a runner's machine."""
+        return {
+            "HOME": self.home,
+            "PATH": f"{self.folder / 'bin'}:/usr/bin:/bin",
+            "STAND_IN_STORE": self.store,
+            "TORCHSHIP_CACHE_DIR": self.cache,
+            **self.index.variables,
+            **(env or {}),
+        }
+
+    def payload(self, repository, event, ref, labels):
         sha = repository.git("rev-parse", "HEAD")
         own = {"full_name": repository.name, "default_branch": "main"}
         if not event.startswith("pull_request"):
@@ -224,70 +227,83 @@ class Ci:
         runners=(),
         succeeds=True,
         attempt=1,
-        only="",
         api=None,
+        server=None,
+        instead=None,
     ):
-        """Run the repository's workflows, or the one named, on its HEAD.
+        """Run the repository's workflows that name `event`, or only `workflow`, on its HEAD.
 
         `payload` is merged into the event, `variables` are `vars`, and `env` reaches every step.
         A job on a label that is in neither RUNNERS nor `runners` fails the test.
-        A later `attempt` repeats the last run, with the matrix legs that match `only` (KEY:VALUE).
-        `api` is the address of a stand-in for GitHub's API, such as `support.github_api`.
+        A later `attempt` repeats the last run's failed jobs, and those that need them.
+        `api` and `server` are the addresses of stand-ins for GitHub's API and its git host.
+        `instead` may give a job's `Outcome`, and that job then does not run.
         """
-        self.runs += attempt == 1
+        if attempt == 1:
+            self.runs, self._passed = self.runs + 1, {}
         ref = ref or ("refs/pull/7/merge" if event.startswith("pull_") else "refs/heads/main")
         repository.git("update-ref", ref, "HEAD")
-        event_file = self.folder / "event.json"
-        details = {**self._payload(repository, event, ref, labels), "inputs": inputs or {}}
-        event_file.write_text(json.dumps(_merged(details, payload or {})))
-        context = {
-            "GITHUB_REF": ref,
-            "GITHUB_REPOSITORY": repository.name,
-            "GITHUB_RUN_ATTEMPT": attempt,
-            "GITHUB_RUN_ID": self.runs,
-            "GITHUB_RUN_NUMBER": self.runs,
-            "SHA_REF": repository.git("rev-parse", "HEAD"),
-            **({"GITHUB_API_URL": api} if api else {}),
-        }
-        machine = {
-            "ACT_DISABLE_VERSION_CHECK": "1",
-            "HOME": self.home,
-            "PATH": f"{self.folder / 'bin'}:/usr/bin:/bin",
-            "STAND_IN_STORE": self.store,
-            "TORCHSHIP_CACHE_DIR": self.cache,
-            **self.index.variables,
-            **(env or {}),
-        }
-        program = shutil.which("act")
-        assert program, "act is not on PATH. scripts/test installs it."
-        command = [*_NO_TERMINALS, "env", "-i", *_assignments("", machine)]
-        command += [program, event, "--json"]
-        command += ["--action-offline-mode", "--container-daemon-socket=-", "--no-skip-checkout"]
-        command += ["--pull=false", "--no-cache-server", "--artifact-server-addr=127.0.0.1"]
-        command += ["--cache-server-addr=127.0.0.1", f"--action-cache-path={self.folder / 'jobs'}"]
-        command += [f"--eventpath={event_file}", f"--workflows=.github/workflows/{workflow}"]
-        command += [f"--platform={label}=-self-hosted" for label in (*RUNNERS, *runners)]
-        command += [*self._mappings(repository), *_assignments("--env=", context)]
-        command += _assignments("--secret=", {"GITHUB_TOKEN": "github-token", **(secrets or {})})
-        command += _assignments("--var=", variables or {})
-        command += [f"--matrix={only}"] if only else []
-        finished = subprocess.run(
-            command, cwd=repository.path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        lines = finished.stdout.decode(errors="replace").split("\n")
-        entries = [json.loads(n) if n.startswith('{"') else {"msg": n} for n in lines if n]
-        run = Run(finished.returncode, entries, self.store, self.runs)
+        self.services.run, self.services.attempt, self.services.ref = self.runs, attempt, ref
+        details = {**self.payload(repository, event, ref, labels), "inputs": inputs or {}}
+        github = context(repository.name, event, ref, _merged(details, payload or {}))
+        github |= {"sha": repository.git("rev-parse", "HEAD"), "run_attempt": str(attempt)}
+        github |= dict.fromkeys(("run_id", "run_number"), str(self.runs))
+        github |= {name: url for name, url in (("api_url", api), ("server_url", server)) if url}
+        legs, results = [], []
+
+        def work(job):
+            if outcome := instead and instead(job):
+                return outcome
+            labels = job.setting("runs-on")
+            if not {*([labels] if isinstance(labels, str) else labels)} <= {*RUNNERS, *runners}:
+                pytest.fail(f"{job.title} names a runner that the test does not offer: {labels}")
+            outcome, leg = self.worker.run(job, self.machine(env))
+            order.is_cancelled |= outcome.result == "cancelled"
+            legs.append(leg)
+            return outcome
+
+        def find(uses):
+            path = uses.partition("@")[0].partition(".github/")
+            return (repository.path if path[0] == "./" else self.tree) / ".github" / path[2]
+
+        for path in sorted(repository.path.glob(f".github/workflows/{workflow or '*.yml'}")):
+            if event in scheduler.events(path):
+                own = {**github, "workflow": path.name}
+                own["workflow_ref"] = f"{repository.name}/.github/workflows/{path.name}@{ref}"
+                passed = self._passed.setdefault(path.name, {})
+                order = scheduler.Scheduler(own, variables or {}, work, find, passed)
+                results.append(order.run(path, inputs or {}, secrets or {}).result)
+                legs += (Leg("", None, "failure", f"##[error]{each}") for each in order.faults)
+        assert results, f"No workflow runs on {event}."
+        code = int(not {*results} <= {"success", "skipped"})
+        return self.judged(Run(code, legs, self.store, self.runs), succeeds)
+
+    def judged(self, run, succeeds):
         (self.folder / f"run-{self.runs}.log").write_text(run.log)
-        where = f"{run.log[-12000:]}\nAll of it is in {self.folder}/run-{self.runs}.log"
-        if "Skipping unsupported platform" in run.log:
-            pytest.fail(f"A job names a runner that the test does not offer.\n{where}")
         if succeeds not in (None, run.code == 0):
-            pytest.fail(f"act exited with {run.code}.\n{where}")
+            failed = [leg.log[-6000:] for leg in run.legs if leg.result != "success"]
+            where = f"All of it is in {self.folder}/run-{self.runs}.log"
+            pytest.fail("\n".join([str(run.jobs), *failed[:1], *run.errors, where]))
         return run
 
 
-def _assignments(flag, values):
-    return [f"{flag}{name}={value}" for name, value in values.items()]
+def context(repository, event, ref, payload):
+    """The context `github`, as far as the event alone decides it."""
+    request = payload.get("pull_request", {})
+    return {
+        "event_name": event,
+        "event": payload,
+        "ref": ref,
+        "ref_name": ref.split("/", 2)[2],
+        "ref_type": "tag" if ref.startswith("refs/tags/") else "branch",
+        **{f"{end}_ref": request.get(end, {}).get("ref", "") for end in ("base", "head")},
+        "repository": repository,
+        "repository_owner": repository.partition("/")[0],
+        "actor": "maintainer",
+        "retention_days": "90",
+        "server_url": "https://github.com",
+        "api_url": "https://api.github.com",
+    }
 
 
 def _merged(base, changes):
@@ -298,8 +314,10 @@ def _merged(base, changes):
 
 @pytest.fixture
 def ci(tmp_path_factory):
-    harness = Ci(tmp_path_factory.mktemp("act"))
+    harness = Ci(tmp_path_factory.mktemp("ci"))
     yield harness
     harness.index.stop()
-    for bulky in ("jobs", "cache"):
+    harness.services.server.stop()
+    harness.worker.remove()
+    for bulky in ("jobs", "cache", "store/blobs"):
         shutil.rmtree(harness.folder / bulky, ignore_errors=True)

@@ -9,6 +9,8 @@ from support.git_host import BareRepository, GitHttpServer
 from support.torch_source import TorchSource, needs_blas
 
 KEY = "key-of-the-build-cache"
+# As Google gives it out. The runner masks each of its lines, the braces too.
+KEY_FILE = json.dumps({"type": "service_account", "private_key": KEY}, indent=2)
 LIBRARY = {
     "pyproject.toml": """
 [build-system]
@@ -59,9 +61,7 @@ def pipeline(ci, tmp_path):
     source = TorchSource(tmp_path / "upstream")
     site = BareRepository(tmp_path / "host/acme/library.git")
     host = GitHttpServer(site.path.parent.parent, {"bot-token": "write"})
-    # act takes the run's server addresses from this file.
-    addresses = f"GITHUB_SERVER_URL={host.url}\nGITHUB_API_URL={host.url}/api\n"
-    library = ci.repository(callers=["torch-head.yml"], files={**LIBRARY, ".env": addresses})
+    library = ci.repository(callers=["torch-head.yml"], files=LIBRARY)
 
     def run(event, variables=(), **details):
         # Each run is on fresh runners, which have only what the Actions cache gives them.
@@ -70,8 +70,10 @@ def pipeline(ci, tmp_path):
             library,
             event,
             variables={"TORCH_REPOSITORY": source.url, **dict(variables)},
-            secrets={"GCLOUD_SERVICE_KEY": KEY, "BOT_TOKEN": "bot-token"},
+            secrets={"GCLOUD_SERVICE_KEY": KEY_FILE, "BOT_TOKEN": "bot-token"},
             runners=["gpu", "tpu"],
+            server=host.url,
+            api=f"{host.url}/api",
             **details,
         )
 
@@ -129,5 +131,4 @@ def test_an_ignored_change_passes_the_check_and_a_failed_look_up_fails_the_run(p
 
     library.commit({"xla/more.py": ""})
     failed = run("pull_request", {"TORCH_REF": "no-such-branch"}, succeeds=False)
-    # After a called workflow has failed, act starts no job at all, so `passed` is missing.
-    assert failed.jobs == {"changes": ["success"], "torch": ["failure"]}
+    assert failed.jobs == {"changes": ["success"], "torch": ["failure"], "passed": ["failure"]}

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.wheels import make_wheel
 
 CALLER = """
@@ -34,6 +36,7 @@ def files_of(run, shard):
     return sorted(json.loads(durations.read_text())["seconds"])
 
 
+@pytest.mark.slow
 def test_the_second_run_is_balanced_by_the_first_and_a_failure_stops_no_other_shard(ci):
     quick = "import demo\ndef test():\n    assert demo.__version__ == '1.0'\n"
     library = ci.repository(

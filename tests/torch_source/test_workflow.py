@@ -1,5 +1,7 @@
 import shutil
 
+import pytest
+
 from support.torch_source import needs_blas
 
 CALLER = """
@@ -27,6 +29,7 @@ jobs:
 
 
 @needs_blas
+@pytest.mark.slow
 def test_fresh_runners_share_the_wheel_and_the_compiler_cache(ci, source):
     library = ci.repository(files={".github/workflows/head.yml": CALLER.format(url=source.url)})
 

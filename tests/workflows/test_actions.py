@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support import ROOT
 
 STEPS = """
@@ -54,6 +56,7 @@ jobs:
 """
 
 
+@pytest.mark.slow
 def test_the_actions_hand_their_work_from_step_to_step(ci):
     library = ci.repository(ROOT / "examples/axpy", files={".github/workflows/ci.yml": STEPS})
 
@@ -68,6 +71,7 @@ def test_the_actions_hand_their_work_from_step_to_step(ci):
     assert outputs["passed"] == "4"
 
 
+@pytest.mark.slow
 def test_the_root_action_does_the_whole_job(ci):
     files = {".github/workflows/ci.yml": ROOT_ACTION}
     run = ci.run(ci.repository(ROOT / "examples/axpy", files=files))

@@ -28,9 +28,8 @@ def library(ci, tmp_path):
 
 
 def misses(run, job):
-    written = (e for e in run.entries if e.get("command") == "set-output" and e["jobID"] == job)
-    cells = {e["job"]: json.loads(e["arg"])[0] for e in written if e["name"] == "cells"}
-    return sorted(cell["cache-misses"] for cell in cells.values())
+    cells = [json.loads(leg.outputs["cells"])[0] for leg in run.legs if leg.job == job]
+    return sorted(cell["cache-misses"] for cell in cells)
 
 
 def test_two_shards_serve_two_pythons_on_a_tag(ci, library):
@@ -52,7 +51,7 @@ def test_two_shards_serve_two_pythons_on_a_tag(ci, library):
 def test_a_failed_shard_costs_only_time(ci, library):
     fails = 'test "$GITHUB_JOB" != compile'
     inputs = {"python-version": "3.11", "compile-shards": "1", "pre-script": fails, "test": False}
-    run = ci.run(library(inputs), ref=TAG, succeeds=None)
+    run = ci.run(library(inputs), ref=TAG)
 
     assert (misses(run, "build"), run.jobs["gate"]) == ([4], ["success"])
 

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from support import ROOT, act_image
+from support import ROOT, act, act_image
 from support.act_container import IMAGE, OPTIONS, RUNNER, Podman
 from torchship.model import record
 
@@ -58,7 +58,7 @@ def test_wheels_and_docs_on_a_bare_image_whose_workspace_has_another_owner(ci):
     renamed = library.commit({"old.txt": None, "new.txt": "one\ntwo\n3\n"})
 
     with Podman(ci, library) as podman:
-        run = ci.run(library, env=podman.env)
+        run = act.push(ci, library, podman.env)
 
     passed = ["success"]
     assert run.jobs == {"plan": passed, "build": passed * 2, "test": passed, "gate": passed}

@@ -76,4 +76,4 @@ def test_a_step_has_no_terminal_and_a_failing_one_loses_no_output(ci):
     """
     library = ci.repository(files={".github/workflows/a.yml": workflow})
     run = ci.run(library, succeeds=False)
-    assert any("last words" in e["msg"] for e in run.entries if e.get("command") == "error")
+    assert "last words" in run.errors and "3000" in run.log

@@ -38,6 +38,7 @@ def library(ci):
     return made
 
 
+@pytest.mark.slow
 def test_each_event_plans_the_right_cells(ci, library):
     ci.index.list_torch(PYTHONS.split(", "), machines=("x86_64", "aarch64"))
     ci.plan_only()

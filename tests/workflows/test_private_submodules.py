@@ -30,6 +30,7 @@ def stop_after_checkout(path, job):
     path.write_text(yaml.safe_dump(workflow))
 
 
+@pytest.mark.slow
 def test_only_the_token_opens_a_private_submodule(ci):
     ci.repository(name="acme/private", files={"private.txt": "the private text\n"})
     library = ci.repository(files={".github/workflows/all.yml": CALLER, "tests/test_a.py": ""})

@@ -35,14 +35,15 @@ def test_a_cell_that_failed_is_run_again_and_the_release_is_published(ci):
     first = ci.run(library, ref="refs/tags/v0.1.0", succeeds=False)
     assert first.jobs["gate"] == ["failure"] and "publish" not in first.jobs
 
-    second = ci.run(library, ref="refs/tags/v0.1.0", attempt=2, only="compiler:system")
+    second = ci.run(library, ref="refs/tags/v0.1.0", attempt=2)
 
-    assert second.jobs == {job: ["success"] for job in ("plan", "build", "test", "gate", "publish")}
+    assert second.jobs == {job: ["success"] for job in ("build", "test", "gate", "publish")}
     summary = html.unescape(second.summary("gate"))
     assert all(f"-{each}-x86_64 | passed | passed |" in summary for each in ("system", "none"))
     assert len(list((ci.folder / "index").rglob("*.whl"))) == 1
 
 
+@pytest.mark.slow
 def test_two_calls_for_one_project_keep_their_wheels_apart(ci):
     jobs = {
         "plain": {"uses": WHEELS, "with": {"test": False}},

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support import ROOT
 
 CALLER = ".github/workflows/wheels.yml"
@@ -21,6 +23,7 @@ def library_with(ci, settings):
     return library
 
 
+@pytest.mark.slow
 def test_settings_reach_the_plan_the_build_and_the_test(ci):
     run = ci.run(library_with(ci, SETTINGS), ref="refs/tags/swish-v0.1.0")
 

@@ -40,6 +40,7 @@ def library(ci, tmp_path):
     return made
 
 
+@pytest.mark.slow
 def test_each_event_plans_the_right_cells(ci, library):
     ci.plan_only("build_wheels_linux.yml")
     library.substitute(CALLER, 'ref: ""', 'ref: ""\n      test-infra-ref: main')
@@ -134,6 +135,7 @@ def test_one_cell_from_checkout_to_the_index(
         ("windows", "win_amd64", "env-script: vc.bat", "cpu_x64", "windows-2022"),
     ],
 )
+@pytest.mark.slow
 def test_the_workflows_of_the_other_systems(ci, tmp_path, system, tag, inputs, artifact, runner):
     workflow = f"""
 on: push

@@ -15,6 +15,8 @@ CALLER = ".github/workflows/wheels.yml"
 GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
 ODD = 'it\'s "a"\n$(touch ~/pwned) `touch ~/pwned`\n::error::made up'
 ODD_BRANCH = "refs/heads/a'\"$(touch${IFS}$HOME/pwned)`id`"
+# The runner masks each of its lines, and drops an output that holds one of its braces.
+KEY_FILE = json.dumps({"private_key": "cloud-key-text"}, indent=2)
 UPLOAD = "actions/upload-artifact@v7"
 
 
@@ -22,6 +24,7 @@ def wheel_names(run):
     return sorted(path.name for folder in run.artifacts.values() for path in folder.glob("*.whl"))
 
 
+@pytest.mark.slow
 def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(ci):
     library = ci.repository(ROOT / "examples/axpy", callers=["wheels.yml"])
     ci.forget_compiler_output()
@@ -37,7 +40,7 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(ci):
     assert json.loads(first.outputs("build")["cells"])[0]["cache-hits"] == 0
     assert first.outputs("test")["passed"] == "4"
     (saved,) = first.calls("actions/cache/save")
-    assert sum(path.stat().st_size for path in ci.store.rglob("*.tar")) < 15_000_000
+    assert 0 < ci.services.cached_bytes < 15_000_000
 
     ci.forget_compiler_output()
     library.substitute("tests/test_axpy.py", "2.5 * x.T + y.T", "x.T")
@@ -51,6 +54,7 @@ def test_the_plain_caller_builds_and_tests_and_a_second_run_hits_the_cache(ci):
     assert any(name.startswith("reports-") for name in second.artifacts)
 
 
+@pytest.mark.slow
 def test_a_failed_build_stops_no_other_cell_and_turns_the_gate_red(ci):
     library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
     library.substitute("pyproject.toml", 'build-once = ["pure", "any-variant"]', "")
@@ -104,6 +108,7 @@ python -m hatchling build --target wheel
 """
 
 
+@pytest.mark.slow
 def test_two_packages_on_a_torch_from_an_artifact_with_hostile_text(ci):
     def call(**inputs):
         return {
@@ -135,20 +140,19 @@ def test_two_packages_on_a_torch_from_an_artifact_with_hostile_text(ci):
     library.commit({CALLER: yaml.safe_dump({"on": "push", "jobs": jobs})})
     ci.index.files = {p: w for p, w in ci.index.files.items() if not p.startswith("/whl/")}
 
-    run = ci.run(library, ref=ODD_BRANCH, secrets={"KEY": "cloud-key-text"}, runners=["gpu"])
+    run = ci.run(library, ref=ODD_BRANCH, secrets={"KEY": KEY_FILE}, runners=["gpu"])
 
     assert run.jobs["gate"] == ["success"] * 2 and run.jobs["test"] == ["success"]
     assert [name.partition("-")[0] for name in wheel_names(run)] == ["plugin", "swish", "torch"]
     assert run.outputs("test")["torch-version"] == ci.index.nightly_version
-    legs = [entry["matrix"] for entry in run.entries if entry.get("jobID") == "test"]
-    assert legs[-1]["validation_runner"] == "gpu"
+    assert [leg.matrix["validation_runner"] for leg in run.legs if leg.job == "test"] == ["gpu"]
     (archive,) = ci.store.glob("artifacts/*/wheel-plugin-*/*.tar")
     with tarfile.open(archive) as tar:
         assert tar.getmember("tool").mode & 0o100
         assert tar.extractfile("seen").read().decode() == ODD + "\n"
-    assert (ci.home / "key").read_text().strip() == "cloud-key-text"
+    assert (ci.home / "key").read_text().strip() == KEY_FILE
     assert (ci.home / "key-mode").read_text() == "600\n"
     assert not Path((ci.home / "key-path").read_text().strip()).exists()
     assert "cloud-key-text" not in run.log
     assert not (ci.home / "pwned").exists()
-    assert not [e for e in run.entries if e.get("command") == "error"]
+    assert not run.errors
