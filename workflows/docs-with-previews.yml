@@ -67,3 +67,13 @@ jobs:
       sweep: true
       bucket: ${{ vars.DOCS_PREVIEW_BUCKET }}
       aws-role: ${{ vars.DOCS_PREVIEW_ROLE }}
+
+  # GitHub would turn the schedule off after 60 days without a commit.
+  keep-alive:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: write
+    steps:
+      - uses: torchship/actions/keep-alive@v1

@@ -43,6 +43,7 @@ jobs:
       artifacts: ${{ needs.wheels.outputs.artifacts }}
       matrix: ${{ needs.wheels.outputs.matrix }}
 
+  # Delete this job if Pages serves the branch itself, and its source is not GitHub Actions.
   site:
     needs: publish
     if: >-
@@ -53,3 +54,13 @@ jobs:
       contents: read
       pages: write
       id-token: write
+
+  # GitHub would turn the schedule off after 60 days without a commit.
+  keep-alive:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: write
+    steps:
+      - uses: torchship/actions/keep-alive@v1

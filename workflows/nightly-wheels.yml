@@ -65,3 +65,13 @@ jobs:
       matrix: ${{ needs.wheels.outputs.matrix }}
     secrets:
       pypi-token: ${{ secrets.PYPI_TOKEN }}
+
+  # GitHub would turn the schedule off after 60 days without a commit.
+  keep-alive:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: write
+    steps:
+      - uses: torchship/actions/keep-alive@v1

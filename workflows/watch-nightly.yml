@@ -18,3 +18,13 @@ jobs:
     permissions:
       contents: read
       issues: write
+
+  # GitHub would turn the schedule off after 60 days without a commit.
+  keep-alive:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: write
+    steps:
+      - uses: torchship/actions/keep-alive@v1

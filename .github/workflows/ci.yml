@@ -17,6 +17,10 @@ permissions:
 
 jobs:
   checks:
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.14"]
     runs-on: ubuntu-latest
     timeout-minutes: 180
     steps:
@@ -25,9 +29,22 @@ jobs:
           persist-credentials: false
       - name: Allow the network namespace that act runs in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: $/actions/setup-conda
+        with:
+          python-version: ${{ matrix.python }}
+          compiler: none
+          prefix: ${{ runner.temp }}/python
+          activate: false
+      # The runner's /tmp is in memory, and torch cannot be linked into it from the cache.
       - run: scripts/test
+        env:
+          TORCHSHIP_PYTHON: ${{ runner.temp }}/python/bin/python
+          TMPDIR: ${{ runner.temp }}
       - if: github.event_name == 'schedule'
         run: scripts/test -m slow
+        env:
+          TORCHSHIP_PYTHON: ${{ runner.temp }}/python/bin/python
+          TMPDIR: ${{ runner.temp }}
 
   workflow:
     strategy:
@@ -94,3 +111,13 @@ jobs:
       - uses: $/actions/gate
         with:
           needs: ${{ toJSON(needs) }}
+
+  # GitHub would turn the schedule off after 60 days without a commit.
+  keep-alive:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: write
+    steps:
+      - uses: $/actions/keep-alive

@@ -10,7 +10,7 @@ on:
         type: string
         default: docs
       environment:
-        description: The GitHub environment that guards the deploy and holds its secrets.
+        description: The GitHub environment whose rules guard the deploy.
         type: string
       runner:
         description: The runner's label.

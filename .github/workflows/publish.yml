@@ -1,7 +1,7 @@
 name: Publish
 
-# No `permissions` anywhere: the job inherits the caller's, so a caller grants only what its own
-# target needs. Nothing here checks out or runs the library's code.
+# The job `publish` inherits the caller's permissions, so a caller grants only what its own target
+# needs. Nothing here checks out or runs the library's code.
 on:
   workflow_call:
     inputs:
@@ -199,45 +199,24 @@ on:
         value: ${{ jobs.publish.outputs.release-url }}
 
 jobs:
+  # Apart from `publish`, so that a run with nothing to publish asks for no approval and no secret.
+  decide:
+    if: ${{ !startsWith(github.event_name, 'pull_request') && github.event_name != 'merge_group' }}
+    runs-on: ${{ inputs.runner }}
+    timeout-minutes: 10
+    permissions: {}
+    outputs:
+      publish: ${{ steps.decide.outputs.publish }}
+    steps:
+      - id: decide
+        uses: $/actions/decide-publishing
+        with:
+          when: ${{ inputs.when }}
+          matrix: ${{ inputs.matrix }}
+
   publish:
-    # An unknown `when` starts the job, whose first step then says what is wrong.
-    # `matrix` is {"include": ROWS} or ROWS, and is parsed only if it has an occasion, since it may
-    # be empty or a file's name. Without one the event decides. So it does for a manual run of
-    # build_wheels_linux.yml, which has no input `publish`, and no artifact named wheel-*.
-    # A plan with no rows has nothing to publish.
-    if: >-
-      inputs.when != 'never'
-      && toJSON(fromJSON(startsWith(inputs.matrix, '{') && inputs.matrix || '{}').include) != '[]'
-      && toJSON(fromJSON(startsWith(inputs.matrix, '[') && inputs.matrix || '{}')) != '[]'
-      && !startsWith(github.event_name, 'pull_request')
-      && github.event_name != 'merge_group'
-      && (
-        inputs.when != 'auto'
-        || contains(fromJSON(contains(inputs.matrix, '"occasion"') && inputs.matrix || '{}').include.*.occasion.publish, true)
-        || contains(fromJSON(contains(inputs.matrix, '"occasion"') && inputs.matrix || '[]').*.occasion.publish, true)
-        || (
-          (
-            !contains(inputs.matrix, '"occasion"')
-            || (github.event_name == 'workflow_dispatch' && !contains(inputs.matrix, '"wheel-'))
-          )
-          && (
-            github.event_name == 'schedule'
-            || github.event_name == 'release'
-            || (
-              (github.event_name == 'push' || github.event_name == 'workflow_dispatch')
-              && (
-                startsWith(github.ref, 'refs/tags/v')
-                || (startsWith(github.ref, 'refs/tags/') && contains(github.ref, '.'))
-                || github.ref == 'refs/heads/nightly'
-              )
-            )
-            || (
-              github.event_name == 'workflow_dispatch'
-              && github.ref == format('refs/heads/{0}', github.event.repository.default_branch)
-            )
-          )
-        )
-      )
+    needs: decide
+    if: needs.decide.outputs.publish == 'true'
     runs-on: ${{ inputs.runner }}
     timeout-minutes: ${{ inputs.timeout-minutes }}
     environment: ${{ inputs.environment }}
@@ -251,20 +230,13 @@ jobs:
       - name: Check the inputs
         shell: sh
         env:
-          WHEN: ${{ inputs.when }}
           TO: ${{ inputs.to }}
-          UNDECIDED: >-
-            ${{ inputs.when == 'auto' && !contains(inputs.matrix, '"occasion"')
-            && (github.event_name == 'push' || github.event_name == 'workflow_dispatch')
-            && startsWith(github.ref, 'refs/tags/') && !startsWith(github.ref, 'refs/tags/v') }}
           HAS_TARGET: ${{ inputs.pypi || inputs.pypi-sdist || inputs.release || inputs.to != '' }}
           ON_BRANCH: ${{ inputs.branch != '' || inputs.repository != '' }}
           LACKS_RELEASE: ${{ !inputs.release && (inputs.provenance || inputs.tag != '' || inputs.create-tag) }}
           LACKS_TOKEN: ${{ (inputs.pypi || inputs.pypi-sdist) && !inputs.dry-run && secrets.pypi-token == '' }}
         run: |
           fail() { echo "::error::$1"; exit 2; }
-          [ "$WHEN" = auto ] || [ "$WHEN" = always ] || fail "when must be auto, always or never."
-          [ "$UNDECIDED" != true ] || fail "This tag may name a release, and no plan says whether to publish it. Pass the build's output 'matrix', or set 'when'."
           [ "$HAS_TARGET" = true ] || fail "There is no target. Set 'pypi', 'pypi-sdist', 'release' or 'to'. A variable that is not set arrives empty."
           [ "$LACKS_RELEASE" != true ] || fail "'provenance', 'tag' and 'create-tag' need 'release: true'."
           [ "$ON_BRANCH" != true ] || [ -n "$TO" ] || fail "The index has no folder on its branch. Set 'to', such as whl."

@@ -63,3 +63,13 @@ jobs:
             gh pr create --head refresh --title "Refresh pins and locks" \
               --body-file "$RUNNER_TEMP/proposal/notes"
           fi
+
+  # GitHub would turn the schedule off after 60 days without a commit.
+  keep-alive:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    timeout-minutes: 5
+    permissions:
+      actions: write
+    steps:
+      - uses: $/actions/keep-alive

@@ -9,6 +9,10 @@ permissions: {}
 
 jobs:
   checks:
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.14"]
     runs-on: ubuntu-latest
     timeout-minutes: 180
     permissions:
@@ -19,8 +23,21 @@ jobs:
           persist-credentials: false
       - name: Allow the network namespace that act runs in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: $/actions/setup-conda
+        with:
+          python-version: ${{ matrix.python }}
+          compiler: none
+          prefix: ${{ runner.temp }}/python
+          activate: false
+      # The runner's /tmp is in memory, and torch cannot be linked into it from the cache.
       - run: scripts/test
+        env:
+          TORCHSHIP_PYTHON: ${{ runner.temp }}/python/bin/python
+          TMPDIR: ${{ runner.temp }}
       - run: scripts/test -m slow
+        env:
+          TORCHSHIP_PYTHON: ${{ runner.temp }}/python/bin/python
+          TMPDIR: ${{ runner.temp }}
 
   release:
     needs: checks

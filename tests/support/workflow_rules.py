@@ -170,6 +170,8 @@ def _check_call(workflow, job, inside):
 def _check_privilege(workflow, job, whole):
     actions = _own_actions(job["steps"])
     reusable = interface(workflow) is not None
+    if "keep-alive" in actions and _grant(workflow, job) != {"actions": "write"}:
+        yield "keep-alive needs actions: write, and nothing else"
     if not actions & RUNS_LIBRARY_CODE:
         return
     grant = _grant(workflow, job)
@@ -315,6 +317,10 @@ def problems(text, *, inside=False, whole=True):
     found = []
     if (offered := interface(document)) is not None:
         found += _check_declarations(offered, str({**document, "on": offered.get("outputs")}))
+    steps = [step for job in document["jobs"].values() for step in job.get("steps", ())]
+    scheduled = whole and isinstance(document["on"], dict) and "schedule" in document["on"]
+    if scheduled and "keep-alive" not in _own_actions(steps):
+        found.append("GitHub turns its schedule off after 60 quiet days; add keep-alive")
     for name, job in document["jobs"].items():
         faults = [
             *_check_job(document, job, inside, whole),

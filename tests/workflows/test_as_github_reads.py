@@ -2,12 +2,11 @@
 
 import itertools
 import json
+import re
 
 import pytest
 
 from support import ROOT, github_js, workflow_rules
-from torchship.core.github import Event
-from torchship.model.occasion import Occasion
 
 PATTERNS = ("action.yml", "actions/*/action.yml", ".github/workflows/*.yml", "workflows/*.yml")
 FILES = {
@@ -15,17 +14,6 @@ FILES = {
     for pattern in PATTERNS
     for path in ROOT.glob(pattern)
 }
-TAGS = ["v1.2.0", "1.2.0", "v1.2.0-rc1", "plugin-v1.2.0", "vendor-sync", "20260101"]
-EVENTS = [
-    *itertools.product(["push", "release", "workflow_dispatch"], [f"refs/tags/{t}" for t in TAGS]),
-    *itertools.product(
-        ["push", "schedule", "workflow_dispatch"],
-        ["refs/heads/main", "refs/heads/nightly", "refs/heads/release/1.2"],
-    ),
-    ("pull_request", "refs/pull/7/merge"),
-    ("pull_request_target", "refs/heads/nightly"),
-    ("merge_group", "refs/heads/gh-readonly-queue/main/pr-7-abc"),
-]
 
 
 def job(workflow, name):
@@ -36,12 +24,6 @@ def starts(condition, situations, *, cancelled=False):
     """For conditions that name a status function, and so do not ask for success()."""
     known = condition.replace("always()", "true").replace("cancelled()", json.dumps(cancelled))
     return github_js.evaluate(known, situations)
-
-
-def situation(event, ref, *, when="auto", matrix=""):
-    payload = {"repository": {"default_branch": "main"}}
-    github = {"event_name": event, "ref": ref, "event": payload}
-    return {"github": github, "inputs": {"when": when, "matrix": matrix}}
 
 
 def test_every_file_is_valid_and_planted_faults_are_found():
@@ -72,45 +54,16 @@ def test_credentials_are_never_empty_text():
     assert found == [{}, {}, {"username": "me", "password": odd}]
 
 
-@pytest.mark.parametrize("prefix", ["", "plugin-v"])
-def test_with_a_plan_the_plan_alone_decides(prefix):
-    plans = [Occasion.of(Event(name, ref), tag_prefix=prefix) for name, ref in EVENTS]
-    rows = [{"artifact_name": "wheel-a", "occasion": plan.to_json()} for plan in plans]
-    situations = [
-        situation(*event, matrix=json.dumps({"include": [row]}))
-        for event, row in zip(EVENTS, rows, strict=True)
-    ]
+def test_the_yaml_itself_keeps_what_is_only_proposed_from_publishing():
+    events = ["push", "schedule", "pull_request", "pull_request_target", "merge_group"]
+    situations = [{"github": {"event_name": each}} for each in events]
+    decide, publish = job("publish.yml", "decide"), job("publish.yml", "publish")
+    assert github_js.evaluate(decide["if"], situations) == [True, True, False, False, False]
+    assert not re.search(r"secrets\.|environment", str(decide))
 
-    started = github_js.evaluate(job("publish.yml", "publish")["if"], situations)
-
-    assert started == [plan.publish for plan in plans]
-    released = ["plugin-v1.2.0"] if prefix else ["v1.2.0", "1.2.0", "v1.2.0-rc1"]
-    assert [tag for tag in TAGS if started[EVENTS.index(("push", f"refs/tags/{tag}"))]] == released
-
-
-def test_with_no_plan_a_release_tag_is_published_or_fails():
-    publish = job("publish.yml", "publish")
-    pushes = [situation("push", f"refs/tags/{tag}") for tag in TAGS[:4]]
-    assert github_js.evaluate(publish["if"], pushes) == [True] * 4
-    refused = github_js.evaluate(publish["steps"][0]["env"]["UNDECIDED"], pushes)
-    assert refused == [False, True, False, True]
-
-
-def test_always_and_never_leave_out_what_is_only_proposed():
-    condition = job("publish.yml", "publish")["if"]
-    always = github_js.evaluate(condition, [situation(*each, when="always") for each in EVENTS])
-    assert always == [True] * (len(EVENTS) - 3) + [False] * 3
-    assert not any(github_js.evaluate(condition, [situation(*e, when="never") for e in EVENTS]))
-
-
-def test_an_empty_plan_publishes_nothing():
-    empty = ["[]", '{"include":[]}', json.dumps({"include": []}, indent=2)]
-    situations = [
-        situation("schedule", "refs/heads/main", when=when, matrix=matrix)
-        for when in ("auto", "always")
-        for matrix in empty
-    ]
-    assert not any(github_js.evaluate(job("publish.yml", "publish")["if"], situations))
+    answers = [{}, {"publish": "false"}, {"publish": "true"}]
+    after = [{"needs": {"decide": {"outputs": each}}} for each in answers]
+    assert github_js.evaluate(publish["if"], after) == [False, False, True]
 
 
 def test_forks_and_dependabot_deploy_nothing():

@@ -1,40 +1,15 @@
-"""Which runs start the job of publish.yml. It has no target here, so it stops at its first step."""
+"""Which runs publish. `test_as_github_reads.py` ties the answer to the jobs of publish.yml."""
 
 import json
 
 import pytest
 
-from support import ROOT
+from support import DEV_DIR, ROOT
+from torchship.ci.publishing import decide
+from torchship.core.errors import BadInputError
+from torchship.core.github import Event
+from torchship.model.occasion import Occasion
 
-CALLER = """
-on: [push, pull_request, merge_group, schedule, workflow_dispatch]
-jobs:
-  publish:
-    uses: torchship/actions/.github/workflows/publish.yml@v1
-    with:
-      when: ${{ vars.WHEN }}
-      matrix: ${{ vars.MATRIX }}
-"""
-PLANNED = """
-on: [push, workflow_dispatch]
-jobs:
-  plan:
-    runs-on: ubuntu-latest
-    outputs:
-      matrix: ${{ steps.plan.outputs.matrix }}
-    steps:
-      - uses: actions/checkout@v7
-      - id: plan
-        uses: torchship/actions/generate-matrix@v1
-        with:
-          tag-prefix: ${{ vars.PREFIX }}
-          publish: ${{ vars.PUBLISH }}
-  publish:
-    needs: plan
-    uses: torchship/actions/.github/workflows/publish.yml@v1
-    with:
-      matrix: ${{ needs.plan.outputs.matrix }}
-"""
 MAIN, TAG = "refs/heads/main", "refs/tags/v1.0"
 
 
@@ -50,22 +25,15 @@ OLD = {"artifact_name": "wheel-demo", "publish": True}
 TEST_INFRA = matrix(row(False, "acme_library__3.11_cpu_x86_64"))
 
 
-def started(run):
-    if any("may name a release" in e["msg"] for e in run.entries if e.get("command") == "error"):
-        return "refused"
-    assert run.code == 0 or "There is no target" in run.log, run.log
-    return "publish" in run.jobs
-
-
-def test_the_plan_decides_and_without_one_the_event(ci):
-    library = ci.repository(files={".github/workflows/caller.yml": CALLER})
-    for event, ref, when, rows, starts in (
+@pytest.mark.parametrize(
+    ("event", "ref", "when", "rows", "expected"),
+    [
         ("push", "refs/tags/1.0", "auto", matrix(row(True)), True),
         ("push", "refs/tags/1.0", "auto", matrix(row(True), indent=2), True),
         ("push", "refs/tags/1.0", "auto", json.dumps([row(True)]), True),
         ("push", "refs/tags/1.0", "auto", matrix(OLD, row(True)), True),
         ("push", "refs/tags/1.0", "never", matrix(row(True)), False),
-        ("pull_request", None, "auto", matrix(row(True)), False),
+        ("pull_request", "refs/pull/7/merge", "auto", matrix(row(True)), False),
         ("merge_group", MAIN, "auto", matrix(row(True)), False),
         ("push", TAG, "auto", matrix(row(False)), False),
         ("push", TAG, "auto", json.dumps([row(False)]), False),
@@ -79,24 +47,40 @@ def test_the_plan_decides_and_without_one_the_event(ci):
         ("push", TAG, "auto", "", True),
         ("push", TAG, "auto", "occasion.json", True),
         ("push", MAIN, "auto", "occasion.json", False),
-    ):
-        variables = {"WHEN": when, "MATRIX": rows}
-        run = ci.run(library, event, ref=ref, variables=variables, succeeds=None)
-        assert started(run) == starts, (event, ref, when, rows)
+        ("pull_request_target", "refs/heads/nightly", "always", "", False),
+        ("schedule", MAIN, "always", "[]", False),
+        ("schedule", MAIN, "auto", matrix(indent=2), False),
+        ("schedule", MAIN, "auto", "", True),
+        ("release", "refs/tags/1.0", "auto", "", True),
+        ("push", "refs/heads/nightly", "auto", "", True),
+        ("push", "refs/tags/20260101", "auto", "", False),
+        ("workflow_dispatch", "refs/tags/plugin-v1.0", "auto", "", "refused"),
+        ("workflow_run", MAIN, "auto", "", False),
+    ],
+)
+def test_the_plan_decides_and_without_one_the_event(event, ref, when, rows, expected):
+    if expected == "refused":
+        with pytest.raises(BadInputError, match="may name a release"):
+            decide(when, rows, Event(event, ref))
+    else:
+        assert decide(when, rows, Event(event, ref))[0] is expected
 
 
 @pytest.mark.parametrize(
-    ("event", "ref", "variables", "starts"),
-    [
-        ("push", "refs/tags/0.1.0", {}, True),
-        ("push", "refs/tags/plugin-v0.1.0", {"PREFIX": "plugin-"}, True),
-        ("push", "refs/tags/v0.1.0", {"PREFIX": "plugin-"}, False),
-        ("workflow_dispatch", MAIN, {"PUBLISH": "true"}, True),
-        ("workflow_dispatch", MAIN, {}, False),
-    ],
+    ("prefix", "released"), [("", ["v1.2.0", "1.2.0", "v1.2.0-rc1"]), ("p-v", ["p-v1.2.0"])]
 )
-def test_a_real_plan_is_obeyed(ci, event, ref, variables, starts):
-    library = ci.repository(ROOT / "examples/axpy", files={".github/workflows/a.yml": PLANNED})
-    run = ci.run(library, event, ref=ref, variables=variables, succeeds=None)
-    assert run.jobs["plan"] == ["success"]
-    assert started(run) == starts
+def test_a_plan_alone_decides_on_a_tag(prefix, released):
+    def publishes(tag):
+        event = Event("push", f"refs/tags/{tag}")
+        planned = {**OLD, "occasion": Occasion.of(event, tag_prefix=prefix).to_json()}
+        return decide("auto", matrix(planned), event)[0]
+
+    tags = ["v1.2.0", "1.2.0", "v1.2.0-rc1", "p-v1.2.0", "vendor-sync", "20260101"]
+    assert list(filter(publishes, tags)) == released
+
+
+def test_the_command_answers_from_the_light_lock_and_refuses_an_unknown_when(torchship, actions):
+    env = actions.env("push", TAG, TORCHSHIP_CACHE_DIR=DEV_DIR / "cache")
+    torchship("decide-publishing", env=env, command=[ROOT / "scripts/run"])
+    assert actions.outputs["publish"] == "true"
+    assert "never" in torchship("decide-publishing", "--when=perhaps", expect=2).stderr

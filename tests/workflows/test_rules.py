@@ -22,6 +22,8 @@ def with_step(step, **more):
         (with_step("{run: 'sh ${{ github.action_path }}/x'}"), True, "wrong in a container"),
         (with_step("{run: 'echo ${{ github.head_ref }}'}"), True, "pasted into a script"),
         (with_step("{run: a, env: {A: '${{ inputs.cell }}'}}"), True, "too long for a variable"),
+        ("on: {schedule: [{cron: a}]}\njobs: {}", False, "60 quiet days"),
+        (with_step("{uses: $/actions/keep-alive}"), True, "needs actions: write"),
         (with_step("{uses: ./actions/gate}"), True, "caller's workspace"),
         (with_step("{uses: $/actions/missing}"), True, "does not exist"),
         (with_step("{uses: $/}"), True, "cannot be resolved"),

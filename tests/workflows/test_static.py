@@ -77,3 +77,12 @@ def test_each_outside_action_has_one_pin_with_its_version():
 
 def test_the_plain_caller_stays_short():
     assert len((ROOT / "workflows/wheels.yml").read_text().splitlines()) <= 11
+
+
+def test_the_manual_lists_every_outside_action_that_a_user_must_allow():
+    reusable = [p for p in WORKFLOWS if "workflow_call:" in p.read_text()]
+    texts = [path.read_text() for path in [*ACTIONS, *reusable, *CALLERS]]
+    used = {pin["repository"] for text in texts for pin in pins.PIN.finditer(text)}
+    page = (ROOT / "docs/workflows.md").read_text()
+    section = page.partition("## Other projects' actions")[2].partition("\n## ")[0]
+    assert set(re.findall(r"`([\w-]+/[\w-]+)`", section)) - {workflow_rules.OWN} == used

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.options import Command, Options, option
+from torchship.core.options import Command, Options, github_token_option, option
 from torchship.core.values import Split
 from torchship.testing.commands import COVERAGE_OUTPUTS
 
@@ -68,7 +68,47 @@ class GateOptions(Options):
     output_dir: Path | None = option(None, help="Where to write the coverage of all cells.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class DecideOptions(Options):
+    CONFIG = "none"
+
+    when: Literal["auto", "always", "never"] = option(
+        "auto", help="`auto` follows the plan in `matrix`, or with no plan the event."
+    )
+    matrix: str = option("", help="The rows that were built.", metavar="JSON", large=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeepAliveOptions(Options):
+    CONFIG = "none"
+
+    workflow: str = option(
+        help="The workflow's file name, or its `github.workflow_ref`.",
+        action_default="${{ github.workflow_ref }}",
+        metavar="FILE",
+    )
+    github_token: str = github_token_option(help="A token with `actions: write`.")
+
+
 COMMANDS = (
+    Command(
+        name="decide-publishing",
+        summary="Say whether this run publishes, from its plan or its event.",
+        options=DecideOptions,
+        function="torchship.ci.publishing:decide_publishing",
+        plumbing=True,
+        outputs={"publish": "Whether to publish."},
+        lock="light",
+        prints="publish",
+    ),
+    Command(
+        name="keep-alive",
+        summary="Keep GitHub from turning off a scheduled workflow after 60 quiet days.",
+        options=KeepAliveOptions,
+        function="torchship.ci.keep_alive:keep_alive",
+        plumbing=True,
+        lock="light",
+    ),
     Command(
         name="carry-cache",
         summary="Choose the keys and files of the cache that goes from one runner to the next.",
