@@ -1,5 +1,6 @@
 """`repository-token` reaches the submodules in docs.yml and test.yml."""
 
+import pytest
 import yaml
 
 CALLER = """
