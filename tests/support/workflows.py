@@ -147,7 +147,7 @@ class Ci:
         (self.cache / ALLOW_LINKS).touch()
         self.tree = release_tree.write(folder / "tree", own_actions=OWN)
         stand_ins.write(folder / "stand-ins", github_js.bundle("storage"))
-        self.services, self._passed = Services(self.store, self._find), {}
+        self.services, self.passed = Services(self.store, self._find), {}
         self.worker = Worker(folder, self.services)
         self.index = step_indexes.Indexes(folder / "stubs")
 
@@ -238,9 +238,10 @@ class Ci:
         A later `attempt` repeats the last run's failed jobs, and those that need them.
         `api` and `server` are the addresses of stand-ins for GitHub's API and its git host.
         `instead` may give a job's `Outcome`, and that job then does not run.
+        A job that is cancelled has the whole run cancelled.
         """
         if attempt == 1:
-            self.runs, self._passed = self.runs + 1, {}
+            self.runs, self.passed = self.runs + 1, {}
         ref = ref or ("refs/pull/7/merge" if event.startswith("pull_") else "refs/heads/main")
         repository.git("update-ref", ref, "HEAD")
         self.services.run, self.services.attempt, self.services.ref = self.runs, attempt, ref
@@ -252,14 +253,13 @@ class Ci:
         legs, results = [], []
 
         def work(job):
-            if outcome := instead and instead(job):
-                return outcome
-            labels = job.setting("runs-on")
-            if not {*([labels] if isinstance(labels, str) else labels)} <= {*RUNNERS, *runners}:
-                pytest.fail(f"{job.title} names a runner that the test does not offer: {labels}")
-            outcome, leg = self.worker.run(job, self.machine(env))
+            if not (outcome := instead and instead(job)):
+                asked = job.setting("runs-on")
+                if not {*([asked] if isinstance(asked, str) else asked)} <= {*RUNNERS, *runners}:
+                    pytest.fail(f"{job.title} names a runner that the test does not offer: {asked}")
+                outcome, leg = self.worker.run(job, self.machine(env))
+                legs.append(leg)
             order.is_cancelled |= outcome.result == "cancelled"
-            legs.append(leg)
             return outcome
 
         def find(uses):
@@ -270,7 +270,7 @@ class Ci:
             if event in scheduler.events(path):
                 own = {**github, "workflow": path.name}
                 own["workflow_ref"] = f"{repository.name}/.github/workflows/{path.name}@{ref}"
-                passed = self._passed.setdefault(path.name, {})
+                passed = self.passed.setdefault(path.name, {})
                 order = scheduler.Scheduler(own, variables or {}, work, find, passed)
                 results.append(order.run(path, inputs or {}, secrets or {}).result)
                 legs += (Leg("", None, "failure", f"##[error]{each}") for each in order.faults)

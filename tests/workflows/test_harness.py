@@ -77,3 +77,29 @@ def test_a_step_has_no_terminal_and_a_failing_one_loses_no_output(ci):
     library = ci.repository(files={".github/workflows/a.yml": workflow})
     run = ci.run(library, succeeds=False)
     assert "last words" in run.errors and "3000" in run.log
+
+
+OUTPUTS = """
+on: push
+jobs:
+  first:
+    runs-on: ubuntu-latest
+    outputs: {empty: "${{ '' }}", braced: '{"a": 1}', plain: kept}
+    steps:
+      - run: touch "$CANCEL" && exec sleep 60
+        env: {KEY: "${{ secrets.KEY }}"}
+  second:
+    needs: first
+    if: always()
+    runs-on: ubuntu-latest
+    steps:
+      - run: echo "seen=$(echo "$SEEN" | xargs)" >> "$GITHUB_OUTPUT"
+        env: {SEEN: "${{ toJSON(needs.first) }}"}
+"""
+
+
+def test_a_job_is_cancelled_and_empty_and_masked_outputs_are_dropped(ci):
+    library = ci.repository(files={".github/workflows/a.yml": OUTPUTS})
+    secrets, env = {"KEY": '{\n"key": "text"\n}'}, {"CANCEL": ci.worker.cancel}
+    run = ci.run(library, secrets=secrets, env=env, succeeds=False)
+    assert run.outputs("second")["seen"] == "{ result: cancelled, outputs: { plain: kept } }"

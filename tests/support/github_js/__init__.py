@@ -63,7 +63,12 @@ def parse(files):
 
 def tokens(path):
     """The workflow in the form in which GitHub hands it to a runner."""
-    return _ask("tokens", str(path), path.read_text())
+    return _tokens(path.name, path.read_text())
+
+
+@functools.cache
+def _tokens(name, text):
+    return _ask("tokens", name, text)
 
 
 def value(expression, contexts, status=None):
