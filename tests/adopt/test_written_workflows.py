@@ -6,7 +6,7 @@ import tomlkit
 from maintenance import sources
 from support import ROOT, cli, projects
 
-GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
+GREEN = {job: ["success"] for job in ("identify", "plan", "build", "test", "gate")}
 
 
 def adopted(ci, source):

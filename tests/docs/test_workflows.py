@@ -55,6 +55,9 @@ def test_a_push_a_pull_request_a_fork_and_a_close(ci, remote, bucket, serve, tmp
     assert b"Looks rows up." in site["api.html"] and b"noindex" not in site["api.html"]
     assert ".nojekyll" in site and not bucket.keys()
 
+    assert "deploy" not in run("merge_group").jobs
+    assert run("workflow_dispatch").jobs["deploy"] == ["success"] and remote.files() == site
+
     library.substitute("torchrec/__init__.py", "Looks rows up.", "Finds rows.")
     forked = run("pull_request", head="someone/library")
     assert b"Finds rows." in (forked.artifacts["docs"] / "api.html").read_bytes()

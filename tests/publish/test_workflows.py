@@ -171,9 +171,9 @@ def test_which_events_publish_and_both_targets_with_keys(ci, bucket, pypi, serve
     ):
         ran = run(event, ref, token="", WHEN=when)
         assert ("publish" in ran.jobs) == starts, (event, ref, when)
-        assert ("::error::The secret pypi-token is empty" in ran.log) == starts
-    assert "::error::when must be" in run("schedule", WHEN="sometimes").log
-    assert "::error::A relative folder" in run("schedule", TO="index").log
+        assert ("##[error]The secret pypi-token is empty" in ran.log) == starts
+    assert "sometimes" in run("schedule", WHEN="sometimes").errors[0]
+    assert "##[error]A relative folder" in run("schedule", TO="index").log
 
     assert "refuses the local label +cpu" in run("schedule").log
     assert (bucket.keys(), pypi.attempts) == ([], [])

@@ -43,11 +43,12 @@ def test_an_issue_is_opened_kept_up_to_date_and_closed(ci, serve, tmp_path):
     library = ci.repository(files=LIBRARY, callers=["watch-nightly.yml"])
     ci.index.files = {n: wheel for n, wheel in ci.index.files.items() if "/whl/" not in n}
 
-    def next_run(*numbers, succeeds):
+    def next_run(*numbers, succeeds, event="schedule"):
         for number in numbers:
             ci.index.add(nightlies.stub(tmp_path, number, commit=history.cut(number)))
-        run = ci.run(library, "schedule", api=github.url, succeeds=succeeds)
-        assert run.jobs == {"bisect": ["success" if succeeds else "failure"], "issue": ["success"]}
+        run = ci.run(library, event, api=github.url, succeeds=succeeds)
+        assert run.jobs["bisect"] == ["success" if succeeds else "failure"]
+        assert run.jobs["issue"] == run.jobs.get("keep-alive", ["success"]) == ["success"]
         steps = json.loads(run.outputs("bisect")["report"])["steps"]
         return [step["version"] for step in steps]
 
@@ -65,5 +66,6 @@ def test_an_issue_is_opened_kept_up_to_date_and_closed(ci, serve, tmp_path):
     assert github.issues == [issue] and f"`{version(98)}`, fails too" in issue.body
 
     library.substitute("demo/__init__.py", "< 94", "< 100")
-    assert next_run(99, succeeds=True) == [version(99)]
+    assert next_run(99, succeeds=True, event="workflow_dispatch") == [version(99)]
     assert issue.state == "closed" and version(99) in issue.comments[0]
+    assert ci.services.enabled_workflows == ["watch-nightly.yml"] * 3

@@ -14,7 +14,7 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from unittest import mock
 
@@ -39,6 +39,8 @@ SHARED_CACHES = (
     "ccache",
     "bytecode",
 )
+_REFS = dict.fromkeys(("pull_request", "pull_request_target"), "refs/pull/7/merge")
+_REFS["merge_group"] = "refs/heads/gh-readonly-queue/main/pr-7"
 _GIT_CONFIG = """
 [user]
 name = Tests
@@ -242,14 +244,15 @@ class Ci:
         """
         if attempt == 1:
             self.runs, self.passed = self.runs + 1, {}
-        ref = ref or ("refs/pull/7/merge" if event.startswith("pull_") else "refs/heads/main")
+        ref = ref or _REFS.get(event, "refs/heads/main")
         repository.git("update-ref", ref, "HEAD")
         self.services.run, self.services.attempt, self.services.ref = self.runs, attempt, ref
         details = {**self.payload(repository, event, ref, labels), "inputs": inputs or {}}
         github = context(repository.name, event, ref, _merged(details, payload or {}))
         github |= {"sha": repository.git("rev-parse", "HEAD"), "run_attempt": str(attempt)}
         github |= dict.fromkeys(("run_id", "run_number"), str(self.runs))
-        github |= {name: url for name, url in (("api_url", api), ("server_url", server)) if url}
+        github |= {"api_url": api or self.services.server.url}
+        github |= {"server_url": server} if server else {}
         legs, results = [], []
 
         def work(job):
@@ -257,6 +260,10 @@ class Ci:
                 asked = job.setting("runs-on")
                 if not {*([asked] if isinstance(asked, str) else asked)} <= {*RUNNERS, *runners}:
                     pytest.fail(f"{job.title} names a runner that the test does not offer: {asked}")
+                if job.id == "keep-alive":
+                    # The other stand-ins for the API know nothing of workflows.
+                    own = {**job.contexts["github"], "api_url": self.services.server.url}
+                    job = replace(job, contexts={**job.contexts, "github": own})
                 outcome, leg = self.worker.run(job, self.machine(env))
                 legs.append(leg)
             order.is_cancelled |= outcome.result == "cancelled"
@@ -302,7 +309,6 @@ def context(repository, event, ref, payload):
         "actor": "maintainer",
         "retention_days": "90",
         "server_url": "https://github.com",
-        "api_url": "https://api.github.com",
     }
 
 

@@ -124,6 +124,15 @@ def test_pushes_with_every_option_and_a_new_commit_of_torch(pipeline):
     assert (pages["main/index.html"], pages["r2.5/index.html"]) == (b"42\n", b"43\n")
 
 
+@needs_blas
+@pytest.mark.slow
+def test_a_merge_queue_and_a_manual_run(pipeline):
+    run, _, source, _ = pipeline
+    for event in ("merge_group", "workflow_dispatch"):
+        assert_all_passed_on(source, ran := run(event))
+        assert "deploy" not in ran.jobs
+
+
 def test_an_ignored_change_passes_the_check_and_a_failed_look_up_fails_the_run(pipeline):
     run, library, _, _ = pipeline
     library.commit({"experimental/idea.py": ""})

@@ -61,7 +61,8 @@ def test_wheels_and_docs_on_a_bare_image_whose_workspace_has_another_owner(ci):
         run = act.push(ci, library, podman.env)
 
     passed = ["success"]
-    assert run.jobs == {"plan": passed, "build": passed * 2, "test": passed, "gate": passed}
+    once = dict.fromkeys(("identify", "plan", "test", "gate"), passed)
+    assert run.jobs == {**once, "build": passed * 2}
     assert run.log.count("Installing git python3\n") == 3
     assert run.outputs("test")["passed"] != "0"
     (wheel,) = (path for folder in run.artifacts.values() for path in folder.glob("*.whl"))

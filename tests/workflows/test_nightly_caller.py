@@ -45,7 +45,7 @@ def test_each_event_plans_the_right_cells(ci, library):
 
     def plan(event, **details):
         run = ci.run(library, event, succeeds=False, **details)
-        assert run.jobs == {"plan": ["success"], "gate": ["failure"]}
+        assert (run.jobs["plan"], run.jobs["gate"]) == (["success"], ["failure"])
         outputs = run.outputs("plan")
         return json.loads(outputs["matrix"])["include"], outputs
 
@@ -63,8 +63,8 @@ def test_each_event_plans_the_right_cells(ci, library):
         ("pull_request", {}, "4", "false"),
         ("pull_request", {"labels": ["full-matrix"]}, "20", "false"),
         ("push", {}, "20", "false"),
-        ("workflow_dispatch", {"inputs": {"publish_to_pypi": "false"}}, "20", "false"),
-        ("workflow_dispatch", {"inputs": {"publish_to_pypi": "true"}}, "20", "true"),
+        ("workflow_dispatch", {"inputs": {"publish_to_pypi": False}}, "20", "false"),
+        ("workflow_dispatch", {"inputs": {"publish_to_pypi": True}}, "20", "true"),
     ):
         outputs = plan(event, **details)[1]
         assert (outputs["count"], outputs["publish"]) == (count, publish), (event, details)
@@ -80,12 +80,11 @@ def ec2(request):
     [
         ("schedule", {}, True),
         pytest.param("pull_request", {}, False, marks=pytest.mark.slow),
+        pytest.param("merge_group", {}, False, marks=pytest.mark.slow),
         pytest.param("push", {}, False, marks=pytest.mark.slow),
-        pytest.param(
-            "workflow_dispatch", {"publish_to_pypi": "true"}, True, marks=pytest.mark.slow
-        ),
+        pytest.param("workflow_dispatch", {"publish_to_pypi": True}, True, marks=pytest.mark.slow),
     ],
-    ids=["schedule", "pull_request", "push", "workflow_dispatch"],
+    ids=["schedule", "pull_request", "merge_group", "push", "workflow_dispatch"],
 )
 def test_one_cell_from_checkout_to_pypi(ci, library, serve, tmp_path, event, inputs, publishes):
     library.substitute(CALLER, PYTHONS, "3.11")
@@ -105,7 +104,9 @@ def test_one_cell_from_checkout_to_pypi(ci, library, serve, tmp_path, event, inp
             env={"AWS_EC2_METADATA_SERVICE_ENDPOINT": metadata.url},
         )
 
-        jobs = ["plan", "build", "test", "gate", *(["publish"] if publishes else [])]
+        jobs = ["identify", "plan", "build", "test", "gate", *["decide", "publish"] * publishes]
+        jobs += ["keep-alive"] * (event == "schedule")
+        assert ci.services.enabled_workflows == ["nightly-wheels.yml"] * (event == "schedule")
         assert run.jobs == {job: ["success"] for job in jobs}
         assert run.outputs("test")["flaky"] == "1"
         assert "1 flaky" in run.summary("gate")

@@ -80,7 +80,7 @@ jobs:
     assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
     assert "keep secrets out of the jobs" in run.log
     assert "NO RESULT" not in run.summary("gate")
-    assert "::warning::The secrets have no effect" in run.log
+    assert "##[warning]The secrets have no effect" in run.log
 
 
 slow = pytest.mark.slow
@@ -96,6 +96,7 @@ slow = pytest.mark.slow
             "push", "refs/heads/nightly", "0.1.0.dev", 1, "nightly/cpu", id="nightly", marks=slow
         ),
         pytest.param("pull_request", None, "0.1.0.dev", 1, "", id="pull_request", marks=slow),
+        pytest.param("merge_group", None, "0.1.0.dev", 1, "", id="merge_group", marks=slow),
         pytest.param("workflow_dispatch", None, "0.1.0.dev", 1, "", id="dispatch", marks=slow),
     ],
 )
@@ -113,7 +114,14 @@ def test_one_cell_from_checkout_to_the_index(
         env={**role, "AWS_ENDPOINT_URL": bucket.server.url},
     )
 
-    jobs = ["generate", "filter-matrix", "plan", "build", "gate", *(["publish"] if folder else [])]
+    jobs = [
+        "generate",
+        "filter-matrix",
+        "plan",
+        "build",
+        "gate",
+        *["decide", "publish"] * bool(folder),
+    ]
     assert run.jobs == {job: ["success"] for job in jobs}
     (wheel,) = run.artifacts["acme_library__3.11_cpu_x86_64"].iterdir()
     assert wheel.name.startswith(f"axpy-{version}") and "+cpu-cp311" in wheel.name

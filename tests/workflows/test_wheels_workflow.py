@@ -12,7 +12,7 @@ import yaml
 from support import ROOT, step_indexes
 
 CALLER = ".github/workflows/wheels.yml"
-GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
+GREEN = {job: ["success"] for job in ("identify", "plan", "build", "test", "gate")}
 ODD = 'it\'s "a"\n$(touch ~/pwned) `touch ~/pwned`\n::error::made up'
 ODD_BRANCH = "refs/heads/a'\"$(touch${IFS}$HOME/pwned)`id`"
 # The runner masks each of its lines, and drops an output that holds one of its braces.
@@ -96,7 +96,7 @@ def test_the_source_distribution_lies_beside_one_wheel(ci):
 def test_a_plan_that_fails_turns_the_gate_red(ci):
     library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
     run = ci.run(library, ref="refs/tags/v9.0.0", succeeds=False)
-    assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
+    assert run.jobs == {"identify": ["success"], "plan": ["failure"], "gate": ["failure"]}
     assert "job build: skipped" in run.log
 
 

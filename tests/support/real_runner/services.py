@@ -49,6 +49,7 @@ class Services:
     def __init__(self, store: Path, find: Callable[[str], Path | None]) -> None:
         self.run, self.attempt, self.ref = 0, 1, DEFAULT_BRANCH
         self.received = Received()
+        self.enabled_workflows: list[str] = []
         self._store, self._find = store, find
         self._artifacts: list[Stored] = []
         self._caches: list[Stored] = []
@@ -83,6 +84,11 @@ class Services:
             return self._archive(rest)
         if kind == "blob":
             return self._blob(request, name)
+        if found := re.fullmatch(r".*/actions/workflows/([^/]+)(/enable)?", request.path):
+            self.enabled_workflows += [found[1]] * (request.method == "PUT")
+            return Reply(204) if found[2] else Reply(200, '{"state": "active"}')
+        if kind == "repos":
+            return Reply(404, "{}")
         if kind in ("log", "summary"):
             setattr(self.received, kind, getattr(self.received, kind) + request.body)
         try:
