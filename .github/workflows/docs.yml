@@ -137,9 +137,8 @@ jobs:
     container:
       image: ${{ inputs.container }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ inputs.container-options }}
-      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
-      # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
+      # GitHub refuses empty credentials, so they are one expression.
+      credentials: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ inputs.timeout-minutes }}
     permissions:
       contents: read

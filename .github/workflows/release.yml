@@ -21,7 +21,7 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - name: Allow the network namespace that act runs in
+      - name: Allow the network namespace that the workflow tests run in
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - uses: $/actions/setup-conda
         with:

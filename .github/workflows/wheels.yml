@@ -560,9 +560,8 @@ jobs:
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ matrix.container_options }}
-      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
-      # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
+      # GitHub refuses empty credentials, so they are one expression.
+      credentials: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ matrix.timeout }}
     permissions:
       contents: read
@@ -655,9 +654,8 @@ jobs:
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ matrix.container_options }}
-      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
-      # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
+      # GitHub refuses empty credentials, so they are one expression.
+      credentials: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ matrix.timeout }}
     permissions:
       contents: read
@@ -805,9 +803,8 @@ jobs:
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
       options: ${{ matrix.container_options }}
-      # GitHub refuses empty credentials, so they are one expression. Quoting the key hides it
-      # from act, which cannot read that form.
-      ${{ 'credentials' }}: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }} # zizmor: ignore[obfuscation]
+      # GitHub refuses empty credentials, so they are one expression.
+      credentials: ${{ fromJSON(secrets.registry-password && format('{{"username":{0},"password":{1}}}', toJSON(secrets.registry-user), toJSON(secrets.registry-password)) || '{}') }}
     timeout-minutes: ${{ matrix.timeout }}
     permissions:
       contents: read

@@ -3,6 +3,8 @@
 import json
 import re
 import subprocess
+import tempfile
+from pathlib import Path
 
 from maintenance import release_tree
 
@@ -32,8 +34,6 @@ def actionlint(root, callers=None, *, ignore=()):
     paths = [root / ".github/workflows" / f"caller-{name}" for name in callers or ()]
     for path, text in zip(paths, (callers or {}).values(), strict=True):
         path.write_text(_local(text))
-    # GitHub's own parser judges this key, which actionlint does not read as it does.
-    ignore = [*ignore, r"unexpected key .*'credentials'.* for .container. section"]
     command = ["actionlint", "-oneline", "-pyflakes=", *(f"-ignore={each}" for each in ignore)]
     finished = subprocess.run([*command, *paths], cwd=root, capture_output=True, text=True)
     for path in paths:
@@ -46,6 +46,13 @@ def zizmor(root, paths):
     config = root / "zizmor.yml"
     config.write_text(json.dumps(_ZIZMOR))
     command = ["zizmor", "--offline", "--strict-collection", "--quiet", "--no-progress"]
-    command += ["--color=never", f"--config={config}", *paths]
-    finished = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    command += ["--color=never", f"--config={config}"]
+    with tempfile.TemporaryDirectory() as folder:
+        for path in paths:
+            copy = Path(folder, str(path).lstrip("/"))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            # zizmor cannot load a file whose credentials are one expression.
+            copy.write_text(re.sub(r"(?m)^ +credentials: \$.*$", "", (root / path).read_text()))
+            command.append(copy)
+        finished = subprocess.run(command, cwd=root, capture_output=True, text=True)
     return finished.stdout + finished.stderr if finished.returncode else ""

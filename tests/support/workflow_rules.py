@@ -1,4 +1,4 @@
-"""What GitHub enforces and act ignores, and this project's own rules, checked on the YAML."""
+"""What only GitHub's server enforces, and this project's own rules, checked on the YAML."""
 
 import functools
 import re
@@ -34,7 +34,6 @@ SECRETS_FOR_LIBRARY_CODE = {
 }
 # One line of JSON in a quoted here-document stays text.
 JSON_ON_STDIN = re.compile(r" <<'INPUT'\n\$\{\{ toJSON\(inputs\.[\w-]+\) \}\}\nINPUT\n\Z")
-CREDENTIALS = "${{ 'credentials' }}"
 TOKEN_NAMES = {"token", "password", "TORCHSHIP_TOKEN"}
 # Any other secret may be a key file, and GitHub masks each line of one, such as `{`.
 ONE_LINE_SECRET = re.compile(r"(?i).*token|R2_\w+")
@@ -293,7 +292,9 @@ def _check_job(workflow, job, inside, whole):
     yield from _check_privilege(workflow, job, whole)
     if inside and "container" in job and job["steps"][0].get("uses") != "$/actions/prepare-host":
         yield "it may run in a bare container, so it must start with prepare-host"
-    if interface(workflow) is not None and CREDENTIALS not in job.get("container", CREDENTIALS):
+    if interface(workflow) is not None and "credentials" not in job.get(
+        "container", ["credentials"]
+    ):
         yield "its image cannot be a private one"
 
 

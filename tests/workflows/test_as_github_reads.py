@@ -45,7 +45,7 @@ def test_every_file_is_valid_and_planted_faults_are_found():
 def test_credentials_are_never_empty_text():
     jobs = [workflow_rules.parse(text).get("jobs", {}).values() for text in FILES.values()]
     containers = [each["container"] for each in itertools.chain(*jobs) if "container" in each]
-    (expression,) = {each[workflow_rules.CREDENTIALS] for each in containers}
+    (expression,) = {each["credentials"] for each in containers}
     odd = '{"key": "a\\b",\n "c": "}"}'
     given = [{}, {"registry-password": ""}, {"registry-user": "me", "registry-password": odd}]
 
