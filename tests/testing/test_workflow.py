@@ -61,5 +61,6 @@ def test_the_second_run_is_balanced_by_the_first_and_a_failure_stops_no_other_sh
     assert files_of(second, 2) == ["tests/test_b.py", "tests/test_c.py"]
     assert second.jobs["report-tests"] == ["failure"]
     assert "2 passed, 1 failed" in second.summary("report-tests")
-    assert "file=tests/test_a.py,line=2" in second.log
+    notes = [note for leg in second.legs for note in leg.annotations]
+    assert ("tests/test_a.py", 2) in [(note.get("path"), note.get("startLine")) for note in notes]
     assert "== 41" in (second.artifacts["test-results-tests"] / "junit.xml").read_text()

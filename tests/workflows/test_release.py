@@ -128,13 +128,15 @@ def own_repository(ci, files):
     return own
 
 
+@pytest.mark.slow
+@pytest.mark.ci(conda=["--python-version 3.14 --compiler none"])
 def test_the_release_workflow_pushes_both_tags(ci):
     own = own_repository(ci, {"scripts/test": ""})
     own.substitute("scripts/torchship/__init__.py", __version__, "1.2.3")
 
     run = ci.run(own, "workflow_dispatch", workflow="release.yml")
 
-    assert run.jobs == {"checks": ["success"], "release": ["success"]}
+    assert run.jobs == {"checks": ["success"] * 2, "release": ["success"]}
     assert own.git("tag").split() == ["v1", "v1.2.3"]
     assert "scripts/run" in own.git("show", "v1:build-wheel/action.yml")
     assert "release create v1.2.3 " in (ci.home / "gh").read_text()

@@ -61,6 +61,8 @@ const ACTIONS = {
 };
 
 export async function main(action, names) {
+  // The libraries take any other server for Enterprise Server, and refuse it. They never call this one.
+  delete process.env.GITHUB_SERVER_URL;
   try {
     const outputs = await ACTIONS[action]();
     for (const [name, value] of Object.entries(outputs)) core.setOutput(name, value);

@@ -10,8 +10,8 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,7 @@ class Leg:
     log: str = ""
     summary: str = ""
     outputs: Mapping[str, str] = field(default_factory=dict)
+    annotations: Sequence[Message] = ()
 
 
 def _mapping(values: Mapping[str, Token]) -> Token:
@@ -59,7 +60,8 @@ def _reference(uses: str | None) -> Message:
         return {"type": "script"}
     if uses.startswith("./"):
         return {"type": "repository", "repositoryType": "self", "path": uses}
-    place, _, ref = uses.partition("@")
+    # This version of the runner does not know `$/`, which only our own workflows still have here.
+    place, _, ref = re.sub(r"^\$/(.*)", r"torchship/actions/\1@v1", uses).partition("@")
     owner, name, *path = place.split("/")
     where = {"name": f"{owner}/{name}", "ref": ref, "path": "/".join(path)}
     return {"type": "repository", "repositoryType": "GitHub", **where}
@@ -201,4 +203,6 @@ class Worker:
         )
         of_steps = {name: long or short for name, _, long, short in written}
         leg = Leg(job.id, job.contexts["matrix"], result, log, received.summary.decode(), of_steps)
-        return Outcome(result, outputs), leg
+        steps = received.completion.get("stepResults", ())
+        notes = [note for step in steps for note in step.get("annotations", ())]
+        return Outcome(result, outputs), replace(leg, annotations=notes)
