@@ -78,6 +78,12 @@ class Services:
 
     def _answer(self, request: Request) -> Reply:
         self.server.requests.clear()
+        reply = self._route(request)
+        # Otherwise the runner may send its next request on a closed connection, and lose a log.
+        reply.headers["Connection"] = "close"
+        return reply
+
+    def _route(self, request: Request) -> Reply:
         kind, _, rest = request.path.lstrip("/").partition("/")
         name = request.path.rpartition("/")[2]
         if kind == "archive":
