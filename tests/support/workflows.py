@@ -278,7 +278,8 @@ class Ci:
                 own = {**github, "workflow": path.name}
                 own["workflow_ref"] = f"{repository.name}/.github/workflows/{path.name}@{ref}"
                 passed = self.passed.setdefault(path.name, {})
-                order = scheduler.Scheduler(own, variables or {}, work, find, passed)
+                texts = {name: str(value) for name, value in (variables or {}).items()}
+                order = scheduler.Scheduler(own, texts, work, find, passed)
                 results.append(order.run(path, inputs or {}, secrets or {}).result)
                 legs += (Leg("", None, "failure", f"##[error]{each}") for each in order.faults)
         assert results, f"No workflow runs on {event}."

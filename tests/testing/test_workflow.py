@@ -61,6 +61,5 @@ def test_the_second_run_is_balanced_by_the_first_and_a_failure_stops_no_other_sh
     assert files_of(second, 2) == ["tests/test_b.py", "tests/test_c.py"]
     assert second.jobs["report-tests"] == ["failure"]
     assert "2 passed, 1 failed" in second.summary("report-tests")
-    notes = [note for leg in second.legs for note in leg.annotations]
-    assert ("tests/test_a.py", 2) in [(note.get("path"), note.get("startLine")) for note in notes]
+    assert any(error.startswith("tests/test_a.py::test") for error in second.errors)
     assert "== 41" in (second.artifacts["test-results-tests"] / "junit.xml").read_text()

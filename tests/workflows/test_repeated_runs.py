@@ -37,9 +37,9 @@ def test_a_cell_that_failed_is_run_again_and_the_release_is_published(ci):
 
     second = ci.run(library, ref="refs/tags/v0.1.0", attempt=2)
 
-    assert second.jobs == {
-        job: ["success"] for job in ("build", "test", "gate", "decide", "publish")
-    }
+    # Every leg of a job that needs the failed one runs again.
+    once = {job: ["success"] for job in ("build", "gate", "decide", "publish")}
+    assert second.jobs == {**once, "test": ["success"] * 2}
     summary = html.unescape(second.summary("gate"))
     assert all(f"-{each}-x86_64 | passed | passed |" in summary for each in ("system", "none"))
     assert len(list((ci.folder / "index").rglob("*.whl"))) == 1

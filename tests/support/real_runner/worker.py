@@ -10,8 +10,8 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +41,6 @@ class Leg:
     log: str = ""
     summary: str = ""
     outputs: Mapping[str, str] = field(default_factory=dict)
-    annotations: Sequence[Message] = ()
 
 
 def _mapping(values: Mapping[str, Token]) -> Token:
@@ -203,6 +202,4 @@ class Worker:
         )
         of_steps = {name: long or short for name, _, long, short in written}
         leg = Leg(job.id, job.contexts["matrix"], result, log, received.summary.decode(), of_steps)
-        steps = received.completion.get("stepResults", ())
-        notes = [note for step in steps for note in step.get("annotations", ())]
-        return Outcome(result, outputs), replace(leg, annotations=notes)
+        return Outcome(result, outputs), leg
