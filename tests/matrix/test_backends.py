@@ -4,6 +4,7 @@ import pytest
 
 from support.projects import git
 from support.torch_index import TorchIndex
+from support.wheels import make_wheel
 
 DYNAMIC = '[project]\nname = "demo"\ndescription = "A"\ndynamic = ["version"]\n'
 COMPUTED = '__version__ = ".".join("150")\n'
@@ -186,3 +187,24 @@ def test_each_backend_names_its_nightly_and_builds_it(torchship, cell, project, 
     if name != "maturin":
         assert 'Set build-once = ["pure"]' in result.stderr
         assert not git(tmp_path, "status", "--porcelain")
+
+
+@slow
+def test_a_companion_that_the_backend_needs_comes_from_the_users_index(
+    torchship, serve, project, tmp_path_factory
+):
+    index = TorchIndex(tmp_path_factory.mktemp("index"))
+    index.add_torch("2.13.0+cpu")
+    make_wheel(index.folder(), "torchvision", "0.28.0+cpu", requires=["torch==2.13.0"])
+    setup = "import setuptools, torchvision as v\nsetuptools.setup(version=v.__version__[:4])\n"
+    folder = project(
+        pyproject=DYNAMIC + system("setuptools.build_meta", "setuptools", "torchvision")
+    )
+    (folder / "setup.py").write_text(setup)
+    where = [
+        "--python-version=3.11",
+        "--torch-sources=index",
+        "--torch-index-url",
+        serve(index).url,
+    ]
+    assert torchship("generate-matrix", *where, "--json").json["version"].startswith("0.28")

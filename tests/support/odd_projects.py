@@ -194,10 +194,10 @@ PROJECTS = {
     "one-module": Odd({"demo.py": PURE, "pyproject.toml": pyproject()}),
     "namespace-with-data": Odd(
         {
-            "demo/__init__.py": reads("../shared/data/número uno.txt"),
-            "shared/data/número uno.txt": "@VALUE@",
+            "demo/__init__.py": reads("../common/data/número uno.txt"),
+            "common/data/número uno.txt": "@VALUE@",
             "pyproject.toml": pyproject(
-                more='[tool.setuptools]\npackages = ["demo", "shared.data"]\n'
+                more='[tool.setuptools]\npackages = ["demo", "common.data"]\n'
                 'package-data = {"*" = ["*.txt"]}'
             ),
         }

@@ -38,7 +38,7 @@ class Question:
     @property
     def order(self) -> Order:
         # The backend runs here, whatever platform the cell is for.
-        return Order(self.project.directory, Platform.host(), cached=False)
+        return Order(self.project.directory, Platform.host(), cached=False, sources=self.sources)
 
 
 def _without_torch(question: Question) -> tuple[str, str] | None:

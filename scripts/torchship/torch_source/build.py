@@ -110,6 +110,7 @@ def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[P
         variant=recipe.variant,
         cached=True,
         own_cache=recipe.compiler_cache,
+        sources=options.commit.torch,
         variables={**recipe.variables, **recipe.blas.prepare(environment)},
     )
     with (
