@@ -9,12 +9,13 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support import binaries
+from support import DEV_DIR, binaries
 from support.binaries import library
 from support.installed import (
     ADD,
     MODULE,
     NEWER,
+    TAG,
     Installed,
     causes,
     commands,
@@ -40,12 +41,15 @@ def loads(*names, mode="ctypes.RTLD_LOCAL"):
     return "".join(f"ctypes.CDLL(__path__[0] + '/{name}', {mode})\n" for name in names)
 
 
-def with_working_torch(prefix):
+def with_working_torch(prefix, python=None):
     files = torch_files("2.13.0+cpu") | {"torch/__init__.py": TORCH}
     files["torch/lib/libshared.so"] = library(exports=("for_all",), soname="libshared.so")
     files["torch/lib/libtorch_global_deps.so"] = library(needs=("libshared.so",), flags=ORIGIN)
-    made = Installed.venv(prefix)
-    made.add("torch", files, "2.13.0+cpu")
+    made = Installed.venv(prefix, python)
+    if python:
+        files["torch/_C.so"] = files.pop(f"torch/_C.{MODULE}")
+        files["torch/__init__.py"] = TORCH.replace(MODULE, "so")
+    made.add("torch", files, "2.13.0+cpu", tag="py3-none-manylinux_2_28_x86_64" if python else TAG)
     return made
 
 
@@ -267,17 +271,20 @@ def test_a_symbol_that_torch_itself_lacks(doctor, tmp_path):
 
 
 def test_numpy_s_abi_with_real_numpys(doctor, tmp_path):
-    environment = with_working_torch(tmp_path / "env")
+    # NumPy 1 has no wheel for the newest Pythons, and the tools' own is 3.11.
+    tools = DEV_DIR / "programs"
+    environment = with_working_torch(tmp_path / "env", tools / "bin/python")
+    own = {"include": tools / "include/python3.11"}
     head = "\n#include <numpy/arrayobject.h>\n"
     builds = {"for_1": ("1.26.4", 0x11), "for_2": ("2.2.6", 0x11), "only_2": ("2.2.6", 0x12)}
     for name, (version, api) in builds.items():
         environment.uv_install(f"numpy=={version}")
         (include,) = environment.site.glob("numpy/*core/include")
         flags = ("-w", f"-I{include}", f"-DNPY_TARGET_VERSION={api}")
-        binary = python_module("_C", body="import_array();", head=head, flags=flags)
-        files = {f"{name}/__init__.py": f"import torch\n{FROM_C}", f"{name}/_C.{MODULE}": binary}
-        environment.add(name, files)
-    bindings = environment.site / f"for_1/_C.{MODULE}"
+        binary = python_module("_C", body="import_array();", head=head, flags=flags, **own)
+        files = {f"{name}/__init__.py": f"import torch\n{FROM_C}", f"{name}/_C.so": binary}
+        environment.add(name, files, tag="cp311-cp311-manylinux_2_28_x86_64")
+    bindings = environment.site / "for_1/_C.so"
     shutil.copy(bindings, environment.site / "torch/lib/libtorch_python.so")
 
     def misfits():

@@ -35,11 +35,12 @@ PyMODINIT_FUNC PyInit_%s(void) { %s return PyModule_Create(&definition); }
 """
 
 
-def python_module(name, symbol=ADD, body="", *, head="", flags=()):
+def python_module(name, symbol=ADD, body="", *, head="", flags=(), include=None):
     """With a symbol of torch's, it loads only after torch."""
     source = head + _MODULE % (name, "need0()" if symbol else "0", name, body)
     linking = {"imports": (symbol,), "needs": ("libc10.so",)} if symbol else {}
-    return library(source=source, flags=(f"-I{sysconfig.get_path('include')}", *flags), **linking)
+    include = include or sysconfig.get_path("include")
+    return library(source=source, flags=(f"-I{include}", *flags), **linking)
 
 
 def extension(*imports, needs=(), flags=()):
@@ -74,8 +75,11 @@ class Installed:
     prefix: Path
 
     @classmethod
-    def venv(cls, prefix):
-        venv.create(prefix, symlinks=True)
+    def venv(cls, prefix, python=None):
+        if python:
+            subprocess.run([python, "-m", "venv", "--without-pip", prefix], check=True)
+        else:
+            venv.create(prefix, symlinks=True)
         return cls(prefix)
 
     @classmethod
@@ -90,7 +94,8 @@ class Installed:
 
     @property
     def site(self):
-        return self.prefix / "lib" / PYTHON / "site-packages"
+        usual = self.prefix / "lib" / PYTHON / "site-packages"
+        return next(self.prefix.glob("lib/python3.*/site-packages"), usual)
 
     def add(self, name, files, version="1.0", *, installer="pip", tag=TAG, **more):
         """Returns its dist-info."""
