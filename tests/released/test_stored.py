@@ -400,7 +400,8 @@ def torches(tmp_path_factory, serve):
 
 def test_the_config_that_init_wrote_is_read(torchship, tmp_path, torches):
     shutil.copy(DATA / "config/init.toml", tmp_path / "pyproject.toml")
-    ran = torchship("wheels", "--json", "--dry-run", "--torch-sources=index", env=torches)
+    arguments = ["--json", "--dry-run", "--torch-sources=index", "--python-version=3.11"]
+    ran = torchship("wheels", *arguments, env=torches)
     assert [row["claim"] for row in ran.json["cells"]] == [["pure"]]
     assert "pytest {project}/tests" in ran.stderr
 

@@ -112,6 +112,7 @@ def test_one_cell_from_checkout_to_pypi(ci, library, serve, tmp_path, event, inp
         assert "1 flaky" in run.summary("gate")
         assert "stand-in-value" in run.log
         install = [sys.executable, "-m", "pip", "--isolated", "install", "--no-deps", "--pre"]
+        install.append("--python-version=3.11")
         install += ["--no-cache-dir", "--index-url", pypi.index_url, "--target", tmp_path / "site"]
         installed = subprocess.run([*install, "axpy-nightly-cpu"], capture_output=True, text=True)
     assert (installed.returncode == 0) == publishes, installed.stderr

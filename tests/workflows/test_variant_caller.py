@@ -131,6 +131,7 @@ def test_one_cell_from_checkout_to_the_index(
         assert bucket.keys() == []
         return
     install = [sys.executable, "-m", "pip", "--isolated", "install", "--no-deps", "--pre"]
+    install.append("--python-version=3.11")
     install += ["--no-cache-dir", "--index-url", f"{serve(bucket.website).url}/whl/{folder}"]
     subprocess.run([*install, "--target", tmp_path / "site", "axpy"], check=True)
     assert list(tmp_path.glob("site/axpy/_C*.so"))
