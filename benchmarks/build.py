@@ -21,8 +21,9 @@ from contestants import Runner, Torchship, Tuned, Usual
 from maintenance import sources
 from measuring import Sample, measure, median
 from support import DEV_DIR, projects, real_torch
-from torchship.environment import create, spec
+from torchship.environment import spec
 from torchship.model.cell import Platform
+from torchship.provision import conda_packages
 
 AHEAD, LEVEL = 1.0, 0.95
 # What is appended to the largest file that matches, and the targets against the two rivals.
@@ -61,7 +62,7 @@ class Race:
     def __init__(self, folder, archive, repeats, long_repeats):
         self.folder, self.repeats, self.long_repeats = folder, repeats, long_repeats
         self.project = projects.committed(sources.unpack(archive, folder / "source"))
-        conda = create.ensure(
+        conda = conda_packages.ensure(
             spec.Spec(platform=Platform.host(), python=None, packages=("conda",)),
             DEV_DIR / "envs/conda",
         )

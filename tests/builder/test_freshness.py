@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from support import projects
-from torchship.platforms.common.guest.compiling import arguments as guest
+from torchship.compile_cache.guest.compiling import arguments as guest
 
 pytestmark = pytest.mark.xdist_group("builder")
 

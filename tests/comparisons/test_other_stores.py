@@ -6,7 +6,7 @@ import pytest
 
 from support import odd_projects, projects
 from support.odd_projects import NATIVE, PACKAGE, PROJECTS, Odd
-from torchship.builder import empty_objects
+from torchship.compile_cache import empty_objects
 
 
 def only_cell(result):

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.platforms.common.guest.compiling import hidden_inputs
+from torchship.compile_cache.guest.compiling import hidden_inputs
 
 
 @given(

@@ -9,8 +9,8 @@ import pytest
 
 from support import ROOT
 from support.nvcc_listings import FOLDER, KEPT, PROJECT, TOOLKIT, WORDS
-from torchship.platforms.common.guest.compiling import nvcc, nvcc_steps, survey
-from torchship.platforms.common.posix import write_script
+from torchship.compile_cache.guest.compiling import nvcc, nvcc_steps, survey
+from torchship.compile_cache.wrapping import write_script
 
 RELEASES = sorted({path.name.partition("-")[0] for path in FOLDER.iterdir()})
 PROGRAMS = ("bin/gcc", "bin/cudafe++", "nvvm/bin/cicc", "bin/ptxas", "bin/fatbinary")

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchship.builder import balance
-from torchship.platforms.common.guest.compiling import any_python, arguments
+from torchship.compile_cache import balance
+from torchship.compile_cache.guest.compiling import any_python, arguments
 
 # conda-forge's, for Python 3.10, 3.11, 3.12 and 3.14.
 CFLAGS = [

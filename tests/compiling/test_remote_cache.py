@@ -13,8 +13,8 @@ import requests
 
 from support import s3, servers
 from support.servers import Reply
-from torchship.builder import remote_cache
-from torchship.builder.commands import ObjectOptions
+from torchship.compile_cache import remote
+from torchship.compile_cache.options import ObjectOptions
 from torchship.core.errors import RefusedError
 from torchship.core.url import Url
 
@@ -99,7 +99,7 @@ def test_a_password_is_not_sent_over_plain_http_to_another_machine():
 
 def test_the_relay_lets_nothing_else_through_and_asks_a_failed_server_once(serve, capsys):
     server = serve(lambda request: Reply(200, "object") if request.path == "/c/ab" else Reply(500))
-    with remote_cache.reached(Url.parse(f"{server.url}/c"), "a-token", writes=False) as relay:
+    with remote.reached(Url.parse(f"{server.url}/c"), "a-token", writes=False) as relay:
         assert requests.get(f"{relay}/ab").text == "object"
         assert requests.put(f"{relay}/ab", "planted").status_code == 403
         assert requests.get(f"{relay}/%2e%2e/other").status_code == 403

@@ -8,8 +8,9 @@ import pytest
 from support import DEV_DIR, cli, projects
 from support.installed import NEWER, Installed, causes, commands
 from support.real_torch import PYTHON_VERSION
-from torchship.environment import create, spec
+from torchship.environment import spec
 from torchship.model.cell import Platform, Python
+from torchship.provision import conda_packages
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600), pytest.mark.xdist_group("doctor")]
 
@@ -83,7 +84,7 @@ def test_the_printed_commands_mend_pypi_s_libraries(tmp_path):
 def test_conda_forge_s_torch_and_torchvision():
     packages = ("pytorch 2.10.* cpu_generic*", "torchvision * cpu*")
     wanted = spec.Spec(platform=Platform.host(), python=Python(11), packages=packages)
-    environment = Installed(create.ensure(wanted, DEV_DIR / "envs/torchvision").prefix)
+    environment = Installed(conda_packages.ensure(wanted, DEV_DIR / "envs/torchvision").prefix)
     found = verdicts(environment)
     assert {name: each["verdict"] for name, each in found.items()} == dict.fromkeys(
         ("torch", "torchvision"), "fits"

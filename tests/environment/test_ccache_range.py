@@ -5,10 +5,11 @@ from dataclasses import replace
 import pytest
 
 from torchship.core.errors import BadInputError
-from torchship.environment import conda, create
+from torchship.environment import conda
 from torchship.environment.lock import Lock, Package
 from torchship.environment.spec import Spec, package_name
 from torchship.model.cell import Compiler, Platform
+from torchship.provision import conda_packages
 
 LINUX = Spec(python=None, platform=Platform.parse("linux-x86_64"), compiler=Compiler("system"))
 
@@ -43,11 +44,11 @@ def test_every_toolchain_bounds_ccache_on_both_sides(platform, compiler):
 @pytest.mark.parametrize("version", ["4.12.3", "5.0"])
 def test_a_lock_keeps_its_own_ccache(version):
     lock = lock_with(package("ccache", version))
-    assert create.planned(LINUX, lock).packages == lock.packages
+    assert conda_packages.planned(LINUX, lock).packages == lock.packages
     with pytest.raises(BadInputError, match=r"does not hold ccache=4\.13"):
-        create.planned(replace(LINUX, packages=("ccache=4.13",)), lock)
+        conda_packages.planned(replace(LINUX, packages=("ccache=4.13",)), lock)
 
 
 def test_a_lock_needs_some_ccache():
     with pytest.raises(BadInputError, match="does not hold ccache"):
-        create.planned(LINUX, lock_with())
+        conda_packages.planned(LINUX, lock_with())

@@ -3,11 +3,12 @@ import subprocess
 
 import pytest
 
-from torchship.environment import conda, real_conda
+from torchship.environment import conda
 from torchship.environment.guest.conda_channels import with_channels
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
 from torchship.model.cell import Platform
+from torchship.provision import real_conda
 
 
 @pytest.mark.parametrize("named", ["-c a", "-ca", "-yc a", "--channel a", "--channel=a"])

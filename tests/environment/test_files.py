@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchship.core.errors import BadInputError
-from torchship.environment import create, environment_file, lock
+from torchship.environment import environment_file, lock
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.spec import Spec
 from torchship.model.cell import Compiler, Platform, Python
@@ -96,6 +96,6 @@ def test_a_damaged_lock_is_refused_or_still_installable(tmp_path, key, value):
 def test_the_cells_python_outranks_the_files_however_that_is_written(tmp_path, python):
     (tmp_path / "e.yml").write_text(json.dumps({"dependencies": [python, "python-build"]}))
     options = EnvironmentOptions(environment_file=tmp_path / "e.yml")
-    assert create.with_options(
+    assert environment_file.with_options(
         Spec(platform=Platform.host(), python=Python(12)), options
     ).packages == ("python-build",)

@@ -10,7 +10,7 @@ from torchship.environment import installer, lock
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Torch
-from torchship.pipeline import locking
+from torchship.provision import locking
 
 PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 BACKEND = """\

@@ -17,7 +17,7 @@ from torchship.core.errors import DiskFullError, NoMatchError, RefusedError
 from torchship.environment import installer
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Python, Torch
-from torchship.pytorch import install as installing
+from torchship.provision import torch_packages as installing
 from torchship.pytorch import installed, locate
 from torchship.pytorch.commands import TorchOptions
 

@@ -9,7 +9,7 @@ from torchship.core.errors import RefusedError
 from torchship.environment import installer, isolation
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
-from torchship.pytorch import install as installing
+from torchship.provision import torch_packages as installing
 from torchship.pytorch import installed
 from torchship.pytorch.commands import TorchOptions
 

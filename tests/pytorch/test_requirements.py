@@ -14,9 +14,9 @@ from torchship.core.errors import NoMatchError, TorchshipError
 from torchship.environment import origins
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
-from torchship.pytorch import beside
-from torchship.pytorch import install as torches
-from torchship.pytorch.beside import Request
+from torchship.provision import requirements
+from torchship.provision import torch_packages as torches
+from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 
 # A backend that needs nothing from an index. `built` is what its code leaves in the package.
@@ -76,7 +76,7 @@ def require(put_torch, environment, index, project):
         write_site(project, {"lists/r.txt": text})
         request = Request(files=[project / "lists/r.txt"], **more)
         options = TorchOptions(torch_index_url=index.url)
-        beside.install(
+        requirements.install(
             environment, Platform.host(), request, options, what="Installing", cwd=project
         )
         return environment.installed()

@@ -18,10 +18,10 @@ from torchship.core.errors import BadInputError, NoMatchError
 from torchship.environment import uv_sources
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
-from torchship.pytorch import beside
-from torchship.pytorch import install as torches
+from torchship.provision import requirements
+from torchship.provision import torch_packages as torches
+from torchship.provision.request import Request
 from torchship.pytorch.commands import TorchOptions
-from torchship.pytorch.request import Request
 from torchship.testing import groups
 
 MEMBERS = "[tool.uv.workspace]\nmembers = ['packages/*']\n"
@@ -126,7 +126,9 @@ def repository(tmp_path, pypi):
 def install(prefix, project, **request):
     options = TorchOptions(torch_index_url=os.environ["TORCHSHIP_TORCH_INDEX_URL"])
     environment, asked = Environment(prefix), Request(**request)
-    beside.install(environment, Platform.host(), asked, options, what="Installing", cwd=project)
+    requirements.install(
+        environment, Platform.host(), asked, options, what="Installing", cwd=project
+    )
     return folders.said(prefix)
 
 

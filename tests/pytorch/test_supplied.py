@@ -16,9 +16,9 @@ from torchship.environment import installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import PipSection, Spec
 from torchship.model.cell import Platform
-from torchship.pytorch import beside, pip_section
+from torchship.provision import pip_section, requirements
+from torchship.provision.request import Request
 from torchship.pytorch.commands import TorchOptions
-from torchship.pytorch.request import Request
 
 REAL_INDEX = installer.default_index()
 TOKEN = "dummy0token1for2loopback3only"
@@ -35,7 +35,7 @@ def project(tmp_path, pypi):
 def install(project):
     def run(prefix, *lines, **more):
         request, environment = Request(lines={"lines": lines}, **more), Environment(prefix)
-        beside.install(
+        requirements.install(
             environment, Platform.host(), request, TorchOptions(), what="Installing", cwd=project
         )
         return folders.said(prefix)

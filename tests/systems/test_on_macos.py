@@ -14,10 +14,11 @@ from support.torch_index import make_torch
 from torchship.builder import build
 from torchship.builder.commands import BuildOptions
 from torchship.core.errors import BadInputError, UserCommandError
-from torchship.environment import create, spec
+from torchship.environment import spec
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Compiler, Platform
 from torchship.platforms.macos import host, macho
+from torchship.provision import conda_packages
 from torchship.wheelfile.archive import read_info
 
 MAC = Platform.parse("macos")
@@ -100,7 +101,7 @@ def tools():
     # cctools accepts only one version of clang, so the solver chooses it.
     packages = ("cctools_impl_osx-arm64", "sigtool-codesign", "clang", "lld", "ccache")
     wanted = spec.Spec(platform=Platform.host(), python=None, packages=packages)
-    return create.ensure(wanted, DEV_DIR / "envs" / "for-macos").prefix
+    return conda_packages.ensure(wanted, DEV_DIR / "envs" / "for-macos").prefix
 
 
 @pytest.mark.slow

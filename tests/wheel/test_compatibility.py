@@ -8,10 +8,11 @@ import pytest
 from support import DEV_DIR, ROOT
 from support.binaries import library
 from support.wheels import make_wheel
-from torchship.environment import create, spec
+from torchship.environment import spec
 from torchship.model.cell import Platform, Python
 from torchship.platforms.common.demangle import demangle
 from torchship.platforms.linux.binaries import torch_exports
+from torchship.provision import conda_packages
 from torchship.wheel import torch_finder
 from torchship.wheel.audit import audit
 from torchship.wheel.compatibility import compare
@@ -158,7 +159,7 @@ TORCH_LIBRARY(demo, library) { library.def("fresh", &fresh); }
 def environment(minor):
     packages = (f"pytorch {minor}.* cpu_generic*",)
     wanted = spec.Spec(platform=Platform.host(), python=Python(11), packages=packages)
-    return create.ensure(wanted, DEV_DIR / "envs" / f"torch-{minor}")
+    return conda_packages.ensure(wanted, DEV_DIR / "envs" / f"torch-{minor}")
 
 
 def loads(torch, path, folder):

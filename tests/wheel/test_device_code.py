@@ -14,10 +14,11 @@ from hypothesis import strategies as st
 from support import DEV_DIR, binaries
 from support.device_code import bundle, fatbin
 from torchship.core.errors import BadInputError
-from torchship.environment import create, spec
+from torchship.environment import spec
 from torchship.model.cell import Platform, Torch, Variant
 from torchship.model.gpu import codes_for
 from torchship.platforms.linux.binaries import read
+from torchship.provision import conda_packages
 from torchship.wheel.audit import audit
 from torchship.wheelfile.contents import CorruptBinaryError
 
@@ -146,7 +147,7 @@ def test_libraries_must_be_of_the_variant(wheel, findings, needed, variant, fits
 
 
 def tools(name, *packages):
-    return create.ensure(
+    return conda_packages.ensure(
         spec.Spec(platform=Platform.host(), python=None, packages=packages), DEV_DIR / "envs" / name
     )
 

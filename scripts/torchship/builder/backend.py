@@ -20,14 +20,14 @@ from torchship.builder.source import Source
 from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
 from torchship.core.variables import expanded
-from torchship.environment import create, installer
+from torchship.environment import installer
 from torchship.environment.prefix import Environment, project_of
 from torchship.model.cell import Platform, Python
 from torchship.model.requirements import COMPANIONS
 from torchship.project.facts import Project
 from torchship.project.folder import unpacked
-from torchship.pytorch import beside
-from torchship.pytorch.beside import Request
+from torchship.provision import conda_packages, requirements
+from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.wheelfile.headers import Headers
 
@@ -56,10 +56,10 @@ def config_settings(entries: Iterable[str]) -> dict[str, str | list[str]]:
     return {key: values[0] if len(values) == 1 else values for key, values in grouped.items()}
 
 
-def without_torch(requirements: Iterable[str], torch_version: str) -> list[str]:
+def without_torch(lines: Iterable[str], torch_version: str) -> list[str]:
     """The build is against the installed torch, whatever the project asks for."""
     kept = []
-    for text in requirements:
+    for text in lines:
         try:
             requirement = Requirement(text)
         except InvalidRequirement as error:
@@ -113,7 +113,7 @@ class Backend:
 
     def mark_requirements_installed(self) -> None:
         """Nothing more is installed before the compile, so a failure now still leaves a lock."""
-        create.note_conda_changes(self._environment)
+        conda_packages.note_conda_changes(self._environment)
         self._environment.mark_requirements_installed([self._source.root, self._source.original])
 
     def _run(
@@ -155,7 +155,7 @@ class Backend:
             again=self._has_installed,
             original=source.original / source.project.relative_to(source.root),
         )
-        beside.install(
+        requirements.install(
             self._environment,
             self._platform,
             request,
@@ -165,9 +165,9 @@ class Backend:
         )
         self._has_installed = True
 
-    def _install(self, requirements: Iterable[str], requirement_files: Sequence[Path] = ()) -> None:
+    def _install(self, wanted: Iterable[str], requirement_files: Sequence[Path] = ()) -> None:
         torch = self._environment.installed().get("torch", "0")
-        lines = {"build-system.requires": without_torch(requirements, torch)}
+        lines = {"build-system.requires": without_torch(wanted, torch)}
         request = Request(lines=lines, files=requirement_files)
         self._install_beside_torch(request, "Installing the build requirements")
 

@@ -11,11 +11,13 @@ from pathlib import Path
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from torchship.builder import architectures, compile_report, empty_objects, extensions, torchless
+from torchship.builder import architectures, extensions, torchless
 from torchship.builder import session as sessions
 from torchship.builder.commands import BuildOptions, BuildWheelOptions
 from torchship.builder.session import VERSION_VARIABLES, Aim, Session
 from torchship.builder.torchless import Absent
+from torchship.compile_cache import empty_objects, summary
+from torchship.compile_cache.model import CacheUse
 from torchship.core import files, github, report, untracked
 from torchship.core.errors import UserCommandError
 from torchship.core.options import Outputs
@@ -26,7 +28,6 @@ from torchship.model.occasion import Occasion
 from torchship.model.record import BuildRecord
 from torchship.model.shard import CompileShard
 from torchship.model.wheel import require_distribution_name
-from torchship.platforms.interfaces import CacheUse
 from torchship.project.facts import Project
 from torchship.project.folder import unpacked
 from torchship.pytorch import installed
@@ -307,7 +308,7 @@ def build_wheel(options: BuildWheelOptions) -> Outputs:
         environment = prefix.find(options.place)
         architectures.check(project, installed.inspect(environment).torch, options.build)
         built = build(environment, options.build, order, output)
-    compile_report.show([built.cache_use], options.build.objects)
+    summary.show([built.cache_use], options.build.objects)
     sha256 = files.sha256(built.wheel)
     size = report.size(built.wheel.stat().st_size)
     times = (f"{built.build_seconds:.1f} s", f"{built.audit_seconds:.1f} s")

@@ -10,10 +10,10 @@ from pathlib import Path
 from torchship import platforms
 from torchship.builder.isolated import Isolated
 from torchship.builder.session import Session
+from torchship.compile_cache.model import CacheUse
 from torchship.core import files, report
 from torchship.core.errors import RefusedError, UserCommandError
 from torchship.model.wheel import STRAYS
-from torchship.platforms.interfaces import CacheUse
 from torchship.project.facts import NATIVE_SUFFIXES, Project
 from torchship.wheelfile.archive import Wheel
 from torchship.wheelfile.findings import some

@@ -9,28 +9,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchship import platforms
-from torchship.builder import gpu_libraries, jobs, leftovers, objects
+from torchship.builder import clean_in_place, gpu_libraries, jobs
 from torchship.builder import source as sources
 from torchship.builder.backend import Backend
 from torchship.builder.commands import BuildOptions, CompileOptions
 from torchship.builder.diagnostics import Log
 from torchship.builder.side_by_side import Hook
 from torchship.builder.source import Source
+from torchship.compile_cache import stores
+from torchship.compile_cache.model import ObjectStore
 from torchship.core import files, report, threads
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.variables import expanded, for_jit, secret_file
-from torchship.environment import create
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
 from torchship.model.shard import CompileShard
-from torchship.platforms import handover
+from torchship.platforms import script_variables
 from torchship.platforms.command import UserCommand
-from torchship.platforms.interfaces import BuildSite, ObjectStore
+from torchship.platforms.interfaces import BuildSite
 from torchship.project.facts import Project
 from torchship.project.folder import require_project
+from torchship.provision import conda_packages
 from torchship.pytorch.commands import TorchOptions
 
 VERSION_VARIABLES = (
@@ -64,7 +66,7 @@ class Aim:
 
 def _asked_architectures(options: CompileOptions, variant: Variant) -> Sequence[GpuArchitecture]:
     """A machine's TORCH_CUDA_ARCH_LIST may hold anything, and only a GPU build reads it."""
-    gpu = variant.kind in handover.ARCHITECTURE_VARIABLES
+    gpu = variant.kind in script_variables.ARCHITECTURE_VARIABLES
     return GpuArchitecture.parse_list(options.cuda_architectures if gpu else ())
 
 
@@ -138,7 +140,7 @@ class Session:
         if not compiling.cuda_home and (packages := self.toolchain.gpu_packages(variant)):
             self.toolchain.compiler_for(variant)
             self.toolchain.check_gpu(variant, asked)
-            create.add_packages(environment, packages)
+            conda_packages.add_packages(environment, packages)
             places = (environment.prefix, environment.site_packages)
             gpu_libraries.install(environment, self.toolchain.gpu_libraries(variant, *places))
         lock = environment.lock
@@ -236,7 +238,9 @@ class Session:
         if text:
             command = UserCommand(name, text, self.source.project, any_file=True)
             count = self._variables.get("MAX_JOBS")
-            with handover.receiving(self._variables, f"the {name}", self.source.project) as own:
+            with script_variables.receiving(
+                self._variables, f"the {name}", self.source.project
+            ) as own:
                 self._run(f"The {name}", command.argv(self._variables), {**own, **more})
             if (asked := self._variables.get("MAX_JOBS", "")) != count and asked.isdecimal():
                 self._variables["TORCHSHIP_COMPILE_SLOTS"] = asked
@@ -255,12 +259,12 @@ class Session:
         if self.compilers.advice and not self.options.build_command:
             self._require_no_compiler()
         in_place, seen = self.options.source.in_place, self.folder / "architectures"
-        name = handover.ARCHITECTURE_VARIABLES.get(self.aim.variant.kind, "")
+        name = script_variables.ARCHITECTURE_VARIABLES.get(self.aim.variant.kind, "")
         files.write_text(seen, self._variables.get(name, ""))
-        with leftovers.recorded(self.source.project) if in_place else nullcontext():
+        with clean_in_place.recorded(self.source.project) if in_place else nullcontext():
             if self.options.build_command:
                 self.backend.mark_requirements_installed()
-                told = {handover.ARCHITECTURES_FILE: str(seen)}
+                told = {script_variables.ARCHITECTURES_FILE: str(seen)}
                 self.script("build command", self.options.build_command, **told)
             else:
                 self.backend.build(self._raw)
@@ -328,11 +332,11 @@ def opened(
         )
         aim = replace(aim, variables={**aim.variables, **secret})
         if options.source.in_place:
-            leftovers.clear(source.project)
+            clean_in_place.clear(source.project)
         hook = Hook(options.compiling.parallel_extensions, folder / "hook")
         stack.enter_context(hook.installed(environment.site_packages))
         store = stack.enter_context(
-            objects.store(
+            stores.store(
                 options.objects, aim.together or folder, cached=aim.cached, shard=aim.shard
             )
         )

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from torchship.builder import balance, empty_objects, leftovers
+from torchship.builder import clean_in_place
 from torchship.builder.diagnostics import Log
 from torchship.builder.session import NO_INSTALLER_CACHES, Session
+from torchship.compile_cache import balance, empty_objects
+from torchship.compile_cache.model import PutOff
 from torchship.core import report, threads
 from torchship.core.errors import TorchshipError, UserCommandError
 from torchship.model.shard import CompileShard
-from torchship.platforms.interfaces import PutOff
 
 _KEPT = "TORCHSHIP_KEPT_FOLDERS"
 # scikit-build-core and meson-python compile in a temporary folder, and remove it when they end.
@@ -44,11 +45,11 @@ def _keeping_temporary_folders(session: Session) -> Iterator[None]:
 @contextmanager
 def _removing_empty_objects(root: Path) -> Iterator[None]:
     """They may have replaced earlier files, under any name, anywhere in the checkout."""
-    before = leftovers.states(root)
+    before = clean_in_place.states(root)
     try:
         yield
     finally:
-        for name in dict(leftovers.states(root).items() - before.items()):
+        for name in dict(clean_in_place.states(root).items() - before.items()):
             if (root / name).is_file() and empty_objects.is_in(root / name):
                 (root / name).unlink()
 
@@ -99,8 +100,8 @@ def compile_share(session: Session, shard: CompileShard, seconds: Mapping[str, f
     """`seconds` are the times of an earlier build, by object."""
     with ExitStack() as stack:
         if session.options.source.in_place:
-            stack.callback(leftovers.clear, session.source.project)
-            stack.enter_context(leftovers.recorded(session.source.project))
+            stack.callback(clean_in_place.clear, session.source.project)
+            stack.enter_context(clean_in_place.recorded(session.source.project))
             stack.enter_context(_removing_empty_objects(session.source.root))
         stack.enter_context(_keeping_temporary_folders(session))
         compiles: dict[str, list[PutOff]] = defaultdict(list)

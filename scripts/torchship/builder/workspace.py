@@ -11,13 +11,13 @@ from torchship import __version__, platforms
 from torchship.builder import session
 from torchship.builder.commands import BuildOptions
 from torchship.core import cache, files
-from torchship.environment import create, reuse
+from torchship.environment import environment_file, reuse
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.reuse import Origin, Slot
 from torchship.environment.spec import Spec
 from torchship.model.cell import Cell
-from torchship.pytorch import install
+from torchship.provision import conda_packages, torch_packages
 from torchship.pytorch.commands import TorchOptions
 
 
@@ -44,16 +44,16 @@ def slot(folder: Path, spec: Spec, replay: Lock | None = None) -> Iterator[Slot]
 
 
 def build_spec(cell: Cell, build: BuildOptions, conda: EnvironmentOptions) -> Spec:
-    packages = install.conda_packages(cell.torch)
+    packages = torch_packages.conda_specs(cell.torch)
     base = Spec(
         python=cell.python, platform=cell.platform, compiler=cell.compiler, packages=packages
     )
     spec = session.with_gpu_toolkit(base, cell.variant, build.compiling)
-    return create.with_options(spec, conda)
+    return environment_file.with_options(spec, conda)
 
 
 def layers(spec: Spec, replay: Lock | None, cell: Cell, sources: TorchOptions) -> list[Origin]:
     return [
-        lambda: create.origin(spec, replay),
-        lambda: install.origin(cell.torch, cell.python, cell.platform, sources),
+        lambda: conda_packages.origin(spec, replay),
+        lambda: torch_packages.origin(cell.torch, cell.python, cell.platform, sources),
     ]

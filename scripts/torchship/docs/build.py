@@ -22,7 +22,7 @@ from torchship.environment import prefix, reuse, uv_sources
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform
-from torchship.pytorch.beside import Request
+from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.site import naming
 from torchship.testing import groups, installation, loading, missing, targets, wheels, workspace

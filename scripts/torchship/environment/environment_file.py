@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from torchship.core import documents, files, report
 from torchship.core.errors import BadInputError, nearest
-from torchship.environment.spec import DEFAULT_CHANNEL, PipSection
+from torchship.environment.commands import EnvironmentOptions
+from torchship.environment.spec import DEFAULT_CHANNEL, PipSection, Spec, package_name
 from torchship.model.cell import Platform
 
 _KEYS = ("name", "channels", "dependencies", "variables", "prefix", "platforms", "category")
@@ -120,4 +121,22 @@ def read(path: Path, platform: Platform | None = None) -> EnvironmentFile:
         packages=_texts(packages, "dependencies", path),
         pip=PipSection(lines, folder, files.fingerprint(lines, content) if lines else ""),
         variables=variables,
+    )
+
+
+def with_options(spec: Spec, options: EnvironmentOptions) -> Spec:
+    """`spec` with the user's packages, channels and environment file added."""
+    file = EnvironmentFile()
+    if options.environment_file:
+        file = read(options.environment_file, spec.platform)
+    # The cell's Python outranks the file's, so that one file serves a whole matrix.
+    listed = [p for p in file.packages if not (spec.python and package_name(p) == "python")]
+    return replace(
+        spec,
+        sysroot=options.sysroot,
+        packages=(*spec.packages, *listed, *options.packages),
+        channels=tuple(dict.fromkeys([*options.channels, *file.channels])),
+        pip=file.pip,
+        variables={**file.variables, **spec.variables},
+        with_conda=options.with_conda,
     )

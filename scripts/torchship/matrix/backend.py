@@ -9,17 +9,18 @@ from packaging.version import InvalidVersion, Version
 
 from torchship.builder import asking, torchless, workspace
 from torchship.builder.build import Order
-from torchship.builder.commands import BuildOptions, ObjectOptions
+from torchship.builder.commands import BuildOptions
+from torchship.compile_cache.options import ObjectOptions
 from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
-from torchship.environment import create
+from torchship.environment import environment_file
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.reuse import CONDA_LAYER, TORCH_LAYER
 from torchship.environment.spec import Spec
 from torchship.model.cell import Cell, Compiler, Platform, Variant
 from torchship.model.versions import VersionSpec
 from torchship.project.facts import Project
-from torchship.pytorch import install, pip_section
+from torchship.provision import conda_packages, pip_section, torch_packages
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.resolve import Resolver
 
@@ -45,14 +46,14 @@ def _without_torch(question: Question) -> tuple[str, str] | None:
     """None if the backend might have said something else with torch at hand."""
     cell, order = question.cell, question.order
     bare = Spec(python=cell.python, platform=order.platform, compiler=Compiler("none"))
-    spec = create.with_options(bare, question.conda)
+    spec = environment_file.with_options(bare, question.conda)
     if spec.packages or spec.pip.lines or spec.with_conda:
         return None
     if not torchless.is_worth_trying(question.project, question.build, cell.torch):
         return None
     torch = replace(cell.torch, version=cell.torch.public_version, variant=Variant())
     with report.stage("Ask the backend, without torch"), workspace.workspace() as folder:
-        environment = create.ensure(spec, folder / "env")
+        environment = conda_packages.ensure(spec, folder / "env")
         environment.hold([*environment.held(), f"torch=={torch.version}"])
         torchless.stand_in(environment, torch)
         assert environment.lock
@@ -85,9 +86,9 @@ def _with_torch(question: Question, cell: Cell) -> tuple[str, str]:
         workspace.slot(folder, spec) as slot,
     ):
         slot.restore(workspace.layers(spec, None, cell, question.sources))
-        environment = create.ensure(spec, slot.prefix)
+        environment = conda_packages.ensure(spec, slot.prefix)
         slot.mark(CONDA_LAYER)
-        install.install(environment, cell.torch, cell.platform, question.sources)
+        torch_packages.install(environment, cell.torch, cell.platform, question.sources)
         slot.mark(TORCH_LAYER)
         later = (question.build.build_requirements, question.build.requirements_files)
         pip_section.install(environment, spec, question.sources, question.project.directory, *later)

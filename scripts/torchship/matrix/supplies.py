@@ -145,9 +145,9 @@ class Supplies:
 
 
 def _channels(options: EnvironmentOptions, platform: Platform) -> Sequence[str]:
-    from torchship.environment import create
+    from torchship.environment import environment_file
 
-    spec = create.with_options(Spec(python=None, platform=platform), options)
+    spec = environment_file.with_options(Spec(python=None, platform=platform), options)
     named = (each.partition("::")[0] for each in spec.packages if "::" in each)
     return list(dict.fromkeys([*(spec.channels or (DEFAULT_CHANNEL,)), *named]))
 

@@ -12,14 +12,13 @@ from torchship.builder import build, torchless, workspace
 from torchship.builder.commands import BuildOptions
 from torchship.core import files, report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, UserCommandError
-from torchship.environment import create
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.reuse import CONDA_LAYER, Slot
 from torchship.environment.spec import Spec, package_name
 from torchship.model.cell import Cell, Compiler, Torch
-from torchship.pipeline import locking
 from torchship.project.facts import Project
+from torchship.provision import conda_packages, locking
 from torchship.pytorch import locate
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
@@ -67,7 +66,7 @@ def _part_of(whole: Lock, spec: Spec) -> Lock:
 def _set_up(attempt: Attempt, spec: Spec, part: Lock, slot: Slot, torch: Torch) -> Environment:
     # One layer, since holding versions rewrites files of the environment.
     slot.restore([lambda: files.fingerprint(part.fingerprint, torch)])
-    environment = create.ensure(spec, slot.prefix, part)
+    environment = conda_packages.ensure(spec, slot.prefix, part)
     if (pin := f"torch=={torch.version}") not in environment.held():
         # Torch may limit setuptools, whose version is written into the wheel.
         cell, catalog = attempt.cell, Catalog(attempt.sources)
@@ -85,7 +84,7 @@ def built(
 ) -> build.Built | None:
     """None leaves the build, and any failure, to the whole environment."""
     started, cell = time.monotonic(), attempt.cell
-    whole = create.planned(attempt.spec, attempt.replay)
+    whole = conda_packages.planned(attempt.spec, attempt.replay)
     spec = replace(attempt.spec, compiler=Compiler("none"))
     part = _part_of(whole, spec)
     with workspace.slot(folder, spec, part) as slot:

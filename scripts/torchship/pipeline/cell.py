@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from torchship.builder import architectures, backend, build, compile_times, workspace
+from torchship.builder import architectures, backend, build, workspace
 from torchship.builder.commands import BuildOptions
+from torchship.compile_cache import times
+from torchship.compile_cache.model import CacheUse
 from torchship.core import changes, report, threads
 from torchship.core.errors import TorchshipError
-from torchship.environment import create, lock
+from torchship.environment import lock
 from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
@@ -25,10 +27,9 @@ from torchship.model.occasion import Occasion
 from torchship.model.row import Row
 from torchship.model.shard import CompileShard
 from torchship.model.versions import VersionSpec
-from torchship.pipeline import bare, checks, locking, set_aside
-from torchship.platforms.interfaces import CacheUse
+from torchship.pipeline import bare, checks, failed_wheel
 from torchship.project.facts import Project
-from torchship.pytorch import install, pip_section, supplies
+from torchship.provision import conda_packages, locking, pip_section, supplied, torch_packages
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import installation, run
 from torchship.testing.commands import TestOptions
@@ -65,7 +66,7 @@ class Progress:
     seconds: dict[str, float] = field(default_factory=dict)
     cache_use: CacheUse = field(default_factory=CacheUse)
     lock_file: Path | None = None
-    kept: set_aside.Kept | None = None
+    kept: failed_wheel.Kept | None = None
     error: TorchshipError | None = None
     tested: checks.Tested = field(default_factory=checks.Tested)
 
@@ -84,7 +85,7 @@ def _prefetch_build_requirements(job: Job, spec: Spec, cell: Cell) -> None:
     """No index is asked for what the user may supply, and no address reaches the cache."""
     extra = job.build.build_requirements
     lines = [*Project(job.project).build_requirements, *extra, *spec.pip.lines]
-    if not job.build.requirements_files and supplies.are_all_on_an_index(job.project, lines):
+    if not job.build.requirements_files and supplied.are_all_on_an_index(job.project, lines):
         backend.prefetch(job.project, cell.python, extra)
 
 
@@ -95,14 +96,14 @@ def _set_up(
     with report.stage("Environment") as stage:
         slot.restore(workspace.layers(spec, replay, cell, job.sources))
         threads.together(
-            lambda: create.ensure(spec, slot.prefix, replay),
-            lambda: install.prefetch(cell.torch, cell.python, cell.platform, job.sources),
+            lambda: conda_packages.ensure(spec, slot.prefix, replay),
+            lambda: torch_packages.prefetch(cell.torch, cell.python, cell.platform, job.sources),
             lambda: _prefetch_build_requirements(job, spec, cell),
         )
         slot.mark(CONDA_LAYER)
     progress.seconds["environment"] = stage.seconds
     with report.stage(f"Torch {cell.torch.version}") as stage:
-        install.install(environment, cell.torch, cell.platform, job.sources)
+        torch_packages.install(environment, cell.torch, cell.platform, job.sources)
         slot.mark(TORCH_LAYER)
         later = (job.build.build_requirements, job.build.requirements_files)
         pip_section.install(environment, spec, job.sources, job.project, *later)
@@ -127,7 +128,7 @@ def _tests(job: Job) -> TestOptions | None:
     if not (job.tests and job.tests.test_editable):
         return job.tests
     lines = job.build.build_requirements
-    own = [each for each in lines if not supplies.are_all_on_an_index(job.project, [each])]
+    own = [each for each in lines if not supplied.are_all_on_an_index(job.project, [each])]
     return replace(job.tests, test_requirements=(*job.tests.test_requirements, *own))
 
 
@@ -186,7 +187,7 @@ def compile_shard(progress: Progress, job: Job, occasion: Occasion, shard: Compi
         _building(progress, job, folder, spec, replay) as environment,
         report.stage(f"Compile shard {shard}") as stage,
     ):
-        seconds = compile_times.recall(row)
+        seconds = times.recall(row)
         progress.cache_use = build.compile_shard(environment, options, order, shard, seconds)
     progress.seconds["build"] = stage.seconds
 
@@ -221,7 +222,7 @@ def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None
                 threads.meanwhile(prepare),
             ):
                 built = build.build(environment, options, order, folder / "wheel")
-        compile_times.record(row, built.cache_use)
+        times.record(row, built.cache_use)
         progress.seconds |= {"build": built.build_seconds, "audit": built.audit_seconds}
         if built.sdist:
             progress.seconds["sdist"] = built.sdist_seconds
@@ -236,9 +237,9 @@ def make(progress: Progress, job: Job, occasion: Occasion, output: Path) -> None
                 # A full disk must not take the place of the test's own failure.
                 with suppress(OSError):
                     made = (built.wheel, *built.extras)
-                    progress.kept = set_aside.keep(row, output, made, job.project, check)
+                    progress.kept = failed_wheel.keep(row, output, made, job.project, check)
                 raise error
-        set_aside.forget(row, output)
+        failed_wheel.forget(row, output)
         for path in built.extras:
             build.deliver(path, output)
         progress.sdist = built.sdist and build.deliver(built.sdist, output)

@@ -146,7 +146,7 @@ COMMANDS = (
         name="setup-conda",
         summary="Make a conda environment with Python and a toolchain.",
         options=SetupOptions,
-        function="torchship.pipeline.setup_conda:setup_conda",
+        function="torchship.provision.setup_conda:setup_conda",
         outputs={
             "prefix": "The environment's folder.",
             "python": "The path of its Python.",

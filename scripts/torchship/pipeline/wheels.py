@@ -11,8 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from torchship.builder import compile_report, jobs, workspace
+from torchship.builder import jobs, workspace
 from torchship.compat.test_infra.fields import row_json
+from torchship.compile_cache import summary
 from torchship.core import changes, files, github, interruption, repeat, report, threads, untracked
 from torchship.core.errors import BadInputError, TorchshipError, of_system
 from torchship.core.options import Outputs, declared
@@ -26,7 +27,7 @@ from torchship.model.cell import Platform
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of
 from torchship.model.shard import CompileShard
-from torchship.pipeline import cell, set_aside, verdict
+from torchship.pipeline import cell, failed_wheel, verdict
 from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
@@ -191,7 +192,7 @@ def _describe(outcome: Progress) -> dict[str, Any]:
         "sha256": files.sha256(wheel) if wheel else None,
         "torch-version": outcome.row.cell.torch.version,
         "seconds": {stage: round(seconds, 2) for stage, seconds in outcome.seconds.items()},
-        **compile_report.outputs(outcome.cache_use),
+        **summary.outputs(outcome.cache_use),
     }
 
 
@@ -290,7 +291,7 @@ def wheels(options: WheelsOptions) -> Outputs:
         "cells": described,
     }
     failed = [outcome for outcome in outcomes if outcome.error]
-    compile_report.show([outcome.cache_use for outcome in outcomes], options.build.objects)
+    summary.show([outcome.cache_use for outcome in outcomes], options.build.objects)
     warn_of_other_tags((each.row, each.wheel) for each in outcomes if each.wheel)
     if options.compile_shard:
         _show_shard(options.compile_shard, outcomes)
@@ -302,7 +303,7 @@ def wheels(options: WheelsOptions) -> Outputs:
     for outcome in failed:
         _show_repeat(outcome, options)
         if outcome.kept:
-            set_aside.show(outcome.kept, options)
+            failed_wheel.show(outcome.kept, options)
     outputs |= verdict.show(outcomes, options.tests.test_results_dir)
     needed = [outcome for outcome in failed if not _is_allowed(outcome, options)]
     if error := verdict.error_of(needed, len(outcomes)):

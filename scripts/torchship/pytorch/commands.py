@@ -78,7 +78,7 @@ COMMANDS = (
         name="install-pytorch",
         summary="Install one exact torch, verify it, and pin it for later installs.",
         options=InstallOptions,
-        function="torchship.pytorch.install_command:install_pytorch",
+        function="torchship.provision.install_pytorch:install_pytorch",
         outputs={
             "torch-version": "The version, as its source spells it: `2.13.0+cpu`.",
             "variant": "Its variant.",

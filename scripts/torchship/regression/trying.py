@@ -26,9 +26,10 @@ from torchship.environment.prefix import Environment
 from torchship.model.cell import Cell
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row
-from torchship.pipeline import cell, set_aside
+from torchship.pipeline import cell, failed_wheel
 from torchship.platforms.command import UserCommand
-from torchship.pytorch import beside, installed
+from torchship.provision import requirements
+from torchship.pytorch import installed
 from torchship.regression.commands import BisectOptions
 from torchship.regression.finding import Step, shortened
 from torchship.regression.search import Verdict
@@ -164,7 +165,7 @@ class Trier:
             step = _failure(row, "skipped", error)
         except (UserCommandError, RefusedError) as error:
             interruption.check()
-            set_aside.forget(row, self._output)
+            failed_wheel.forget(row, self._output)
             failed = self._results().having("failed")
             has_imported = failed or progress.seconds.get("torch")
             if fault := None if has_imported else self._torch_fault(row):
@@ -183,9 +184,11 @@ class Trier:
             **groups.resolve(project, tests.test_groups, "test-groups"),
             "test-requirements": [*tests.test_requirements, *["pytest"] * needs_pytest],
         }
-        request = beside.Request(lines=lines, files=tests.test_requirements_files)
+        request = requirements.Request(lines=lines, files=tests.test_requirements_files)
         what = "Installing the test requirements"
-        beside.install(environment, one.platform, request, self._sources, what=what, cwd=project)
+        requirements.install(
+            environment, one.platform, request, self._sources, what=what, cwd=project
+        )
 
     def _run_in(self, environment: Environment, row: Row) -> process.Finished:
         tests, before = self._options.tests, environment.installed()["torch"]

@@ -12,9 +12,9 @@ from torchship.core import files, report
 from torchship.core.errors import BadInputError
 from torchship.environment import installer
 from torchship.project.facts import Project
-from torchship.pytorch import beside
+from torchship.provision import requirements
+from torchship.provision.request import Request
 from torchship.pytorch.commands import TorchOptions
-from torchship.pytorch.request import Request
 from torchship.testing.targets import Target
 from torchship.testing.workspace import Workspace
 
@@ -59,7 +59,7 @@ def install(
             again=True,
             original=workspace.project,
         )
-        beside.install(
+        requirements.install(
             environment, target.platform, request, torches, what=what, cwd=source.project
         )
     return source.project

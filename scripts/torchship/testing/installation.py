@@ -11,15 +11,14 @@ from packaging.version import Version
 from torchship import platforms
 from torchship.core import report, threads
 from torchship.core.errors import RefusedError
-from torchship.environment import create
 from torchship.environment.prefix import Environment
 from torchship.environment.requirement_files import Entry
 from torchship.environment.reuse import CONDA_LAYER, TORCH_LAYER, Slot
 from torchship.environment.spec import Spec
 from torchship.model.cell import Compiler, Platform, Python, Torch
-from torchship.pytorch import beside
-from torchship.pytorch import install as torch_installer
-from torchship.pytorch.beside import Request
+from torchship.provision import conda_packages, requirements
+from torchship.provision import torch_packages as torch_installer
+from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.targets import Target
 
@@ -31,7 +30,7 @@ def spec_of(
     sources: TorchOptions,
     packages: Sequence[str],
 ) -> Spec:
-    from_conda = torch_installer.conda_packages(torch) if torch else ()
+    from_conda = torch_installer.conda_specs(torch) if torch else ()
     runtime = platforms.toolchain(platform, Compiler("none")).test_specs()
     everything = (*runtime, *from_conda, *packages)
     return Spec(python=python, platform=platform, packages=everything, channels=sources.channels)
@@ -51,11 +50,11 @@ def make(
     if not environment.python.exists():
         spec = spec_of(python, platform, torch, sources, packages)
         threads.together(
-            lambda: create.ensure(spec, prefix),
+            lambda: conda_packages.ensure(spec, prefix),
             lambda: torch_installer.prefetch(torch, python, platform, sources) if torch else None,
         )
     elif packages:
-        create.add_packages(environment, packages)
+        conda_packages.add_packages(environment, packages)
     if slot:
         slot.mark(CONDA_LAYER)
     if torch:
@@ -104,7 +103,9 @@ def install_wheels(
     arguments = [f"--reinstall-package={name}" for name in wheels if not request.again]
     request = replace(request, wheels=wheels, arguments=[*arguments, *request.arguments])
     what = f"Installing the wheel and its {purpose} requirements"
-    return beside.install(environment, target.platform, request, sources, what=what, cwd=project)
+    return requirements.install(
+        environment, target.platform, request, sources, what=what, cwd=project
+    )
 
 
 def check_torch_kept(environment: Environment, version: str) -> None:

@@ -12,7 +12,7 @@ from torchship.core.errors import NoMatchError
 from torchship.environment import needs, origins
 from torchship.environment.prefix import Environment
 from torchship.model.requirements import COMPANIONS
-from torchship.pytorch.beside import Request
+from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import installation
 from torchship.testing.results import Results

@@ -12,9 +12,9 @@ from pathlib import Path
 from torchship import __version__, platforms
 from torchship.core import cache, files, stored
 from torchship.testing import view
+from torchship.testing.clean_import import Findings
 from torchship.testing.commands import TestOptions
 from torchship.testing.declared import Declared, Package
-from torchship.testing.first_minute import Findings
 from torchship.testing.results import Results
 from torchship.testing.targets import Target
 from torchship.testing.workspace import GUEST, Workspace

@@ -11,16 +11,16 @@ from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.variables import require_name, secret_file
 from torchship.environment import uv_sources
 from torchship.environment.prefix import Environment
-from torchship.platforms import handover
+from torchship.platforms import script_variables
 from torchship.platforms.command import UserCommand
-from torchship.pytorch.beside import Request
+from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import (
     artifacts,
+    clean_import,
     coverage,
     declared,
     editable,
-    first_minute,
     groups,
     installation,
     loading,
@@ -93,7 +93,7 @@ def plan(options: TestOptions, project: Path, sources: TorchOptions) -> TestPlan
 def _before_test(workspace: Workspace, options: TestOptions) -> None:
     with (
         report.stage("Running before-test"),
-        handover.receiving(workspace.variables, "before-test", workspace.project) as own,
+        script_variables.receiving(workspace.variables, "before-test", workspace.project) as own,
     ):
         process.run(
             UserCommand("before-test", options.before_test, workspace.project).argv(
@@ -159,7 +159,7 @@ def _load(
         report.info("This very wheel has already loaded in an environment just like this one")
         return remembered
     with report.stage("Loading libraries and importing packages"):
-        found = first_minute.check(workspace, target, packages, options, torch)
+        found = clean_import.check(workspace, target, packages, options, torch)
     found.results.torch_versions = [torch] if torch else []
     if options.before_test:
         found.results.notes.append(

@@ -14,8 +14,8 @@ from torchship.builder.session import Aim
 from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError, RefusedError
 from torchship.core.options import Outputs
-from torchship.environment import create
 from torchship.model.cell import Platform
+from torchship.provision import conda_packages
 from torchship.pytorch import locate
 from torchship.pytorch.links import Link, is_wheel_name
 from torchship.torch_source import commit as commits
@@ -97,7 +97,7 @@ def _cached_or_compiled(
 def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[Path, int]:
     repository = Repository(options.commit.repository, options.commit.repository_token)
     with report.stage("Environment"):
-        environment = create.ensure(recipe.spec, recipe.prefix)
+        environment = conda_packages.ensure(recipe.spec, recipe.prefix)
     with report.stage(f"Checking out torch at {commit[:12]}"):
         repository.check_out(commit, recipe.checkout)
     build = replace(

@@ -9,7 +9,7 @@ from pathlib import Path
 from torchship import platforms
 from torchship.core import process
 from torchship.core.errors import BadInputError
-from torchship.platforms import handover
+from torchship.platforms import script_variables
 from torchship.platforms.command import UserCommand
 from torchship.platforms.interfaces import Activation
 
@@ -34,7 +34,7 @@ assert said(f"word='{ODD}'\nexec python {{project}}/say.py \"$word\" 'a\\b'") ==
 assert run("false\necho on").returncode == 1
 
 (project / "hand over.bat").write_text("@echo FROM_BATCH=one>>%GITHUB_ENV%\n")
-with handover.receiving(variables, "the script", project) as own:
+with script_variables.receiving(variables, "the script", project) as own:
     run("hand over.bat", **own).check("The batch file")
     Path(own["BUILD_ENV_FILE"]).write_text(f"export FROM_BASH='{ODD}'\n")
 assert (variables["FROM_BATCH"], variables["FROM_BASH"]) == ("one", ODD), variables

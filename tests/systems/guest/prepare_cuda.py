@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 
 from torchship import platforms
+from torchship.compile_cache.model import ObjectStore
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
-from torchship.platforms.interfaces import BuildSite, ObjectStore
+from torchship.platforms.interfaces import BuildSite
 
 here = Path(sys.prefix)
 site = BuildSite(

@@ -10,8 +10,9 @@ from support.linked import MAC_TAG, WINDOWS_TAG, dll, dylib, fat
 from support.other_systems import BOTH, MACOS, WINDOWS
 from support.wheels import make_wheel
 from torchship import platforms
-from torchship.environment import create, spec
+from torchship.environment import spec
 from torchship.model.cell import Platform
+from torchship.provision import conda_packages
 from torchship.wheel.audit import audit
 from torchship.wheelfile.archive import read_info
 
@@ -148,7 +149,7 @@ def test_without_apple_s_programs_it_says_which_to_install(repair):
 def cctools():
     packages = ("cctools_impl_osx-arm64", "sigtool-codesign")
     wanted = spec.Spec(platform=Platform.host(), python=None, packages=packages)
-    return {"PATH": create.ensure(wanted, DEV_DIR / "envs" / "cctools").variables()["PATH"]}
+    return {"PATH": conda_packages.ensure(wanted, DEV_DIR / "envs" / "cctools").variables()["PATH"]}
 
 
 @pytest.mark.slow

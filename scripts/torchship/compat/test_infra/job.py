@@ -19,7 +19,7 @@ from torchship.environment.spec import package_name
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of, legal
 from torchship.model.versions import channel_folder
-from torchship.platforms.handover import ARCHITECTURE_VARIABLES, ARCHITECTURES_FILE
+from torchship.platforms.script_variables import ARCHITECTURE_VARIABLES, ARCHITECTURES_FILE
 
 # The job's pre-script is skipped when this is `true`.
 CACHED_VARIABLE = "PRE_SCRIPT_CACHED"

@@ -54,13 +54,6 @@ def link_program(folder: Path, prefix: Path, name: str) -> Path:
     return programs(prefix) / name
 
 
-def write_script(path: Path, *lines: str) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n".join(["#!/bin/sh", *lines, ""]))
-    path.chmod(0o755)
-    return path
-
-
 def with_project(command: str, project: Path) -> str:
     """Fill in `{project}` so that the path stays one word, inside quotes or not."""
     if shlex.quote(path := project.as_posix()) == path:

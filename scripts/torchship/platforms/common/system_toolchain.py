@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchship.compile_cache.model import CacheUse, PutOff
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.platforms.common import messages
-from torchship.platforms.interfaces import CacheUse, Compilers, Message, PutOff, Variables
+from torchship.platforms.interfaces import Compilers, Message, Variables
 
 
 class UnwatchedCalls:

@@ -10,15 +10,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchship.compile_cache import wrapping
+from torchship.compile_cache.calls import CallLog
+from torchship.compile_cache.guest.compiling import ccache_variables
+from torchship.compile_cache.wrapping import write_script
 from torchship.core import files, process
 from torchship.core.errors import BadInputError
 from torchship.model.cell import Compiler
-from torchship.platforms.common import wrapping
-from torchship.platforms.common.guest.compiling import ccache_variables
-from torchship.platforms.common.posix import write_script
 from torchship.platforms.interfaces import BuildSite
 from torchship.platforms.linux import linker
-from torchship.platforms.linux.calls import CallLog
 
 # torch 2.14 needs C++20, and CUDA 12.4 takes no newer gcc.
 DEFAULT_COMPILER_VERSIONS = {"gcc": "13", "clang": "20"}

@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
+from torchship.compile_cache.guest.compiling import survey
 from torchship.core import process, threads
 from torchship.core.errors import BadInputError
-from torchship.platforms.common.guest.compiling import survey
 from torchship.platforms.interfaces import BuildSite
 
 HERE = Path(__file__).parent

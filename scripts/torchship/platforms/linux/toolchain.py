@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from torchship.compile_cache.wrapping import BUILD_TOOLS
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
 from torchship.platforms.common import cuda, messages
 from torchship.platforms.common.other_torches import without_others
-from torchship.platforms.common.wrapping import BUILD_TOOLS
 from torchship.platforms.interfaces import BuildSite, Compilers, Message
 from torchship.platforms.linux import gpu, machine, precompiled
 from torchship.platforms.linux.compilers import DEFAULT_COMPILER_VERSIONS, Wrappers

@@ -12,17 +12,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchship.compile_cache import wrapping
+from torchship.compile_cache.guest.compiling import ccache_variables
+from torchship.compile_cache.model import CacheUse, Compiled
+from torchship.compile_cache.wrapping import write_script
 from torchship.core import files, process, report
 from torchship.core.errors import BadInputError
 from torchship.model.cell import Variant
 from torchship.model.gpu import GpuArchitecture
 from torchship.platforms import extras
-from torchship.platforms.common import cuda, system_toolchain, wrapping
-from torchship.platforms.common.guest.compiling import ccache_variables
+from torchship.platforms.common import cuda, system_toolchain
 from torchship.platforms.common.other_torches import without_others
-from torchship.platforms.common.posix import write_script
 from torchship.platforms.common.system_toolchain import SystemToolchain, UnwatchedCalls
-from torchship.platforms.interfaces import BuildSite, CacheUse, Compiled, Compilers, Variables
+from torchship.platforms.interfaces import BuildSite, Compilers, Variables
 
 _TARGET = "MACOSX_DEPLOYMENT_TARGET"
 _ADVICE = "Install Apple's compiler with `xcode-select --install`."

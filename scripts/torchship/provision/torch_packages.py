@@ -10,19 +10,12 @@ from pathlib import Path
 
 from torchship.core import cache, files, report, settings
 from torchship.core.errors import NoMatchError, RefusedError, RemoteError, TorchshipError
-from torchship.environment import create, installer, reuse
+from torchship.environment import installer, reuse
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
-from torchship.pytorch import (
-    bytecode,
-    companions,
-    conda_forge,
-    general_packages,
-    installed,
-    late_companions,
-    locate,
-)
+from torchship.provision import conda_packages, late_companions
+from torchship.pytorch import bytecode, companions, conda_forge, general_packages, installed, locate
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
@@ -63,7 +56,7 @@ class _Order:
             files.write_text(self.receipt, "")
 
 
-def conda_packages(torch: Torch) -> tuple[str, ...]:
+def conda_specs(torch: Torch) -> tuple[str, ...]:
     """What the environment's one solve must include for this torch."""
     return conda_forge.packages(torch) if torch.source == "conda-forge" else ()
 
@@ -152,7 +145,7 @@ def _install_from_conda(environment: Environment, torch: Torch) -> None:
         installer.uv(
             ["pip", "uninstall", "--python", environment.python, "torch"], what="Removing torch"
         )
-    create.add_packages(environment, conda_packages(torch))
+    conda_packages.add_packages(environment, conda_specs(torch))
     present = installed.distribution(environment)
     if present is None:
         raise RefusedError(

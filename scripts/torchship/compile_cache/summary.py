@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from torchship.builder.commands import ObjectOptions
+from torchship.compile_cache.model import CacheUse
+from torchship.compile_cache.options import ObjectOptions
 from torchship.core import report
-from torchship.platforms.interfaces import CacheUse
 
 _MOST_NAMES = 20
 
@@ -39,9 +39,9 @@ def show(uses: Sequence[CacheUse], options: ObjectOptions) -> None:
     url, _ = options.remote
     # Of a web server, the relay knows more.
     if url and not url.is_web and any(use.remote_failed for use in uses):
-        from torchship.builder import remote_cache
+        from torchship.compile_cache import remote
 
-        remote_cache.warn(url, "could not be reached or refused the password")
+        remote.warn(url, "could not be reached or refused the password")
     files = [each for use in uses for each in use.files]
     _show("Compiled for each Python", "Tied to Python by", ((f.tie, f.name) for f in files))
     _show("Could not be cached", "Because", ((f.obstacle, f.name) for f in files))

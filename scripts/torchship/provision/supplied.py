@@ -21,7 +21,7 @@ from torchship.environment.uv_sources import Index, Source
 from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.project.facts import Project
-from torchship.pytorch.request import Request, is_from_pyproject
+from torchship.provision.request import Request, is_from_pyproject
 from torchship.wheelfile.archive import read_info
 
 _MISSING = "missing-source/{}/here"

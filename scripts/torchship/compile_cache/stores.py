@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import ClassVar
 from urllib.parse import quote
 
-from torchship.builder.commands import ObjectOptions
+from torchship.compile_cache.model import ObjectStore
+from torchship.compile_cache.options import ObjectOptions
 from torchship.core import cache, files, github, report, settings, stored
 from torchship.model.shard import CompileShard
-from torchship.platforms.interfaces import ObjectStore
 
 _MARKER = "torchship-objects.json"
 _READ_ONLY = "read-only=true"
@@ -63,10 +63,10 @@ def store(
         remotes = _shares(options.objects_dir, shard) if options.objects_dir else []
         url, attributes = options.remote
         if url and cached and not settings.offline():
-            from torchship.builder import remote_cache
+            from torchship.compile_cache import remote
 
             writes = not _is_proposed()
-            reached = remote_cache.reached(url, options.compiler_cache_password, writes=writes)
+            reached = remote.reached(url, options.compiler_cache_password, writes=writes)
             limits = [] if writes else [_READ_ONLY]
             remotes.append(" ".join([stack.enter_context(reached), *attributes, *limits]))
         yield ObjectStore(

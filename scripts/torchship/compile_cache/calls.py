@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torchship.platforms.common.guest.compiling import hidden_inputs, survey
-from torchship.platforms.interfaces import CacheUse, Compiled, PutOff, Variables
+from torchship.compile_cache.guest.compiling import hidden_inputs, survey
+from torchship.compile_cache.model import CacheUse, Compiled, PutOff
 
 _CPU_FLAG = re.compile(
     r"(?<![\w-])-m(?:(?:arch|cpu)=[\w.+-]+"
@@ -48,7 +48,7 @@ def _compiled(entry: Any, name: str) -> Compiled:
 
 
 def _put_off(noted: Any) -> PutOff:
-    def command(parts: Sequence[str]) -> tuple[Sequence[str], Variables]:
+    def command(parts: Sequence[str]) -> tuple[Sequence[str], Mapping[str, str]]:
         return noted["command"], {**noted["variables"], survey.PARTS_VARIABLE: " ".join(parts)}
 
     return PutOff(
@@ -90,7 +90,7 @@ class CallLog:
     def _survey(self) -> Path:
         return self.path.with_name("survey")
 
-    def survey_variables(self) -> Variables:
+    def survey_variables(self) -> Mapping[str, str]:
         self._survey.mkdir(parents=True, exist_ok=True)
         return {survey.VARIABLE: str(self._survey)}
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
+from torchship.compile_cache.guest.compiling.survey import MARK
 from torchship.core.errors import RefusedError
-from torchship.platforms.common.guest.compiling.survey import MARK
 from torchship.wheelfile.archive import Wheel
 from torchship.wheelfile.findings import some
 

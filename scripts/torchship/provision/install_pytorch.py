@@ -8,7 +8,8 @@ from torchship.environment import prefix
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Python, Torch
 from torchship.model.versions import LATEST, VersionSpec
-from torchship.pytorch import install, installed
+from torchship.provision import torch_packages
+from torchship.pytorch import installed
 from torchship.pytorch.commands import InstallOptions
 from torchship.pytorch.resolve import Resolver
 
@@ -27,7 +28,7 @@ def install_pytorch(options: InstallOptions) -> Outputs:
     found = None
     if environment and not options.dry_run:
         with report.stage(f"Installing torch {torch.version}"):
-            found = install.install(environment, torch, platform, options.sources)
+            found = torch_packages.install(environment, torch, platform, options.sources)
         torch = found.torch
         report.summary("PyTorch", "\n".join([_describe(torch), *torch.companions]))
     report.show(f"{'Installed' if found else 'Would install'} {_describe(torch)}")

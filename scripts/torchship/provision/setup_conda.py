@@ -10,22 +10,22 @@ from torchship import platforms
 from torchship.core import files, github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
-from torchship.environment import activation, create, environment_file, lock, prefix
+from torchship.environment import activation, environment_file, lock, prefix
 from torchship.environment.commands import PrefixOptions, SetupOptions
 from torchship.environment.lock import Lock
 from torchship.environment.spec import Spec, package_name
 from torchship.model.cell import Compiler, Platform
-from torchship.pytorch import pip_section
+from torchship.provision import conda_packages, pip_section
 from torchship.pytorch.commands import OFFICIAL_INDEX, TorchOptions
 
 
 def _spec(options: SetupOptions, platform: Platform, replay: Lock | None) -> Spec:
     compiler = options.axes.one_compiler or (replay.compiler if replay else Compiler())
     base = Spec(python=options.axes.one_python, platform=platform, compiler=compiler.on(platform))
-    spec = create.with_options(base, options.conda)
+    spec = environment_file.with_options(base, options.conda)
     if base.python or replay or "python" in map(package_name, spec.packages):
         return spec
-    return create.with_options(replace(base, python=prefix.host_python()), options.conda)
+    return environment_file.with_options(replace(base, python=prefix.host_python()), options.conda)
 
 
 def _place(options: PrefixOptions, file: Path | None, platform: Platform) -> Path:
@@ -54,17 +54,17 @@ def setup_conda(options: SetupOptions) -> Outputs:
     replay = lock.read(lock_file) if lock_file and lock_file.exists() else None
     spec = _spec(options, Platform.host(), replay)
     folder = _place(options.place, options.conda.environment_file, spec.platform)
-    reused = create.is_current(spec, folder, replay)
+    reused = conda_packages.is_current(spec, folder, replay)
     # The pip section may need a companion of a torch that install-pytorch has put there.
     index = os.environ.get("TORCHSHIP_TORCH_INDEX_URL") or OFFICIAL_INDEX
     sources = TorchOptions(torch_index_url=index)
     with report.stage("Environment"):
-        environment = create.ensure(spec, folder, replay)
+        environment = conda_packages.ensure(spec, folder, replay)
         with files.locked(str(environment.prefix)):
             before = environment.installed()
             # Also in a reused environment, since a folder or a branch may have changed.
             pip_section.install(environment, spec, sources, spec.pip.folder)
-    made = create.snapshot(environment)
+    made = conda_packages.snapshot(environment)
     assert made is not None
     if not reused or before != environment.installed():
         made.write(environment.lock_file)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from torchship.compile_cache.model import CacheUse
 from torchship.core import cache, files, stored
 from torchship.model.row import Row
-from torchship.platforms.interfaces import CacheUse
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from torchship.environment.prefix import Environment, project_of
 from torchship.environment.spec import Spec
-from torchship.pytorch import beside
+from torchship.provision import requirements
+from torchship.provision.request import Request
 from torchship.pytorch.commands import TorchOptions
-from torchship.pytorch.request import Request
 
 
 def install(
@@ -33,5 +33,7 @@ def install(
         keeps_torch="torch" in map(project_of, environment.held()),
     )
     what = "Installing the pip section"
-    supplied = beside.install(environment, spec.platform, request, sources, what=what, cwd=project)
+    supplied = requirements.install(
+        environment, spec.platform, request, sources, what=what, cwd=project
+    )
     environment.note_supplied([each.name for each in supplied])

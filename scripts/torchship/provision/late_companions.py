@@ -10,10 +10,11 @@ from packaging.requirements import Requirement
 
 from torchship.core import report, stored
 from torchship.core.errors import NoMatchError
-from torchship.environment import create, installer
+from torchship.environment import installer
 from torchship.environment.prefix import Environment, project_of
 from torchship.model.cell import Platform
 from torchship.model.versions import VersionSpec
+from torchship.provision import conda_packages
 from torchship.pytorch import companions, conda_forge, installed
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import SourceName, TorchOptions
@@ -44,7 +45,7 @@ def add(
     if torch.source == "conda-forge":
         pins = conda_forge.Source(options.channels).choose(wanted, wishes).companions
         both = replace(torch, companions=(*torch.companions, *pins))
-        create.add_packages(environment, conda_forge.packages(both))
+        conda_packages.add_packages(environment, conda_forge.packages(both))
     else:
         catalog = Catalog(options, find_links)
         sources: dict[str, SourceName] = {"index": "index", "pypi": "pypi"}

@@ -5,9 +5,8 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
+from torchship.compile_cache.guest.compiling.ccache_variables import LAUNCHERS
 from torchship.core.errors import BadInputError
-from torchship.platforms.common.guest.compiling.ccache_variables import LAUNCHERS
-from torchship.platforms.common.posix import write_script
 
 # Part of every object's key. Raise it when stored objects may be wrong, so that none is used again.
 CACHE_GENERATION = 2
@@ -25,6 +24,13 @@ def compiler_words(name: str, command: str) -> list[str]:
         raise BadInputError(
             f"{name} is {command!r}: {error}.", fix="Correct it, or unset it."
         ) from error
+
+
+def write_script(path: Path, *lines: str) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("\n".join(["#!/bin/sh", *lines, ""]))
+    path.chmod(0o755)
+    return path
 
 
 def write_wrapper(script: Path, prefix: Path, module: str, *arguments: object) -> Path:

@@ -8,33 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchship.compile_cache.wrapping import CCACHE
 from torchship.core import files, report, stored
 from torchship.core.errors import BadInputError
 from torchship.core.variables import require_name
-from torchship.environment import environment_file
-from torchship.environment.commands import EnvironmentOptions
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec, package_name
-from torchship.platforms.common.wrapping import CCACHE
-
-
-def with_options(spec: Spec, options: EnvironmentOptions) -> Spec:
-    """`spec` with the user's packages, channels and environment file added."""
-    file = environment_file.EnvironmentFile()
-    if options.environment_file:
-        file = environment_file.read(options.environment_file, spec.platform)
-    # The cell's Python outranks the file's, so that one file serves a whole matrix.
-    listed = [p for p in file.packages if not (spec.python and package_name(p) == "python")]
-    return dataclasses.replace(
-        spec,
-        sysroot=options.sysroot,
-        packages=(*spec.packages, *listed, *options.packages),
-        channels=tuple(dict.fromkeys([*options.channels, *file.channels])),
-        pip=file.pip,
-        variables={**file.variables, **spec.variables},
-        with_conda=options.with_conda,
-    )
 
 
 @dataclass(frozen=True)
@@ -118,7 +98,7 @@ def _variables(environment: Environment, spec: Spec) -> dict[str, str]:
     variables = {"CONDA_DEFAULT_ENV": str(environment.prefix)}
     variables |= spec.toolchain.programs(environment.prefix)
     if spec.with_conda:
-        from torchship.environment import real_conda
+        from torchship.provision import real_conda
 
         variables |= real_conda.provide(environment, spec)
     for name in spec.variables:

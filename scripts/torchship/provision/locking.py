@@ -9,16 +9,17 @@ from pathlib import Path
 
 from torchship.core import report
 from torchship.core.errors import BadInputError, TorchshipError
-from torchship.environment import create, lock, origins
+from torchship.environment import lock, origins
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment, project_of
 from torchship.model.cell import Torch
+from torchship.provision import conda_packages
 
 
 def _snapshot(environment: Environment, torch: Torch) -> tuple[Lock | None, list[str]]:
     """The lock, and the packages that no lock can hold."""
-    create.note_conda_changes(environment)
-    if not (made := create.snapshot(environment)):
+    conda_packages.note_conda_changes(environment)
+    if not (made := conda_packages.snapshot(environment)):
         return None, []
     # Torch and its companions are locked by address, in `torch`.
     with_torch = {"torch", *map(project_of, torch.companions)}

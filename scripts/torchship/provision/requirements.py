@@ -13,8 +13,7 @@ from packaging.utils import canonicalize_name
 from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.redaction import redact
-from torchship.environment import checkouts, folder_wheels, like_pip, needs
-from torchship.environment.like_pip import Call, Pip
+from torchship.environment import needs
 from torchship.environment.prefix import Environment, project_of
 from torchship.environment.requirement_files import Entry, Listed, Origin, Reader
 from torchship.environment.uv_sources import Index
@@ -22,11 +21,13 @@ from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.model.cell import Platform
 from torchship.model.requirements import COMPANIONS
-from torchship.pytorch import companions, late_companions
+from torchship.provision import checkouts, folder_wheels, late_companions, like_pip
+from torchship.provision.build_isolation import Lender
+from torchship.provision.like_pip import Call, Pip
+from torchship.provision.request import Request as Request
+from torchship.provision.supplied import Supplies
+from torchship.pytorch import companions
 from torchship.pytorch.commands import TorchOptions
-from torchship.pytorch.lending import Lender
-from torchship.pytorch.request import Request as Request
-from torchship.pytorch.supplies import Supplies
 
 
 def _say_yields(entry: Entry, winner: str) -> None:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from torchship.core import cache, files, report
 from torchship.core.errors import NoMatchError, UserCommandError
-from torchship.environment.like_pip import Call, Pip
 from torchship.model.requirements import COMPANIONS
+from torchship.provision.like_pip import Call, Pip
 from torchship.pytorch import installed
 
 _BUILD_FAILED = re.compile(
