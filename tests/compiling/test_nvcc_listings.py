@@ -66,7 +66,7 @@ def compile_of(tmp_path, monkeypatch):
         }
         arguments = (plan, {"words": WORDS[name], "source": "k.cu", "output": output}, str(kept))
         monkeypatch.chdir(project)
-        monkeypatch.setenv("PYTHONPATH", str(ROOT / "scripts/torchship/platforms/common/guest"))
+        monkeypatch.setenv("PYTHONPATH", str(ROOT / "scripts/torchship/compile_cache/guest"))
         monkeypatch.setenv("COMPILE", json.dumps(arguments))
         monkeypatch.setenv("RAN", str(project / "ran"))
         monkeypatch.setenv("SOURCE", str(project / "k.cu"))
