@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from torchship.compile_cache.guest.compiling import hidden_inputs, survey
+from torchship.compile_cache.guest.compiling.records import LogEntry, SurveyEntry
 from torchship.compile_cache.model import CacheUse, Compiled, PutOff
 
 _CPU_FLAG = re.compile(
@@ -31,7 +31,7 @@ _OBSTACLES = {
 }
 
 
-def _compiled(entry: Any, name: str) -> Compiled:
+def _compiled(entry: LogEntry, name: str) -> Compiled:
     counters = entry.get("ccache", [])
     is_hit = not _HITS.isdisjoint(counters)
     refusals = [each for each in counters if not is_hit and not _ON_THE_WAY.fullmatch(each)]
@@ -47,7 +47,7 @@ def _compiled(entry: Any, name: str) -> Compiled:
     )
 
 
-def _put_off(noted: Any) -> PutOff:
+def _put_off(noted: SurveyEntry) -> PutOff:
     def command(parts: Sequence[str]) -> tuple[Sequence[str], Mapping[str, str]]:
         return noted["command"], {**noted["variables"], survey.PARTS_VARIABLE: " ".join(parts)}
 
@@ -66,7 +66,7 @@ class CallLog:
 
     path: Path
 
-    def _entries(self) -> list[Any]:
+    def _entries(self) -> list[LogEntry]:
         lines = self.path.read_text().splitlines() if self.path.exists() else ()
         return [entry for entry in map(json.loads, lines) if not entry["failed"]]
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from torchship.compile_cache import wrapping
 from torchship.compile_cache.calls import CallLog
 from torchship.compile_cache.guest.compiling import ccache_variables
+from torchship.compile_cache.guest.compiling.records import Plan
 from torchship.compile_cache.wrapping import write_script
 from torchship.core import files, process
 from torchship.core.errors import BadInputError
@@ -90,7 +91,7 @@ class Wrappers:
             for name, usual in (("CC", "cc"), ("CXX", "c++"))
         )
         self._plan = site.folder / "compiles" / "plan.json"
-        self._wrappers: dict[str, Path] = {}
+        self._wrappers: dict[str, str] = {}
         self.calls = CallLog(self._plan.with_name("calls"))
         self.usable = bool(self._cc and self._cxx) and compiler.family != "none"
 
@@ -106,15 +107,15 @@ class Wrappers:
         return wrapping.write_wrapper(script, self._site.prefix, module, self._plan, argument)
 
     def wrap(self, tool: str, script: Path) -> Path:
-        self._wrappers[tool] = script
+        self._wrappers[tool] = str(script)
         return self._guest(script, "call", tool)
 
-    def _python_links(self, headers: Path) -> dict[str, Path]:
+    def _python_links(self, headers: Path) -> dict[str, str]:
         """Short names, since gcc prefers a header's real path if that is shorter."""
         links = {self._site.site_packages: self._folder / "site", headers: self._folder / "py"}
         for real, link in links.items():
             link.symlink_to(real)
-        return {str(real): link for real, link in links.items()}
+        return {str(real): str(link) for real, link in links.items()}
 
     def _settings(self) -> dict[str, str]:
         """Only our ccache gets these variables. The build's own environment has no password."""
@@ -137,8 +138,8 @@ class Wrappers:
             self._guest(hooks / f"torchship-{stage}", "miss", stage)
         scratch = self._plan.with_name("scratch")
         scratch.mkdir()
-        plan = {
-            "tools": {"cc": self._cc, "c++": self._cxx, "nvcc": [nvcc and nvcc.path]},
+        plan: Plan = {
+            "tools": {"cc": self._cc, "c++": self._cxx, "nvcc": [str(nvcc.path)] if nvcc else []},
             "nvcc_takes_seed": bool(nvcc and nvcc.takes_seed),
             "ccache": self._ccache,
             "identity": identity,
@@ -147,26 +148,26 @@ class Wrappers:
                 f"-ffile-prefix-map={site.prefix}=/environment",
                 f"-ffile-prefix-map={site.root}=/source",
             ],
-            "headers": headers,
+            "headers": dict(headers),
             "forces_header": site.precompiled_header == "always",
-            "python_headers": python_headers.resolve(),
+            "python_headers": str(python_headers.resolve()),
             "links": self._python_links(python_headers),
             "asked_for": _asked_for(site.root),
-            "bases": [site.prefix, site.root],
+            "bases": [str(site.prefix), str(site.root)],
             "wrappers": self._wrappers,
-            "hooks": hooks,
-            "scratch": scratch,
-            "meeting": site.store.meeting,
+            "hooks": str(hooks),
+            "scratch": str(scratch),
+            "meeting": str(site.store.meeting),
             "settings": self._settings(),
             "started": scratch.stat().st_ctime,
-            "searched": searched if self._from_conda else _SYSTEM_INCLUDES,
-            "root": site.root,
-            "prefix": site.prefix,
-            "folder": site.folder,
-            "calls": self.calls.path,
+            "searched": list(map(str, searched if self._from_conda else _SYSTEM_INCLUDES)),
+            "root": str(site.root),
+            "prefix": str(site.prefix),
+            "folder": str(site.folder),
+            "calls": str(self.calls.path),
         }
         self._plan.parent.chmod(0o700)
-        files.write_text(self._plan, json.dumps(plan, default=str))
+        files.write_text(self._plan, json.dumps(plan))
 
     def _identity(self, extra: object) -> str:
         """A compiler's date differs on every machine, and its driver is not all of it."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from torchship.compile_cache import wrapping
 from torchship.compile_cache.guest.compiling import ccache_variables
+from torchship.compile_cache.guest.compiling.records import CacheOnlyPlan
 from torchship.compile_cache.model import CacheUse, Compiled
 from torchship.compile_cache.wrapping import write_script
 from torchship.core import files, process, report
@@ -100,19 +101,25 @@ def _with_cache(site: BuildSite, identity: str, calls: _Counted) -> list[str]:
         report.notice("The compiler cache is off, as there is no ccache on PATH.")
         return []
     settings = {
-        "CCACHE_DIR": site.store.local,
-        "CCACHE_BASEDIR": site.prefix,
+        "CCACHE_DIR": str(site.store.local),
+        "CCACHE_BASEDIR": str(site.prefix),
         "CCACHE_COMPILERCHECK": f"string:{identity}",
         # Only the preprocessor notices a new header that hides an old one.
         "CCACHE_NODIRECT": "1",
         "CCACHE_PREFIX_CPP": "torchship-preprocess",
-        "CCACHE_STATSLOG": calls.log,
+        "CCACHE_STATSLOG": str(calls.log),
         "CCACHE_REMOTE_STORAGE": " ".join(site.store.remotes),
     }
     hooks, path = site.folder / "hooks", site.folder / "plan.json"
-    plan = {"ccache": ccache, "settings": settings, "keys": [_TARGET, "SDKROOT"], "hooks": hooks}
+    plan: CacheOnlyPlan = {
+        "ccache": ccache,
+        "settings": settings,
+        "keys": [_TARGET, "SDKROOT"],
+        "hooks": str(hooks),
+        "not_cached": str(calls.not_cached),
+    }
     path.touch(0o600)
-    path.write_text(json.dumps({**plan, "not_cached": calls.not_cached}, default=str))
+    path.write_text(json.dumps(plan))
     for stage in ("preprocess", "call"):
         wrapping.write_wrapper(hooks / f"torchship-{stage}", site.prefix, "cache_only", path, stage)
     return [str(hooks / "torchship-call")]

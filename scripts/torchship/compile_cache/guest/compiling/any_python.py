@@ -11,7 +11,7 @@ from .plan import is_below, name_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import Plan
 
 # How Python itself was compiled. setuptools hands these on, and they differ between versions.
 _VARYING_FLAG = re.compile(
@@ -46,7 +46,7 @@ def _with_common_flags(words: list[str]) -> list[str]:
     return words
 
 
-def neutral(plan: Any, words: list[str]) -> list[str]:
+def neutral(plan: Plan, words: list[str]) -> list[str]:
     """Folders named after the Python are reached through links that are not."""
 
     def linked(path: str) -> str:
@@ -67,7 +67,7 @@ def marked_path(quoted: bytes) -> str:
     return os.fsdecode(re.sub(rb"\\(.)", rb"\1", quoted))
 
 
-def tie(plan: Any, preprocessed: bytes) -> str:
+def tie(plan: Plan, preprocessed: bytes) -> str:
     """The project's own #include that leads to a header of Python's, or '' if none was read."""
     links = plan["links"].items()
     python = [
@@ -89,7 +89,7 @@ def tie(plan: Any, preprocessed: bytes) -> str:
     return ""
 
 
-def _describe(plan: Any, stack: list[str]) -> str:
+def _describe(plan: Plan, stack: list[str]) -> str:
     own = [place for place, path in enumerate(stack[:-1]) if is_below(path, plan["root"])]
     last = max(own, default=0)
     path = os.path.realpath(stack[min(last + 1, len(stack) - 1)])

@@ -12,15 +12,15 @@ from .plan import CALL_VARIABLE, exit_code, read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import CacheOnlyPlan
 
 
-def _note(plan: Any, obstacle: str) -> None:
+def _note(plan: CacheOnlyPlan, obstacle: str) -> None:
     with open(plan["not_cached"], "a") as log:
         log.write(json.dumps([os.environ[CALL_VARIABLE], obstacle]) + "\n")
 
 
-def _preprocess(plan: Any, command: list[str]) -> int:
+def _preprocess(plan: CacheOnlyPlan, command: list[str]) -> int:
     """A failure has ccache run the compiler and keep nothing."""
     ran = subprocess.run(command, stdout=subprocess.PIPE)
     if obstacle := hidden_inputs.in_text(ran.stdout):
@@ -31,7 +31,7 @@ def _preprocess(plan: Any, command: list[str]) -> int:
 
 
 def main(plan_path: str, stage: str, *command: str) -> None:
-    plan = read(plan_path)
+    plan: CacheOnlyPlan = read(plan_path)
     if stage == "preprocess":
         sys.exit(_preprocess(plan, list(command)))
     words = arguments.with_response_files(list(command[1:]))

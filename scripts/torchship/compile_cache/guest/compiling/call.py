@@ -25,7 +25,9 @@ from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, is_below, name_o
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import NoReturn
+
+    from .records import Call, Facts, LogEntry, Plan
 
 # They change what a compiler does, and ccache does not look at them.
 UNWATCHED_VARIABLES = (
@@ -40,7 +42,7 @@ def _become(command: list[str]) -> NoReturn:
     os.execv(command[0], command)
 
 
-def _run(command: list[str], variables: dict[str, str]) -> tuple[int, dict[str, Any]]:
+def _run(command: list[str], variables: dict[str, str]) -> tuple[int, Facts]:
     """The exit code, and the facts that `miss` told when the object was made."""
     ran = subprocess.run(command, env=variables, stderr=subprocess.PIPE, close_fds=False)
     messages, _, told = ran.stderr.partition(FACTS)
@@ -49,7 +51,7 @@ def _run(command: list[str], variables: dict[str, str]) -> tuple[int, dict[str, 
     return exit_code(ran.returncode), json.loads(facts or "{}")
 
 
-def _plain(plan: Any, tool: str, words: list[str], sources: list[str]) -> list[str]:
+def _plain(plan: Plan, tool: str, words: list[str], sources: list[str]) -> list[str]:
     """The compiler's own command, made to give the same bytes wherever it runs."""
     command = list(plan["tools"][tool])
     if tool == "nvcc":
@@ -67,7 +69,7 @@ def _plain(plan: Any, tool: str, words: list[str], sources: list[str]) -> list[s
     return [*command, *plan["linker"] * ("-shared" in words), *words]
 
 
-def _relative(plan: Any, path: str) -> str:
+def _relative(plan: Plan, path: str) -> str:
     """As ccache writes the paths that it knows of."""
     if not is_below(path, *plan["bases"]) or not os.path.exists(path):
         return path
@@ -75,7 +77,7 @@ def _relative(plan: Any, path: str) -> str:
     return near if os.path.exists(near) and os.path.samefile(near, path) else path
 
 
-def _through_ccache(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, Any]]:
+def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
     tool, words, source = call["tool"], call["words"], call["source"]
     unwatched = "".join(f" {n}={os.environ[n]}" for n in UNWATCHED_VARIABLES if n in os.environ)
     shortcut = header_names.digest(plan, words, [source])
@@ -116,7 +118,7 @@ def _through_ccache(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, A
     return code, facts
 
 
-def _obstacle(plan: Any, tool: str, words: list[str], sources: list[str]) -> str:
+def _obstacle(plan: Plan, tool: str, words: list[str], sources: list[str]) -> str:
     """Why this call cannot go through the cache."""
     if not plan["ccache"]:
         return "ccache is not installed"
@@ -132,7 +134,7 @@ def _obstacle(plan: Any, tool: str, words: list[str], sources: list[str]) -> str
     return hidden_inputs.in_command(words)
 
 
-def _compile(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, Any]]:
+def _compile(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
     tool, words, sources = call["tool"], call["words"], call["sources"]
     if not call["obstacle"]:
         call["claim"] = turns.claim_object(plan["meeting"], call["object"])
@@ -147,18 +149,23 @@ def _compile(plan: Any, call: Any, folder: str) -> tuple[int, dict[str, Any]]:
     return _run(_plain(plan, tool, words, sources), dict(os.environ))[0], {"obstacle": obstacle}
 
 
-def _described(plan: Any, tool: str, words: list[str], sources: list[str]) -> dict[str, Any]:
+def _described(plan: Plan, tool: str, words: list[str], sources: list[str]) -> Call:
     stem = os.path.splitext(os.path.basename(sources[0]))[0]
     output = arguments.value_of(words, "-o", "--output-file")
     joined = [word[2:] for word in words if word.startswith("-o") and tool != "nvcc"]
     output = output or "".join(joined[-1:]) or f"{stem}.o"
-    name = f"{name_of(plan, sources[0])} {name_of(plan, output)}"
-    call = {"tool": tool, "words": words, "sources": sources, "source": sources[0]}
-    obstacle = _obstacle(plan, tool, words, sources)
-    return {**call, "output": output, "object": name, "obstacle": obstacle}
+    return {
+        "tool": tool,
+        "words": words,
+        "sources": sources,
+        "source": sources[0],
+        "output": output,
+        "object": f"{name_of(plan, sources[0])} {name_of(plan, output)}",
+        "obstacle": _obstacle(plan, tool, words, sources),
+    }
 
 
-def _parts(plan: Any, call: Any) -> list[str]:
+def _parts(plan: Plan, call: Call) -> list[str]:
     from . import nvcc_steps
 
     script = nvcc_steps.listed(plan, call, plan["folder"])
@@ -172,8 +179,8 @@ def _digest(path: str) -> str:
         return hashlib.sha256(file.read()).hexdigest()
 
 
-def _note(plan: Any, call: Any, code: int, facts: dict[str, Any]) -> None:
-    entry = {
+def _note(plan: Plan, call: Call, code: int, facts: Facts) -> None:
+    entry: LogEntry = {
         **facts,
         "names": [name_of(plan, source) for source in call["sources"]],
         "object": call["object"],
@@ -188,7 +195,7 @@ def _note(plan: Any, call: Any, code: int, facts: dict[str, Any]) -> None:
 
 
 def main(plan_path: str, tool: str, *given: str) -> None:
-    plan = read(plan_path)
+    plan: Plan = read(plan_path)
     # nvcc calls the host's compiler, inside its own slot.
     if CALL_VARIABLE in os.environ:
         _become([*plan["tools"][tool], *plan["linker"] * ("-shared" in given), *given])

@@ -15,7 +15,7 @@ from .plan import lasting
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import Plan
 
 # These come and go while a build runs, and nothing includes them.
 PRODUCTS = re.compile(
@@ -49,7 +49,7 @@ def names_below(folder: str, seen: set[str], start: str = "") -> list[str]:
     return names
 
 
-def _contested(plan: Any, folders: list[str]) -> list[str]:
+def _contested(plan: Plan, folders: list[str]) -> list[str]:
     """Each Python has other headers. One that no compile read can still matter in two ways:
     it hides a header of that name in another folder, or the project asks whether it exists."""
     python = plan["python_headers"]
@@ -68,7 +68,7 @@ def _contested(plan: Any, folders: list[str]) -> list[str]:
     ]
 
 
-def digest(plan: Any, words: list[str], sources: list[str]) -> str:
+def digest(plan: Plan, words: list[str], sources: list[str]) -> str:
     near = [os.path.dirname(os.path.abspath(source)) for source in sources]
     given = (plan["root"], *arguments.include_folders(words), *near, os.getcwd(), *plan["searched"])
     folders = list(map(os.path.realpath, given))

@@ -12,7 +12,7 @@ from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, read, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import Call, Facts, Plan
 
 # Exit codes: nvcc itself has to do this compile; some architectures were compiled, as asked.
 LEFT_TO_NVCC, ONLY_PARTS = 96, 97
@@ -21,7 +21,7 @@ _KILLED = 128
 OBSTACLE = "obstacle.json"
 
 
-def _note_tie(call: Any, folder: str, tie: str) -> None:
+def _note_tie(call: Call, folder: str, tie: str) -> None:
     write(f"{folder}/preprocessed.json", [tie, cpu_seconds()])
     if tie:
         # No other Python can use this object, so none need wait for it.
@@ -34,14 +34,14 @@ def _refuse(folder: str, obstacle: str) -> int:
     return 1
 
 
-def _tell(folder: str, **more: object) -> None:
+def _tell(folder: str, more: Facts) -> None:
     path = f"{folder}/preprocessed.json"
     tie, earlier = read(path) if os.path.exists(path) else ("", 0)
-    facts = {"seconds": round(earlier + cpu_seconds(), 2), "tie": tie, **more}
+    facts: Facts = {"seconds": round(earlier + cpu_seconds(), 2), "tie": tie, **more}
     sys.stderr.buffer.write(FACTS + json.dumps(facts).encode() + b"\n")
 
 
-def _host_compiler(plan: Any, call: Any, folder: str, stage: str, command: list[str]) -> int:
+def _host_compiler(plan: Plan, call: Call, folder: str, stage: str, command: list[str]) -> int:
     if stage == "preprocess":
         ran = subprocess.run(command, stdout=subprocess.PIPE)
         _note_tie(call, folder, any_python.tie(plan, ran.stdout))
@@ -50,11 +50,11 @@ def _host_compiler(plan: Any, call: Any, folder: str, stage: str, command: list[
         sys.stdout.buffer.write(ran.stdout)
         return exit_code(ran.returncode)
     code = subprocess.call(precompile.with_header(plan, command))
-    _tell(folder)
+    _tell(folder, {})
     return exit_code(code)
 
 
-def _nvcc(plan: Any, call: Any, folder: str, stage: str, command: list[str]) -> int:
+def _nvcc(plan: Plan, call: Call, folder: str, stage: str, command: list[str]) -> int:
     from . import nvcc
 
     try:
@@ -69,7 +69,7 @@ def _nvcc(plan: Any, call: Any, folder: str, stage: str, command: list[str]) -> 
             return LEFT_TO_NVCC
         else:
             is_whole = compiling.compile()
-            _tell(folder, assembled=not compiling.made_device_code)
+            _tell(folder, {"assembled": not compiling.made_device_code})
             return 0 if is_whole else ONLY_PARTS
     except nvcc.HiddenInputError as error:
         return _refuse(folder, str(error))
@@ -85,6 +85,7 @@ def _nvcc(plan: Any, call: Any, folder: str, stage: str, command: list[str]) -> 
 
 def main(plan_path: str, stage: str, *command: str) -> None:
     folder = os.environ[CALL_VARIABLE]
-    plan, call = read(plan_path), read(f"{folder}/call.json")
+    plan: Plan = read(plan_path)
+    call: Call = read(f"{folder}/call.json")
     run = _nvcc if call["tool"] == "nvcc" else _host_compiler
     sys.exit(run(plan, call, folder, stage, list(command)))

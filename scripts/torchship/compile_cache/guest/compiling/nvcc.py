@@ -18,7 +18,7 @@ from .plan import exit_code, read, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import Call, Plan
 
 STAGE_VARIABLE = "TORCHSHIP_COMPILE_STAGE"
 # They have done all that they can do once the file is preprocessed.
@@ -34,7 +34,7 @@ class HiddenInputError(Exception):
 
 
 class Compile:
-    def __init__(self, plan: Any, call: Any, folder: str) -> None:
+    def __init__(self, plan: Plan, call: Call, folder: str) -> None:
         self.plan, self.call, self.folder = plan, call, folder
         script = nvcc_steps.listed(plan, call, folder)
         if not script:
@@ -50,7 +50,7 @@ class Compile:
                 line += " " + shlex.quote(f"-fdebug-prefix-map={folder}=.")
         # cicc writes its working folder into line information.
         cwd = os.sep if step.program == "cicc" else None
-        return _output_of(line, shell=True, cwd=cwd, env=self.script.variables)
+        return _output_of(line, self.script.variables, cwd)
 
     def _portable(self, text: bytes) -> bytes:
         """Preprocessed text, with no trace of where it was made."""
@@ -122,7 +122,7 @@ class Compile:
         variables = {name: value for name, value in os.environ.items() if name != "CCACHE_DISABLE"}
         variables.update({STAGE_VARIABLE: str(number), "CCACHE_STATSLOG": log})
         command = [*self.plan["ccache"], *self.plan["tools"]["nvcc"], "-c", key, "-o", archive]
-        output = _output_of(command, env={**variables, "CCACHE_NODIRECT": "1"})
+        output = _output_of(command, {**variables, "CCACHE_NODIRECT": "1"})
         with tarfile.open(archive) as tar:
             for member in tar:
                 packed = tar.extractfile(member)
@@ -183,7 +183,7 @@ class Compile:
                 file.write(f"{target}: " + " \\\n ".join(files) + "\n")
 
 
-def dependency_file(call: Any) -> tuple[str, str]:
+def dependency_file(call: Call) -> tuple[str, str]:
     """The file in which the build wants to read what the object depends on, and its target."""
     words, output = call["words"], call["output"]
     if not any(re.fullmatch(r"-MM?D|--generate-.*-with-compile", word) for word in words):
@@ -193,9 +193,16 @@ def dependency_file(call: Any) -> tuple[str, str]:
     return path or f"{os.path.splitext(output)[0]}.d", target or output
 
 
-def _output_of(command: Any, **options: Any) -> bytes:
-    ran = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options)
+def _output_of(command: str | list[str], env: dict[str, str], cwd: str | None = None) -> bytes:
+    """All that a command prints. One that is given as text is a line for the shell."""
+    ran = subprocess.run(
+        command,
+        shell=isinstance(command, str),
+        env=env,
+        cwd=cwd,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
     if ran.returncode:
         raise StepError(exit_code(ran.returncode), ran.stdout)
-    output: bytes = ran.stdout
-    return output
+    return ran.stdout

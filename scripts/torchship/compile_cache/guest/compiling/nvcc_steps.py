@@ -15,7 +15,7 @@ from .plan import name_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import Call, Plan
 
 _SETTING = re.compile(r"(\w+)=(.*)")
 _DEPENDENCIES = "-- Filter Dependencies --"
@@ -25,7 +25,7 @@ OWN_RUN_FLAG = re.compile(
 )
 
 
-def repeatable(plan: Any, source: str) -> tuple[list[str], str]:
+def repeatable(plan: Plan, source: str) -> tuple[list[str], str]:
     """Left alone, nvcc writes its process id and a hash of the source's path into each object.
 
     Gives a flag against the first, and the name to use for the second.
@@ -96,7 +96,7 @@ def names_module(stage: list[Step]) -> bool:
     return "--gen_module_id_file" in stage[0].words
 
 
-def listed(plan: Any, call: Any, folder: str) -> Script | None:
+def listed(plan: Plan, call: Call, folder: str) -> Script | None:
     """None if nvcc refuses the arguments, or would do something that is not known here."""
     seed, name = repeatable(plan, call["source"])
     asking = ["--dryrun", "--keep", "--keep-dir", folder]

@@ -10,6 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .records import Plan
+
 CALL_VARIABLE = "TORCHSHIP_COMPILING"
 # A compile's own figures follow this on a line of stderr, so ccache keeps them with the object.
 FACTS = b"torchship-facts: "
@@ -38,7 +40,7 @@ def lasting(text: str) -> str:
     return _PASSING.sub("X", text)
 
 
-def name_of(plan: Any, path: str) -> str:
+def name_of(plan: Plan, path: str) -> str:
     """A name for the file that is the same in every build of the project."""
     path = os.path.abspath(path)
     for base in sorted((plan["root"], plan["folder"], plan["prefix"]), key=len, reverse=True):

@@ -14,7 +14,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import Plan
 
 FORCED_VARIABLE = "TORCHSHIP_FORCED_HEADER"
 # These name one file's own input and output, and do not change what a header means.
@@ -55,23 +55,23 @@ def header_flags(folder: str, compiler: str, flags: list[str], header: str) -> l
     return ["-include", text]
 
 
-def _header_for(headers: Any, words: list[str], source: str) -> str:
+def _header_for(headers: dict[str, str], words: list[str], source: str) -> str:
     has_torch = any(word.endswith("torch/csrc/api/include") for word in words)
     # A forced include would come second, and so could mean something else.
     if not has_torch or "-include" in words:
         return ""
-    return str(headers.get(os.path.realpath(source), ""))
+    return headers.get(os.path.realpath(source), "")
 
 
-def forced(plan: Any, words: list[str], source: str) -> list[str]:
+def forced(plan: Plan, words: list[str], source: str) -> list[str]:
     """Said aloud, so that ccache watches it. `with_header` swaps it for the compiled one."""
-    if header := plan["forces_header"] and _header_for(plan["headers"], words, source):
+    if plan["forces_header"] and (header := _header_for(plan["headers"], words, source)):
         os.environ[FORCED_VARIABLE] = header
         return ["-include", header]
     return []
 
 
-def with_header(plan: Any, command: list[str]) -> list[str]:
+def with_header(plan: Plan, command: list[str]) -> list[str]:
     compiler, *words = command
     if (said := os.environ.get(FORCED_VARIABLE, "")) and said in words:
         place = words.index(said)

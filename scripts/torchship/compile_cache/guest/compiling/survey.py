@@ -12,7 +12,7 @@ from .plan import is_below, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from .records import Call, Plan, SurveyEntry
 
 VARIABLE = "TORCHSHIP_SURVEY"
 # Marks a compile that torchship makes for itself.
@@ -28,7 +28,7 @@ _PROBE_PATH = re.compile(r"/(CMakeScratch|CMakeTmp|CompilerId\w+|meson-private)/
 _PROBE_SIZE = 4096
 
 
-def _looks_like_probe(plan: Any, path: str) -> bool:
+def _looks_like_probe(plan: Plan, path: str) -> bool:
     """Written a moment ago, small, and including none of the project's files."""
     status = os.stat(path)
     if status.st_ctime < plan["started"] or status.st_size > _PROBE_SIZE or path.endswith(".cu"):
@@ -37,7 +37,7 @@ def _looks_like_probe(plan: Any, path: str) -> bool:
         return not re.search(rb'#\s*include\s*("|<(torch|ATen|c10)/)', file.read())
 
 
-def is_probe(plan: Any, source: str, output: str) -> bool:
+def is_probe(plan: Plan, source: str, output: str) -> bool:
     """Whether the build only tries the compiler out."""
     path = os.path.abspath(source)
     if OWN_VARIABLE in os.environ or any(map(_PROBE_PATH.search, (path, os.path.abspath(output)))):
@@ -59,7 +59,7 @@ def _has_launcher() -> bool:
     return False
 
 
-def may_put_off(plan: Any, source: str, output: str) -> bool:
+def may_put_off(plan: Plan, source: str, output: str) -> bool:
     """A probe must get a true answer, and an empty object must not outlast this build."""
     is_ours = is_below(os.path.abspath(output), plan["root"], plan["folder"])
     if VARIABLE not in os.environ or not is_ours or _has_launcher():
@@ -67,10 +67,10 @@ def may_put_off(plan: Any, source: str, output: str) -> bool:
     return not is_probe(plan, source, output) and not _looks_like_probe(plan, source)
 
 
-def put_off(plan: Any, call: Any, command: list[str], parts: list[str]) -> int:
+def put_off(plan: Plan, call: Call, command: list[str], parts: list[str]) -> int:
     """Note how to make this compile later. `parts` can each be compiled apart."""
     variables = {name: value for name, value in os.environ.items() if name != VARIABLE}
-    noted = {
+    noted: SurveyEntry = {
         "object": call["object"],
         "source": os.path.abspath(call["source"]),
         "command": command,
