@@ -62,7 +62,7 @@ def compile_of(tmp_path, monkeypatch):
             "prefix_maps": [],
             "links": {},
             "root": str(project),
-            **dict.fromkeys(("prefix", "folder", "meeting"), str(toolkit)),
+            **dict.fromkeys(("prefix", "folder", "lock_dir"), str(toolkit)),
         }
         arguments = (plan, {"words": WORDS[name], "source": "k.cu", "output": output}, str(kept))
         monkeypatch.chdir(project)
@@ -70,7 +70,7 @@ def compile_of(tmp_path, monkeypatch):
         monkeypatch.setenv("COMPILE", json.dumps(arguments))
         monkeypatch.setenv("RAN", str(project / "ran"))
         monkeypatch.setenv("SOURCE", str(project / "k.cu"))
-        monkeypatch.setattr(nvcc.turns, "spare_slot", lambda _: None)
+        monkeypatch.setattr(nvcc.job_slots, "spare_slot", lambda _: None)
         return nvcc.Compile(*arguments)
 
     return make
@@ -131,8 +131,8 @@ def test_a_listing_that_is_not_understood_is_not_run(compile_of, old, new, optio
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_key_follows_the_flags_and_the_text_but_not_the_place(compile_of, release):
     text = listing(release, "several")
-    key, tie = compile_of(text, "several").preprocess()
-    assert key.startswith(b'# 1 "k.cu"\n') and not tie
+    key, python_header = compile_of(text, "several").preprocess()
+    assert key.startswith(b'# 1 "k.cu"\n') and not python_header
     assert compile_of(text.replace("-ftz=0", "-ftz=1"), "several", "b").preprocess()[0] != key
     elsewhere = compile_of(text, "several", "c")
     assert elsewhere.preprocess()[0] == key

@@ -12,7 +12,7 @@ from torchship.builder import clean_in_place
 from torchship.builder.diagnostics import Log
 from torchship.builder.session import NO_INSTALLER_CACHES, Session
 from torchship.compile_cache import balance, empty_objects
-from torchship.compile_cache.model import PutOff
+from torchship.compile_cache.model import Deferred
 from torchship.core import report, threads
 from torchship.core.errors import TorchshipError, UserCommandError
 from torchship.model.shard import CompileShard
@@ -54,7 +54,7 @@ def _removing_empty_objects(root: Path) -> Iterator[None]:
                 (root / name).unlink()
 
 
-def _survey(session: Session) -> list[PutOff]:
+def _survey(session: Session) -> list[Deferred]:
     """Run the project's build with empty objects, to learn what it compiles."""
     calls = session.compilers.calls
     # No installer may keep a wheel that was made of them.
@@ -62,13 +62,13 @@ def _survey(session: Session) -> list[PutOff]:
     try:
         session.compile().unlink()
     except UserCommandError as error:
-        if not calls.put_off():
+        if not calls.deferred():
             raise
         report.notice(
             "This build does not get to its end with empty objects, perhaps because it runs what "
             f"it compiles. Later files, if any, are left to the build of the wheel. {error.message}"
         )
-    found = calls.put_off()
+    found = calls.deferred()
     left = [each for each in found if each.source.is_file() and each.cwd.is_dir()]
     if gone := len(found) - len(left):
         report.warning(
@@ -78,7 +78,7 @@ def _survey(session: Session) -> list[PutOff]:
     return left
 
 
-def _make(session: Session, compiles: Mapping[str, list[PutOff]], share: balance.Share) -> None:
+def _make(session: Session, compiles: Mapping[str, list[Deferred]], share: balance.Share) -> None:
     """One file's failure stops no other, so that a second try has little left to do."""
 
     def make(name: str) -> TorchshipError | None:
@@ -104,7 +104,7 @@ def compile_share(session: Session, shard: CompileShard, seconds: Mapping[str, f
             stack.enter_context(clean_in_place.recorded(session.source.project))
             stack.enter_context(_removing_empty_objects(session.source.root))
         stack.enter_context(_keeping_temporary_folders(session))
-        compiles: dict[str, list[PutOff]] = defaultdict(list)
+        compiles: dict[str, list[Deferred]] = defaultdict(list)
         for each in _survey(session):
             compiles[each.object].append(each)
         work = [

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from torchship.compile_cache.guest.compiling import hidden_inputs, survey
 from torchship.compile_cache.guest.compiling.records import LogEntry, SurveyEntry
-from torchship.compile_cache.model import CacheUse, Compiled, PutOff
+from torchship.compile_cache.model import CacheUse, Compiled, Deferred
 
 _CPU_FLAG = re.compile(
     r"(?<![\w-])-m(?:(?:arch|cpu)=[\w.+-]+"
@@ -42,16 +42,16 @@ def _compiled(entry: LogEntry, name: str) -> Compiled:
         digest=entry["digest"],
         was_cached=is_hit or entry.get("assembled", False),
         seconds=entry.get("seconds", 0.0),
-        tie=entry.get("tie", ""),
+        python_header=entry.get("tie", ""),
         obstacle=entry.get("obstacle") or next(told, ""),
     )
 
 
-def _put_off(noted: SurveyEntry) -> PutOff:
+def _deferred(noted: SurveyEntry) -> Deferred:
     def command(parts: Sequence[str]) -> tuple[Sequence[str], Mapping[str, str]]:
         return noted["command"], {**noted["variables"], survey.PARTS_VARIABLE: " ".join(parts)}
 
-    return PutOff(
+    return Deferred(
         object=noted["object"],
         source=Path(noted["source"]),
         cwd=Path(noted["cwd"]),
@@ -94,5 +94,5 @@ class CallLog:
         self._survey.mkdir(parents=True, exist_ok=True)
         return {survey.VARIABLE: str(self._survey)}
 
-    def put_off(self) -> list[PutOff]:
-        return [_put_off(json.loads(path.read_text())) for path in self._survey.iterdir()]
+    def deferred(self) -> list[Deferred]:
+        return [_deferred(json.loads(path.read_text())) for path in self._survey.iterdir()]

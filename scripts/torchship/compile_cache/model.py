@@ -10,14 +10,14 @@ from typing import Protocol
 
 @dataclass(frozen=True, kw_only=True)
 class ObjectStore:
-    """Where compiler output is kept. Builds that run together take turns in `meeting`.
+    """Where compiler output is kept. Builds that run together share the locks in `lock_dir`.
 
     `remotes` are looked in after `local`, and written in ccache's words. With `exports_hits`,
     they also get what `local` already had.
     """
 
     local: Path
-    meeting: Path
+    lock_dir: Path
     remotes: Sequence[str] = field(default=(), repr=False)
     exports_hits: bool = False
 
@@ -26,16 +26,16 @@ class ObjectStore:
 class Compiled:
     """One of the project's files. `object` names its compile alike in every build.
 
-    `seconds` is the CPU time of the compile that made the object, now or earlier. `tie` is the
-    include that leads to Python's headers, and `obstacle` what kept it out of the cache.
-    `digest` is the object's hash, where it is known.
+    `seconds` is the CPU time of the compile that made the object, now or earlier.
+    `python_header` is the include that leads to Python's headers, and `obstacle` what kept it
+    out of the cache. `digest` is the object's hash, where it is known.
     """
 
     name: str
     object: str
     was_cached: bool
     seconds: float = 0.0
-    tie: str = ""
+    python_header: str = ""
     obstacle: str = ""
     digest: str = ""
 
@@ -56,7 +56,7 @@ class CacheUse:
 
 
 @dataclass(frozen=True, kw_only=True)
-class PutOff:
+class Deferred:
     """A compile that a survey only noted. Its `parts` are architectures that can be made apart.
 
     `command` gives the arguments and variables that make some parts, or with none the whole.
@@ -72,10 +72,10 @@ class PutOff:
 class Calls(Protocol):
     """What a build asked of its compilers.
 
-    With `survey_variables`, a build gets empty objects, and `put_off` then lists its compiles.
+    With `survey_variables`, a build gets empty objects, and `deferred` then lists its compiles.
     """
 
     def cache_use(self) -> CacheUse: ...
     def cpu_flags(self) -> tuple[str, ...]: ...
     def survey_variables(self) -> Mapping[str, str]: ...
-    def put_off(self) -> list[PutOff]: ...
+    def deferred(self) -> list[Deferred]: ...

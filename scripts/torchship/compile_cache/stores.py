@@ -71,7 +71,7 @@ def store(
             remotes.append(" ".join([stack.enter_context(reached), *attributes, *limits]))
         yield ObjectStore(
             local=cache.COMPILED.folder() if cached else scratch / "ccache",
-            meeting=scratch,
+            lock_dir=scratch,
             remotes=remotes,
             exports_hits=shard is not None,
         )

@@ -17,7 +17,9 @@ def outputs(use: CacheUse) -> dict[str, object]:
         "cache-hits": use.hits,
         "cache-misses": use.misses,
         "compile-seconds": round(use.seconds, 2),
-        "tied-to-python": {each.name: each.tie for each in use.files if each.tie},
+        "tied-to-python": {
+            each.name: each.python_header for each in use.files if each.python_header
+        },
         "not-cached": {each.name: each.obstacle for each in use.files if each.obstacle},
     }
 
@@ -43,5 +45,7 @@ def show(uses: Sequence[CacheUse], options: ObjectOptions) -> None:
 
         remote.warn(url, "could not be reached or refused the password")
     files = [each for use in uses for each in use.files]
-    _show("Compiled for each Python", "Tied to Python by", ((f.tie, f.name) for f in files))
+    _show(
+        "Compiled for each Python", "Tied to Python by", ((f.python_header, f.name) for f in files)
+    )
     _show("Could not be cached", "Because", ((f.obstacle, f.name) for f in files))

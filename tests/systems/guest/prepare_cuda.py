@@ -20,7 +20,7 @@ site = BuildSite(
     architectures=GpuArchitecture.parse_list(["8.0"]),
     cuda_home=Path(sys.argv[1]),
     precompiled_header="auto",
-    store=ObjectStore(local=here, meeting=here),
+    store=ObjectStore(local=here, lock_dir=here),
     cxx11_abi=True,
     torch="2.10.0",
 )

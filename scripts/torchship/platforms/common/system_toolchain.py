@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.compile_cache.model import CacheUse, PutOff
+from torchship.compile_cache.model import CacheUse, Deferred
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.platforms.common import messages
 from torchship.platforms.interfaces import Compilers, Message, Variables
@@ -24,7 +24,7 @@ class UnwatchedCalls:
     def survey_variables(self) -> Variables:
         return {}
 
-    def put_off(self) -> list[PutOff]:
+    def deferred(self) -> list[Deferred]:
         return []
 
 

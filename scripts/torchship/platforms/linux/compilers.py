@@ -135,7 +135,7 @@ class Wrappers:
         python_headers = _python_headers(site)
         hooks = self._plan.with_name("hooks")
         for stage in ("preprocess", "compile"):
-            self._guest(hooks / f"torchship-{stage}", "miss", stage)
+            self._guest(hooks / f"torchship-{stage}", "ccache_hook", stage)
         scratch = self._plan.with_name("scratch")
         scratch.mkdir()
         plan: Plan = {
@@ -157,7 +157,7 @@ class Wrappers:
             "wrappers": self._wrappers,
             "hooks": str(hooks),
             "scratch": str(scratch),
-            "meeting": str(site.store.meeting),
+            "lock_dir": str(site.store.lock_dir),
             "settings": self._settings(),
             "started": scratch.stat().st_ctime,
             "searched": list(map(str, searched if self._from_conda else _SYSTEM_INCLUDES)),

@@ -67,7 +67,7 @@ def marked_path(quoted: bytes) -> str:
     return os.fsdecode(re.sub(rb"\\(.)", rb"\1", quoted))
 
 
-def tie(plan: Plan, preprocessed: bytes) -> str:
+def python_header(plan: Plan, preprocessed: bytes) -> str:
     """The project's own #include that leads to a header of Python's, or '' if none was read."""
     links = plan["links"].items()
     python = [

@@ -1,4 +1,4 @@
-"""Every call of a build's compilers. It waits its turn, asks ccache, and notes what happened."""
+"""Every call of a build's compilers. It waits for a job slot, asks ccache, and logs the result."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ import sys
 from . import (
     any_python,
     arguments,
+    ccache_hook,
     ccache_variables,
     header_names,
     hidden_inputs,
-    miss,
+    job_slots,
     precompile,
     survey,
-    turns,
 )
 from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, is_below, name_of, read, write
 
@@ -43,7 +43,7 @@ def _become(command: list[str]) -> NoReturn:
 
 
 def _run(command: list[str], variables: dict[str, str]) -> tuple[int, Facts]:
-    """The exit code, and the facts that `miss` told when the object was made."""
+    """The exit code, and the facts that `ccache_hook` told when the object was made."""
     ran = subprocess.run(command, env=variables, stderr=subprocess.PIPE, close_fds=False)
     messages, _, told = ran.stderr.partition(FACTS)
     facts, _, later = told.partition(b"\n")
@@ -107,8 +107,8 @@ def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
     # No C or C++ compile reads it.
     variables["OBJCPLUS_INCLUDE_PATH"] = f"/{shortcut}"
     code, facts = _run([*plan["ccache"], *command], ccache_variables.for_ccache(variables))
-    if os.path.exists(f"{folder}/{miss.OBSTACLE}"):
-        facts["obstacle"] = read(f"{folder}/{miss.OBSTACLE}")
+    if os.path.exists(f"{folder}/{ccache_hook.OBSTACLE}"):
+        facts["obstacle"] = read(f"{folder}/{ccache_hook.OBSTACLE}")
     if os.path.exists(variables["CCACHE_STATSLOG"]):
         with open(variables["CCACHE_STATSLOG"]) as file:
             lines = file.readlines()
@@ -137,14 +137,14 @@ def _obstacle(plan: Plan, tool: str, words: list[str], sources: list[str]) -> st
 def _compile(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
     tool, words, sources = call["tool"], call["words"], call["sources"]
     if not call["obstacle"]:
-        call["claim"] = turns.claim_object(plan["meeting"], call["object"])
-    turns.take_slot(plan["meeting"])
+        call["claim"] = job_slots.claim_object(plan["lock_dir"], call["object"])
+    job_slots.take_slot(plan["lock_dir"])
     obstacle = call["obstacle"]
     if not obstacle:
         write(f"{folder}/call.json", call)
         code, facts = _through_ccache(plan, call, folder)
-        if tool != "nvcc" or code != miss.LEFT_TO_NVCC:
-            return 0 if tool == "nvcc" and code == miss.ONLY_PARTS else code, facts
+        if tool != "nvcc" or code != ccache_hook.LEFT_TO_NVCC:
+            return 0 if tool == "nvcc" and code == ccache_hook.ONLY_PARTS else code, facts
         obstacle = facts.get("obstacle") or "nvcc's steps could not be run one by one"
     return _run(_plain(plan, tool, words, sources), dict(os.environ))[0], {"obstacle": obstacle}
 
@@ -203,7 +203,7 @@ def main(plan_path: str, tool: str, *given: str) -> None:
     if not arguments.sources(words):
         _become(_plain(plan, tool, list(given), []))
     if not {"-E", "-M", "-MM", "--preprocess", "-fsyntax-only"}.isdisjoint(words):
-        turns.take_slot(plan["meeting"])
+        job_slots.take_slot(plan["lock_dir"])
         os.environ[CALL_VARIABLE] = ""
         _become([*plan["tools"][tool], *given])
     words = any_python.neutral(plan, words)
@@ -211,9 +211,9 @@ def main(plan_path: str, tool: str, *given: str) -> None:
         words = arguments.without_threads(words)
         words = arguments.with_paths(words, lambda path: _relative(plan, path))
     call = _described(plan, tool, words, arguments.sources(words))
-    if not call["obstacle"] and survey.may_put_off(plan, call["source"], call["output"]):
+    if not call["obstacle"] and survey.may_defer(plan, call["source"], call["output"]):
         again = [plan["wrappers"][tool], *words]
-        sys.exit(survey.put_off(plan, call, again, _parts(plan, call) if tool == "nvcc" else []))
+        sys.exit(survey.defer(plan, call, again, _parts(plan, call) if tool == "nvcc" else []))
     is_probe = survey.is_probe(plan, call["source"], call["output"])
     folder = os.environ[CALL_VARIABLE] = f"{plan['scratch']}/{os.urandom(6).hex()}"
     os.makedirs(folder)

@@ -12,7 +12,7 @@ import tarfile
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from . import any_python, arguments, hidden_inputs, nvcc_steps, survey, turns
+from . import any_python, arguments, hidden_inputs, job_slots, nvcc_steps, survey
 from .nvcc_steps import Script, Step
 from .plan import exit_code, read, write
 
@@ -73,16 +73,16 @@ class Compile:
         return os.fsencode("\0".join(kept))
 
     def preprocess(self) -> tuple[bytes, str]:
-        """What ccache is to take for the preprocessed file, and what ties it to Python."""
+        """What ccache is to take for the preprocessed file, and the include that leads to Python."""
         digest = hashlib.sha256(self._commands([s for each in self.script.stages for s in each]))
         files: dict[bytes, None] = {}
-        tie = ""
+        python_header = ""
         for step in self.script.preprocessing:
             sys.stderr.buffer.write(self._run(step))
             with open(step.output, "rb") as file:
                 text = b"\n" + file.read()
             files.update((path, None) for path, _ in any_python.LINE_MARKER.findall(text))
-            tie = tie or any_python.tie(self.plan, text)
+            python_header = python_header or any_python.python_header(self.plan, text)
             if obstacle := hidden_inputs.in_text(text):
                 raise HiddenInputError(obstacle)
             text = self._portable(text)[1:]
@@ -92,7 +92,7 @@ class Compile:
         real = [path for path in files if os.path.isfile(any_python.marked_path(path))]
         write(f"{self.folder}/read.json", list(map(any_python.marked_path, real)))
         lines = [b'# 1 "%s"' % path for path in real]
-        return b"\n".join([*lines, digest.hexdigest().encode(), b" " * 8]), tie
+        return b"\n".join([*lines, digest.hexdigest().encode(), b" " * 8]), python_header
 
     def run_stage(self, number: int, archive: str) -> None:
         """One architecture, for ccache: all that it makes is packed into one file."""
@@ -149,7 +149,7 @@ class Compile:
                 if not own or own.done():
                     own = pool.submit(work, waiting.pop(0), None)
                     started.append(own)
-                elif (slot := turns.spare_slot(self.plan["meeting"])) is not None:
+                elif (slot := job_slots.spare_slot(self.plan["lock_dir"])) is not None:
                     started.append(pool.submit(work, waiting.pop(0), slot))
                 else:
                     time.sleep(0.05)

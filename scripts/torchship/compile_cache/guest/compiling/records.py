@@ -43,7 +43,7 @@ class Plan(TypedDict):
     # Folders: of the programs that ccache calls, of each call's files, and of the locks.
     hooks: str
     scratch: str
-    meeting: str
+    lock_dir: str
     # The log, with one `LogEntry` to a line.
     calls: str
     # When the build began, by the file system's clock.

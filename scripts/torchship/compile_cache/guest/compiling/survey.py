@@ -59,7 +59,7 @@ def _has_launcher() -> bool:
     return False
 
 
-def may_put_off(plan: Plan, source: str, output: str) -> bool:
+def may_defer(plan: Plan, source: str, output: str) -> bool:
     """A probe must get a true answer, and an empty object must not outlast this build."""
     is_ours = is_below(os.path.abspath(output), plan["root"], plan["folder"])
     if VARIABLE not in os.environ or not is_ours or _has_launcher():
@@ -67,7 +67,7 @@ def may_put_off(plan: Plan, source: str, output: str) -> bool:
     return not is_probe(plan, source, output) and not _looks_like_probe(plan, source)
 
 
-def put_off(plan: Plan, call: Call, command: list[str], parts: list[str]) -> int:
+def defer(plan: Plan, call: Call, command: list[str], parts: list[str]) -> int:
     """Note how to make this compile later. `parts` can each be compiled apart."""
     variables = {name: value for name, value in os.environ.items() if name != VARIABLE}
     noted: SurveyEntry = {

@@ -1,4 +1,4 @@
-"""Who may compile now. Builds of one run that can share objects meet in one folder."""
+"""Limits how many files compile at once. Builds that run together share one folder of locks."""
 
 from __future__ import annotations
 

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-from . import any_python, arguments, hidden_inputs, precompile, turns
+from . import any_python, arguments, hidden_inputs, job_slots, precompile
 from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, read, write
 
 TYPE_CHECKING = False
@@ -21,11 +21,11 @@ _KILLED = 128
 OBSTACLE = "obstacle.json"
 
 
-def _note_tie(call: Call, folder: str, tie: str) -> None:
-    write(f"{folder}/preprocessed.json", [tie, cpu_seconds()])
-    if tie:
+def _note_python_header(call: Call, folder: str, python_header: str) -> None:
+    write(f"{folder}/preprocessed.json", [python_header, cpu_seconds()])
+    if python_header:
         # No other Python can use this object, so none need wait for it.
-        turns.give_up(call["claim"])
+        job_slots.give_up(call["claim"])
 
 
 def _refuse(folder: str, obstacle: str) -> int:
@@ -36,15 +36,15 @@ def _refuse(folder: str, obstacle: str) -> int:
 
 def _tell(folder: str, more: Facts) -> None:
     path = f"{folder}/preprocessed.json"
-    tie, earlier = read(path) if os.path.exists(path) else ("", 0)
-    facts: Facts = {"seconds": round(earlier + cpu_seconds(), 2), "tie": tie, **more}
+    python_header, earlier = read(path) if os.path.exists(path) else ("", 0)
+    facts: Facts = {"seconds": round(earlier + cpu_seconds(), 2), "tie": python_header, **more}
     sys.stderr.buffer.write(FACTS + json.dumps(facts).encode() + b"\n")
 
 
 def _host_compiler(plan: Plan, call: Call, folder: str, stage: str, command: list[str]) -> int:
     if stage == "preprocess":
         ran = subprocess.run(command, stdout=subprocess.PIPE)
-        _note_tie(call, folder, any_python.tie(plan, ran.stdout))
+        _note_python_header(call, folder, any_python.python_header(plan, ran.stdout))
         if obstacle := hidden_inputs.in_text(ran.stdout):
             return _refuse(folder, obstacle)
         sys.stdout.buffer.write(ran.stdout)
@@ -62,9 +62,9 @@ def _nvcc(plan: Plan, call: Call, folder: str, stage: str, command: list[str]) -
         if number := os.environ.get(nvcc.STAGE_VARIABLE):
             compiling.run_stage(int(number), arguments.value_of(command, "-o"))
         elif stage == "preprocess":
-            text, tie = compiling.preprocess()
+            text, python_header = compiling.preprocess()
             sys.stdout.buffer.write(text)
-            _note_tie(call, folder, tie)
+            _note_python_header(call, folder, python_header)
         elif not os.path.exists(f"{folder}/read.json"):
             return LEFT_TO_NVCC
         else:
