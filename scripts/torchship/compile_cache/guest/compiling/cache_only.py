@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import subprocess
 import sys
 
 from . import arguments, ccache_variables, hidden_inputs
-from .plan import CALL_VARIABLE, exit_code, read
+from .plan import CALL_VARIABLE, read
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,20 +19,13 @@ def _note(plan: CacheOnlyPlan, obstacle: str) -> None:
         log.write(json.dumps([os.environ[CALL_VARIABLE], obstacle]) + "\n")
 
 
-def _preprocess(plan: CacheOnlyPlan, command: list[str]) -> int:
-    """A failure has ccache run the compiler and keep nothing."""
-    ran = subprocess.run(command, stdout=subprocess.PIPE)
-    if obstacle := hidden_inputs.in_text(ran.stdout):
-        _note(plan, obstacle)
-        return 1
-    sys.stdout.buffer.write(ran.stdout)
-    return exit_code(ran.returncode)
-
-
 def main(plan_path: str, stage: str, *command: str) -> None:
     plan: CacheOnlyPlan = read(plan_path)
     if stage == "preprocess":
-        sys.exit(_preprocess(plan, list(command)))
+        code, _, obstacle = hidden_inputs.preprocess(list(command))
+        if obstacle:
+            _note(plan, obstacle)
+        sys.exit(code)
     words = arguments.with_response_files(list(command[1:]))
     os.environ[CALL_VARIABLE] = " ".join(arguments.sources(words))
     if "-c" in words and (obstacle := hidden_inputs.in_command(words)):

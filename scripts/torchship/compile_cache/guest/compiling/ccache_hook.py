@@ -43,12 +43,9 @@ def _tell(folder: str, more: Facts) -> None:
 
 def _host_compiler(plan: Plan, call: Call, folder: str, stage: str, command: list[str]) -> int:
     if stage == "preprocess":
-        ran = subprocess.run(command, stdout=subprocess.PIPE)
-        _note_python_header(call, folder, any_python.python_header(plan, ran.stdout))
-        if obstacle := hidden_inputs.in_text(ran.stdout):
-            return _refuse(folder, obstacle)
-        sys.stdout.buffer.write(ran.stdout)
-        return exit_code(ran.returncode)
+        code, text, obstacle = hidden_inputs.preprocess(command)
+        _note_python_header(call, folder, any_python.python_header(plan, text))
+        return _refuse(folder, obstacle) if obstacle else code
     code = subprocess.call(precompile.with_header(plan, command))
     _tell(folder, {})
     return exit_code(code)

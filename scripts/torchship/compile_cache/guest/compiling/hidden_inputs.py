@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+import subprocess
+import sys
 
 from . import arguments
+from .plan import exit_code
 
 ASSEMBLER = "it has the assembler read a file, with .include or .incbin"
 # C joins strings that follow each other, and a macro may put a line marker between them.
@@ -31,6 +34,18 @@ _OUTSIDE = re.compile(r"-m(arch|cpu|tune)=native.*|-f(pass-)?plugin=.*|--?specs=
 def in_text(text: bytes) -> str:
     """The reason, if this source or preprocessed text has a hidden input."""
     return ASSEMBLER if _DIRECTIVE.search(text) else ""
+
+
+def preprocess(command: list[str]) -> tuple[int, bytes, str]:
+    """Preprocess for ccache. Gives the exit code, the text, and the reason against caching it.
+
+    A hidden input counts as a failure, which has ccache run the compiler and keep nothing.
+    """
+    ran = subprocess.run(command, stdout=subprocess.PIPE)
+    if obstacle := in_text(ran.stdout):
+        return 1, ran.stdout, obstacle
+    sys.stdout.buffer.write(ran.stdout)
+    return exit_code(ran.returncode), ran.stdout, ""
 
 
 def _in_flags(words: list[str]) -> str:

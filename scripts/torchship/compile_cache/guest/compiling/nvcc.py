@@ -73,7 +73,7 @@ class Compile:
         return os.fsencode("\0".join(kept))
 
     def preprocess(self) -> tuple[bytes, str]:
-        """What ccache is to take for the preprocessed file, and the include that leads to Python."""
+        """What ccache takes for the preprocessed file, and the include that leads to Python."""
         digest = hashlib.sha256(self._commands([s for each in self.script.stages for s in each]))
         files: dict[bytes, None] = {}
         python_header = ""
