@@ -33,18 +33,15 @@ class Offer:
 
 def _content(root: str) -> tuple[str, bytes | None]:
     """The address with no credentials, and the catalog there."""
+    from torchship.core.simple_index import IndexClient
+
+    # A bucket that may not be listed answers 403 for a file that it lacks.
+    client = IndexClient(absent=(403, 404))
     if not re.match("https?://", root, re.IGNORECASE):
         folder = Path(url2pathname(root[7:]) if root.startswith("file://") else root).expanduser()
-        path = folder / catalog.PATH
-        return folder.absolute().as_uri(), path.read_bytes() if path.is_file() else None
-    from torchship.core.simple_index import IndexReader
-
-    url = Url.web(root, "--index")
-    reader = IndexReader(url)
-    # A bucket that may not be listed answers so for a file that it lacks.
-    reader.absent.add(403)
-    response = reader.get(Url.parse(f"{url}/{catalog.PATH}"))
-    return str(url), response.content if response else None
+        return folder.absolute().as_uri(), client.read(folder / catalog.PATH)
+    url = client.learn(Url.web(root, "--index"))
+    return url, client.read(Url.parse(f"{url}/{catalog.PATH}"))
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT, DistributionPackage, ProjectPage
 
 from torchship.core import report
 from torchship.core.errors import BadInputError, RemoteError
-from torchship.core.simple_index import IndexReader, followed
+from torchship.core.simple_index import IndexClient, followed
 from torchship.core.url import Url
 from torchship.model.wheel import WheelName
 from torchship.pytorch.links import is_wheel_name
@@ -28,7 +28,7 @@ _ADDRESS_FIX = "Give missing-from the address that the index is served at, after
 
 @dataclass(frozen=True)
 class Held:
-    """`source` is the file itself, or the address of its metadata if the index serves that."""
+    """A published wheel. `source` is its file, or its metadata's address if that is served."""
 
     name: WheelName
     source: Path | str | None
@@ -36,11 +36,13 @@ class Held:
 
 
 class Holdings(Protocol):
+    """The wheels that an index has published."""
+
     def wheels(self, project: str, folder: str) -> list[Held]:
-        """`folder` is where an index of variants would have them, such as `test/cu130/`."""
+        """The project's wheels. An index of variants has them in `folder`, like `test/cu130/`."""
 
     def metadata(self, wheel: Held) -> bytes:
-        """Empty if it cannot be had without downloading the wheel."""
+        """Its METADATA, or nothing if that cannot be had without downloading the wheel."""
 
 
 class _Folder:
@@ -59,8 +61,9 @@ class _Folder:
         root = self._root
         if not _is_own(root / "index.html"):
             return [each for each in self._all if each.name.project == project]
-        pages = (root / place / project / "index.html" for place in (folder, ""))
-        return [each for page in pages if page.is_file() for each in _linked_from(page, project)]
+        # By the pages, since the wheels themselves may be kept elsewhere.
+        pages = (IndexClient().project_page(root, project, place) for place in (folder, ""))
+        return [each for page in pages for each in _held(page, _file)]
 
     @functools.cached_property
     def _all(self) -> list[Held]:
@@ -86,39 +89,42 @@ def _is_own(page: Path) -> bool:
     return page.is_file() and _OWN_MARK in page.read_bytes()[:_HEAD_SIZE]
 
 
-def _wheels_among(packages: Iterable[DistributionPackage]) -> list[DistributionPackage]:
-    return [each for each in packages if is_wheel_name(each.filename)]
+def _held(
+    page: ProjectPage | None, source: Callable[[DistributionPackage], Path | str | None]
+) -> list[Held]:
+    links = [each for each in page.packages if is_wheel_name(each.filename)] if page else []
+    return [Held(WheelName.parse(each.filename), source(each), each.is_yanked) for each in links]
 
 
-def _linked_from(page: Path, project: str) -> list[Held]:
-    """By the page, since the wheels themselves may be kept elsewhere."""
-    listed = ProjectPage.from_html(project, page.read_bytes(), page.absolute().as_uri())
-    found = []
-    for each in _wheels_among(listed.packages):
-        link = Url.parse(each.url)
-        path = None if link.is_web else link.path
-        found.append(Held(WheelName.parse(each.filename), path, each.is_yanked))
-    return found
+def _file(link: DistributionPackage) -> Path | None:
+    url = Url.parse(link.url)
+    return None if url.is_web else url.path
 
 
-class _Served(IndexReader):
-    FIX = (
-        "Check missing-from. For a private index, put the address with its credentials in "
-        "TORCHSHIP_MISSING_FROM."
-    )
+def _metadata_url(link: DistributionPackage) -> str | None:
+    return link.metadata_url if link.has_metadata else None
+
+
+class _Served:
+    """An index on the web."""
 
     def __init__(self, url: Url) -> None:
-        super().__init__(url)
+        self.url = url
+        self._client = IndexClient(
+            fix="Check missing-from. For a private index, put the address with its credentials in "
+            "TORCHSHIP_MISSING_FROM."
+        )
+        self._client.learn(url)
         self._pages: dict[tuple[str, str], list[Held]] = {}
         # PyPI's root lists every project, and is known to be there.
         head = b"" if str(url) == PYPI_SIMPLE_ENDPOINT else self._head()
         self._has_root, self._is_own = head is not None, _OWN_MARK in (head or b"")
         if self._is_own:
             # Its root can be read, so a 403 is S3's answer for a key that does not exist.
-            self.absent.add(403)
+            self._client.absent.add(403)
 
     def _head(self) -> bytes | None:
-        if (response := self.get(self.url, stream=True)) is None:
+        if (response := self._client.get(self.url, stream=True)) is None:
             return None
         with response:
             try:
@@ -128,23 +134,16 @@ class _Served(IndexReader):
 
     def _listed(self, project: str, folder: str) -> list[Held]:
         if (project, folder) not in self._pages:
-            page = self.find_page(project, folder)
+            page = self._client.project_page(self.url, project, folder)
             if page is None and not self._has_root:
                 raise RemoteError(f"There is no index at {self.url}.", fix=_ADDRESS_FIX)
             # A sign-in page has neither files nor an index's version.
             if page and not page.repository_version and not any(p.version for p in page.packages):
                 raise RemoteError(
                     f"{self.url}{folder}{project}/ is not the page of a package index.",
-                    fix=self.FIX,
+                    fix=self._client.fix,
                 )
-            self._pages[project, folder] = [
-                Held(
-                    WheelName.parse(each.filename),
-                    each.metadata_url if each.has_metadata else None,
-                    each.is_yanked,
-                )
-                for each in _wheels_among(page.packages if page else ())
-            ]
+            self._pages[project, folder] = _held(page, _metadata_url)
         return self._pages[project, folder]
 
     def wheels(self, project: str, folder: str) -> list[Held]:
@@ -155,17 +154,14 @@ class _Served(IndexReader):
         if not isinstance(wheel.source, str):
             return b""
         try:
-            link = followed(self.url, wheel.source)
-            reader = self if link.origin == self.url.origin else IndexReader(link)
-            response = reader.get(link)
+            return self._client.read(followed(self.url, wheel.source)) or b""
         except RemoteError as error:
             report.info(error.message)
             return b""
-        return response.content if response else b""
 
 
 def shown(index: str) -> str:
-    """Without its credentials."""
+    """The index's address without its credentials."""
     return str(Url.parse(index)) if "://" in index else index
 
 

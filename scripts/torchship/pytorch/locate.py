@@ -10,7 +10,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from torchship.core import cache, files, http
+from torchship.core import cache, files
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError, RemoteError
 from torchship.core.url import Url
 from torchship.model.cell import Platform, Python, Torch
@@ -78,8 +78,7 @@ def fetch(torch: Torch, python: Python, platform: Platform, options: TorchOption
     path = cache.TORCH_DOWNLOADS.folder(key) / wheel.filename
     with files.locked(wheel.filename):
         if not path.exists():
-            address = catalog.client.with_credentials(wheel.url)
-            http.download(address, path, sha256=wheel.sha256 or None)
+            catalog.client.download(wheel.url, path, sha256=wheel.sha256 or None)
     return path
 
 

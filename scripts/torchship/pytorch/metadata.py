@@ -87,7 +87,7 @@ class Reader:
 
     def _sidecar(self, wheel: Link) -> str:
         """Mirrors serve these without saying so, and the other way round."""
-        response = self._client.get(re.sub(r"\.whl(?=\?|$)", ".whl.metadata", wheel.url))
+        response = self._client.request(re.sub(r"\.whl(?=\?|$)", ".whl.metadata", wheel.url))
         text = response.content.decode(errors="replace")
         return text if response.ok and re.search(r"(?mi)^Metadata-Version:", text) else ""
 

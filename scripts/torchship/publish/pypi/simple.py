@@ -11,14 +11,14 @@ from pypi_simple import DistributionPackage, ProjectPage
 
 from torchship.core import http
 from torchship.core.errors import RemoteError
-from torchship.core.simple_index import IndexReader, Login, followed
+from torchship.core.simple_index import IndexClient, Login, followed
 from torchship.core.url import Url
 from torchship.publish.package import Package
 from torchship.publish.pypi.server import Server
 
 
 def identity(filename: str) -> Hashable:
-    """The same for names that differ only in spelling, such as `My.Lib-1.0` and `my_lib-1.0`."""
+    """A key that is equal for two spellings of a name, such as `My.Lib-1.0` and `my_lib-1.0`."""
     try:
         if filename.endswith(".whl"):
             return parse_wheel_filename(filename)
@@ -27,11 +27,30 @@ def identity(filename: str) -> Hashable:
         return filename
 
 
-class SimpleIndex(IndexReader):
-    FIX = "Check --index-url, and that TORCHSHIP_USER and TORCHSHIP_TOKEN may read it."
+class SimpleIndex:
+    """The index of the server that takes the uploads."""
+
+    def __init__(self, url: Url, login: Login | None) -> None:
+        self.url = url
+        self._client = IndexClient(
+            fix="Check --index-url, and that TORCHSHIP_USER and TORCHSHIP_TOKEN may read it."
+        )
+        self._client.learn(url, login)
+
+    def exists(self) -> bool:
+        if response := self._client.get(self.url, stream=True):
+            response.close()
+        return response is not None
+
+    def find_page(self, project: str) -> ProjectPage | None:
+        return self._client.project_page(self.url, project)
+
+    def page(self, project: str) -> ProjectPage:
+        """The project's page, which is empty if the index does not know the project."""
+        return self.find_page(project) or ProjectPage(project, [], None, None)
 
     def same_bytes(self, held: DistributionPackage, package: Package) -> bool:
-        """By the hash that the index gives, or else by reading the file it serves."""
+        """Whether they are one file: by the index's hash, or else by reading what it serves."""
         if sha256 := held.digests.get("sha256"):
             return sha256.lower() == package.sha256
         for name in sorted(held.digests.keys() & {"md5", "sha1", "sha224", "sha384", "sha512"}):
@@ -40,10 +59,7 @@ class SimpleIndex(IndexReader):
         return self._download_hash(followed(self.url, held.url)) == package.sha256
 
     def _download_hash(self, link: Url) -> str:
-        login = self._login if link.origin == self.url.origin else None
-        if link.login and not login:
-            login = Login(link)
-        url = str(link)
+        url, login = str(link), self._client.login(link)
         digest = ""
 
         def fetch() -> requests.Response:
