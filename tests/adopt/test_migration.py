@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from support import projects
-from torchship.adopt.setup_habits import Habits
+from torchship.adopt.setup_py import SetupPy
 
 PROJECT = """\
 [project]
@@ -55,13 +55,13 @@ def test_a_project_with_other_tools(torchship, tmp_path, publish):
 
 
 def test_an_import_is_no_cpu_extension():
-    assert Habits("from a import CppExtension\nif b: CUDAExtension()").only_cuda
-    assert not Habits(SETUP).only_cuda
+    assert SetupPy("from a import CppExtension\nif b: CUDAExtension()").only_cuda
+    assert not SetupPy(SETUP).only_cuda
 
 
 def test_the_switch_of_a_download_gets_the_value_that_the_script_expects():
     text = "F = os.getenv('A_FORCE_BUILD', 'FALSE') == 'TRUE'\ndef run(): urlretrieve(wheel_url)"
-    assert Habits(text).build_switch == {"A_FORCE_BUILD": "TRUE"}
+    assert SetupPy(text).build_switch == {"A_FORCE_BUILD": "TRUE"}
 
 
 @pytest.mark.parametrize("first", ["cd sub && echo all >> ../log", "echo all >> log # once\\nexit"])

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from support.git_host import pull_request
-from torchship.site import content_types, noindex
+from torchship.site import noindex, to_bucket
 
 HOME = {"index.html": "<html><head></head>é"}
 
@@ -42,8 +42,8 @@ def test_a_preview_is_served_with_the_right_types(upload, bucket):
 
 
 def test_a_page_in_another_encoding_keeps_its_own_declaration():
-    assert content_types.of("a.html", b'<meta charset="iso-8859-1">') == "text/html"
-    assert content_types.of("a.txt", b"\xe9") == "text/plain"
+    assert to_bucket.content_type("a.html", b'<meta charset="iso-8859-1">') == "text/html"
+    assert to_bucket.content_type("a.txt", b"\xe9") == "text/plain"
 
 
 def test_a_redeploy_removes_only_its_own_stale_files(upload, bucket):

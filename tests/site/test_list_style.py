@@ -1,6 +1,6 @@
 import pytest
 
-from torchship.site.list_style import Style, own_url
+from torchship.site.versions import ListStyle, own_url
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from torchship.site.list_style import Style, own_url
 )
 def test_the_stable_label_moves_in_the_lists_own_style(name, before, after):
     stable = {"version": "0.16", "name": name, "url": "https://h/demo/stable/"}
-    style = Style.of(
+    style = ListStyle.of(
         [stable, {"version": "0.15", "name": "v0.15.0", "url": "https://h/demo/0.15/"}]
     )
     assert style.title("0.16", name) == before

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from torchship.adopt.repository import Repository
+from torchship.adopt.repository import Checkout
 from torchship.core.errors import BadInputError
 
 Inputs = Mapping[str, str | bool]
@@ -52,7 +52,7 @@ def _scalar(text: str | bool) -> str:
     return text if plain else json.dumps(text, ensure_ascii=False)
 
 
-def _fitted(name: str, repository: Repository, inputs: Inputs) -> str:
+def _fitted(name: str, repository: Checkout, inputs: Inputs) -> str:
     """The caller for this default branch, with `inputs` for the workflow of its own name."""
     pattern = re.sub(r"[+!]", r"\\\g<0>", repository.default_branch)
     text = _template(name).replace("branches: [main]", f"branches: [{_scalar(pattern)}]")
@@ -73,14 +73,14 @@ def _publishing_job(publish: str) -> str:
     return re.sub(rf"\b(needs: |needs\.){builder}\b", r"\1wheels", _job(caller, "publish"))
 
 
-def wheels(repository: Repository, inputs: Inputs, publish: str) -> str:
+def wheels(repository: Checkout, inputs: Inputs, publish: str) -> str:
     if publish == "none":
         return _fitted("wheels.yml", repository, inputs)
     jobs = [_publishing_job(publish), *([] if publish == "github" else [_RELEASE])]
     return "\n".join([_fitted("wheels.yml", repository, {**inputs, "sdist": True}), *jobs])
 
 
-def docs(repository: Repository, inputs: Inputs, *, deploy: bool) -> str:
+def docs(repository: Checkout, inputs: Inputs, *, deploy: bool) -> str:
     text = _fitted("docs.yml", repository, inputs)
     if deploy:
         return text

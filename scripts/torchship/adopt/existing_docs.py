@@ -10,8 +10,8 @@ from pathlib import Path
 
 from torchship.adopt.installs import is_project_file
 from torchship.adopt.migration import Migration, is_on, listed, table, text_of
-from torchship.adopt.old_workflows import Job
-from torchship.adopt.repository import Repository
+from torchship.adopt.old_workflows import WorkflowJob
+from torchship.adopt.repository import Checkout
 from torchship.core import git
 from torchship.core.errors import BadInputError
 from torchship.docs import generator
@@ -25,7 +25,7 @@ _SITE_ADDRESS = re.compile(r"[\w.-]+\.(readthedocs\.(io|org)|github\.io)\b")
 
 
 @dataclass(frozen=True)
-class Sources:
+class DocsSources:
     """`tool` is empty if there are none, and `folder` if build-docs finds them itself."""
 
     tool: str = ""
@@ -45,7 +45,7 @@ def _read_the_docs_file(directory: Path) -> Path | None:
     return next(iter(sorted(directory.glob("*readthedocs.y*ml"))), None)
 
 
-def sources(directory: Path) -> Sources:
+def sources(directory: Path) -> DocsSources:
     usual = None
     with suppress(BadInputError):
         usual = generator.find(directory, SiteOptions())
@@ -55,14 +55,14 @@ def sources(directory: Path) -> Sources:
         if is_project_file(directory, name) and not (
             usual and usual.config and usual.config.samefile(directory / name)
         ):
-            return Sources(tool, Path(name).parent.as_posix())
+            return DocsSources(tool, Path(name).parent.as_posix())
     if usual:
-        return Sources(usual.tool)
+        return DocsSources(usual.tool)
     for pattern in ("*/conf.py", "*/source/conf.py", "doc*/*/conf.py"):
         for path in sorted(directory.glob(pattern)):
             if re.search(r"html_theme|sphinx\.ext", text_of(path)):
-                return Sources("sphinx", path.parent.relative_to(directory).as_posix())
-    return Sources()
+                return DocsSources("sphinx", path.parent.relative_to(directory).as_posix())
+    return DocsSources()
 
 
 def carry(directory: Path, migration: Migration) -> None:
@@ -97,7 +97,7 @@ def carry(directory: Path, migration: Migration) -> None:
             migration.leave(source, ".".join(keys), why)
 
 
-def _served_otherwise(root: Path, jobs: Sequence[Job]) -> Site | None:
+def _served_otherwise(root: Path, jobs: Sequence[WorkflowJob]) -> Site | None:
     for job in jobs:
         if job.does(PAGES_ARTIFACT):
             return Site(f"{job.file} deploys a site as a Pages artifact", True)
@@ -107,7 +107,7 @@ def _served_otherwise(root: Path, jobs: Sequence[Job]) -> Site | None:
     return None
 
 
-def site(project: Project, repository: Repository, jobs: Sequence[Job]) -> Site | None:
+def site(project: Project, repository: Checkout, jobs: Sequence[WorkflowJob]) -> Site | None:
     """What a deploy to gh-pages might replace or rival."""
     root = repository.root
     if other := _served_otherwise(root, jobs):

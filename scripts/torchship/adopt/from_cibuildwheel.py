@@ -12,7 +12,7 @@ from typing import Any
 from torchship.adopt import installs
 from torchship.adopt.from_matrices import is_supported
 from torchship.adopt.migration import Migration, listed, obstacle, table
-from torchship.adopt.old_workflows import Job
+from torchship.adopt.old_workflows import WorkflowJob
 from torchship.model.cell import System
 from torchship.project.facts import Project, lookup
 
@@ -44,7 +44,7 @@ def _for(system: System, options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in merged.items() if not _OTHER_SYSTEM.search(key)}
 
 
-def _of_job(job: Job, system: System) -> dict[str, Any]:
+def _of_job(job: WorkflowJob, system: System) -> dict[str, Any]:
     variables = dict(job.environment)
     for step in job.steps:
         variables |= table(step.get("env"))
@@ -57,7 +57,7 @@ def _of_job(job: Job, system: System) -> dict[str, Any]:
 
 
 def _options(
-    project: Project, jobs: Sequence[Job], migration: Migration, system: System
+    project: Project, jobs: Sequence[WorkflowJob], migration: Migration, system: System
 ) -> dict[str, tuple[str, Any]]:
     """Each option with its source. As in cibuildwheel, a variable outranks the file."""
     own = project.directory / "cibuildwheel.toml"
@@ -182,7 +182,7 @@ def _option(migration: Migration, source: str, key: str, value: Any, project: Pr
 
 
 def carry(
-    project: Project, jobs: Sequence[Job], migration: Migration, system: System = "linux"
+    project: Project, jobs: Sequence[WorkflowJob], migration: Migration, system: System = "linux"
 ) -> None:
     options, scripts = _options(project, jobs, migration, system), {}
     for key, (source, value) in options.items():

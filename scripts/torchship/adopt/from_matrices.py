@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from torchship.adopt.migration import Migration
-from torchship.adopt.old_workflows import BUILDS, TESTS, Job, Leg
+from torchship.adopt.old_workflows import BUILDS, TESTS, Leg, WorkflowJob
 from torchship.adopt.survey import Survey
 from torchship.core.errors import BadInputError
 from torchship.model import requirements
@@ -37,7 +37,7 @@ def _value(leg: Leg, name: str) -> str:
     return next((value.strip() for each, value in leg.items() if key.fullmatch(each)), "")
 
 
-def _runs(jobs: Sequence[Job]) -> Iterator[_Run]:
+def _runs(jobs: Sequence[WorkflowJob]) -> Iterator[_Run]:
     for job in jobs:
         for leg in job.linux_legs:
             python = _PYTHON.fullmatch(_value(leg, "py(thon)?"))
@@ -45,7 +45,7 @@ def _runs(jobs: Sequence[Job]) -> Iterator[_Run]:
             yield _Run(job.file, version, _value(leg, "(py)?torch"), _value(leg, "cuda"))
 
 
-def _builds_for_release(job: Job) -> bool:
+def _builds_for_release(job: WorkflowJob) -> bool:
     return job.does(BUILDS) and (job.does(_SHIPS) or not job.does(TESTS))
 
 
@@ -68,7 +68,7 @@ def _keep_supported_pythons(found: Survey, migration: Migration) -> None:
         migration.leave(source, f"Python {others}", "It is too old, or not in requires-python.")
 
 
-def carry_pythons(found: Survey, jobs: Sequence[Job], migration: Migration) -> None:
+def carry_pythons(found: Survey, jobs: Sequence[WorkflowJob], migration: Migration) -> None:
     """Also drops those of other sources that the project does not support."""
     for job in jobs:
         # What a compiled project tests on does not say which wheels its users need.
@@ -131,7 +131,9 @@ def _carry_minors(found: Survey, runs: Sequence[_Run], migration: Migration) -> 
     return True
 
 
-def carry_torches(found: Survey, jobs: Sequence[Job], migration: Migration, publish: str) -> None:
+def carry_torches(
+    found: Survey, jobs: Sequence[WorkflowJob], migration: Migration, publish: str
+) -> None:
     building = list(_runs([job for job in jobs if _builds_for_release(job)]))
     testing = _runs([job for job in jobs if job.does(TESTS) and not _builds_for_release(job)])
     built, tested = ([run for run in runs if run.torch] for runs in (building, testing))

@@ -10,7 +10,7 @@ from typing import get_args
 
 from torchship.adopt.installs import is_project_file
 from torchship.adopt.migration import Migration, obstacle, table, text_of
-from torchship.adopt.old_workflows import Job
+from torchship.adopt.old_workflows import WorkflowJob
 from torchship.model.cell import System
 
 _PLAN = r"test-infra/\.github/workflows/generate_binary_build_matrix\.yml"
@@ -24,7 +24,7 @@ _NEEDLESS = {
 _DROP_IN = "torchship's drop-in for test-infra can run it: see the manual's page Migration."
 
 
-def _inputs(job: Job) -> dict[str, str]:
+def _inputs(job: WorkflowJob) -> dict[str, str]:
     return {key: job.resolved(value).strip() for key, value in table(job.body.get("with")).items()}
 
 
@@ -79,31 +79,31 @@ def _input(migration: Migration, source: str, key: str, value: str, directory: P
         migration.leave(source, key, "Set build-command, with no build isolation.")
 
 
-def _builds(job: Job, kind: str) -> bool:
+def _builds(job: WorkflowJob, kind: str) -> bool:
     """Only `enable` turns a kind on, and an expression may give that."""
     value = _inputs(job).get(f"with-{kind}", "disable" if kind == "xpu" else "enable")
     return value == "enable" or "${{" in value
 
 
-def systems_of(job: Job) -> list[System]:
+def systems_of(job: WorkflowJob) -> list[System]:
     """Those that it calls a build workflow for."""
     return [system for system in get_args(System) if job.does(_BUILD.format(system))]
 
 
 def carry_build(
-    directory: Path, jobs: Sequence[Job], migration: Migration, system: System = "linux"
+    directory: Path, jobs: Sequence[WorkflowJob], migration: Migration, system: System = "linux"
 ) -> None:
     _carry_inputs(directory, [job for job in jobs if system in systems_of(job)], migration)
 
 
-def _carry_inputs(directory: Path, jobs: Sequence[Job], migration: Migration) -> None:
+def _carry_inputs(directory: Path, jobs: Sequence[WorkflowJob], migration: Migration) -> None:
     for job in jobs:
         for key, value in _inputs(job).items():
             if value and key not in _NEEDLESS:
                 _input(migration, job.file, key, value, directory)
 
 
-def carry(directory: Path, jobs: Sequence[Job], migration: Migration) -> set[str] | None:
+def carry(directory: Path, jobs: Sequence[WorkflowJob], migration: Migration) -> set[str] | None:
     """The kinds of variant that were built, or None if there is no such caller."""
     plans = [
         job

@@ -22,7 +22,7 @@ from torchship.adopt import (
 )
 from torchship.adopt.commands import InitOptions
 from torchship.adopt.migration import Migration, text_of
-from torchship.adopt.repository import Repository
+from torchship.adopt.repository import Checkout
 from torchship.core import config, files, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
@@ -80,7 +80,7 @@ def _config_change(options: InitOptions, settings: dict[str, Any]) -> tuple[Chan
     return Change(path, before, after, encode), kept
 
 
-def _workflow_path(repository: Repository, stem: str, *, overwrite: bool) -> Path:
+def _workflow_path(repository: Checkout, stem: str, *, overwrite: bool) -> Path:
     """Its usual name, unless a workflow that does not call torchship has that one."""
     # Each project of a repository gets its own files.
     suffix = re.sub(r"\W+", "-", f"-{repository.subfolder}", flags=re.ASCII).rstrip("-").lower()
@@ -113,7 +113,7 @@ def init(options: InitOptions) -> Outputs:
             fix="Leave --docs out, or copy workflows/docs.yml and set docs-dir or docs-command.",
         )
     docs = bool(found.docs.tool) and options.docs is not False
-    repository = Repository.around(options.directory)
+    repository = Checkout.around(options.directory)
     migration = Migration()
     all_jobs = old_workflows.read(repository.root, migration)
     # In a repository of several projects, the other jobs are those of other projects.

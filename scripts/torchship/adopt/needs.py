@@ -10,9 +10,9 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from torchship.adopt import setup_habits
 from torchship.adopt.installs import Installs
 from torchship.adopt.migration import listed, table, text_of
+from torchship.adopt.setup_py import SetupPy
 from torchship.project.facts import Project, lookup
 
 TEST_NAMES = ("test", "tests", "testing")
@@ -151,9 +151,9 @@ def of_docs(project: Project, in_ci: Installs) -> dict[str, Any]:
     return settings
 
 
-def of_build(project: Project, habits: setup_habits.Habits) -> dict[str, Any]:
+def of_build(project: Project, setup_py: SetupPy) -> dict[str, Any]:
     """The file that lists a module which setup.py imports and [build-system] leaves out."""
-    modules = {name.partition(".")[0] for name in habits.imports} - sys.stdlib_module_names
+    modules = {name.partition(".")[0] for name in setup_py.imports} - sys.stdlib_module_names
     given = _names(" ".join(project.build_requirements)) | {"torch", "setuptools", "wheel"}
     wanted = {canonicalize_name(_PACKAGES.get(name, name)) for name in modules} - given
     for name in (*_files(project.directory, ["build"]), "requirements.txt"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from torchship.adopt import proposal
 from torchship.adopt.existing_docs import Site
-from torchship.adopt.repository import Repository
+from torchship.adopt.repository import Checkout
 from torchship.adopt.survey import Survey
 
 
@@ -37,7 +37,7 @@ def _docs(site: Site | None) -> str:
 
 
 def _publishing(
-    found: Survey, repository: Repository, publish: str, workflow: str, site: Site | None
+    found: Survey, repository: Checkout, publish: str, workflow: str, site: Site | None
 ) -> list[str]:
     if publish == "index":
         return [
@@ -76,21 +76,21 @@ def _publishing(
 
 
 def _setup_script(found: Survey) -> list[str]:
-    habits = found.habits
+    setup_py = found.setup_py
     steps = []
-    asks = f"setup.py:{habits.gpu_question} needs a GPU to choose CUDA, and runners have none."
+    asks = f"setup.py:{setup_py.gpu_question} needs a GPU to choose CUDA, and runners have none."
     if proposal.cannot_choose_cuda(found):
         then = ' Then add "cuda" to live-variants.' if found.cpu else ""
         steps.append(f"{asks} Make it also accept FORCE_CUDA=1, which CUDA cells set.{then}")
-    elif found.cuda and (switch := ", ".join(habits.cuda_switch)):
-        why = f"{asks} " if habits.gpu_question else ""
+    elif found.cuda and (switch := ", ".join(setup_py.cuda_switch)):
+        why = f"{asks} " if setup_py.gpu_question else ""
         steps.append(f"{why}CUDA cells set the project's {switch}. Check that it turns CUDA on.")
-    if habits.wheel_download:
+    if setup_py.wheel_download:
         remedy = "Give it a variable that turns this off, and set that in environment."
-        if switch := ", ".join(habits.build_switch):
+        if switch := ", ".join(setup_py.build_switch):
             remedy = f"The config sets {switch}. Check that it turns this off."
         steps.append(
-            f"setup.py:{habits.wheel_download} may download a released wheel in place of "
+            f"setup.py:{setup_py.wheel_download} may download a released wheel in place of "
             f"compiling. {remedy}"
         )
     return steps
@@ -98,7 +98,7 @@ def _setup_script(found: Survey) -> list[str]:
 
 def listed(
     found: Survey,
-    repository: Repository,
+    repository: Checkout,
     publish: str,
     workflow: str,
     settings: Mapping[str, Any],

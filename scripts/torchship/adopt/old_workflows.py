@@ -72,7 +72,7 @@ def _has(pattern: str, action: object, script: object) -> bool:
 
 
 @dataclass(frozen=True)
-class Job:
+class WorkflowJob:
     """`environment` is the workflow's, with the job's own on top."""
 
     file: str
@@ -131,10 +131,12 @@ class Job:
         return texts.pop() if len(texts) == 1 else str(value)
 
 
-def read(root: Path, migration: Migration) -> list[Job]:
+def read(root: Path, migration: Migration) -> list[WorkflowJob]:
     jobs = []
     for path in sorted((root / ".github/workflows").glob("*.y*ml")):
         document = {} if calls_torchship(text_of(path)) else migration.read(path)
         for body in map(table, table(document.get("jobs")).values()):
-            jobs.append(Job(path.name, body, table(document.get("env")) | table(body.get("env"))))
+            jobs.append(
+                WorkflowJob(path.name, body, table(document.get("env")) | table(body.get("env")))
+            )
     return jobs

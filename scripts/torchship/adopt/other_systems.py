@@ -8,7 +8,7 @@ from typing import Any
 
 from torchship.adopt import from_cibuildwheel, from_test_infra
 from torchship.adopt.migration import Migration
-from torchship.adopt.old_workflows import BUILDS, TESTS, Job
+from torchship.adopt.old_workflows import BUILDS, TESTS, WorkflowJob
 from torchship.adopt.survey import Survey
 from torchship.model.cell import Platform, System
 
@@ -21,11 +21,11 @@ _OWN_TO_A_SYSTEM = (
 )
 
 
-def _builds_on(job: Job, system: System) -> bool:
+def _builds_on(job: WorkflowJob, system: System) -> bool:
     return system in from_test_infra.systems_of(job) or bool(job.does(BUILDS) and job.legs[system])
 
 
-def _served(jobs: Sequence[Job], system: System, migration: Migration) -> list[Job]:
+def _served(jobs: Sequence[WorkflowJob], system: System, migration: Migration) -> list[WorkflowJob]:
     """The jobs that build or test there, on a processor that torchship has."""
     found = []
     for job in (job for job in jobs if job.legs[system]):
@@ -40,7 +40,7 @@ def _served(jobs: Sequence[Job], system: System, migration: Migration) -> list[J
     return found
 
 
-def _settings_on(system: System, found: Survey, jobs: Sequence[Job]) -> Migration:
+def _settings_on(system: System, found: Survey, jobs: Sequence[WorkflowJob]) -> Migration:
     own = Migration()
     from_cibuildwheel.carry(found.project, jobs, own, system)
     from_test_infra.carry_build(found.project.directory, jobs, own, system)
@@ -63,7 +63,7 @@ def _split(own: dict[System, Migration], migration: Migration) -> dict[System, d
     return changes
 
 
-def carry(found: Survey, jobs: Sequence[Job], migration: Migration) -> None:
+def carry(found: Survey, jobs: Sequence[WorkflowJob], migration: Migration) -> None:
     """Call it after the settings of cibuildwheel and test-infra, and before any others."""
     served = {system: own for system in _SYSTEMS if (own := _served(jobs, system, migration))}
     if found.cuda and not found.cpu and (own := served.pop("macos", [])):

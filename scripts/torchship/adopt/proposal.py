@@ -12,13 +12,12 @@ from torchship.adopt import (
     from_cibuildwheel,
     from_matrices,
     from_test_infra,
-    from_variables,
     from_workflows,
     needs,
     other_systems,
 )
 from torchship.adopt.migration import Migration
-from torchship.adopt.old_workflows import DOCS, TESTS, Job
+from torchship.adopt.old_workflows import DOCS, TESTS, WorkflowJob
 from torchship.adopt.survey import Survey
 from torchship.core import values
 
@@ -30,14 +29,16 @@ def _turns_cuda_off(name: str, value: str) -> bool:
     return bool(is_switch) and value.lower() in values.FALSE_WORDS
 
 
-def migrate(found: Survey, jobs: Sequence[Job], migration: Migration, *, docs: bool) -> Survey:
+def migrate(
+    found: Survey, jobs: Sequence[WorkflowJob], migration: Migration, *, docs: bool
+) -> Survey:
     """Fills `migration`. The result lacks the kinds of variant that the old CI turned off."""
     project = found.project
     from_cibuildwheel.carry(project, jobs, migration)
     kinds = from_test_infra.carry(project.directory, jobs, migration) or {"cpu", "cuda"}
     other_systems.carry(found, jobs, migration)
     from_matrices.carry_pythons(found, jobs, migration)
-    from_variables.carry(project, jobs, migration)
+    from_workflows.carry_variables(project, jobs, migration)
     from_workflows.carry(jobs, migration)
     if docs:
         existing_docs.carry(project.directory, migration)
@@ -51,7 +52,7 @@ def migrate(found: Survey, jobs: Sequence[Job], migration: Migration, *, docs: b
 
 def cannot_choose_cuda(found: Survey) -> bool:
     """Whether a runner with no GPU would compile no CUDA code, whatever is set."""
-    return found.cuda and bool(found.habits.gpu_question) and not found.habits.cuda_switch
+    return found.cuda and bool(found.setup_py.gpu_question) and not found.setup_py.cuda_switch
 
 
 def _cuda_settings(found: Survey, publish: str) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def _cuda_settings(found: Survey, publish: str) -> dict[str, Any]:
     if publish == "pypi":
         settings["local-label"] = "none"
         settings["distribution-name"] = f"{found.project.name or 'library'}-{{variant}}"
-    if switch := found.habits.cuda_switch:
+    if switch := found.setup_py.cuda_switch:
         settings["overrides"] = [{"select": "variant:cu*", "environment": switch}]
     return settings
 
@@ -83,7 +84,7 @@ def _build_settings(found: Survey, publish: str) -> dict[str, Any]:
         settings["packages"] = ["rust"]
     if found.companions:
         settings["companions"] = found.companions
-    return settings | needs.of_build(found.project, found.habits)
+    return settings | needs.of_build(found.project, found.setup_py)
 
 
 def settings(
@@ -91,7 +92,7 @@ def settings(
     publish: str,
     *,
     docs: bool,
-    jobs: Sequence[Job] = (),
+    jobs: Sequence[WorkflowJob] = (),
     migration: Migration | None = None,
 ) -> dict[str, Any]:
     """What was carried over outranks what init guesses."""
@@ -102,7 +103,7 @@ def settings(
         chosen["test-command"] = f"pytest {{project}}/{found.tests}"
     overrides = [*chosen.get("overrides", ()), *carried.get("overrides", ())]
     chosen |= carried | ({"overrides": overrides} if overrides else {})
-    if switch := found.habits.build_switch:
+    if switch := found.setup_py.build_switch:
         chosen["environment"] = carried.get("environment", {}) | switch
     if found.tests and re.search(r"\b(pytest|unittest)\b", chosen["test-command"]):
         in_ci = from_workflows.installed_for(TESTS, jobs, project.directory)

@@ -10,7 +10,7 @@ from torchship.core import git
 
 
 @dataclass(frozen=True)
-class Repository:
+class Checkout:
     """`subfolder` is empty for a project at the root, and `name` ('owner/name') if unknown."""
 
     root: Path
@@ -21,7 +21,7 @@ class Repository:
     tag_pattern: str = "v*"
 
     @classmethod
-    def around(cls, directory: Path) -> Repository:
+    def around(cls, directory: Path) -> Checkout:
         folder = directory.resolve()
         root = folder if (folder / ".git").exists() else git.checkout_root(folder)
         if root is None:

@@ -13,7 +13,7 @@ from packaging.version import Version
 from torchship.adopt import existing_docs
 from torchship.adopt.migration import text_of
 from torchship.adopt.needs import TEST_NAMES
-from torchship.adopt.setup_habits import Habits
+from torchship.adopt.setup_py import SetupPy
 from torchship.core.errors import BadInputError
 from torchship.model.requirements import COMPANIONS
 from torchship.project.facts import Project, lookup
@@ -38,7 +38,7 @@ class Survey:
     """`tests` is their folder, and is empty if there are none."""
 
     project: Project
-    habits: Habits
+    setup_py: SetupPy
     backend: str
     compiled: bool
     cuda: bool
@@ -46,7 +46,7 @@ class Survey:
     abi3: bool
     stable_abi: bool
     tests: str
-    docs: existing_docs.Sources
+    docs: existing_docs.DocsSources
 
     @property
     def rust(self) -> bool:
@@ -105,7 +105,7 @@ def _is_compiled(project: Project, sources: list[Path]) -> bool:
     return project.declares_extensions and bool(hidden)
 
 
-def _is_abi3(project: Project, habits: Habits) -> bool:
+def _is_abi3(project: Project, setup_py: SetupPy) -> bool:
     """A wrong claim fails the audit, while a missing one only gets its suggestion."""
     text = project.build_text
     if project.backend == "maturin":
@@ -113,9 +113,9 @@ def _is_abi3(project: Project, habits: Habits) -> bool:
         cargo = text_of(project.directory / str(manifest))
         return bool(re.search(r"(?m)^[^#\n]*features.*abi3", f"{text}\n{cargo}"))
     limited = _ABI3.search(text) and (
-        habits.limited_api_follows_torch or not _ABI3_OFF.search(text)
+        setup_py.limited_api_follows_torch or not _ABI3_OFF.search(text)
     )
-    return bool(limited) or habits.tags_for_every_python
+    return bool(limited) or setup_py.tags_for_every_python
 
 
 def survey(directory: Path) -> Survey:
@@ -137,17 +137,17 @@ def survey(directory: Path) -> Survey:
             stable = stable or bool(_STABLE_API.search(head))
             unstable = unstable or bool(_UNSTABLE_API.search(head))
     text = project.build_text
-    habits = Habits(project.texts.get("setup.py", ""))
+    setup_py = SetupPy(project.texts.get("setup.py", ""))
     recipes = "\n".join(text_of(directory / name) for name in ("CMakeLists.txt", "meson.build"))
     compiled = _is_compiled(project, sources)
     return Survey(
         project=project,
-        habits=habits,
+        setup_py=setup_py,
         backend=project.backend,
         compiled=compiled,
         cuda=any(path.suffix == ".cu" for path in sources) or "CUDAExtension" in text,
-        cpu=not (habits.only_cuda or _CUDA_REQUIRED.search(recipes)),
-        abi3=compiled and _is_abi3(project, habits),
+        cpu=not (setup_py.only_cuda or _CUDA_REQUIRED.search(recipes)),
+        abi3=compiled and _is_abi3(project, setup_py),
         stable_abi=compiled and (stable or "TORCH_STABLE_ONLY" in text) and not unstable,
         tests=_tests(directory),
         docs=existing_docs.sources(directory),

@@ -20,7 +20,7 @@ from typing import IO, Any, NoReturn
 from torchship.core import interruption, likely_secrets, process_tree, report
 from torchship.core.errors import BadInputError, DiskFullError, TorchshipError, UserCommandError
 from torchship.core.process_tree import ANCESTRY_VARIABLE as ANCESTRY_VARIABLE
-from torchship.core.process_tree import Tree
+from torchship.core.process_tree import ProcessTree
 from torchship.core.process_tree import end_all as end_all
 from torchship.core.process_tree import mark_descendants as mark_descendants
 
@@ -73,7 +73,7 @@ class Finished:
         raise error(f"{what} {outcome}.", details=self.tail, fix=fix)
 
 
-def _end_tree(process: subprocess.Popen[bytes], tree: Tree) -> None:
+def _end_tree(process: subprocess.Popen[bytes], tree: ProcessTree) -> None:
     tree.end(is_alive=process.poll() is None)
     process.kill()
 
@@ -108,7 +108,7 @@ def _cannot_start(program: str | Path, error: OSError) -> BadInputError:
 @contextmanager
 def _started(
     argv: Argv, env: Mapping[str, str] | None, cwd: Path | None, **arguments: Any
-) -> Iterator[tuple[subprocess.Popen[bytes], Tree]]:
+) -> Iterator[tuple[subprocess.Popen[bytes], ProcessTree]]:
     interruption.check()
     ours = {ANCESTRY_VARIABLE: process_tree.ancestry()}
     env = _variables({**(os.environ if env is None else env), **ours})
@@ -126,7 +126,7 @@ def _started(
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         raise _cannot_start(argv[0], error) from error
     try:
-        tree = Tree(process.pid)
+        tree = ProcessTree(process.pid)
     except BaseException:
         process.kill()
         raise

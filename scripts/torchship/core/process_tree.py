@@ -17,7 +17,7 @@ ANCESTRY_VARIABLE = "TORCHSHIP_STARTED_BY"
 _THIS_RUN = secrets.token_hex(8)
 _MOST_SWEEPS = 20
 _NEW_PROCESS_GROUP = 0x200
-running: set[Tree] = set()
+running: set[ProcessTree] = set()
 
 if sys.platform == "win32":
     from torchship.core import win32
@@ -25,13 +25,13 @@ if sys.platform == "win32":
     # It must start nothing before it is in its job.
     APART: dict[str, Any] = {"creationflags": _NEW_PROCESS_GROUP | win32.CREATE_SUSPENDED}
 
-    class Tree:
+    class ProcessTree:
         """A program that was started with APART, and its descendants."""
 
         def __init__(self, pid: int) -> None:
             import psutil
 
-            self._job = win32.Job(pid)
+            self._job = win32.JobObject(pid)
             psutil.Process(pid).resume()
 
         def holds(self, pid: int) -> bool:
@@ -47,7 +47,7 @@ if sys.platform == "win32":
 else:
     APART: dict[str, Any] = {"start_new_session": True}
 
-    class Tree:
+    class ProcessTree:
         """A program that was started with APART, and its descendants."""
 
         def __init__(self, pid: int) -> None:

@@ -25,7 +25,7 @@ def _checked(result: int | None) -> int:
     return result
 
 
-class Job:
+class JobObject:
     """A process and all that it starts from now on, whether their parents still live or not."""
 
     def __init__(self, pid: int) -> None:

@@ -14,7 +14,7 @@ from torchship.core.values import Split
 
 
 @dataclass(frozen=True, kw_only=True)
-class SiteOptions(Options):
+class DeploySiteOptions(Options):
     TITLE = "The site"
 
     folder: Path | None = option(
@@ -135,7 +135,7 @@ class BucketOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class DeployOptions(Options):
-    site: SiteOptions = group(SiteOptions)
+    site: DeploySiteOptions = group(DeploySiteOptions)
     task: TaskOptions = group(TaskOptions)
     versions: SiteVersionOptions = group(SiteVersionOptions)
     previews: PreviewOptions = group(PreviewOptions)
@@ -152,8 +152,8 @@ class PagesOptions(Options):
     commit: str = option(
         help="The commit of the site's branch. Pages may skip a commit that it has deployed before."
     )
-    site: SiteOptions = group(
-        SiteOptions,
+    site: DeploySiteOptions = group(
+        DeploySiteOptions,
         only=("folder", "allow_files"),
         folder={
             "help": "What the artifact was made from. A file there that holds secrets stops the "

@@ -12,7 +12,12 @@ from torchship.core import github, report
 from torchship.core.errors import BadInputError
 from torchship.core.url import Url
 from torchship.site import naming, noindex, private_files, source
-from torchship.site.commands import PreviewOptions, SiteOptions, SiteVersionOptions, TaskOptions
+from torchship.site.commands import (
+    DeploySiteOptions,
+    PreviewOptions,
+    SiteVersionOptions,
+    TaskOptions,
+)
 from torchship.wheelfile.findings import some
 
 
@@ -20,7 +25,7 @@ from torchship.wheelfile.findings import some
 class Deployment:
     """`files` is empty when nothing is to be deployed. `site_url` is '' or ends in a slash."""
 
-    site: SiteOptions
+    site: DeploySiteOptions
     task: TaskOptions
     versions: SiteVersionOptions
     previews: PreviewOptions
@@ -84,7 +89,7 @@ def _site_url(text: str) -> str:
     return str(Url.parse(text)).rstrip("/") + "/" if text else ""
 
 
-def _files(site: SiteOptions) -> dict[str, source.File]:
+def _files(site: DeploySiteOptions) -> dict[str, source.File]:
     if (folder := site.folder) is None:
         raise BadInputError("deploy-docs needs folder.", fix="Name the built site with --folder.")
     found = source.scan(folder)
@@ -103,7 +108,7 @@ def _files(site: SiteOptions) -> dict[str, source.File]:
 
 
 def read(
-    site: SiteOptions,
+    site: DeploySiteOptions,
     task: TaskOptions,
     versions: SiteVersionOptions,
     previews: PreviewOptions,

@@ -4,21 +4,50 @@ from __future__ import annotations
 
 import copy
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from torchship.branch import clone, limits, paths, pushing, remote, state
 from torchship.branch.clone import Clone, Tip
 from torchship.branch.options import PushOptions, RemoteOptions
+from torchship.branch.state import State
 from torchship.branch.tree import Node, Objects, Tree
 from torchship.core import report
 from torchship.core.errors import NoMatchError
-from torchship.site import changes, deletions, front_page
+from torchship.site import changes, front_page
 from torchship.site.deployment import Deployment, Receipt, address
 from torchship.site.layout import Branch, Cleaning
 from torchship.site.protection import Guard
 from torchship.site.versions import Versions
 
 _MAKING_ROOM = "Remove old previews with --sweep, or old versions with --remove"
+
+
+def _deleted_files(
+    store: Objects, old: Node | None, new: Node | None, folder: str = ""
+) -> Iterator[str]:
+    """The files in the folder `old` that `new` lacks."""
+    after = store.entries(new)
+    changed = {name: each for name, each in store.entries(old).items() if each != after.get(name)}
+    gone = {name: each for name, each in changed.items() if name not in after}
+    yield from (paths.join(folder, path) for path in store.flatten(gone))
+    for name in changed.keys() - gone.keys():
+        if changed[name].is_folder:
+            yield from _deleted_files(store, changed[name], after[name], paths.join(folder, name))
+        elif after[name].is_folder:
+            yield paths.join(folder, name)
+
+
+def _is_of_others(path: str, record: State) -> bool:
+    """Whether no deploy can have put it there. The record lists neither pages nor deeper files."""
+    folder = path
+    while folder:
+        if folder in record.previews or folder in record.shared:
+            return False
+        is_page = folder == path and paths.is_page(path)
+        folder, _, name = folder.rpartition("/")
+        if folder in record.sites:
+            return not (is_page or name in record.sites[folder])
+    return True
 
 
 def _previews_folder(deployment: Deployment) -> str:
@@ -126,8 +155,8 @@ def _prepare(
     receipt.commit = tip.id if tip else ""
     squash = push.single_commit and tip is not None and tip.has_parent
     receipt.changed = tree.root != before or squash
-    for path in sorted(deletions.between(store, before, tree.root)):
-        of_others = deletions.is_of_others(path, record)
+    for path in sorted(_deleted_files(store, before, tree.root)):
+        of_others = _is_of_others(path, record)
         (receipt.others_deleted if of_others else receipt.deleted).append(path)
     if receipt.changed and tip:
         old = Tree(store, tip.tree)

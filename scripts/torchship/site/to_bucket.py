@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import codecs
 import hashlib
+import mimetypes
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from pathlib import PurePosixPath
 
 from torchship.branch import paths, state
 from torchship.branch.state import FileList
 from torchship.core import report, s3, threads
 from torchship.core.errors import NoMatchError
 from torchship.core.url import Url
-from torchship.site import content_types, front_page
+from torchship.site import front_page
 from torchship.site.commands import BucketOptions
 from torchship.site.deployment import Deployment, Receipt, address
 from torchship.site.layout import Cleaning
@@ -20,6 +23,44 @@ from torchship.site.layout import Cleaning
 _WORKERS = 16
 # A bucket's own lifecycle rule counts from each object's upload, so old copies are renewed.
 _PREVIEW_FRESHNESS = timedelta(days=1)
+# A new instance holds Python's own table, without what the machine's files add or change.
+_CONTENT_TYPES = {
+    **mimetypes.MimeTypes().types_map[True],
+    ".gz": "application/gzip",
+    ".ipynb": "application/json",
+    ".js": "text/javascript",
+    ".map": "application/json",
+    ".md": "text/markdown",
+    ".mjs": "text/javascript",
+    ".otf": "font/otf",
+    ".py": "text/plain",
+    ".rst": "text/plain",
+    ".ttf": "font/ttf",
+    ".webp": "image/webp",
+    ".woff": "font/woff",
+    ".woff2": "font/woff2",
+    ".xhtml": "application/xhtml+xml",
+    ".xml": "application/xml",
+    ".zip": "application/zip",
+}
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        codecs.utf_8_decode(data, "strict", True)
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def content_type(path: str, data: bytes) -> str:
+    """The header outranks what a page declares, so it names UTF-8 only where the page agrees."""
+    kind = _CONTENT_TYPES.get(PurePosixPath(path).suffix.lower(), "application/octet-stream")
+    declared = re.search(rb"""<meta[^>]*charset\s*=\s*["']?([\w-]+)""", data[:1024], re.IGNORECASE)
+    agrees = not declared or declared[1].lower() in (b"utf-8", b"utf8")
+    return (
+        f"{kind}; charset=utf-8" if kind.startswith("text/") and agrees and _is_utf8(data) else kind
+    )
 
 
 def _address(deployment: Deployment, given: str) -> s3.Address:
@@ -79,7 +120,7 @@ def _send_files(folder: _Folder, deployment: Deployment, stored: Mapping[str, s3
         return deployment.task.dry_run or folder.bucket.write(
             paths.join(folder.path, path),
             data,
-            content_type=content_types.of(path, data),
+            content_type=content_type(path, data),
             CacheControl="no-cache" if deployment.preview else "max-age=600",
         )
 

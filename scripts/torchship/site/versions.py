@@ -5,7 +5,8 @@ from __future__ import annotations
 import html
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
@@ -13,7 +14,7 @@ from torchship.branch import paths
 from torchship.branch.tree import SYMLINK
 from torchship.core import documents, files
 from torchship.core.errors import BadInputError, RefusedError
-from torchship.site import list_style, naming
+from torchship.site import naming
 from torchship.site.layout import Branch
 
 _REDIRECT_MARK = '<meta name="generator" content="torchship redirect">'
@@ -30,6 +31,77 @@ _REDIRECT = """\
 <body>The documentation is at <a href="{link}">{name}</a>.</body>
 </html>
 """
+_NUMBER = re.compile(r"\d+(?:\.\d+)*(?:[.-]?(?:a|b|rc|post|dev)\d+)*")
+_STABLE = re.compile(r"\bstable\b", re.IGNORECASE)
+_STABLE_LABEL = re.compile(r"\s*[(\[][^()\[\]]*\bstable\b[^()\[\]]*[)\]]", re.IGNORECASE)
+_STABLE_FOLDER = re.compile(r"(?<![^/])stable(?=/?$|/index\.html$)")
+
+
+def _text(entry: Mapping[str, Any], key: str) -> str:
+    return value if isinstance(value := entry.get(key), str) else ""
+
+
+def _renumbered(example: str, name: str) -> str:
+    found = _NUMBER.search(name)
+    return _NUMBER.sub(found[0], example, count=1) if found else name
+
+
+@dataclass(frozen=True)
+class ListStyle:
+    """`plain` and `stable` are examples of names. `base` is the address above the versions."""
+
+    plain: str
+    stable: str
+    stable_url: str
+    base: str
+
+    @classmethod
+    def of(cls, entries: Sequence[Mapping[str, Any]]) -> ListStyle:
+        releases = [entry for entry in entries if naming.number(entry["version"])]
+        names = [_text(entry, "name") or _text(entry, "title") for entry in releases]
+        stable = next(filter(_STABLE.search, names), "")
+        # A name with more words, such as "1.0 (old)", says something about that release alone.
+        plain = (name for name in (*names, _STABLE_LABEL.sub("", stable)) if cls._is_bare(name))
+        urls = [(_text(entry, "url"), f"/{entry['version']}/") for entry in entries]
+        stable_urls = (_text(entry, "url") for entry in releases)
+        bases = (url.removesuffix(end) + "/" for url, end in urls if url.endswith(end))
+        return cls(
+            next(plain, ""),
+            stable,
+            next(filter(_STABLE_FOLDER.search, stable_urls), ""),
+            next(bases, ""),
+        )
+
+    @staticmethod
+    def _is_bare(name: str) -> bool:
+        return bool(re.fullmatch(rf"(?i)(v|version |release )?{_NUMBER.pattern}", name))
+
+    def title(self, version: str, name: str = "") -> str:
+        """The name of a version that is not the stable one. `name` is what it had."""
+        if name and not (naming.number(version) and _STABLE.search(name)):
+            return name
+        if (shorter := _STABLE_LABEL.sub("", name)) and not _STABLE.search(shorter):
+            return shorter
+        if not (self.plain and naming.number(version)):
+            return version
+        return _renumbered(self.plain, name if _NUMBER.search(name) else version)
+
+    def stable_name(self, title: str) -> str:
+        if not self.stable or not _NUMBER.search(title):
+            return f"{title} (stable)"
+        label = _STABLE_LABEL.search(self.stable)
+        if label and label.start() and not _NUMBER.search(label[0]):
+            return title + label[0]
+        return _renumbered(self.stable, title)
+
+
+def _says_stable(name: object) -> bool:
+    return isinstance(name, str) and bool(_STABLE.search(name))
+
+
+def own_url(url: object, folder: str) -> object:
+    """The address of the version's own folder, if `url` is that of the stable one."""
+    return _STABLE_FOLDER.sub(lambda _: folder, url) if isinstance(url, str) else url
 
 
 def _parse(data: bytes, path: str) -> list[dict[str, Any]]:
@@ -63,7 +135,7 @@ class Versions:
         self.notices: list[str] = []
         data = self.tree.read(self.list_path)
         self.entries = self._found() if data is None else _parse(data, self.list_path)
-        self.style = list_style.Style.of(self.entries)
+        self.style = ListStyle.of(self.entries)
         for entry in self.entries:
             entry.setdefault("aliases", [])
 
@@ -195,10 +267,10 @@ class Versions:
         # What the list says of stable is left alone, unless that alias is known to be elsewhere.
         outdated = bool(self._holder("stable") and naming.number(version))
         title = entry.setdefault("title", entry.get("name") or style.title(version))
-        if outdated and list_style.says_stable(title):
+        if outdated and _says_stable(title):
             title = entry["title"] = style.title(version, title)
         name = entry.get("name", title)
-        if name in (title, f"{title} (stable)") or (outdated and list_style.says_stable(name)):
+        if name in (title, f"{title} (stable)") or (outdated and _says_stable(name)):
             entry["name"] = style.stable_name(str(title)) if is_stable else title
         if "url" not in entry or self._path(version) in self.branch.state.sites:
             own = f"{site_url or '/'}{quote(self._path(version))}/"
@@ -206,7 +278,7 @@ class Versions:
         if is_stable and style.stable_url:
             entry["url"] = style.stable_url
         elif outdated and not is_stable:
-            entry["url"] = list_style.own_url(entry["url"], quote(version))
+            entry["url"] = own_url(entry["url"], quote(version))
         if "stable" in entry["aliases"]:
             entry["preferred"] = True
         elif self._holder("stable"):

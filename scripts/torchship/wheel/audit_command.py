@@ -12,7 +12,7 @@ from torchship.model import gpu
 from torchship.wheel import compatibility
 from torchship.wheel.audit import Expectations, Report, audit
 from torchship.wheel.commands import AuditOptions
-from torchship.wheel.compatibility import Verdict
+from torchship.wheel.compatibility import Compatibility
 from torchship.wheelfile import archive
 from torchship.wheelfile.findings import Finding, printable
 
@@ -37,7 +37,7 @@ def _expectations(options: AuditOptions) -> Expectations:
     )
 
 
-def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[Verdict]]:
+def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[Compatibility]]:
     if not options.against_torch:
         return {}
     from torchship.wheel import torch_finder
@@ -53,7 +53,7 @@ def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[V
     }
 
 
-def _with_verdicts(audited: Report, verdicts: list[Verdict], options: AuditOptions) -> Report:
+def _with_verdicts(audited: Report, verdicts: list[Compatibility], options: AuditOptions) -> Report:
     findings = []
     for each in verdicts:
         if not each.compatible:
@@ -71,7 +71,7 @@ def _with_verdicts(audited: Report, verdicts: list[Verdict], options: AuditOptio
     return replace(audited, findings=tuple(raised))
 
 
-def _missing_lines(verdict: Verdict) -> list[str]:
+def _missing_lines(verdict: Compatibility) -> list[str]:
     names = [*verdict.missing_libraries, *verdict.missing.values()]
     lines = [f"    torch {verdict.torch} lacks {printable(n)}" for n in names[:_SYMBOLS_SHOWN]]
     if len(names) > _SYMBOLS_SHOWN:
@@ -97,7 +97,7 @@ def _summary_row(audited: Report) -> list[str]:
     ]
 
 
-def _show(reports: list[Report], verdicts: dict[Path, list[Verdict]]) -> None:
+def _show(reports: list[Report], verdicts: dict[Path, list[Compatibility]]) -> None:
     if reports:
         columns = ["Wheel", "Python", "Use of torch", "GPU code", "Result"]
         report.table("Audit", columns, [_summary_row(each) for each in reports])
@@ -119,7 +119,9 @@ def _show(reports: list[Report], verdicts: dict[Path, list[Verdict]]) -> None:
 
 
 def _failure(
-    reports: list[Report], verdicts: dict[Path, list[Verdict]], unreadable: list[BadInputError]
+    reports: list[Report],
+    verdicts: dict[Path, list[Compatibility]],
+    unreadable: list[BadInputError],
 ) -> TorchshipError | None:
     failed = [each for each in reports if each.errors]
     if len(unreadable) == 1 and not failed:

@@ -18,7 +18,7 @@ from torchship.wheelfile.torch_use import TorchExports
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Compatibility:
     """missing: each missing symbol's demangled name.
     allowed: whether the wheel's own requirement lets this torch in.
     """
@@ -50,7 +50,7 @@ def format_of(audited: Report) -> BinaryFormat:
     return platforms.binary_format(audited.file_name.target or Platform())
 
 
-def compare(audited: Report, torch: TorchExports) -> Verdict:
+def compare(audited: Report, torch: TorchExports) -> Compatibility:
     binaries, found = format_of(audited), audited.contents.binaries
     lacking = torch_symbols.lacking(audited.contents, audited.torch, torch, binaries)
     needed, missing, absent = lacking.needed, lacking.symbols, lacking.libraries
@@ -60,4 +60,4 @@ def compare(audited: Report, torch: TorchExports) -> Verdict:
         causes.insert(0, f"this torch is for {torch.architecture}, and the wheel is not")
     names = dict(sorted(binaries.demangle(missing).items(), key=lambda pair: pair[1]))
     allowed = requirements.admits(SpecifierSet(audited.facts.torch_requirement), torch.version)
-    return Verdict(torch.version, len(needed), names, tuple(absent), tuple(causes), allowed)
+    return Compatibility(torch.version, len(needed), names, tuple(absent), tuple(causes), allowed)

@@ -15,7 +15,7 @@ from torchship.core import files, report
 from torchship.core.errors import RefusedError
 from torchship.model.record import FILE_NAME, BuildRecord
 from torchship.platforms.interfaces import BinaryFormat, Surroundings
-from torchship.wheel import requirement
+from torchship.wheel import torch_pin
 from torchship.wheel.scan import scan
 from torchship.wheelfile import writer
 from torchship.wheelfile.archive import Wheel, installed_path
@@ -108,10 +108,10 @@ def finish(
         draft.rename(name, version, local_label)
         _warn_of_other_versions(wheel, Version(draft.file_name.version))
 
-        specifier = requirement.pin(options.torch_pin, record.torch, binaries.torch_use(found))
+        specifier = torch_pin.pin(options.torch_pin, record.torch, binaries.torch_use(found))
         if specifier is not None:
             with suppress(RefusedError) if "torch" in waived else nullcontext():
-                lines = requirement.pinned(draft.metadata.all("Requires-Dist"), specifier, record)
+                lines = torch_pin.pinned(draft.metadata.all("Requires-Dist"), specifier, record)
                 draft.metadata = draft.metadata.replaced("Requires-Dist", lines)
 
         stays_pure = claimed_pure or "pure" in waived

@@ -43,7 +43,7 @@ def _is_true(text: str) -> bool:
     return text.lower() in values.TRUE_WORDS
 
 
-class Habits:
+class SetupPy:
     def __init__(self, text: str) -> None:
         self._nodes = list(ast.walk(syntax(text)))
         self._parents = {c: node for node in self._nodes for c in ast.iter_child_nodes(node)}
