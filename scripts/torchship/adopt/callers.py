@@ -35,7 +35,7 @@ _RELEASE = """\
 
 
 def _template(name: str) -> str:
-    """An installed package holds the callers; a checkout has them at its root."""
+    """A caller's text. An installed package holds the callers; a checkout has them at its root."""
     here = Path(__file__).resolve()
     packaged = here.with_name("callers")
     folder = packaged if packaged.is_dir() else here.parents[3] / "workflows"

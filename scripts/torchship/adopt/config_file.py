@@ -26,7 +26,7 @@ def _table_path(path: Path, document: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _inline(value: Any) -> Any:
-    """A table of its own would take in the keys that a user adds below it."""
+    """`value` with inline tables, since a full table would take in keys added below it."""
     if isinstance(value, dict):
         table = tomlkit.inline_table()
         table.update({key: _inline(each) for key, each in value.items()})
@@ -46,7 +46,10 @@ def _appended(text: str, keys: tuple[str, ...], settings: Mapping[str, Any]) -> 
 
 
 def _above_comments(before: str, after: str) -> str:
-    """tomlkit adds keys at a table's very end, below the comment that heads the next table."""
+    """`after`, with its new keys moved above the comment that heads the next table.
+
+    tomlkit adds keys at a table's very end, below that comment.
+    """
     old, new = (re.findall(r".*\n|.+", text) for text in (before, after))
     start = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), len(old))
     end = start + len(new) - len(old)

@@ -26,7 +26,10 @@ _SITE_ADDRESS = re.compile(r"[\w.-]+\.(readthedocs\.(io|org)|github\.io)\b")
 
 @dataclass(frozen=True)
 class DocsSources:
-    """`tool` is empty if there are none, and `folder` if build-docs finds them itself."""
+    """The docs' sources.
+
+    `tool` is empty if there are none, and `folder` if build-docs finds them itself.
+    """
 
     tool: str = ""
     folder: str = ""
@@ -34,8 +37,11 @@ class DocsSources:
 
 @dataclass(frozen=True)
 class Site:
-    """`sign` says how it is known. One that Pages serves `apart_from_the_branch` gh-pages would
-    be gone once Pages is turned to that branch."""
+    """A docs site that exists already.
+
+    `sign` says how it is known. One that Pages serves `apart_from_the_branch` gh-pages would be
+    gone once Pages is turned to that branch.
+    """
 
     sign: str
     apart_from_the_branch: bool = False
@@ -66,7 +72,7 @@ def sources(directory: Path) -> DocsSources:
 
 
 def carry(directory: Path, migration: Migration) -> None:
-    """The settings of Read the Docs."""
+    """Carry over the settings of Read the Docs."""
     if not (path := _read_the_docs_file(directory)):
         return
     source, settings = path.name, migration.read(path)

@@ -101,7 +101,7 @@ def _pairs(value: Any) -> Iterator[tuple[str, str]]:
 
 
 def _pythons(value: Any) -> list[str]:
-    """Empty unless each selector names its Pythons."""
+    """The Pythons that build selectors name; empty unless each selector names its own."""
     found = []
     for selector in _words(value):
         match = re.match(r"cp(\d*)(?:\{([\dt,]+)\}|(t?))[-*]", selector)
@@ -135,7 +135,10 @@ def _script(migration: Migration, source: str, key: str, value: Any, directory: 
 
 
 def _in_turn(commands: Sequence[str]) -> str:
-    """Each had a shell of its own, so a `cd` or an `exit` in one does not reach the next."""
+    """The commands as one.
+
+    Each had a shell of its own, so a `cd` or an `exit` in one does not reach the next.
+    """
     if len(commands) == 1:
         return commands[0]
     return " && ".join(f"(\n{c}\n)" if re.search(r"[#\n]", c) else f"( {c} )" for c in commands)

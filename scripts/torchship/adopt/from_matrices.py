@@ -69,7 +69,7 @@ def _keep_supported_pythons(found: Survey, migration: Migration) -> None:
 
 
 def carry_pythons(found: Survey, jobs: Sequence[WorkflowJob], migration: Migration) -> None:
-    """Also drops those of other sources that the project does not support."""
+    """Carry over the jobs' Pythons, and drop any that the project does not support."""
     for job in jobs:
         # What a compiled project tests on does not say which wheels its users need.
         if _builds_for_release(job) or (job.does(TESTS) and not found.compiled):
@@ -96,7 +96,7 @@ def _obstacle(found: Survey, run: _Run, pythons: Sequence[str]) -> str:
 
 
 def _keep_pairs(source: str, pairs: dict[str, set[str]], migration: Migration) -> None:
-    """Each older torch keeps its own Pythons, so that the tests do not multiply."""
+    """Give each older torch only its own Pythons, so that the tests do not multiply."""
     everywhere = set(migration.settings.get("python-version", ()))
     for minor in sorted(pairs, key=Version)[:-1]:
         if "" not in pairs[minor] and pairs[minor] != everywhere:
@@ -111,7 +111,7 @@ def _leave(migration: Migration, runs: Sequence[_Run], why: str) -> None:
 
 
 def _carry_minors(found: Survey, runs: Sequence[_Run], migration: Migration) -> bool:
-    """Whether there was any."""
+    """Carry over the minors of torch in `runs`. False if none could be."""
     pythons = migration.settings.get("python-version", ())
     obstacles = {run: _obstacle(found, run, pythons) for run in runs}
     kept = [run for run in runs if not obstacles[run]]

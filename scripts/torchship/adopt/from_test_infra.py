@@ -29,7 +29,7 @@ def _inputs(job: WorkflowJob) -> dict[str, str]:
 
 
 def _assignments(script: str) -> list[tuple[str, str]] | None:
-    """None if the shell script does anything else."""
+    """The variables that a shell script sets, or None if it does anything else."""
     found = []
     for line in re.sub(r"(?m)(^|\s)#[^\"'\n]*$|^\s*#.*", "", script).splitlines():
         try:
@@ -80,13 +80,16 @@ def _input(migration: Migration, source: str, key: str, value: str, directory: P
 
 
 def _builds(job: WorkflowJob, kind: str) -> bool:
-    """Only `enable` turns a kind on, and an expression may give that."""
+    """Whether the job builds this kind of variant.
+
+    Only `enable` turns a kind on, and an expression may give that.
+    """
     value = _inputs(job).get(f"with-{kind}", "disable" if kind == "xpu" else "enable")
     return value == "enable" or "${{" in value
 
 
 def systems_of(job: WorkflowJob) -> list[System]:
-    """Those that it calls a build workflow for."""
+    """The systems that the job calls a build workflow for."""
     return [system for system in get_args(System) if job.does(_BUILD.format(system))]
 
 
@@ -104,7 +107,10 @@ def _carry_inputs(directory: Path, jobs: Sequence[WorkflowJob], migration: Migra
 
 
 def carry(directory: Path, jobs: Sequence[WorkflowJob], migration: Migration) -> set[str] | None:
-    """The kinds of variant that were built, or None if there is no such caller."""
+    """Carry over the callers' inputs.
+
+    Returns the kinds of variant that were built, or None if there is no such caller.
+    """
     plans = [
         job
         for job in jobs

@@ -1,4 +1,4 @@
-"""Carries over what a repository's own jobs install, and lists what else they do."""
+"""Carries over the installs and variables of a repository's own jobs, and lists the rest."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _carry_shared(
     is_clear: Callable[[str, str], bool],
     migration: Migration,
 ) -> set[str]:
-    """Those that every such step has with one value. Returns their names."""
+    """Carry over the variables that every such step has with one value. Returns their names."""
     jobs = [job for job in jobs if job.linux_legs and job.does(pattern)]
     # What holds only on the project's own machines may not hold on GitHub's.
     if not any("ubuntu" in job.runner(leg).lower() for job in jobs for leg in job.linux_legs):

@@ -36,7 +36,10 @@ _RIVALS = {
 
 @dataclass(frozen=True)
 class Change:
-    """`before` is None for a new file. Both texts have the file's own line ends."""
+    """A file that init writes.
+
+    `before` is None for a new file. Both texts have the file's own line ends.
+    """
 
     path: Path
     before: str | None
@@ -81,7 +84,7 @@ def _config_change(options: InitOptions, settings: dict[str, Any]) -> tuple[Chan
 
 
 def _workflow_path(repository: Checkout, stem: str, *, overwrite: bool) -> Path:
-    """Its usual name, unless a workflow that does not call torchship has that one."""
+    """A caller's path: the usual one, unless a workflow that does not call torchship has it."""
     # Each project of a repository gets its own files.
     suffix = re.sub(r"\W+", "-", f"-{repository.subfolder}", flags=re.ASCII).rstrip("-").lower()
     paths = []

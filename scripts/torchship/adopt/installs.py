@@ -23,7 +23,7 @@ _PROVIDED = {"torch", "pip", "uv"}
 
 @dataclass
 class Installs:
-    """`complete` is false if the script also does something else."""
+    """What a script installs. `complete` is false if the script also does something else."""
 
     packages: list[str] = field(default_factory=list)
     files: list[str] = field(default_factory=list)

@@ -60,7 +60,7 @@ def listed(value: object) -> list[Any]:
 
 
 def text_of(path: Path) -> str:
-    """Empty for a file that is missing or is no text: init only looks for hints in it."""
+    """A file's text, or '' if it is missing or is no text: init only looks for hints in it."""
     with suppress(BadInputError, OSError, ValueError):
         return files.read_text(path) if path.is_file() else ""
     return ""
@@ -76,8 +76,11 @@ def obstacle(command: str, directory: Path) -> str:
 
 @dataclass
 class Migration:
-    """`settings` go into the config, and `inputs` into the workflow, where a laptop has no use
-    for them. `carried` and `left` say where each came from, and why the others did not."""
+    """What has been carried over so far.
+
+    `settings` go into the config, and `inputs` into the workflow, where a laptop has no use for
+    them. `carried` and `left` say where each came from, and why the others did not.
+    """
 
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, str | bool] = field(default_factory=dict)
@@ -94,7 +97,7 @@ class Migration:
             return {}
 
     def carry(self, source: str, key: str, value: Any) -> None:
-        """Lists and tables add up. Of two other values, the first stays."""
+        """Add a setting. Lists and tables add up. Of two other values, the first stays."""
         if not value:
             return
         if not _is_visible(value):
@@ -115,7 +118,7 @@ class Migration:
         self.carried.setdefault(key, source)
 
     def carry_names(self, source: str, key: str, given: object) -> None:
-        """Extras, groups or modules, as a list or as one text."""
+        """Add extras, groups or modules, given as a list or as one text."""
         for name in " ".join(map(str, listed(given))).replace(",", " ").split():
             if re.fullmatch(r"\w([\w.-]*\w)?", name, re.ASCII):
                 self.carry(source, key, [name])

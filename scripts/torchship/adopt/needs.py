@@ -56,7 +56,7 @@ def _files(directory: Path, names: Iterable[str]) -> Iterator[str]:
 
 
 def _tool_list(project: Project, name: str) -> list[str]:
-    """Poetry, PDM, uv and Hatch have lists of their own, which no setting can name."""
+    """The requirements in a list of Poetry, PDM, uv or Hatch, which no setting can name."""
     tools = lookup(project.pyproject, "tool")
     poetry = table(lookup(tools, "poetry", "group", name, "dependencies"))
     lines = listed(lookup(tools, "pdm", "dev-dependencies", name))

@@ -30,7 +30,10 @@ Leg = dict[str, str]
 
 
 def calls_torchship(text: str) -> bool:
-    """A fork or a mirror has another owner, so the workflows' own paths count too."""
+    """Whether a workflow calls torchship.
+
+    A fork or a mirror has another owner, so the workflows' own paths count too.
+    """
     own = r"torchship/actions|[\w.-]+/torchship[\w.-]*/\.github/workflows/"
     return bool(re.search(rf"uses:\s*[\"']?({own})", text))
 
@@ -73,7 +76,7 @@ def _has(pattern: str, action: object, script: object) -> bool:
 
 @dataclass(frozen=True)
 class WorkflowJob:
-    """`environment` is the workflow's, with the job's own on top."""
+    """A job of an old workflow. `environment` is the workflow's, with the job's own on top."""
 
     file: str
     body: dict[str, Any]
@@ -90,7 +93,7 @@ class WorkflowJob:
         return "\n".join(map(str, [*parts, lookup(self.body, "with", "script") or ""]))
 
     def steps_that_do(self, pattern: str) -> list[dict[str, Any]]:
-        """Those with this pattern in a command or in the name of their action."""
+        """The steps with this pattern in a command or in the name of their action."""
         return [step for step in self.steps if _has(pattern, step.get("uses"), step.get("run"))]
 
     def does(self, pattern: str) -> bool:

@@ -48,7 +48,7 @@ def _settings_on(system: System, found: Survey, jobs: Sequence[WorkflowJob]) -> 
 
 
 def _split(own: dict[System, Migration], migration: Migration) -> dict[System, dict[str, Any]]:
-    """What is not the same everywhere leaves the general settings."""
+    """Take what is not the same everywhere out of the general settings, and give it by system."""
     changes: dict[System, dict[str, Any]] = {system: {} for system in own}
     for key in _OWN_TO_A_SYSTEM:
         values = {system: each.settings.get(key) for system, each in own.items()}
@@ -64,7 +64,10 @@ def _split(own: dict[System, Migration], migration: Migration) -> dict[System, d
 
 
 def carry(found: Survey, jobs: Sequence[WorkflowJob], migration: Migration) -> None:
-    """Call it after the settings of cibuildwheel and test-infra, and before any others."""
+    """Carry over the other systems.
+
+    Call it after the settings of cibuildwheel and test-infra, and before any others.
+    """
     served = {system: own for system in _SYSTEMS if (own := _served(jobs, system, migration))}
     if found.cuda and not found.cpu and (own := served.pop("macos", [])):
         migration.leave(own[0].file, "macOS", "The project needs CUDA, which no Mac has.")

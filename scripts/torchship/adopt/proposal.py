@@ -95,7 +95,7 @@ def settings(
     jobs: Sequence[WorkflowJob] = (),
     migration: Migration | None = None,
 ) -> dict[str, Any]:
-    """What was carried over outranks what init guesses."""
+    """The settings to write. What was carried over outranks what init guesses."""
     project = found.project
     carried = migration.settings if migration else {}
     chosen = _build_settings(found, publish)

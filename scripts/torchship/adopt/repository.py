@@ -11,7 +11,10 @@ from torchship.core import git
 
 @dataclass(frozen=True)
 class Checkout:
-    """`subfolder` is empty for a project at the root, and `name` ('owner/name') if unknown."""
+    """The git checkout around a project.
+
+    `subfolder` is empty for a project at the root, and `name` ('owner/name') if unknown.
+    """
 
     root: Path
     subfolder: str = ""

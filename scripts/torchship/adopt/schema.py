@@ -22,13 +22,16 @@ _TEXT: Schema = {"type": "string"}
 
 
 def _any_case(words: Collection[str]) -> Schema:
-    """Patterns in a schema have no flag for letter case."""
+    """A schema for these words in any letter case, for which its patterns have no flag."""
     spelled = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else c for c in word) for word in words)
     return {"type": "string", "pattern": rf"^\s*({'|'.join(sorted(spelled))})\s*$"}
 
 
 def _of_type(kind: Any, table: Schema | None = None) -> Schema:
-    """Accepts what `values.convert` does. The usual form comes first, for editors to suggest."""
+    """A schema that accepts what `values.convert` does.
+
+    The usual form comes first, for editors to suggest.
+    """
     kind = values.without_none(kind)
     if kind == values.Tables:
         table = table or {"type": "object"}

@@ -21,7 +21,7 @@ _CPU_EXTENSIONS = {"CppExtension", "Extension", "Pybind11Extension", "CMakeExten
 
 
 def imported(nodes: Iterable[ast.AST]) -> set[str]:
-    """Dotted names, without relative imports."""
+    """The dotted names that `nodes` import, without relative imports."""
     found: set[str] = set()
     for node in nodes:
         if isinstance(node, ast.Import):
@@ -70,7 +70,7 @@ class SetupPy:
         return found
 
     def _uses(self, names: set[str]) -> bool:
-        """An import or an annotation is no use."""
+        """Whether the code uses one of `names`. An import or an annotation is no use."""
         annotations = {
             part
             for node in self._nodes

@@ -35,7 +35,7 @@ _HEAD = 256 * 1024
 
 @dataclass(frozen=True)
 class Survey:
-    """`tests` is their folder, and is empty if there are none."""
+    """What a project's files show. `tests` is the tests' folder, or '' if there are none."""
 
     project: Project
     setup_py: SetupPy
@@ -106,7 +106,10 @@ def _is_compiled(project: Project, sources: list[Path]) -> bool:
 
 
 def _is_abi3(project: Project, setup_py: SetupPy) -> bool:
-    """A wrong claim fails the audit, while a missing one only gets its suggestion."""
+    """Whether the wheel is surely abi3.
+
+    A wrong claim fails the audit, while a missing one only gets its suggestion.
+    """
     text = project.build_text
     if project.backend == "maturin":
         manifest = lookup(project.pyproject, "tool", "maturin", "manifest-path") or "Cargo.toml"

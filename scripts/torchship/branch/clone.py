@@ -82,7 +82,7 @@ class Clone:
         return RemoteError(f"{what} {self.origin.url} failed.", details=details, fix=fix)
 
     def _fetch(self, *arguments: str, stdin: str = "", **variables: str) -> bool:
-        """False when the branch does not exist."""
+        """Run `git fetch`, with retries. False when the branch does not exist."""
         command = ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", *self._filter]
 
         def attempt() -> bool:

@@ -30,7 +30,9 @@ class Contents:
         return remote.pages_url(self.tree.store.clone.origin)
 
     def save(self, filled: str) -> None:
-        """GitHub Pages serves a branch's root or its `docs`, and looks for .nojekyll there.
+        """Write the record and .nojekyll.
+
+        GitHub Pages serves a branch's root or its `docs`, and looks for .nojekyll there.
 
         `filled` is the folder that got files, if any did.
         """

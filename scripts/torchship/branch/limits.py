@@ -76,7 +76,10 @@ class Sizes:
         return f"{_TRAILER}: " + " ".join(f"{name}={size}" for _, name, size in self.parts)
 
     def check(self, limit_mib: float, way_out: str, *, adding: bool) -> str:
-        """A warning, or ''. A branch that is already too large may still shrink."""
+        """Check the size, and return a warning or ''.
+
+        A branch already too large may still shrink.
+        """
         if not limit_mib or self.total <= 0.9 * limit_mib * MIB:
             return ""
         fix = (

@@ -33,7 +33,10 @@ def inside(path: str, folder: str) -> str | None:
 
 
 def matches(path: str, globs: Iterable[str]) -> bool:
-    """As in .gitignore, a glob may name a folder, and without a slash it matches at any depth."""
+    """Whether a glob names `path`.
+
+    As in .gitignore, a glob may name a folder, and without a slash it matches at any depth.
+    """
     parts = path.split("/")
     folders = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
     for glob in globs:

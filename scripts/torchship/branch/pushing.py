@@ -38,7 +38,10 @@ def commit(
 
 
 def until_pushed(private: Clone, push: PushOptions, prepare: Callable[[Tip | None], str]) -> None:
-    """`prepare` gives the commit to put on the branch in place of this tip, or '' for none."""
+    """Push a commit, making it anew whenever the branch has moved.
+
+    `prepare` gives the commit to put on the branch in place of this tip, or '' for none.
+    """
     tip = private.fetch()
     lost = faults = 0
     while made := prepare(tip):

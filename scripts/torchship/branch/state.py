@@ -97,7 +97,7 @@ class FileList(_Record):
 
 @dataclass
 class State(_Record):
-    """All paths start at the branch's root.
+    """Who owns which folder of a branch. All paths start at the branch's root.
 
     sites: for each deployed folder, the names directly in it that its deploy put there.
         Pages are left out.

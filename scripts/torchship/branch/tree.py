@@ -54,7 +54,7 @@ class Objects:
         self._streamed: dict[Path, Node] = {}
 
     def add_file(self, read: Callable[[], bytes]) -> Node:
-        """`read` is called again later, so that a site need not fit in memory."""
+        """A new file. `read` is called again later, so that a site need not fit in memory."""
         data = read()
         name = object_id("blob", data)
         self._contents[name] = read
@@ -62,7 +62,7 @@ class Objects:
         return Node(FILE, name)
 
     def add_large_file(self, path: Path) -> Node:
-        """Git reads it in pieces, so it is never in memory whole."""
+        """A new file that git reads in pieces, so it is never in memory whole."""
         if path not in self._streamed:
             name = self.clone.git(
                 *("hash-object", "-w", "--no-filters", "--", str(path.absolute())),
@@ -73,7 +73,7 @@ class Objects:
         return self._streamed[path]
 
     def add_folder(self, entries: Mapping[str, Node]) -> Node | None:
-        """Names may be paths. Git has no empty folders, so no entries give None."""
+        """A new folder. Names may be paths. Git has no empty folders, so no entries give None."""
         direct: dict[str, Node] = {}
         deeper: dict[str, dict[str, Node]] = {}
         for path, entry in entries.items():

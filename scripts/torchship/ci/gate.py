@@ -66,7 +66,7 @@ def _show_cells(expected: tuple[str, ...], found: list[JobRecord]) -> None:
 
 
 def _show_torches(found: list[JobRecord]) -> None:
-    """A test with no wheel to test says nothing about its cell."""
+    """Show how each torch fared. A test with no wheel to test says nothing about its cell."""
     built = {r.artifact for r in found if r.stage == "build" and r.status == "success"}
     ran = [r.outcome for r in found if r.outcome and (r.stage == "build" or r.artifact in built)]
     outcomes.show(ran, max((record.torch_requirement for record in found), default=""))

@@ -35,7 +35,7 @@ def _by_event(event: Event) -> bool:
 
 
 def _by_plan(rows: Sequence[Mapping[str, Any]], event: Event) -> bool | None:
-    """None where the rows leave it to the event."""
+    """Whether the plan says to publish; None where the rows leave it to the event."""
     planned = [Occasion.from_json(row["occasion"]) for row in rows if "occasion" in row]
     if any(each.publish for each in planned):
         return True
@@ -45,7 +45,7 @@ def _by_plan(rows: Sequence[Mapping[str, Any]], event: Event) -> bool | None:
 
 
 def decide(when: str, matrix: str, event: Event) -> tuple[bool, str]:
-    """The answer and its reason."""
+    """Whether to publish, and why."""
     if event.is_proposal:
         return False, "this code is not merged yet"
     if when == "never":

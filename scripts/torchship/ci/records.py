@@ -23,7 +23,9 @@ _COVERAGE = ".coverage"
 
 @dataclass(frozen=True)
 class JobRecord:
-    """`artifact` names the wheel that the job built or tested. `wheels` has sizes by file name.
+    """How one job ended.
+
+    `artifact` names the wheel that the job built or tested. `wheels` has sizes by file name.
 
     `broke` says that a failure is of the library's own build or tests.
     """
@@ -50,7 +52,7 @@ class JobRecord:
 
     @property
     def outcome(self) -> Outcome | None:
-        """None for a row that was not planned here."""
+        """How its cell fared; None for a row that was not planned here."""
         if self.point is None:
             return None
         outcome = Outcome(self.point, "failed", self.may_fail, self.lowered)
@@ -97,7 +99,10 @@ def record_cell(options: RecordOptions) -> Outputs:
 
 
 def read(path: Path) -> JobRecord:
-    """The library's own code ran in the job that wrote it, so it is checked like any input."""
+    """Read a record.
+
+    The library's own code ran in the job that wrote it, so it is checked like any input.
+    """
     refusal = f"This is not a record of format {JobRecord.FORMAT}."
     return stored.read(JobRecord, path, refusal, "Let the same torchship run record-cell and gate.")
 
@@ -110,7 +115,7 @@ def newest(found: Mapping[Path, JobRecord]) -> dict[Path, JobRecord]:
 
 
 def coverage(paths: Iterable[Path]) -> Coverage:
-    """That of the jobs with these records, merged."""
+    """The merged coverage of the jobs with these records."""
     merged = Results()
     for path in filter(Path.is_file, (each.with_suffix(_COVERAGE) for each in paths)):
         merged.add(results.read(path))

@@ -20,7 +20,9 @@ def _with(options: Changed, path: Sequence[str], value: object) -> Changed:
 
 
 def applied(options: Changed, written: Mapping[str, Any], base: Path) -> Changed:
-    """`written` has values by their options' names. Names that `options` lacks are passed over.
+    """`options` with the changes made.
+
+    `written` has values by their options' names. Names that `options` lacks are passed over.
 
     Variables join those that are there, and any other value replaces the earlier one. Relative
     paths start at `base`.

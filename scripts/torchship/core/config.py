@@ -31,7 +31,7 @@ class Config:
 
     @property
     def layers(self) -> tuple[Config, ...]:
-        """The one that wins comes first."""
+        """This config and those below it. The one that wins comes first."""
         return (self, *self.below.layers) if self.below else (self,)
 
     def line_of(self, key: str) -> int | None:
@@ -72,7 +72,10 @@ class Config:
 
 
 def _in_settings(message: str, fix: str, line: int | None) -> BadInputError:
-    """The place is in the message, since GitHub shows an annotation's file only if it exists."""
+    """An error in the option `settings`.
+
+    The place is in the message, since GitHub shows an annotation's file only if it exists.
+    """
     return BadInputError(placed(message, SETTINGS, line), fix=fix)
 
 

@@ -14,7 +14,10 @@ VARIABLE = "TORCHSHIP_DEADLINE"
 
 
 def watch() -> None:
-    """A command that starts after the deadline is one of those that save and report, and runs."""
+    """Stop this command at the deadline.
+
+    A command that starts after the deadline is one of those that save and report, and runs.
+    """
     try:
         deadline = values.convert(os.environ.get(VARIABLE, "").strip() or 0, int)
     except BadInputError as error:

@@ -109,7 +109,7 @@ def _json_depth(text: str) -> int:
 
 
 def parse_json(text: str, source: Path | str, **hooks: Any) -> Any:
-    """`hooks` are those of `json.loads`, such as `parse_float=str`."""
+    """Read JSON. `hooks` are those of `json.loads`, such as `parse_float=str`."""
     try:
         return _within_depth(json.loads(text, **hooks), source)
     except ValueError as error:
@@ -168,7 +168,7 @@ def _check_yaml_events(text: str, source: Path | str) -> None:
 
 
 def parse_yaml(text: str, source: Path | str) -> Any:
-    """Lists, mappings and text; None for an empty document. A repeated key is refused."""
+    """Read YAML into lists, mappings and text, or None if empty. A repeated key is refused."""
     import yaml
 
     def build(node: yaml.Node) -> Any:

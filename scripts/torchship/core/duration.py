@@ -13,7 +13,7 @@ _PART = r"(\d{1,6}(?:\.\d{1,6})?) ?(h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:
 
 @dataclass(frozen=True)
 class Duration:
-    """Zero seconds means no limit."""
+    """A length of time. Zero seconds means no limit."""
 
     seconds: float
 

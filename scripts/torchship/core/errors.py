@@ -39,7 +39,7 @@ class TorchshipError(Exception):
 
     @property
     def text(self) -> str:
-        """All but the place."""
+        """The whole error as text, without its place."""
         lines = [self.message]
         lines += [f"  {line}" for detail in self.details for line in detail.splitlines()]
         if self.fix:

@@ -41,7 +41,9 @@ def is_passing(said: Iterable[str]) -> bool:
 
 @dataclass(frozen=True)
 class Remote:
-    """`url` holds no secret. A folder has no `host`, and only an HTTP address has `web`.
+    """A repository's address.
+
+    `url` holds no secret. A folder has no `host`, and only an HTTP address has `web`.
 
     `name` is 'owner/name' when the address ends so.
     """
@@ -53,7 +55,7 @@ class Remote:
 
     @classmethod
     def parse(cls, text: str) -> Remote:
-        """From owner/name on the workflow's own server, a git URL or a path."""
+        """Read owner/name on the workflow's own server, a git URL or a path."""
         if re.search(r"^-|^[\w+.-]+::|[\x00-\x1f]", text):
             raise BadInputError(
                 f"{text!r} is not a repository.", fix="Write owner/name, a git URL or a path."

@@ -125,13 +125,13 @@ class Event:
 
     @property
     def from_fork(self) -> bool:
-        """Also true for a deleted fork, whose head repository is null."""
+        """Whether it comes from a fork, even a deleted one, whose head repository is null."""
         head = self._text("pull_request", "head", "repo", "full_name")
         return self.is_pull_request and head.lower() != self.repository.lower()
 
     @property
     def from_dependabot(self) -> bool:
-        """Its pull requests are no forks, and get no secrets either."""
+        """Whether it is Dependabot's. Its pull requests are no forks, and get no secrets either."""
         return self.is_pull_request and self.actor == "dependabot[bot]"
 
 

@@ -40,7 +40,10 @@ class User:
 
 
 def _seconds_to_reset(response: requests.Response) -> float:
-    """By the server's clock, since this machine's may be wrong."""
+    """The time until the rate limit is reset.
+
+    By the server's clock, since this machine's may be wrong.
+    """
     now = time.time()
     with suppress(ValueError, OverflowError):
         now = email.utils.parsedate_to_datetime(response.headers.get("Date", "")).timestamp()
@@ -74,8 +77,11 @@ def _reason(response: requests.Response) -> str:
 
 
 class Api:
-    """`access_fix` is the advice when the token may not do something, and `fault_fix` when the
-    answer is not GitHub's. `patience` is how many seconds one request may wait for rate limits."""
+    """A client of the API.
+
+    `access_fix` is the advice when the token may not do something, and `fault_fix` when the answer
+    is not GitHub's. `patience` is how many seconds one request may wait for rate limits.
+    """
 
     def __init__(
         self, url: str, token: str, *, access_fix: str, patience: float, fault_fix: str = _FAULT_FIX
@@ -91,7 +97,7 @@ class Api:
         return self.url + path if path.startswith("/") else path
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        """As a plain header, the token would give way to an entry in .netrc."""
+        """Add the token. As a plain header, the token would give way to an entry in .netrc."""
         if self._token:
             request.headers["Authorization"] = f"Bearer {self._token}"
         return request
@@ -121,7 +127,10 @@ class Api:
         file: Path | None = None,
         **arguments: Any,
     ) -> requests.Response:
-        """What a rate limit turned away was not done, so any request may be sent again."""
+        """Send a request, waiting out rate limits.
+
+        What a rate limit turned away was not done, so any request may be sent again.
+        """
         arguments.setdefault("timeout", http.TIMEOUTS)
         waited, waits = 0.0, itertools.count()
         while True:
@@ -138,7 +147,10 @@ class Api:
     def call(
         self, method: str, path: str, *, attempts: int = retry.ATTEMPTS, **arguments: Any
     ) -> Any:
-        """`path` may be a whole address that the API gave. A `file` is streamed as the body."""
+        """The JSON that a request is answered with.
+
+        `path` may be a whole address that the API gave. A `file` is streamed as the body.
+        """
         url = self._address(path)
         response = http.retrying(
             url, lambda: self._send(method, url, **arguments), attempts=attempts
@@ -193,6 +205,9 @@ class Api:
             return False
 
     def download(self, path: str, destination: Path, sha256: str = "") -> str:
-        """The token does not follow the redirect to the host that stores the file."""
+        """Save a file, and return its SHA-256.
+
+        The token does not follow the redirect to the host that stores the file.
+        """
         get = functools.partial(self._send, "GET", accept="application/octet-stream")
         return http.download(self.url + path, destination, sha256=sha256 or None, get=get)

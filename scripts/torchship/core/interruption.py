@@ -47,7 +47,10 @@ def check() -> None:
 
 @contextmanager
 def always(clean_up: Callable[[], object]) -> Iterator[None]:
-    """Like `finally`, but also when the block's thread never unwinds. It may run twice."""
+    """Run `clean_up` like `finally`, but also when the block's thread never unwinds.
+
+    It may run twice.
+    """
     key = object()
     _clean_ups[key] = clean_up
     try:
@@ -66,7 +69,10 @@ def _on_signal(*_: object) -> None:
 
 
 def _discard_closed_output() -> None:
-    """Writing to a closed terminal or pipe fails, and would cut a clean-up short."""
+    """Send closed output to the null device.
+
+    Writing to a closed terminal or pipe fails, and would cut a clean-up short.
+    """
     poll = select.poll()
     for descriptor in (1, 2):
         poll.register(descriptor, select.POLLHUP | select.POLLERR)

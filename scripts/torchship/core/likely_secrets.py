@@ -80,7 +80,7 @@ def mask_in_variables(variables: Mapping[str, str]) -> None:
 
 
 def mask_in_setting(key: str, text: str) -> None:
-    """The secrets in its addresses, and those that its `${NAME}` stand for."""
+    """Mask the secrets in a setting's addresses, and those that its `${NAME}` stand for."""
     _mask(_in_addresses(text))
     for name in redaction.PLACEHOLDER.findall(text):
         value = os.environ.get(name, "")

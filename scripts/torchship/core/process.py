@@ -43,7 +43,10 @@ _FAULTS = {
 
 @dataclass(frozen=True)
 class Finished:
-    """`returncode` is 128 + N for a program ended by signal N, as in a shell."""
+    """A program that has ended.
+
+    `returncode` is 128 + N for a program ended by signal N, as in a shell.
+    """
 
     returncode: int
     stdout: str = ""
@@ -79,7 +82,10 @@ def _end_tree(process: subprocess.Popen[bytes], tree: ProcessTree) -> None:
 
 
 def _words(argv: Argv, env: Mapping[str, str], cwd: Path | None = None) -> list[str]:
-    """Windows would look for the program beside torchship's Python, and on torchship's PATH."""
+    """`argv` as text, on Windows with the program's whole path.
+
+    Windows would look for the program beside torchship's Python, and on torchship's PATH.
+    """
     program, *arguments = map(str, argv)
     if sys.platform == "win32":
         folders = [""] if os.path.dirname(program) else env.get("PATH", "").split(os.pathsep)
@@ -94,7 +100,7 @@ def _words(argv: Argv, env: Mapping[str, str], cwd: Path | None = None) -> list[
 
 
 def _variables(env: Mapping[str, str]) -> Mapping[str, str]:
-    """Windows has one variable for all cases of a name. The last one counts."""
+    """`env` for a child. Windows has one variable for all cases of a name. The last one counts."""
     return {name.upper(): value for name, value in env.items()} if sys.platform == "win32" else env
 
 

@@ -35,7 +35,7 @@ if sys.platform == "win32":
             psutil.Process(pid).resume()
 
         def holds(self, pid: int) -> bool:
-            """The job ends its own, so none need be looked for."""
+            """Always false: the job ends its own, so none need be looked for."""
             return False
 
         def end(self, *, is_alive: bool) -> None:
@@ -68,7 +68,7 @@ else:
                 os.killpg(self._pid, signal.SIGKILL)
 
         def close(self) -> None:
-            """A session needs no handle."""
+            """Do nothing, since a session needs no handle."""
 
 
 def ancestry() -> str:
@@ -81,7 +81,10 @@ def mark_descendants() -> None:
 
 
 def _descendants() -> set[psutil.Process]:
-    """Not simply all children: a shell makes the `tee` of `torchship > >(tee log)` one."""
+    """The processes that this command started.
+
+    Not simply all children: a shell makes the `tee` of `torchship > >(tee log)` one.
+    """
     import psutil
 
     trees, found = running.copy(), set()

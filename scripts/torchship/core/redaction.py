@@ -71,7 +71,7 @@ def in_address(address: str, *, suspected: bool = False) -> list[str]:
 
 
 def without_tokens(address: str) -> str:
-    """Without conda's token, and without its query if that holds a secret."""
+    """The address without conda's token, and without its query if that holds a secret."""
     address = re.sub(rf"/t/{_CONDA_TOKEN.pattern}", "", address)
     return address.partition("?")[0] if in_address(address, suspected=True) else address
 
@@ -83,7 +83,10 @@ def _masked_parameter(found: re.Match[str]) -> str:
 
 
 def _without_pieces(text: str, secret: str) -> str:
-    """pytest shortens a long value with `...`, and a long message is cut at any place."""
+    """`text` with a secret's cut-off start or end masked.
+
+    pytest shortens a long value with `...`, and a long message is cut at any place.
+    """
     head, tail = secret[:_SHORTEST_PIECE], secret[-_SHORTEST_PIECE:]
     more = rf"(?:(?!\.\.\.)\S){{0,{len(secret)}}}?"
     if head in text:

@@ -41,7 +41,10 @@ def _portable(text: str | Path, downloads: set[str]) -> str:
 
 
 def show(command: str, options: Options, subject: str, *, without: Collection[str] = ()) -> None:
-    """Settings from the config are left out, since the checkout brings them along."""
+    """Print the command line.
+
+    Settings from the config are left out, since the checkout brings them along.
+    """
     if not github.active():
         return
     words, downloads = ["torchship", command], set[str]()

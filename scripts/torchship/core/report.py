@@ -81,7 +81,7 @@ def info(text: str) -> None:
 
 
 def detail(text: str) -> None:
-    """A line that CI and --verbose print, and that otherwise only updates the progress line."""
+    """Log a line that CI and --verbose print, and that otherwise only updates the progress line."""
     if settings.verbose() or github.active():
         info(text)
     elif text.strip():
@@ -186,7 +186,10 @@ def summary(title: str, text: str = "", *, preformatted: bool = False) -> None:
 
 
 def _table_width() -> int:
-    """Through a pipe a row stays on one line, for grep, unless COLUMNS says otherwise."""
+    """The width for a table.
+
+    Through a pipe a row stays on one line, for grep, unless COLUMNS says otherwise.
+    """
     if (given := os.environ.get("COLUMNS", "")).isdecimal() and int(given[:6]):
         return int(given[:6])
     try:

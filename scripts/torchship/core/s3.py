@@ -60,7 +60,7 @@ def is_address(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Address:
-    """`prefix` has no slash at either end."""
+    """A bucket and a folder in it. `prefix` has no slash at either end."""
 
     bucket: str
     prefix: str = ""
@@ -84,7 +84,10 @@ class Address:
 
 @dataclass(frozen=True)
 class Stored:
-    """`etag` is the MD5 in hex for what `Bucket.write` stored, unless the bucket uses KMS."""
+    """An object in a listing.
+
+    `etag` is the MD5 in hex for what `Bucket.write` stored, unless the bucket uses KMS.
+    """
 
     size: int
     etag: str
@@ -98,7 +101,10 @@ class Content:
 
 
 class Bucket:
-    """Paths are relative to the address. One instance may serve several threads."""
+    """A client for one address.
+
+    Paths are relative to the address. One instance may serve several threads.
+    """
 
     def __init__(self, address: Address, options: S3Options) -> None:
         import boto3
@@ -259,7 +265,7 @@ class Bucket:
         return self._call(f"writing {path}", send, none_on=lost_race) is not None
 
     def delete(self, paths: Iterable[str]) -> None:
-        """One request each, since services disagree on the checksum that a bulk delete needs."""
+        """Delete each in a request of its own: services disagree on a bulk delete's checksum."""
 
         def remove(path: str) -> None:
             self._call(

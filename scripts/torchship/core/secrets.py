@@ -57,7 +57,10 @@ def mask(options: Options) -> None:
 
 
 def require_safe_addresses(options: Options, *, installs: bool) -> None:
-    """Before any connection. A command that `installs` packages also uses pip's indexes."""
+    """Refuse, before any connection, an address that would send a secret unencrypted.
+
+    A command that `installs` packages also uses pip's indexes.
+    """
     for key, text in _settings(options):
         require_safe_indexes({key: text})
         # A variable of the user's own, in capitals, is for the user's own code.
@@ -68,7 +71,10 @@ def require_safe_addresses(options: Options, *, installs: bool) -> None:
 
 
 def _public(address: str) -> str:
-    """'' for one so malformed that its password cannot be told from the rest."""
+    """The address without its secrets.
+
+    It is '' for one so malformed that its password cannot be told from the rest.
+    """
     with suppress(BadInputError):
         url = Url.split(address.strip())
         if "@" not in (public := redaction.without_tokens(str(url))):
@@ -90,6 +96,6 @@ def withhold() -> None:
 
 
 def address_in(variable: str) -> str:
-    """As the user set it, with the credentials that `withhold` took out."""
+    """A variable's address as the user set it, with the credentials that `withhold` took out."""
     public = os.environ.get(variable, "")
     return _withheld.get((variable, public), public)

@@ -13,7 +13,10 @@ _FIX = "Write NAME=VALUE, or NAME<<END, the value's lines, and END on a line of 
 
 
 def assignments(text: str, writer: str) -> dict[str, str]:
-    """An error gives only the line's number, since its text may be a secret."""
+    """The variables that a GITHUB_ENV file sets.
+
+    An error gives only the line's number, since its text may be a secret.
+    """
 
     def fault(number: int, what: str) -> BadInputError:
         return BadInputError(f"Line {number} that {writer} wrote to GITHUB_ENV {what}.", fix=_FIX)
@@ -43,7 +46,10 @@ def assignments(text: str, writer: str) -> dict[str, str]:
 
 
 class StepFiles:
-    """`variables` names the two files, which lie in `folder`. `writer` is the script's name."""
+    """One script's GITHUB_ENV and GITHUB_PATH.
+
+    `variables` names the two files, which lie in `folder`. `writer` is the script's name.
+    """
 
     def __init__(self, folder: Path, writer: str) -> None:
         self._writer = writer

@@ -22,7 +22,10 @@ Stored = TypeVar("Stored")
 
 
 def _plain(value: object, kind: type) -> object:
-    """cattrs would turn any value into text or a switch. JSON's keys are always text, though."""
+    """`value`, if it is a `kind`.
+
+    cattrs would turn any value into text or a switch. JSON's keys are always text, though.
+    """
     if kind is int and isinstance(value, str) and value.isdecimal():
         return int(value)
     if kind is float and isinstance(value, int | float) and math.isfinite(value):
@@ -37,7 +40,7 @@ def _is_collection(kind: Any) -> bool:
 
 
 def _collection(value: Any, kind: Any) -> Any:
-    """cattrs would take text for a list of its letters."""
+    """A list as a `kind`. cattrs would take text for a list of its letters."""
     if not isinstance(value, list):
         raise TypeError(value)
     return get_origin(kind)(_converter().structure(item, get_args(kind)[0]) for item in value)
@@ -45,7 +48,10 @@ def _collection(value: Any, kind: Any) -> Any:
 
 @functools.cache
 def _converter() -> cattrs.Converter:
-    """A class with `parse` is stored as its text, and one with `from_json` says how itself."""
+    """The converter to and from JSON's types.
+
+    A class with `parse` is stored as its text, and one with `from_json` says how itself.
+    """
     import cattrs
 
     converter = cattrs.Converter(unstruct_collection_overrides={tuple: list, frozenset: sorted})
@@ -63,7 +69,7 @@ def _converter() -> cattrs.Converter:
 def load(
     kind: type[Stored], data: Any, refusal: str, fix: str, file: Path | str | None = None
 ) -> Stored:
-    """`refusal` is the sentence for data that is not a `kind`."""
+    """`data` as a `kind`. `refusal` is the sentence for data that is not a `kind`."""
     import cattrs
 
     wanted = getattr(kind, "FORMAT", None)
@@ -102,7 +108,7 @@ def read(
 
 
 def recall(kind: type[Stored], path: Path) -> Stored | None:
-    """For what can be made again: a missing or damaged file is None."""
+    """Read a file that can be made again. A missing or damaged one gives None."""
     with suppress(BadInputError):
         return read(kind, path, "", "", limit=256 << 20)
     return None

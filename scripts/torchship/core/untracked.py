@@ -10,7 +10,9 @@ from torchship.core import git
 
 
 def hide(folder: Path) -> None:
-    """Call it before making `folder`. One that is there already may be the user's own.
+    """Add `folder` to git's info/exclude.
+
+    Call it before making `folder`. One that is there already may be the user's own.
 
     A .gitignore inside would be copied along with a site, and make git ignore it there too.
     """

@@ -20,21 +20,24 @@ _FORM = "Write it as https://host/path, with special characters in a password pe
 
 @dataclass(frozen=True)
 class Url:
-    """As text it has no credentials. `login` holds them, decoded: the user and the password."""
+    """An address.
+
+    As text it has no credentials. `login` holds them, decoded: the user and the password.
+    """
 
     parts: SplitResult
     login: tuple[str, str] | None = field(default=None, repr=False)
 
     @classmethod
     def parse(cls, text: str) -> Url:
-        """Of any scheme. From now on its password is hidden from the log."""
+        """Read an address of any scheme. From now on its password is hidden from the log."""
         url = cls.split(text)
         redaction.keep_secret(url.password)
         return url
 
     @classmethod
     def split(cls, text: str) -> Url:
-        """For an address that is only looked at, and may be handed on as the user wrote it."""
+        """Read an address that is only looked at, and may be handed on as the user wrote it."""
         try:
             parts = urlsplit(text)
         except ValueError as error:
@@ -46,7 +49,10 @@ class Url:
 
     @property
     def password(self) -> str:
-        """Or a token that stands alone in the place of the user. What is short is only a name."""
+        """The password, or a token that stands alone in the place of the user.
+
+        What is short is only a name.
+        """
         user, password = self.login or ("", "")
         return password or (user if len(user) >= _SHORTEST_TOKEN else "")
 
@@ -107,7 +113,7 @@ class Url:
 
     @property
     def private(self) -> str:
-        """With its credentials: for a tool's environment, never for its arguments or a file."""
+        """The address with its credentials: for a tool's environment, never for argv or a file."""
         login = ":".join(quote(part, safe="") for part in self.login or ())
         return str(self).replace("://", f"://{login}@", 1) if login else str(self)
 

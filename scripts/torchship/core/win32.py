@@ -40,7 +40,7 @@ class JobObject:
         _kernel.TerminateJobObject(self._handle, 1)
 
     def close(self) -> None:
-        """Its processes go on."""
+        """Let go of the job. Its processes go on."""
         _kernel.CloseHandle(self._handle)
 
 

@@ -74,7 +74,10 @@ class Axes(Options):
         return only_one(self.compiler, "compiler")
 
     def with_one_variant_source(self) -> Axes:
-        """`--variant cpu` replaces the config's live-variants, as it does the config's variant."""
+        """These axes, keeping only the caller's choice between variant and live-variants.
+
+        `--variant cpu` replaces the config's live-variants, as it does the config's variant.
+        """
         named, live = self.given_by("variant"), self.given_by("live_variants")
         if (named == "caller") == (live == "caller"):
             return self

@@ -75,7 +75,10 @@ class Python:
 
     @property
     def full_version(self) -> str:
-        """For requirements and markers. An environment made for '3.12' gets its newest patch."""
+        """The version for requirements and markers.
+
+        An environment made for '3.12' gets its newest patch.
+        """
         return f"{self.short}.{self.patch or 99}"
 
     @property
@@ -121,7 +124,10 @@ class Variant:
 
 @dataclass(frozen=True, order=True)
 class Compiler:
-    """An empty `version` means torchship's default. 'system' is the host's own compiler."""
+    """A compiler's family and version.
+
+    An empty `version` means torchship's default. 'system' is the host's own compiler.
+    """
 
     family: Literal["gcc", "clang", "system", "none"] = "gcc"
     version: str = ""
@@ -140,7 +146,10 @@ class Compiler:
         return cls("gcc" if found[1] == "gcc" else "clang", found[2] or "")
 
     def on(self, platform: Platform) -> Compiler:
-        """gcc and clang are Linux's. Elsewhere only the system's own compiler fits torch."""
+        """The compiler to use on `platform`.
+
+        gcc and clang are Linux's. Elsewhere only the system's own compiler fits torch.
+        """
         return self if platform.system == "linux" or self.family == "none" else Compiler("system")
 
     def __str__(self) -> str:
@@ -167,7 +176,7 @@ class Platform:
 
     @classmethod
     def of_tag(cls, tag: str) -> Platform | None:
-        """None for `any`, and for a system that torch does not have."""
+        """A wheel tag's platform; None for `any`, and for a system that torch does not have."""
         for system, pattern in _TAGS.items():
             if found := re.fullmatch(pattern, tag):
                 return cls({"amd64": "x86_64", "32": "x86"}.get(found[1], found[1]), system)
@@ -175,7 +184,7 @@ class Platform:
 
     @classmethod
     def host(cls) -> Platform:
-        """Only a command's own function asks this, and hands the answer down."""
+        """This machine's. Only a command's own function asks this, and hands the answer down."""
         # On Windows, `platform` starts a program or asks a service.
         machine = sysconfig.get_platform() if sys.platform == "win32" else platform.machine()
         name = f"{sys.platform}-{machine}".removeprefix("win32-")
@@ -282,7 +291,10 @@ class Torch:
 
 @dataclass(frozen=True)
 class Cell:
-    """`word` is the one in torch-version that led to it, such as `oldest`. No row stores it."""
+    """A Python, an exact torch, a variant, a compiler and a platform.
+
+    `word` is the one in torch-version that led to it, such as `oldest`. No row stores it.
+    """
 
     python: Python
     torch: Torch

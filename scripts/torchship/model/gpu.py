@@ -42,7 +42,10 @@ _NEWEST_SURVEYED = (2, 16)
 
 @dataclass(frozen=True)
 class GpuArchitecture:
-    """`name` is such as '9.0a' or 'gfx90a'. PTX is code that later GPUs compile for themselves."""
+    """A GPU architecture to compile for.
+
+    `name` is such as '9.0a' or 'gfx90a'. PTX is code that later GPUs compile for themselves.
+    """
 
     kind: Literal["cuda", "rocm"]
     name: str
@@ -64,7 +67,7 @@ class GpuArchitecture:
 
     @classmethod
     def parse_list(cls, texts: Iterable[str]) -> tuple[GpuArchitecture, ...]:
-        """As TORCH_CUDA_ARCH_LIST or PYTORCH_ROCM_ARCH is written."""
+        """Read a list in the form of TORCH_CUDA_ARCH_LIST or PYTORCH_ROCM_ARCH."""
         words = re.findall(r"[^;,\s]+", " ".join(texts))
         named = (each for word in words for each in _FAMILIES.get(word.lower(), word).split())
         return tuple(dict.fromkeys(map(cls.parse, named)))

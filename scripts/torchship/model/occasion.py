@@ -35,7 +35,9 @@ def tag_version(tag: str, prefix: str) -> Version | None:
 
 @dataclass(frozen=True)
 class Occasion:
-    """`use_caches` is false on any tag, since a release is built from its sources alone.
+    """The kind of run, with its channel and whether it publishes.
+
+    `use_caches` is false on any tag, since a release is built from its sources alone.
 
     `tagged` is the version that the event's tag names. It and `event` stay in the plan.
     """
@@ -49,7 +51,10 @@ class Occasion:
 
     @classmethod
     def of(cls, event: Event | None, *, tag_prefix: str = "", publish: bool = False) -> Occasion:
-        """With `publish`, the user asks to publish though the event would not."""
+        """The occasion that an event leads to.
+
+        With `publish`, the user asks to publish though the event would not.
+        """
         if event is None:
             return cls(publish=publish)
 

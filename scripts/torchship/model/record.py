@@ -28,7 +28,9 @@ def _without_local_paths(torch: Torch) -> Torch:
 
 @dataclass(frozen=True, kw_only=True)
 class BuildRecord:
-    """It holds no build path, credential or clock. A local torch is named by file name and hash.
+    """What a wheel was built with.
+
+    It holds no build path, credential or clock. A local torch is named by file name and hash.
 
     dirty: the sources differed from `commit`.
     lock: the fingerprint of the environment's lock.

@@ -35,7 +35,7 @@ def parse(line: str) -> Requirement | None:
 
 
 def applies(requirement: Requirement, python: Python | None, platform: Platform) -> bool:
-    """With no extra. A marker that cannot be evaluated does not hold."""
+    """Whether it applies there with no extra. A marker that cannot be evaluated does not hold."""
     marker = requirement.marker
     with suppress(ValueError, KeyError):
         return not marker or marker.evaluate({**platform.markers(python), "extra": ""})
@@ -73,7 +73,10 @@ def admits_minor(specifier: str, minor: str) -> bool:
 
 @functools.cache
 def admitted_minors(specifier: str) -> tuple[Version, ...]:
-    """Oldest first: those of torch 1 to 3, and those beside any that the specifier names."""
+    """The minors that the specifier lets in, oldest first.
+
+    It tries those of torch 1 to 3, and those beside any that the specifier names.
+    """
     minors = {(major, minor) for major in range(1, 4) for minor in range(40)}
     for major, minor in re.findall(r"(?<![\d.])(\d{1,9})\.(\d{1,9})", specifier)[:50]:
         minors |= {(int(major), max(0, int(minor) + step)) for step in (-1, 0, 1)}

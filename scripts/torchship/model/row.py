@@ -97,7 +97,7 @@ class Runner:
     timeout: int = 120
 
     def on(self, platform: Platform) -> Runner:
-        """GitHub runs containers only on Linux."""
+        """This runner for `platform`. GitHub runs containers only on Linux."""
         return self if platform.system == "linux" else Runner(self.labels, timeout=self.timeout)
 
     def to_json(self) -> dict[str, Any]:
@@ -178,7 +178,9 @@ def _shards(data: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
 
 @dataclass(frozen=True)
 class Row:
-    """`version` and `distribution_name` are empty where the project's own is to stay.
+    """One wheel to build, with the cells that test it.
+
+    `version` and `distribution_name` are empty where the project's own is to stay.
 
     `claim` is what the audit must find true of the wheel, since `checks` rely on it, except
     `any-variant`, which only those tests can show. `artifact` replaces the usual artifact name.
@@ -209,7 +211,7 @@ class Row:
 
     @property
     def is_trial(self) -> bool:
-        """Its wheel is built only to learn whether it works, and is kept apart from the others."""
+        """Whether its wheel is built only to learn if it works, and kept apart from the others."""
         return self.may_fail or (self.cell.word == "nightly" and not self.publish)
 
     @property
@@ -220,7 +222,7 @@ class Row:
 
     @property
     def changes(self) -> tuple[object, ...]:
-        """Equal for rows whose builds the overrides change in the same way."""
+        """A key that is equal for rows whose builds the overrides change in the same way."""
         return (*sorted(self.environment.items()), json.dumps(dict(self.settings), sort_keys=True))
 
     @property
@@ -230,14 +232,17 @@ class Row:
 
     @property
     def shares_objects(self) -> bool:
-        """Only Linux's compilers do, and of those not ROCm's and XPU's."""
+        """Whether its build can share compiled objects.
+
+        Only Linux's compilers do, and of those not ROCm's and XPU's.
+        """
         cell = self.cell
         compiles = "pure" not in self.claim and cell.compiler.family != "none"
         return compiles and cell.platform.system == "linux" and cell.variant.kind in ("cpu", "cuda")
 
     @property
     def sharing_key(self) -> tuple[object, ...]:
-        """Equal for rows that compile the same objects, apart from those tied to Python."""
+        """A key shared by rows that compile the same objects, but for those tied to Python."""
         cell = self.cell
         build = (cell.torch.version, cell.variant, cell.compiler, cell.platform)
         return (*build, *self.changes) if self.shares_objects else (self.name,)
@@ -325,7 +330,10 @@ class Row:
 
 
 def _checked(data: object) -> dict[str, Any]:
-    """A row with no format number is of format 1."""
+    """`data` as a row's fields, unless its format is too new.
+
+    A row with no format number is of format 1.
+    """
     if not isinstance(data, Mapping):
         raise BadInputError("A row must be a JSON object.", fix=_FIX)
     number = data.get("format")
@@ -339,7 +347,7 @@ def _checked(data: object) -> dict[str, Any]:
 
 
 def fields_of(text: str) -> dict[str, Any]:
-    """A job's `toJSON(matrix)`, which is `null` in a job that has none."""
+    """The fields in a job's `toJSON(matrix)`, which is `null` in a job that has no matrix."""
     data = documents.parse_json(text or "null", "cell", parse_float=str)
     return _checked({} if data is None else data)
 

@@ -21,7 +21,9 @@ WORDS = ("latest", *SPANS, "nightly")
 
 @dataclass(frozen=True)
 class VersionSpec:
-    """`clauses` is a PEP 440 specifier, empty for any version. `label` is what followed a `+`.
+    """The torch version that a user asks for.
+
+    `clauses` is a PEP 440 specifier, empty for any version. `label` is what followed a `+`.
 
     `word` is `oldest`, `all` or `nightly`. Without one, the newest that matches is meant.
     """
@@ -79,7 +81,10 @@ class VersionSpec:
         return "test" if "rc" in self.clauses and self.exact else None
 
     def admits(self, version: Version) -> bool:
-        """A nightly counts as the release it leads to, unless the clause names a pre-release."""
+        """Whether `version` matches.
+
+        A nightly counts as the release it leads to, unless the clause names a pre-release.
+        """
         from packaging.specifiers import SpecifierSet
 
         if self.label and not self.variant and self.label != version.local:
@@ -112,30 +117,33 @@ def label_variant(label: str | None) -> Variant | None:
 
 
 def variant_within(label: str) -> Variant | None:
-    """A library's label may hold more than the variant, as 'pt27cu126' does."""
+    """The variant inside a library's label, which may hold more, as 'pt27cu126' does."""
     found = re.search(r"cpu|xpu|cu\d{2,3}(?!\d)|rocm\d+(\.\d+){1,2}", label)
     return label_variant(found[0]) if found else None
 
 
 def is_source_build(version: Version) -> bool:
-    """A build from a checkout is called 2.15.0a0+git1a2b3c4."""
+    """Whether it names a build from a checkout, as 2.15.0a0+git1a2b3c4 does."""
     return (version.pre or ("",))[0] == "a" or "git" in (version.local or "")
 
 
 def channel_of_version(version: Version) -> Channel:
-    """Of any project's version."""
+    """The channel that any project's version belongs to."""
     if version.is_prerelease:
         return "nightly" if version.is_devrelease else "test"
     return "release"
 
 
 def channel_of(version: Version) -> Channel:
-    """Of torch's. The test channel's wheels mostly carry final numbers, and pass for releases."""
+    """The channel of a version of torch.
+
+    The test channel's wheels mostly carry final numbers, and pass for releases.
+    """
     return "nightly" if is_source_build(version) else channel_of_version(version)
 
 
 def channel_folder(channel: str) -> str:
-    """In torch's index, and in those that publish-index makes."""
+    """The channel's folder in torch's index, and in those that publish-index makes."""
     return "" if channel == "release" else f"{channel}/"
 
 

@@ -89,7 +89,10 @@ class WheelName:
         return min(map(int, re.findall(r"cp3(\d{1,3})", self.python)), default=None)
 
     def serves(self, python: Python | None, platform: Platform) -> bool:
-        """With no Python, whether it serves the platform for any. A system's age is not judged."""
+        """Whether it installs on this Python and platform, or with no Python, on any there.
+
+        A system's age is not judged.
+        """
         return any(
             (tag.platform == "any" or Platform.of_tag(tag.platform) == platform)
             and not tag.platform.startswith("musl")
@@ -122,7 +125,10 @@ def _accepted(python: Python) -> frozenset[tuple[str, str]]:
 
 @functools.cache
 def allows(requires_python: str, python: Python) -> bool:
-    """The installer has the last word on a range that cannot be read."""
+    """Whether Requires-Python lets this Python in.
+
+    The installer has the last word on a range that cannot be read.
+    """
     try:
         return SpecifierSet(requires_python).contains(python.full_version)
     except InvalidSpecifier:
@@ -131,7 +137,10 @@ def allows(requires_python: str, python: Python) -> bool:
 
 @dataclass(frozen=True)
 class WheelInfo:
-    """`files` are the paths that it installs, from site-packages."""
+    """What a wheel says about itself.
+
+    `files` are the paths that it installs, from site-packages.
+    """
 
     path: Path
     file_name: WheelName
@@ -150,7 +159,7 @@ class WheelInfo:
 
     @property
     def platform(self) -> Platform:
-        """A pure wheel is judged for the platform that most users have."""
+        """What it is for. A pure wheel is judged for the platform that most users have."""
         return self.file_name.target or Platform()
 
     def installs_on(self, python: Python) -> bool:
@@ -159,7 +168,7 @@ class WheelInfo:
 
     @functools.cached_property
     def pythons(self) -> list[Python]:
-        """Those that it installs on, oldest first, and the free-threaded ones last."""
+        """The Pythons that it installs on, oldest first, and the free-threaded ones last."""
         return list(filter(self.installs_on, _PYTHONS))
 
     @property
@@ -180,7 +189,7 @@ class WheelInfo:
     def torch_requirements(
         self, python: Python | None = None, platform: Platform | None = None
     ) -> list[Requirement]:
-        """Those that apply to its own Python and platform, or to another that it serves."""
+        """Its requirements on torch, for its own Python and platform or another that it serves."""
         where = (python or self.python, platform or self.platform)
         return [
             each for line in self.requires_dist if (each := requirements.on_torch(line, *where))
@@ -200,7 +209,10 @@ class WheelInfo:
 
     @property
     def imports(self) -> list[str]:
-        """Importing a namespace runs nothing, so the packages inside it take its place."""
+        """The names to import.
+
+        Importing a namespace runs nothing, so the packages inside it take its place.
+        """
         folders = {f.removesuffix("/__init__.py") for f in self.files if f.endswith("/__init__.py")}
         names = []
         for top in self.packages:

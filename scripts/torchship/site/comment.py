@@ -87,7 +87,10 @@ class _Comments:
 
 
 def update(deployment: Deployment, receipt: Receipt, token: str) -> None:
-    """A failure is only a warning, since the preview itself is in place."""
+    """Bring the comment up to date.
+
+    A failure is only a warning, since the preview itself is in place.
+    """
     event, number = deployment.event, deployment.preview
     if not (event and number and token):
         return

@@ -23,7 +23,10 @@ from torchship.wheelfile.findings import some
 
 @dataclass(frozen=True)
 class Deployment:
-    """`files` is empty when nothing is to be deployed. `site_url` is '' or ends in a slash."""
+    """What to deploy, and where.
+
+    `files` is empty when nothing is to be deployed. `site_url` is '' or ends in a slash.
+    """
 
     site: DeploySiteOptions
     task: TaskOptions
@@ -56,7 +59,9 @@ class Deployment:
 
 @dataclass
 class Receipt:
-    """`base_url` ends in a slash. `changes` is None without a site to compare a preview with.
+    """What a deploy did.
+
+    `base_url` ends in a slash. `changes` is None without a site to compare a preview with.
 
     `removed` holds whole folders. Of the files that are gone, `others_deleted` holds those that
     torchship did not put there, and `deleted` the rest.

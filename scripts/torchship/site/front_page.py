@@ -15,7 +15,10 @@ _NAMES = ("index.html", "index.htm")
 def check(
     deployment: Deployment, folder: str, before: Collection[str], after: Collection[str]
 ) -> None:
-    """`before` and `after` hold the names in `folder`. A preview is no live site."""
+    """Refuse to remove the front page.
+
+    `before` and `after` hold the names in `folder`. A preview is no live site.
+    """
     lost = [paths.join(folder, name) for name in _NAMES if name in before]
     if deployment.preview or not lost or any(name in after for name in _NAMES):
         return

@@ -46,7 +46,10 @@ def _holds_private_key(file: File) -> bool:
 
 
 def among(files: Mapping[str, File], folder: Path, allowed: Sequence[str]) -> list[str]:
-    """The paths of those that no glob of `allowed` names. A symlink has its target's name too."""
+    """The private files' paths that no glob of `allowed` names.
+
+    A symlink has its target's name too.
+    """
     root = os.path.realpath(folder) + os.sep
 
     def is_private(path: str, file: File) -> bool:

@@ -28,12 +28,15 @@ _FIX = (
 
 
 def _is_generated(path: str) -> bool:
-    """Sphinx copies sources into `_downloads` and `_sources`."""
+    """Whether a `_` or `.` folder holds it.
+
+    Sphinx copies sources into `_downloads` and `_sources`.
+    """
     return any(part.startswith(("_", ".")) for part in path.split("/")[:-1])
 
 
 def _is_site(tree: Tree, folder: str) -> bool:
-    """Whichever tool made it."""
+    """Whether the folder holds a site, whichever tool made it."""
     return not {"index.html", "versions.json"}.isdisjoint(tree.entries(folder))
 
 
@@ -72,8 +75,11 @@ def _is_origin(where: Remote) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
-    """`is_own` says that the remote is the project's repository, and `in_use` that the run itself
-    shows the branch to hold its sources."""
+    """Refuses a deploy to a branch that is not a site's own.
+
+    `is_own` says that the remote is the project's repository, and `in_use` that the run itself
+    shows the branch to hold its sources.
+    """
 
     branch: str
     target_folder: str
@@ -101,7 +107,7 @@ class Guard:
         )
 
     def check_request(self) -> None:
-        """What can be told before the remote is asked."""
+        """Refuse what can be told to be wrong before the remote is asked."""
         if self.in_use and (self.single_commit or not self.target_folder):
             raise self._refusal("holds the project's sources")
 

@@ -38,7 +38,10 @@ def _deleted_files(
 
 
 def _is_of_others(path: str, record: State) -> bool:
-    """Whether no deploy can have put it there. The record lists neither pages nor deeper files."""
+    """Whether no deploy can have put `path` there.
+
+    The record lists neither pages nor deeper files.
+    """
     folder = path
     while folder:
         if folder in record.previews or folder in record.shared:

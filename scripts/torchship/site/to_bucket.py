@@ -54,7 +54,10 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def content_type(path: str, data: bytes) -> str:
-    """The header outranks what a page declares, so it names UTF-8 only where the page agrees."""
+    """A file's Content-Type, the same on every machine.
+
+    The header outranks what a page declares, so it names UTF-8 only where the page agrees.
+    """
     kind = _CONTENT_TYPES.get(PurePosixPath(path).suffix.lower(), "application/octet-stream")
     declared = re.search(rb"""<meta[^>]*charset\s*=\s*["']?([\w-]+)""", data[:1024], re.IGNORECASE)
     agrees = not declared or declared[1].lower() in (b"utf-8", b"utf8")
@@ -102,7 +105,10 @@ class _Folder:
         return {below: stored for key, stored in found if (below := paths.inside(key, self.path))}
 
     def remove(self, names: Iterable[str]) -> None:
-        """The record goes last, so that an interrupted removal can be finished."""
+        """Delete a folder's files.
+
+        The record goes last, so that an interrupted removal can be finished.
+        """
         self.bucket.delete([paths.join(self.path, name) for name in names])
         self.bucket.delete([self.record_path])
 

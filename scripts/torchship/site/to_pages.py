@@ -45,7 +45,7 @@ class _Status:
 
 
 def _refuse_private_files(folder: Path, allowed: Sequence[str]) -> None:
-    """The branch may have one from another tool or an earlier deploy."""
+    """Refuse files that hold secrets, which another tool or an earlier deploy may have left."""
     if not folder.is_dir():
         raise BadInputError(f"{folder} is not a folder.", fix="Name the artifact's folder.")
     listed = {path.relative_to(folder).as_posix(): path for path in folder.rglob("*")}

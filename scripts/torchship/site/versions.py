@@ -48,7 +48,10 @@ def _renumbered(example: str, name: str) -> str:
 
 @dataclass(frozen=True)
 class ListStyle:
-    """`plain` and `stable` are examples of names. `base` is the address above the versions."""
+    """How an existing version list names its releases, so that new and changed entries match.
+
+    `plain` and `stable` are examples of names. `base` is the address above the versions.
+    """
 
     plain: str
     stable: str
@@ -261,7 +264,10 @@ class Versions:
             self.tree.put(path, None)
 
     def _describe(self, entry: dict[str, Any], site_url: str) -> None:
-        """MkDocs Material reads title and aliases; pydata-sphinx-theme name, url and preferred."""
+        """Fill in an entry.
+
+        MkDocs Material reads title and aliases; pydata-sphinx-theme name, url and preferred.
+        """
         version = entry["version"]
         style, is_stable = self.style, "stable" in entry["aliases"]
         # What the list says of stable is left alone, unless that alias is known to be elsewhere.

@@ -33,7 +33,9 @@ __all__ = ["Expectations", "Facts", "Report", "audit"]
 
 @dataclass(frozen=True)
 class Facts:
-    """abi3: it is tagged so, and its symbols agree.
+    """What an audit learnt about a wheel.
+
+    abi3: it is tagged so, and its symbols agree.
     minimum_torch: for a stable-ABI wheel, the oldest torch that has all its symbols.
     torch_requirement: such as '==2.13.*'; empty if any torch will do.
     architectures: such as sm_80 (machine code), compute_90 (PTX) and gfx90a.
@@ -50,7 +52,9 @@ class Facts:
 
 @dataclass(frozen=True)
 class Report:
-    """waivers: the names that are waived, by the caller or by the wheel's build.
+    """The result of an audit.
+
+    waivers: the names that are waived, by the caller or by the wheel's build.
     unread: the binaries of which nothing is known.
     """
 
@@ -133,7 +137,10 @@ def _facts(subject: Subject, findings: list[Finding]) -> Facts:
 
 
 def audit(path: Path, expected: Expectations | None = None) -> Report:
-    """Raises BadInputError only for a file that cannot be read as a wheel at all."""
+    """Run every check on a wheel.
+
+    Raises BadInputError only for a file that cannot be read as a wheel at all.
+    """
     findings: list[Finding] = []
     with Wheel(path) as wheel:
         info = wheel.info(with_record=False)

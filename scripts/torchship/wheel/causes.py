@@ -28,7 +28,7 @@ def explain(
     built: str,
     subject: str = "the wheel",
 ) -> Iterator[Cause]:
-    """`built` names the torch that they were built against, if that is known."""
+    """The likely causes. `built` names the torch that they were built against, if that is known."""
     needed, missing, absent = lacking.needed, lacking.symbols, lacking.libraries
     if (served := use.served) and torch.minor not in served:
         text = f"another torch: {subject} has libraries only for {', '.join(map(str, served))}"

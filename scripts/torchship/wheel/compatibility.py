@@ -19,7 +19,9 @@ from torchship.wheelfile.torch_use import TorchExports
 
 @dataclass(frozen=True)
 class Compatibility:
-    """missing: each missing symbol's demangled name.
+    """How a wheel fits one torch.
+
+    missing: each missing symbol's demangled name.
     allowed: whether the wheel's own requirement lets this torch in.
     """
 

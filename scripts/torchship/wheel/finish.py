@@ -53,7 +53,10 @@ def _damaged(details: Sequence[str]) -> RefusedError:
 
 
 def _is_for_one_platform(found: Contents, record: BuildRecord) -> bool:
-    """A wheel with binaries for several systems or processors may well serve them all."""
+    """Whether its binaries are for the build's platform alone.
+
+    A wheel with binaries for several systems or processors may well serve them all.
+    """
     architectures = {each.linking.architecture for each in found.binaries}
     return architectures == {record.platform.architecture} and not found.foreign
 
@@ -61,7 +64,10 @@ def _is_for_one_platform(found: Contents, record: BuildRecord) -> bool:
 def _tag_as_compiled(
     draft: Draft, found: Contents, record: BuildRecord, binaries: BinaryFormat
 ) -> None:
-    """A backend that did not run the compiler itself takes its wheel for pure Python."""
+    """Give the wheel a compiled one's tag.
+
+    A backend that did not run the compiler itself takes its wheel for pure Python.
+    """
     old = draft.file_name
     if tied := [each for each in found.binaries if each.python_symbols or each.is_extension]:
         abi = "abi3" if all(".abi3." in each.name for each in tied) else record.python.abi_tag

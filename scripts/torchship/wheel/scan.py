@@ -21,7 +21,10 @@ _LFS_POINTER = re.compile(
 
 
 def _is_link(wheel: Wheel, member: str, head: bytes) -> bool:
-    """A tool that knows no symlinks writes one as a file that holds its target's name."""
+    """Whether a member is a symlink.
+
+    A tool that knows no symlinks writes one as a file that holds its target's name.
+    """
     if wheel.is_symlink(member):
         return True
     if not 0 < len(head) < 256 or not re.search(r"\.(so|dylib)(\.\d+)*$", member):

@@ -23,7 +23,10 @@ Named = Path | VersionSpec
 
 
 def parse(items: tuple[str, ...]) -> list[Named]:
-    """A comma separates torches, and also the clauses of a range such as >=2.12,<2.14."""
+    """The torches that `items` name.
+
+    A comma separates torches, and also the clauses of a range such as >=2.12,<2.14.
+    """
     texts: list[str] = []
     for item in items:
         if texts and re.match(r"[<!]", item) and re.match(r"[<>!~]", texts[-1]):
@@ -51,7 +54,10 @@ def _python(audited: Report) -> Python:
 
 
 def _platform(audited: Report) -> Platform:
-    """A universal wheel's tag names no one processor, and a pure one's names none."""
+    """The platform of the torch to compare with.
+
+    A universal wheel's tag names no one processor, and a pure one's names none.
+    """
     target = audited.file_name.target or Platform()
     architecture = audited.contents.binaries[0].linking.architecture
     if target.system == "linux":
@@ -113,7 +119,7 @@ class TorchFinder:
         return remembered(torch.sha256, fetch) if torch.sha256 else fetch()
 
     def _unpack_from_conda(self, torch: Torch, platform: Platform, prefix: Path) -> None:
-        """Only the two packages that hold torch's libraries are unpacked."""
+        """Unpack only the two conda packages that hold torch's libraries."""
         from torchship.environment import conda
 
         channels = self._options.channels

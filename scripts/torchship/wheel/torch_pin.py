@@ -16,7 +16,10 @@ from torchship.wheelfile.torch_use import TorchUse
 
 
 def _exact(torch: Torch) -> str:
-    """A variant's label is left off, but a source build's label is all that names its commit."""
+    """The pin to this very torch.
+
+    A variant's label is left off, but a source build's label is all that names its commit.
+    """
     from_source = torch.source == "source" or is_source_build(Version(torch.version))
     return f"=={torch.version if from_source else torch.public_version}"
 
@@ -35,7 +38,7 @@ def _lower_bound(torch: Torch, use: TorchUse) -> str:
 
 
 def _served(minors: list[Version]) -> str:
-    """Just the minors that the wheel has a library for."""
+    """A specifier for just the minors that the wheel has a library for."""
     span = f">={minors[0]},<{minors[-1].major}.{minors[-1].minor + 1}"
     return ",".join(
         [span, *(f"!={each}.*" for each in admitted_minors(span) if each not in minors)]

@@ -14,7 +14,10 @@ from torchship.wheelfile.torch_use import TorchExports, TorchUse
 
 
 def remembered(digest: str, read: Callable[[], TorchExports]) -> TorchExports:
-    """The symbols take a few megabytes, and the torch that they come from up to a gigabyte."""
+    """A torch's symbols, from the cache or else from `read`.
+
+    The symbols take a few megabytes, and the torch that they come from up to a gigabyte.
+    """
     memo = cache.TORCH_SYMBOLS.folder() / f"{files.fingerprint(__version__, digest)}.json"
     if not (found := stored.recall(TorchExports, memo)):
         stored.write(memo, found := read())
@@ -27,7 +30,10 @@ def of_installed(folder: Path, binaries: BinaryFormat) -> TorchExports:
 
 @dataclass(frozen=True)
 class Lacking:
-    """`needed` is every symbol that the wheel takes from torch, whether or not it is there."""
+    """What a torch lacks of a wheel's needs.
+
+    `needed` is every symbol that the wheel takes from torch, whether or not it is there.
+    """
 
     needed: set[str]
     symbols: set[str]
@@ -41,7 +47,10 @@ class Lacking:
 def lacking(
     contents: Contents, use: TorchUse, torch: TorchExports, binaries: BinaryFormat
 ) -> Lacking:
-    """The libraries that a wheel holds for other minors of torch are never loaded with this one."""
+    """What `torch` lacks of the wheel's needs.
+
+    The libraries that a wheel holds for other minors of torch are never loaded with this one.
+    """
     if use.minors:
         loaded = [b for b in contents.binaries if use.minors.get(b.member) in (None, torch.minor)]
         contents = Contents(binaries=loaded)

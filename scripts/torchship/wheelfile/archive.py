@@ -183,7 +183,7 @@ class Wheel:
         return Headers.parse(self.read(f"{self.dist_info}/WHEEL", METADATA_LIMIT))
 
     def record(self) -> BuildRecord | None:
-        """None if torchship did not build it."""
+        """The build record, or None if torchship did not build the wheel."""
         member = f"{self.dist_info}/{FILE_NAME}"
         if member not in self.members:
             return None
@@ -231,7 +231,10 @@ def named_by(word: str) -> list[Path]:
 
 
 def find(words: Iterable[str | Path]) -> list[Path]:
-    """Each word is a wheel, a folder with wheels at any depth, or a glob of either."""
+    """The wheels that `words` name.
+
+    Each word is a wheel, a folder with wheels at any depth, or a glob of either.
+    """
     wheels: dict[str, Path] = {}
     for word in map(str, words):
         paths = named_by(word)

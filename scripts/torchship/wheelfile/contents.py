@@ -18,12 +18,14 @@ _KEPT_IN_MEMORY = 16 << 20
 
 
 class CorruptBinaryError(Exception):
-    """The message completes the sentence 'This binary is damaged: ...'."""
+    """A binary cannot be read. The message completes the sentence 'This binary is damaged: ...'."""
 
 
 @dataclass(frozen=True)
 class Linking:
-    """imports: each symbol that must be found, with its version or ''.
+    """What a binary says to the loader.
+
+    imports: each symbol that must be found, with its version or ''.
     versions: the symbol versions needed, by library.
     inherits: whether the libraries it loads use its search path too (RPATH, not RUNPATH).
     level: the level of the instruction set that it says it needs, where 1 is the baseline.
@@ -83,7 +85,9 @@ class Binary:
 
 @dataclass
 class Contents:
-    """damaged: the reason, by member. foreign: the libraries for another system.
+    """What one pass over a wheel found.
+
+    damaged: the reason, by member. foreign: the libraries for another system.
     links: the symlinks, and the libraries that are only the text of one.
     """
 
@@ -120,7 +124,10 @@ class Contents:
 
 @contextmanager
 def spooled(chunks: Iterable[bytes]) -> Iterator[IO[bytes]]:
-    """Compressed data cannot be read out of order, and a binary must be."""
+    """The chunks as a seekable file.
+
+    Compressed data cannot be read out of order, and a binary must be.
+    """
     folder = str(cache.WORK.folder())
     with tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY, dir=folder) as file:
         for chunk in chunks:

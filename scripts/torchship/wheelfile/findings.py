@@ -23,7 +23,7 @@ Level = Literal["error", "warning", "suggestion"]
 
 @dataclass(frozen=True)
 class Finding:
-    """A finding that is `waived` keeps its level, and counts for nothing."""
+    """One thing that a check found. If `waived`, it keeps its level and counts for nothing."""
 
     level: Level
     check: FindingName
@@ -36,7 +36,10 @@ class Finding:
 
 
 def printable(text: str) -> str:
-    """A stranger's names may hold line ends, terminal codes and broken characters."""
+    """`text` made safe to print.
+
+    A stranger's names may hold line ends, terminal codes and broken characters.
+    """
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda c: ascii(c[0])[1:-1], text)
 
 
@@ -48,7 +51,9 @@ def some(names: Iterable[str], limit: int = 5) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Expectations:
-    """What is not given is taken from the wheel's build record, or else from its name.
+    """What an audit is to find true of a wheel.
+
+    What is not given is taken from the wheel's build record, or else from its name.
 
     pure, abi3, stable_abi: claims that the wheel must bear out, whatever its tags say.
     waived: the names of findings to accept. torch_folder: the torch that built the wheel.
@@ -118,13 +123,16 @@ class Subject:
 
     @property
     def waivers(self) -> tuple[str, ...]:
-        """Those of its build hold too, but not against what this audit was asked to prove."""
+        """The waived findings' names.
+
+        Those of its build hold too, but not against what this audit was asked to prove.
+        """
         recorded = set(self.record.waived if self.record else ()) - set(self.expected.claims)
         return tuple(sorted({*self.expected.waived, *recorded}))
 
     @property
     def allowed_libraries(self) -> list[str]:
-        """Globs of those that it may need without holding them."""
+        """Globs of the libraries that the wheel may need without holding them."""
         recorded = self.record.external_libraries if self.record else ()
         return [*self.expected.allowed_libraries, *recorded]
 
@@ -136,6 +144,9 @@ class Subject:
 
     @property
     def gpu_architectures(self) -> list[str]:
-        """Those of the project's own code. A bundled library's say nothing about its kernels."""
+        """The architectures of the project's own code.
+
+        A bundled library's say nothing about its kernels.
+        """
         own = (each for each in self.contents.binaries if not each.is_vendored)
         return gpu.ordered(name for each in own for name in each.gpu_architectures)

@@ -13,7 +13,10 @@ def _name(field: str) -> str:
 
 @dataclass(frozen=True)
 class Headers:
-    """Each of `fields` is whole, with its continuation lines and its line end."""
+    """A file of header fields.
+
+    Each of `fields` is whole, with its continuation lines and its line end.
+    """
 
     fields: tuple[str, ...]
     body: str = ""
@@ -33,7 +36,7 @@ class Headers:
         return next(iter(self.all(name)), "")
 
     def replaced(self, name: str, values: Iterable[str]) -> Headers:
-        """With `values` in the place of the first field of that name, or else at the end."""
+        """A copy with `values` in the place of the first field of that name, or else at the end."""
         wanted = list(values)
         if wanted == self.all(name):
             return self

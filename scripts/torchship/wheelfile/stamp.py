@@ -105,7 +105,10 @@ def stamp(
 
 
 def following(requirement: str, own: str, name: str) -> str:
-    """An extra that names the project's other extras must name the new project."""
+    """The requirement, renamed to `name` if it is on the project itself.
+
+    An extra that names the project's other extras must name the new project.
+    """
     found = re.match(r"[\w.-]+", requirement)
     if found and canonicalize_name(found[0]) == canonicalize_name(own):
         return name + requirement[found.end() :]

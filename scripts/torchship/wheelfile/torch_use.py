@@ -46,7 +46,9 @@ def one_for_each_minor(members: Iterable[str]) -> dict[str, Version]:
 
 @dataclass(frozen=True)
 class TorchUse:
-    """`linked` holds even for a binary that links to torch and calls nothing in it.
+    """What a wheel needs of torch.
+
+    `linked` holds even for a binary that links to torch and calls nothing in it.
 
     `python_bindings` are the symbols from libtorch_python, which is built for one Python.
     `minors` is for a wheel with libraries for several minors of torch: each one's, by member.
@@ -81,7 +83,7 @@ class TorchUse:
 
 @dataclass(frozen=True)
 class TorchExports:
-    """`kind` is 'cpu', 'cuda', 'rocm' or 'xpu'.
+    """What one build of torch offers. `kind` is 'cpu', 'cuda', 'rocm' or 'xpu'.
 
     `by_library` is for the systems on which a binary names the library of each symbol.
     """

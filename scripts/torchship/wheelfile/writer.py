@@ -58,7 +58,10 @@ def _batches(source: IO[bytes]) -> Iterator[list[bytes]]:
 
 
 def _write_new(output: IO[bytes], info: zipfile.ZipInfo, content: bytes | Path) -> bytes:
-    """Blocks are deflated side by side. Each ends on a byte, so they join into one stream."""
+    """Write a new member, and return its hash.
+
+    Blocks are deflated side by side. Each ends on a byte, so they join into one stream.
+    """
     digest = hashlib.sha256()
     info.compress_type = zipfile.ZIP_DEFLATED
     info.file_size = len(content) if isinstance(content, bytes) else content.stat().st_size

@@ -30,26 +30,32 @@ def arch(platform: Platform) -> str:
 def axis_fields(
     python: Python, variant: Variant, compiler: Compiler, platform: Platform
 ) -> dict[str, Any]:
-    """What rules can select by before torch is known."""
+    """The fields that rules can select by before torch is known."""
     return rows.axis_fields(python, variant, compiler, platform) | _aliases(
         python, variant, platform
     )
 
 
 def cell_fields(cell: Cell) -> dict[str, Any]:
-    """What rules can select a cell by."""
+    """The fields that rules can select a cell by."""
     return rows.cell_fields(cell) | _aliases(cell.python, cell.variant, cell.platform)
 
 
 def install_arguments(torch: Torch, *, pre: bool = False) -> str:
-    """With `pre`, packages that a script adds beside a nightly torch are nightlies too."""
+    """pip's arguments for this torch.
+
+    With `pre`, packages that a script adds beside a nightly torch are nightlies too.
+    """
     early = " --pre" if pre and torch.channel == "nightly" else ""
     index = f" --index-url {torch.index_url}" if torch.source == "index" else ""
     return f"install torch=={torch.version}{early}{index}"
 
 
 def row_json(row: Row, stable_version: str = "") -> dict[str, Any]:
-    """Beside a nightly, `stable_version` names the newest release."""
+    """A row with test-infra's fields.
+
+    Beside a nightly, `stable_version` names the newest release.
+    """
     return {
         **row.to_json(),
         **cell_fields(row.cell),

@@ -40,7 +40,10 @@ def check(inputs: TestInfraOptions) -> None:
 
 
 def axes_of(inputs: TestInfraOptions, axes: Axes, channel: Channel) -> Axes:
-    """`channel` is the occasion's, which is torch's too unless another is named."""
+    """The axes that the inputs ask for.
+
+    `channel` is the occasion's, which is torch's too unless another is named.
+    """
     return replace(
         axes.with_one_variant_source(),
         python_version=inputs.python_versions or axes.python_version,
@@ -72,13 +75,16 @@ def with_variants(inputs: TestInfraOptions, axes: Axes) -> Axes:
 
 
 def declare_version(project: Project) -> None:
-    """A variable outranks the project's version."""
+    """Apply the version that a variable gives. A variable outranks the project's version."""
     if given := os.environ.get("BUILD_VERSION") or os.environ.get("BASE_BUILD_VERSION"):
         project.declare(given, "BUILD_VERSION")
 
 
 def same_night(planned: str, current: str) -> bool:
-    """The night is still the same if the build's workflow starts after midnight."""
+    """Whether both are nightlies of one version, whatever their dates.
+
+    The night is still the same if the build's workflow starts after midnight.
+    """
     return ".dev" in planned and planned.partition(".dev")[0] == current.partition(".dev")[0]
 
 
@@ -98,7 +104,7 @@ def stable_version(torch: Torch, sources: TorchOptions) -> str:
 
 @dataclass(frozen=True)
 class RowRequest:
-    """`version` is torch's, or empty for the newest."""
+    """What a row of test-infra asks for. `version` is torch's, or empty for the newest."""
 
     python: Python
     variant: Variant

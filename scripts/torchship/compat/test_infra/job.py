@@ -30,7 +30,10 @@ _SOURCE = '. "$BUILD_ENV_FILE"'
 
 
 def _job_folder() -> Path:
-    """CONDA_RUN is used unquoted, so the environment's path must be one word."""
+    """The folder for the job's own files.
+
+    CONDA_RUN is used unquoted, so the environment's path must be one word.
+    """
     temp = github.runner_temp()
     if temp and re.fullmatch(r"[\w./:+-]+", temp.as_posix()):
         return temp
@@ -62,7 +65,10 @@ def _job_variables(options: TestInfraCellOptions, row: Row, run_id: str) -> dict
 
 
 def _file_variables(row: Row) -> dict[str, str]:
-    """CUDA's variables and PATH are missing here, because the build itself sets them."""
+    """The variables that scripts get from a file.
+
+    CUDA's variables and PATH are missing here, because the build itself sets them.
+    """
     torch, on_macos = row.cell.torch, row.cell.platform.system == "macos"
     channel = channel_folder(torch.channel)
     return {
@@ -82,7 +88,7 @@ def _write_env_file(path: Path, variables: Mapping[str, str], script: str) -> No
 
 
 def _in_shell(folder: Path, *commands: str) -> str:
-    """A subshell, so that one script's change of folder does not reach the next."""
+    """Shell code that runs in a subshell, so that one script's `cd` does not reach the next."""
     return "\n".join(["(", f"cd {shlex.quote(folder.as_posix())}", _SOURCE, *commands, ")"])
 
 
@@ -126,7 +132,10 @@ def _pre_script(options: TestInfraCellOptions, folder: Path) -> str:
 
 
 def _build_command(options: TestInfraCellOptions, folder: Path, row: Row) -> str:
-    """Post-scripts edit the wheel in dist, so they run before torchship takes it from there."""
+    """The command that builds the wheel.
+
+    Post-scripts edit the wheel in dist, so they run before torchship takes it from there.
+    """
     if options.build_platform == "setup-py":
         if options.build_command not in ("", _DEFAULT_BUILD):
             report.warning("The input build-command has no effect with build-platform: setup-py.")

@@ -61,7 +61,10 @@ def _metadata(wheel: Wheel) -> Iterator[Finding]:
 
 def _tags(wheel: Wheel) -> Iterator[Finding]:
     def parts(tags: list[str]) -> set[tuple[int, str]]:
-        """Some backends write a set such as py2.py3-none-any on one line."""
+        """The tags' single parts.
+
+        Some backends write a set such as py2.py3-none-any on one line.
+        """
         fields = (pair for tag in tags for pair in enumerate(tag.lower().split("-")))
         return {(place, part) for place, text in fields for part in text.split(".")}
 

@@ -14,7 +14,7 @@ from torchship.wheelfile.torch_use import OLDEST_STABLE
 
 
 def _built_against(subject: Subject) -> Version:
-    """That minor has every symbol, whatever our table says."""
+    """The minor that built the wheel. It has every symbol, whatever our table says."""
     return Version(subject.record.torch.minor) if subject.record else subject.torch.newest_known[0]
 
 
