@@ -5,20 +5,21 @@ setuptools packs all that it finds in `build`, and goes by dates, which miss a c
 
 from __future__ import annotations
 
-import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from torchship.core import git, report, stored
+from torchship.core import file_tree, git, report, stored
 
 _RECORD = "build/.torchship.json"
 _OUTPUT_FOLDERS = ("build", "_skbuild")
 _COMPILED = (".o", ".a", ".so", ".dylib", ".obj", ".lib", ".pyd", ".dll")
 _OF_SETUPTOOLS = ("build/lib.*", "build/temp.*", "build/bdist.*", "build/scripts-*", "_skbuild")
+
+_States = dict[Path, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -30,46 +31,57 @@ class _Made:
     files: dict[str, tuple[int, int]]
 
 
-def states(folder: Path) -> dict[str, tuple[int, int]]:
-    """The size and time of each file, outside git's folder and environments."""
+def _states(top: Path, project: Path) -> _States:
+    """The size and time of each file below `top`, which is the project or holds it."""
+
+    def skips(folder: Path) -> bool:
+        return file_tree.is_environment(folder) and not project.is_relative_to(folder)
+
     found = {}
-    for parent, folders, names in os.walk(folder):
-        here = Path(parent).relative_to(folder)
-        if here.parts and {"conda-meta", "pyvenv.cfg"} & {*folders, *names}:
-            folders.clear()
-            continue
-        folders[:] = [name for name in folders if name != ".git"]
-        for name in names:
-            with suppress(FileNotFoundError):
-                status = os.lstat(os.path.join(parent, name))
-                found[str(here / name)] = (status.st_size, status.st_mtime_ns)
+    for path in file_tree.walk(top, skips):
+        with suppress(FileNotFoundError):
+            status = path.lstat()
+            found[path] = (status.st_size, status.st_mtime_ns)
     return found
 
 
-def _products(project: Path) -> dict[str, tuple[int, int]]:
-    """Only what no person writes, since a person may well add a file while a build runs."""
+def _products(project: Path, states: _States) -> dict[str, tuple[int, int]]:
+    """What a build may have made, by its path in the project.
 
-    def is_product(name: str) -> bool:
-        folder = Path(name).parent
-        is_output = any(map(folder.is_relative_to, _OUTPUT_FOLDERS)) or folder.suffix == ".egg-info"
-        return is_output or name.endswith(_COMPILED)
+    Only what no person writes counts, since a person may well add a file while a build runs.
+    """
+    found = {}
+    for path, state in states.items():
+        if path.is_relative_to(project):
+            name = path.relative_to(project)
+            is_output = any(map(name.parent.is_relative_to, _OUTPUT_FOLDERS))
+            if is_output or name.parent.suffix == ".egg-info" or name.name.endswith(_COMPILED):
+                found[str(name)] = state
+    return found
 
-    return {name: state for name, state in states(project).items() if is_product(name)}
+
+def _new_products(project: Path, before: _States, after: _States) -> dict[str, tuple[int, int]]:
+    return _products(project, {path: state for path, state in after.items() if path not in before})
 
 
-def _remove_own(project: Path) -> None:
-    if not (made := stored.recall(_Made, project / _RECORD)):
-        return
-    for name in dict(made.files.items() & _products(project).items()):
-        (project / name).unlink()
+def _remove(project: Path, names: Iterable[str]) -> None:
+    """Remove these files, and the folders that this leaves empty."""
+    for name in names:
+        (project / name).unlink(missing_ok=True)
         with suppress(OSError):
             for parent in Path(name).parents[:-1]:
                 (project / parent).rmdir()
-    (project / _RECORD).unlink()
+
+
+def _remove_own(project: Path) -> None:
+    if made := stored.recall(_Made, project / _RECORD):
+        present = _products(project, _states(project, project))
+        _remove(project, dict(made.files.items() & present.items()))
+        (project / _RECORD).unlink()
 
 
 def _set_others_aside(project: Path) -> None:
-    """They are not ours to delete."""
+    """Move away the output of builds that torchship did not make. It is not ours to delete."""
     found = [path for glob in _OF_SETUPTOOLS for path in project.glob(glob)]
     if any(project.glob("build/lib/**/*.py")):
         found.append(project / "build/lib")
@@ -92,10 +104,27 @@ def clear(project: Path) -> None:
 @contextmanager
 def recorded(project: Path) -> Iterator[None]:
     """Note what the block makes, for the next build to remove."""
-    before = _products(project)
+    before = _states(project, project)
     try:
         yield
     finally:
-        made = {name: state for name, state in _products(project).items() if name not in before}
-        if made:
+        if made := _new_products(project, before, _states(project, project)):
             stored.write(project / _RECORD, _Made(made))
+
+
+@contextmanager
+def undone(project: Path, root: Path, is_unwanted: Callable[[Path], bool]) -> Iterator[None]:
+    """Remove what the block makes in the project, and the unwanted files that it writes in `root`.
+
+    Those may have replaced earlier files, under any name, anywhere in the checkout.
+    """
+    before = _states(root, project)
+    try:
+        yield
+    finally:
+        after = _states(root, project)
+        for path in dict(after.items() - before.items()):
+            if path.is_file() and is_unwanted(path):
+                path.unlink()
+        _remove(project, _new_products(project, before, after))
+        _set_others_aside(project)

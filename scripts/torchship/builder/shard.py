@@ -6,7 +6,6 @@ import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 from torchship.builder import clean_in_place
 from torchship.builder.diagnostics import Log
@@ -40,18 +39,6 @@ def _keeping_temporary_folders(session: Session) -> Iterator[None]:
         starter.unlink(missing_ok=True)
         for folder in kept.read_text().splitlines():
             shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def _removing_empty_objects(root: Path) -> Iterator[None]:
-    """They may have replaced earlier files, under any name, anywhere in the checkout."""
-    before = clean_in_place.states(root)
-    try:
-        yield
-    finally:
-        for name in dict(clean_in_place.states(root).items() - before.items()):
-            if (root / name).is_file() and empty_objects.is_in(root / name):
-                (root / name).unlink()
 
 
 def _survey(session: Session) -> list[Deferred]:
@@ -100,9 +87,8 @@ def compile_share(session: Session, shard: CompileShard, seconds: Mapping[str, f
     """`seconds` are the times of an earlier build, by object."""
     with ExitStack() as stack:
         if session.options.source.in_place:
-            stack.callback(clean_in_place.clear, session.source.project)
-            stack.enter_context(clean_in_place.recorded(session.source.project))
-            stack.enter_context(_removing_empty_objects(session.source.root))
+            project, root = session.source.project, session.source.root
+            stack.enter_context(clean_in_place.undone(project, root, empty_objects.is_in))
         stack.enter_context(_keeping_temporary_folders(session))
         compiles: dict[str, list[Deferred]] = defaultdict(list)
         for each in _survey(session):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from torchship import platforms
 from torchship.builder import history
-from torchship.core import cache, files, git, report, settings, stored
+from torchship.core import cache, file_tree, files, git, report, settings, stored
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.environment.lock import Lock
 from torchship.project.folder import PROJECT_FILES
@@ -21,7 +21,7 @@ from torchship.project.folder import PROJECT_FILES
 EARLIEST_TIMESTAMP = 315532800 + 86400
 # Tools reserve these names for themselves.
 _OF_TOOLS = ("__pycache__", ".git", ".tox", ".nox", ".eggs", "_skbuild")
-_SIGNS_OF_OUTPUT = ("conda-meta", "pyvenv.cfg", "CMakeCache.txt", "meson-private")
+_SIGNS_OF_BUILD = ("CMakeCache.txt", "meson-private")
 _OF_SETUPTOOLS = re.compile(r"(lib|temp|bdist)\.(linux|macosx|win)[-\d].*|scripts-3\.\d+t?")
 _DISTRIBUTIONS = (".whl", ".tar.gz", ".files.tar")
 
@@ -46,7 +46,8 @@ def _is_output(folder: Path, skipped: Sequence[Path]) -> bool:
     """Whether it is an environment, or what an earlier build left and a new one would trip over."""
     if folder in skipped or folder.name in _OF_TOOLS:
         return True
-    if any(os.path.exists(folder / sign) for sign in _SIGNS_OF_OUTPUT):
+    is_build = any(os.path.exists(folder / sign) for sign in _SIGNS_OF_BUILD)
+    if is_build or file_tree.is_environment(folder):
         return not any(os.path.exists(folder / name) for name in (*PROJECT_FILES, "CMakeLists.txt"))
     return folder.parent.name == "build" and _is_of_setuptools(folder)
 
@@ -62,11 +63,7 @@ def _is_of_setuptools(folder: Path) -> bool:
 
 def _walk(root: Path, skipped: Sequence[Path]) -> Iterator[Path]:
     """The files of a folder that git knows nothing of."""
-    for parent, folders, names in os.walk(root):
-        here = Path(parent)
-        links = [name for name in folders if (here / name).is_symlink()]
-        folders[:] = [n for n in folders if n not in links and not _is_output(here / n, skipped)]
-        yield from ((here / name).relative_to(root) for name in (*names, *links))
+    return file_tree.walk(root, lambda folder: _is_output(folder, skipped), folder_links=True)
 
 
 def _ask_for_paths(root: Path, *arguments: str) -> list[Path]:
@@ -104,7 +101,7 @@ class _Listing:
             elif (path / ".git").exists():
                 self.add_repository(path, skipped)
             elif any(path.iterdir()):
-                self.files += (path / inner for inner in _walk(path, skipped))
+                self.files += _walk(path, skipped)
             else:
                 empty.append(name)
         self.repositories[root] = empty
@@ -218,7 +215,7 @@ def prepare(
     if copy is None:
         return Source(root, project, root, commit, timestamp, dirty)
     if not checkout:
-        listing.files += (root / name for name in _walk(root, skipped))
+        listing.files += _walk(root, skipped)
     named = {path: None for glob in include_ignored for path in matching(project, glob)}
     listing.files += named
     # git lists a repository that lies inside another as one entry.

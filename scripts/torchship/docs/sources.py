@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from torchship.core import git, interruption
+from torchship.core import file_tree, git, interruption
 from torchship.core.errors import BadInputError
 from torchship.model.wheel import WheelInfo
 from torchship.testing import workspace
@@ -44,11 +43,9 @@ class Sources:
 
 def _modules(project: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
-    for folder, folders, names in os.walk(project):
-        folders[:] = [n for n in folders if not n.startswith(".") and n not in _NOT_SOURCE]
-        for name in names:
-            if name.endswith(".py"):
-                found[name].append(Path(folder, name))
+    for path in file_tree.walk(project, lambda f: f.name.startswith(".") or f.name in _NOT_SOURCE):
+        if path.name.endswith(".py"):
+            found[path.name].append(path)
     return found
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from torchship.core import file_tree
 from torchship.matrix.overrides import Overrides
 from torchship.model.row import Row
 
@@ -35,22 +35,23 @@ class _Estimate:
     tied_files: int = 0
 
 
+def _is_not_built(folder: Path) -> bool:
+    return bool(_NOT_BUILT.fullmatch(folder.name)) or file_tree.is_environment(folder)
+
+
 def _estimate(project: Path, has_cuda: bool) -> _Estimate:
     total = _Estimate()
-    for parent, folders, names in os.walk(project):
-        is_environment = bool({"conda-meta", "pyvenv.cfg"} & {*folders, *names})
-        folders[:] = [n for n in folders if not is_environment and not _NOT_BUILT.fullmatch(n)]
-        for path in (Path(parent, name) for name in names if _SOURCE.search(name)):
-            passes = _USUAL_ARCHITECTURES * has_cuda if path.suffix == ".cu" else 1
-            if not passes or not path.is_file():
-                continue
-            seconds = passes * (_SECONDS_PER_FILE + path.stat().st_size / _BYTES_PER_SECOND)
-            with path.open("rb") as file:
-                is_tied = _PYTHON_HEADER.search(file.read(65536))
-            if is_tied:
-                total = replace(total, tied=total.tied + seconds, tied_files=total.tied_files + 1)
-            else:
-                total = replace(total, shared=total.shared + seconds)
+    for path in file_tree.walk(project, _is_not_built):
+        passes = _USUAL_ARCHITECTURES * has_cuda if path.suffix == ".cu" else 1
+        if not _SOURCE.search(path.name) or not passes or not path.is_file():
+            continue
+        seconds = passes * (_SECONDS_PER_FILE + path.stat().st_size / _BYTES_PER_SECOND)
+        with path.open("rb") as file:
+            is_tied = _PYTHON_HEADER.search(file.read(65536))
+        if is_tied:
+            total = replace(total, tied=total.tied + seconds, tied_files=total.tied_files + 1)
+        else:
+            total = replace(total, shared=total.shared + seconds)
     return total
 
 

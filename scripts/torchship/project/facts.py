@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import configparser
 import functools
-import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,7 +14,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, canonicalize_version
 
-from torchship.core import documents, git
+from torchship.core import documents, file_tree, git
 from torchship.core.errors import BadInputError
 from torchship.model import requirements
 from torchship.model.cell import Python
@@ -43,6 +42,11 @@ _NATIVE_BUILDS = re.compile(
     re.IGNORECASE,
 )
 _NOT_SOURCE = frozenset({"build", "dist", "node_modules", "wheelhouse", "__pycache__"})
+
+
+def _holds_no_sources(folder: Path) -> bool:
+    name = folder.name
+    return name.startswith(".") or name in _NOT_SOURCE or file_tree.is_environment(folder)
 
 
 class Project:
@@ -227,19 +231,13 @@ class Project:
             yield from (path / "__init__.py", path.parent / f"{path.name}.py")
 
     @functools.cached_property
+    def files(self) -> tuple[Path, ...]:
+        """Its files when first asked for, outside hidden folders, environments and build output."""
+        return tuple(file_tree.walk(self.directory, _holds_no_sources))
+
+    @functools.cached_property
     def native_sources(self) -> tuple[Path, ...]:
-        found: list[Path] = []
-        for folder, folders, names in os.walk(self.directory):
-            folders[:] = sorted(
-                name
-                for name in folders
-                if not name.startswith(".")
-                and name not in _NOT_SOURCE
-                and not any(Path(folder, name, m).exists() for m in ("pyvenv.cfg", "conda-meta"))
-            )
-            paths = (Path(folder, name) for name in sorted(names))
-            found += [path for path in paths if path.suffix.lower() in NATIVE_SUFFIXES]
-        return tuple(found)
+        return tuple(path for path in self.files if path.suffix.lower() in NATIVE_SUFFIXES)
 
     @property
     def declares_extensions(self) -> bool:

@@ -15,7 +15,7 @@ from torchship.compile_cache.calls import CallLog
 from torchship.compile_cache.guest.compiling import ccache_variables
 from torchship.compile_cache.guest.compiling.records import Plan
 from torchship.compile_cache.wrapping import write_script
-from torchship.core import files, process
+from torchship.core import file_tree, files, process
 from torchship.core.errors import BadInputError
 from torchship.model.cell import Compiler
 from torchship.platforms.interfaces import BuildSite
@@ -58,11 +58,11 @@ def _python_headers(site: BuildSite) -> Path:
 def _asked_for(root: Path) -> list[str]:
     """The names of headers whose mere presence the project's files may test."""
     found: set[bytes] = set()
-    for parent, folders, names in os.walk(root):
-        folders[:] = [] if {"conda-meta", "pyvenv.cfg"} & {*folders, *names} else folders
-        for path in (Path(parent, name) for name in names if _C_FILE.search(name)):
-            if path.is_file() and b"__has_include" in (text := path.read_bytes()):
-                found.update(re.findall(rb'[<"]([\w/]+\.h)[>"]', text))
+    # A project may be made an environment in place, so an environment's own files are read.
+    for path in file_tree.walk(root, lambda folder: file_tree.is_environment(folder.parent)):
+        is_c_file = _C_FILE.search(path.name) and path.is_file()
+        if is_c_file and b"__has_include" in (text := path.read_bytes()):
+            found.update(re.findall(rb'[<"]([\w/]+\.h)[>"]', text))
     return sorted(map(bytes.decode, found))
 
 

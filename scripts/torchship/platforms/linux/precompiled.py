@@ -7,6 +7,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
+from torchship.core import file_tree
+
 WHOLE_API = "torch/torch.h"
 _LARGE_HEADERS = (WHOLE_API, "torch/extension.h", "torch/script.h", "torch/all.h", "ATen/ATen.h")
 # Making a header costs about one compile, and saves gcc far less per file than clang.
@@ -39,7 +41,8 @@ def _candidates(root: Path, family: str, mode: str) -> dict[str, str]:
     if mode == "never" or (mode == "auto" and family not in _WORTH_IT_FROM):
         return {}
     first: dict[str, str] = {}
-    for path in root.rglob("*.c[cpx]*"):
+    # A build may compile a file from any folder, even an environment.
+    for path in file_tree.walk(root, skips=lambda _: False):
         if path.suffix in (".cpp", ".cc", ".cxx") and path.is_file():
             with path.open("rb") as file:
                 first[str(path.resolve())] = first_include(file.read(16384))
