@@ -82,7 +82,7 @@ def ran():
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_one_architecture_is_not_split(release):
-    script = nvcc_steps.Script(listing(release, "one"), KEPT, "k.cu")
+    script = nvcc_steps.DryRun(listing(release, "one"), KEPT, "k.cu")
     assert programs(script) == [["cudafe++"], ["cicc", "ptxas"], ["fatbinary"], ["gcc"]]
     assert {step.output for step in script.preprocessing} == {"/kept/k.cpp1.ii", "/kept/k.cpp4.ii"}
     assert (script.architectures, script.parts) == (["compute_80"], [])
@@ -91,7 +91,7 @@ def test_one_architecture_is_not_split(release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_each_architecture_is_a_stage_with_no_trace_of_the_sources_place(release):
-    script = nvcc_steps.Script(listing(release, "several"), KEPT, "src/k.cu")
+    script = nvcc_steps.DryRun(listing(release, "several"), KEPT, "src/k.cu")
     assert programs(script) == [
         ["cudafe++"],
         ["cicc", "ptxas", "ptxas"],
@@ -108,7 +108,7 @@ def test_each_architecture_is_a_stage_with_no_trace_of_the_sources_place(release
 
 def test_architectures_stay_together_if_one_names_the_module():
     text = listing("12.6", "several").replace("-tused", "-tused --gen_module_id_file", 1)
-    script = nvcc_steps.Script(text, KEPT, "k.cu")
+    script = nvcc_steps.DryRun(text, KEPT, "k.cu")
     assert (len(script.architectures), script.parts) == (2, [])
 
 

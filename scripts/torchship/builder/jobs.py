@@ -20,5 +20,8 @@ def budget(variant: Variant) -> int:
 
 
 def last_round(variant: Variant) -> int:
-    """Seven files take two cores four rounds, or three and a half if the last three share them."""
+    """How many files may compile at once near the end of a build.
+
+    Seven files take two cores four rounds, or three and a half if the last three share them.
+    """
     return allowed(variant, 2 * resources.cores() - 1, resources.memory(available=True))

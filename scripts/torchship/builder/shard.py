@@ -66,7 +66,10 @@ def _survey(session: Session) -> list[Deferred]:
 
 
 def _make(session: Session, compiles: Mapping[str, list[Deferred]], share: balance.Share) -> None:
-    """One file's failure stops no other, so that a second try has little left to do."""
+    """Compile the share.
+
+    One file's failure stops no other, so that a second try has little left to do.
+    """
 
     def make(name: str) -> TorchshipError | None:
         try:
@@ -84,7 +87,10 @@ def _make(session: Session, compiles: Mapping[str, list[Deferred]], share: balan
 
 
 def compile_share(session: Session, shard: CompileShard, seconds: Mapping[str, float]) -> None:
-    """`seconds` are the times of an earlier build, by object."""
+    """Compile one shard's files into the cache.
+
+    `seconds` are the times of an earlier build, by object.
+    """
     with ExitStack() as stack:
         if session.options.source.in_place:
             project, root = session.source.project, session.source.root

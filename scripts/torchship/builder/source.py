@@ -28,7 +28,9 @@ _DISTRIBUTIONS = (".whl", ".tar.gz", ".files.tar")
 
 @dataclass(frozen=True)
 class Source:
-    """`root` is the repository, `project` the folder to build, `original` the user's `root`.
+    """The sources that one build uses.
+
+    `root` is the repository, `project` the folder to build, `original` the user's `root`.
 
     `untracked` are the files that git does not track and the user did not name, by paths in `root`.
     """
@@ -53,7 +55,10 @@ def _is_output(folder: Path, skipped: Sequence[Path]) -> bool:
 
 
 def _is_of_setuptools(folder: Path) -> bool:
-    """A person may keep sources in build/lib too, but no copy of the project's own packages."""
+    """Whether setuptools made this folder in `build`.
+
+    A person may keep sources in build/lib too, but no copy of the project's own packages.
+    """
     if folder.name != "lib":
         return bool(_OF_SETUPTOOLS.fullmatch(folder.name))
     project, beside = folder.parent.parent, os.listdir(folder.parent)
@@ -107,7 +112,10 @@ class _Listing:
         self.repositories[root] = empty
 
     def is_dirty(self) -> bool:
-        """A lock or a distribution that an earlier build wrote is no source."""
+        """Whether the sources differ from the commit.
+
+        A lock or a distribution that an earlier build wrote is no source.
+        """
         status = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
         return any(history.ask(root, *status) for root in self.repositories) or not all(
             (path.parent.name in ("dist", "wheelhouse") and path.name.endswith(_DISTRIBUTIONS))
@@ -117,7 +125,10 @@ class _Listing:
 
 
 def _copy_file(source: Path, target: Path) -> None:
-    """With its mode and its time, so that generated files stay newer than what they came from."""
+    """Copy a file or a link.
+
+    With its mode and its time, so that generated files stay newer than what they came from.
+    """
     if source.is_symlink() or source.is_file():
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, target, follow_symlinks=False)
@@ -142,7 +153,10 @@ def _place(root: Path, paths: Sequence[Path], folder: Path) -> Path:
 
 
 def drop_byte_order_mark(source: Source, path: Path) -> None:
-    """No backend reads a pyproject.toml with one. Git must not see the copy's loss of it."""
+    """Remove the byte order mark from the copy of a file.
+
+    No backend reads a pyproject.toml with one. Git must not see the copy's loss of it.
+    """
     marks = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
     if not path.is_file() or not path.read_bytes().startswith(marks):
         return

@@ -33,7 +33,10 @@ def _weights(work: Sequence[Work], seconds: Mapping[str, float]) -> dict[str, fl
 def _pack(
     work: Sequence[Work], weights: Mapping[str, float], in_parts: int, count: int
 ) -> tuple[float, list[Share]]:
-    """The longest piece goes to the least loaded shard. The first `in_parts` files are split."""
+    """The heaviest load, and each shard's share.
+
+    The longest piece goes to the least loaded shard. The first `in_parts` files are split.
+    """
     pieces = [
         (weights[each.object] / len(parts), each.object, part)
         for place, each in enumerate(work)

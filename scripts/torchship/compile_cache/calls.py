@@ -62,7 +62,7 @@ def _deferred(noted: SurveyEntry) -> Deferred:
 
 @dataclass(frozen=True)
 class CallLog:
-    """Calls that only try the compiler out are not in it."""
+    """The wrappers' log. Calls that only try the compiler out are not in it."""
 
     path: Path
 

@@ -33,7 +33,10 @@ def is_in(path: Path) -> bool:
 
 
 def refuse(path: Path) -> None:
-    """A build may keep what it made in a place of its own, which no shard can clean."""
+    """Raise if this wheel holds an empty object.
+
+    A build may keep what it made in a place of its own, which no shard can clean.
+    """
     with Wheel(path) as wheel:
         binaries = (m for m in wheel.members if not m.endswith((".py", ".h", ".hpp", "/")))
         marked = [member for member in binaries if _is_marked(wheel.chunks(member))]

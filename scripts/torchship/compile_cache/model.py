@@ -42,7 +42,10 @@ class Compiled:
 
 @dataclass(frozen=True)
 class CacheUse:
-    """`seconds` is the CPU time of all its compiler calls, those that hit too."""
+    """How the cache served one build.
+
+    `seconds` is the CPU time of all its compiler calls, those that hit too.
+    """
 
     hits: int = 0
     misses: int = 0

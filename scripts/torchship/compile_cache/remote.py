@@ -56,7 +56,10 @@ class _Relay(ThreadingHTTPServer):
         return answer.status_code, answer.content
 
     def _failed(self, fault: str, *, is_write: bool) -> _Answer:
-        """A server that takes no writes may still be read."""
+        """Note the fault, and answer as for a miss.
+
+        A server that takes no writes may still be read.
+        """
         if is_write:
             self.write_fault = fault
         else:

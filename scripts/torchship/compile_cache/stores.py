@@ -54,7 +54,9 @@ def _shares(folder: Path, shard: CompileShard | None) -> list[str]:
 def store(
     options: ObjectOptions, scratch: Path, *, cached: bool, shard: CompileShard | None
 ) -> Iterator[ObjectStore]:
-    """`scratch` lasts as long as the builds that may share objects with this one.
+    """The store of one build, with its remotes reachable while the block runs.
+
+    `scratch` lasts as long as the builds that may share objects with this one.
 
     With caching off, a build still goes through ccache, and so gives the very same bytes.
     """

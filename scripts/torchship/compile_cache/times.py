@@ -29,7 +29,10 @@ def recall(row: Row) -> dict[str, float]:
 
 
 def record(row: Row, use: CacheUse) -> None:
-    """Only a whole build may do so, since all shards of one build must see the same times."""
+    """Save the time of each compile.
+
+    Only a whole build may do so, since all shards of one build must see the same times.
+    """
     seconds = {each.object: each.seconds for each in use.files if each.seconds}
     if seconds and seconds != recall(row):
         stored.write(_path(row), _Times(seconds))

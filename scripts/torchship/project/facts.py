@@ -50,7 +50,10 @@ def _holds_no_sources(folder: Path) -> bool:
 
 
 class Project:
-    """`pkg_info` is empty unless the folder is an unpacked source distribution."""
+    """A project's folder, and the metadata that its files state.
+
+    `pkg_info` is empty unless the folder is an unpacked source distribution.
+    """
 
     def __init__(self, directory: Path, version_file: Path | None = None) -> None:
         self.directory = directory
@@ -148,7 +151,10 @@ class Project:
 
     @property
     def _as_poetry_reads(self) -> dict[str, Any]:
-        """Poetry may also manage a project that another backend builds."""
+        """pyproject.toml if Poetry is the backend, and else nothing.
+
+        Poetry may also manage a project that another backend builds.
+        """
         return self.pyproject if self.backend.startswith("poetry") else {}
 
     @functools.cached_property
@@ -216,7 +222,7 @@ class Project:
         self.declared = stated_version(version, Path(origin))
 
     def customary_version(self) -> StatedVersion | None:
-        """That of a version.txt, which the build may or may not read."""
+        """The version in a version.txt, which the build may or may not read."""
         for folder in filter(None, (self.directory, git.checkout_root(self.directory))):
             for path in (folder / name for name in ("version.txt", "VERSION", "VERSION.txt")):
                 with suppress(BadInputError):
@@ -245,6 +251,9 @@ class Project:
 
     @property
     def may_compile(self) -> bool:
-        """False only if neither the build's files nor the sources show any sign of it."""
+        """Whether its build may compile.
+
+        False only if neither the build's files nor the sources show any sign of it.
+        """
         hidden = "subprocess" in self.build_text or (self.directory / ".gitmodules").exists()
         return self.declares_extensions or hidden or bool(self.native_sources)

@@ -21,7 +21,10 @@ def _clause(sign: str, version: str, wildcard: str) -> str:
 
 
 def specifier(written: object) -> str:
-    """Empty, which allows every version, for what one specifier cannot say, such as `a || b`."""
+    """Poetry's constraint as a PEP 440 specifier.
+
+    Empty, which allows every version, for what one specifier cannot say, such as `a || b`.
+    """
     if isinstance(written, dict) and not written.keys() - {"version", "source", "extras"}:
         written = written.get("version")
     if not isinstance(written, str) or _CLAUSE.sub("", written).strip(", "):
@@ -38,7 +41,7 @@ def requires_python(pyproject: object) -> str:
 
 
 def requirements(pyproject: object) -> list[str]:
-    """Those that hold on every Python and platform."""
+    """The dependencies that hold on every Python and platform."""
     listed = lookup(pyproject, "tool", "poetry", "dependencies")
     return [
         name + specifier(written)

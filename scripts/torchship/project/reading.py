@@ -39,7 +39,7 @@ def stated_version(text: object, file: Path) -> StatedVersion:
 
 
 def read_source(path: Path) -> str:
-    """Python source names its own encoding."""
+    """The text of a file. Python source names its own encoding."""
     if path.suffix.lower() != ".py":
         return files.read_text(path)
     try:

@@ -11,7 +11,10 @@ _HIDDEN_BINDINGS = ("*", "exec", "globals", "locals", "vars", "setattr")
 
 
 def syntax(text: str) -> ast.Module:
-    """Empty if this Python cannot read it. The project's may be newer, and its backend judges."""
+    """The syntax tree of a script.
+
+    Empty if this Python cannot read it. The project's may be newer, and its backend judges.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
@@ -20,7 +23,10 @@ def syntax(text: str) -> ast.Module:
 
 
 class Script:
-    """A value is known only if it is a literal, or a name that is given one literal once."""
+    """The values in a Python file.
+
+    A value is known only if it is a literal, or a name that is given one literal once.
+    """
 
     def __init__(self, text: str) -> None:
         tree = syntax(text)
@@ -63,7 +69,10 @@ class Script:
         ]
 
     def may_pass(self, name: str) -> bool:
-        """False only if `setup` is seen to be called without this argument."""
+        """Whether `setup` may get this argument.
+
+        False only if `setup` is seen to be called without this argument.
+        """
         calls = self._calls("setup")
         return not calls or any(k.arg in (name, None) for call in calls for k in call.keywords)
 

@@ -140,7 +140,10 @@ def _find(project: Project) -> Found:
 
 
 def static(project: Project) -> StatedVersion | None:
-    """A file that cannot be read is no fault here: the backend will judge it."""
+    """The version that the project's files state beyond doubt.
+
+    A file that cannot be read is no fault here: the backend will judge it.
+    """
     with suppress(BadInputError, OSError, ValueError):
         text, file = _find(project) or (None, project.directory)
         if text:

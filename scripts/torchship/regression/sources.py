@@ -23,7 +23,10 @@ MOST_FILES = 50_000
 def walk(
     top: Path, skipped: Collection[Path] = (), enters: Callable[[str], bool] = bool
 ) -> Iterator[Path]:
-    """Also behind links. `skipped` holds real paths, and `enters` is given each folder's name."""
+    """The files below `top`, also behind links, and outside environments and caches.
+
+    `skipped` holds real paths, and `enters` is given each folder's name.
+    """
     seen = {cache.root().resolve(), *skipped}
     for parent, folders, names in os.walk(top, followlinks=True):
         real = Path(os.path.realpath(parent))
@@ -40,7 +43,7 @@ def is_code(path: Path) -> bool:
 
 
 def code_files(project: Path) -> list[Path]:
-    """Without those that builds and tools leave."""
+    """The project's readable code files, without those that builds and tools leave."""
     found = walk(project, enters=lambda name: not name.startswith(".") and name not in _PRODUCTS)
     code = filter(is_code, itertools.islice(found, MOST_FILES))
     return [path for path in code if path.is_file() and os.access(path, os.R_OK)]

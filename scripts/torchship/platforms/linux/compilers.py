@@ -49,7 +49,10 @@ _C_FILE = re.compile(r"\.(c|cc|cpp|cxx|cu|h|hh|hpp|hxx|cuh|inl|inc|ipp)$")
 
 
 def _python_headers(site: BuildSite) -> Path:
-    """A venv has none of its own, so the Python that it was made from is asked for them."""
+    """The folder of Python.h.
+
+    A venv has none of its own, so the Python that it was made from is asked for them.
+    """
     base = (site.prefix / "bin" / "python").resolve().parent.parent
     name = site.site_packages.parent.name
     return min((base / "include").glob(f"{name}*"), default=base / "include" / name)
@@ -74,7 +77,9 @@ class Nvcc:
 
 
 class Wrappers:
-    """Its files go in `folder`, which lies inside the environment, as the copied sources do.
+    """The scripts that stand for one build's compilers.
+
+    Its files go in `folder`, which lies inside the environment, as the copied sources do.
 
     Paths relative to the working folder are then the same for any prefix and any checkout,
     and those are the paths that ccache hashes and that the compiler writes into binaries.
@@ -111,14 +116,20 @@ class Wrappers:
         return self._guest(script, "call", tool)
 
     def _python_links(self, headers: Path) -> dict[str, str]:
-        """Short names, since gcc prefers a header's real path if that is shorter."""
+        """Make a neutral link to each folder that is named after the Python.
+
+        Their names are short, since gcc prefers a header's real path if that is shorter.
+        """
         links = {self._site.site_packages: self._folder / "site", headers: self._folder / "py"}
         for real, link in links.items():
             link.symlink_to(real)
         return {str(real): str(link) for real, link in links.items()}
 
     def _settings(self) -> dict[str, str]:
-        """Only our ccache gets these variables. The build's own environment has no password."""
+        """ccache's variables.
+
+        Only our ccache gets these variables. The build's own environment has no password.
+        """
         site, store = self._site, self._site.store
         bases = [site.prefix, site.root] if self._from_conda else [site.prefix]
         return {
@@ -170,7 +181,10 @@ class Wrappers:
         files.write_text(self._plan, json.dumps(plan))
 
     def _identity(self, extra: object) -> str:
-        """A compiler's date differs on every machine, and its driver is not all of it."""
+        """A key for the compiler.
+
+        A compiler's date differs on every machine, and its driver is not all of it.
+        """
         if self._from_conda:
             packages = self._site.packages.items()
             hashes = [sha256 for name, sha256 in packages if name.startswith(_TOOLCHAIN_PACKAGES)]

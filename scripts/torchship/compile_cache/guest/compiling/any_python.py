@@ -36,7 +36,10 @@ def common_flags(own: list[str]) -> list[str]:
 
 
 def _with_common_flags(words: list[str]) -> list[str]:
-    """Only Python's whole list is replaced, so the project's own flags all stay."""
+    """The words with common flags in place of this Python's CFLAGS.
+
+    Only Python's whole list is replaced, so the project's own flags all stay.
+    """
     import sysconfig
 
     own = shlex.split(sysconfig.get_config_var("CFLAGS") or "")
@@ -47,7 +50,10 @@ def _with_common_flags(words: list[str]) -> list[str]:
 
 
 def neutral(plan: Plan, words: list[str]) -> list[str]:
-    """Folders named after the Python are reached through links that are not."""
+    """The words as any Python's build would give them.
+
+    Folders named after the Python are reached through links that are not.
+    """
 
     def linked(path: str) -> str:
         for real, link in plan["links"].items():

@@ -22,7 +22,7 @@ _MOST_NESTED_FILES = 8
 
 
 def with_response_files(arguments: list[str], depth: int = 0) -> list[str]:
-    """Each file of arguments gives way to its contents."""
+    """The arguments, with each response file replaced by its contents."""
     expanded, words = [], iter(arguments)
     for word in words:
         flag = _NVCC_FILE_FLAG.fullmatch(word)
@@ -69,7 +69,7 @@ def include_folders(words: list[str]) -> Iterator[str]:
 
 
 def with_paths(words: list[str], change: Callable[[str], str]) -> list[str]:
-    """`change` is applied to the sources, and to where headers are looked for."""
+    """The words, with `change` applied to the sources and to where headers are looked for."""
     changed, is_path, files = [], False, sources(words)
     for word in words:
         flag = None if is_path else _FOLDER_FLAG.fullmatch(word) or _HEADER_FLAG.fullmatch(word)
@@ -82,7 +82,10 @@ def with_paths(words: list[str], change: Callable[[str], str]) -> list[str]:
 
 
 def without_threads(words: list[str]) -> list[str]:
-    """nvcc's own parallelism would escape the build's `jobs`, and changes no object."""
+    """The words without `--threads`.
+
+    nvcc's own parallelism would escape the build's `jobs`, and changes no object.
+    """
     kept, remaining = [], iter(words)
     for word in remaining:
         if word in ("--threads", "-t"):

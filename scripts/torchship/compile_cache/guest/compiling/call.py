@@ -70,7 +70,7 @@ def _plain(plan: Plan, tool: str, words: list[str], sources: list[str]) -> list[
 
 
 def _relative(plan: Plan, path: str) -> str:
-    """As ccache writes the paths that it knows of."""
+    """The path from the working folder, as ccache writes those that it knows of."""
     if not is_below(path, *plan["bases"]) or not os.path.exists(path):
         return path
     near = os.path.relpath(path)

@@ -29,7 +29,10 @@ def _note_python_header(call: Call, folder: str, python_header: str) -> None:
 
 
 def _refuse(folder: str, obstacle: str) -> int:
-    """When preprocessing fails, ccache runs the compiler and keeps nothing."""
+    """Note why the call is not cached, and give a failing exit code.
+
+    When preprocessing fails, ccache runs the compiler and keeps nothing.
+    """
     write(f"{folder}/{OBSTACLE}", obstacle)
     return 1
 

@@ -50,8 +50,11 @@ def names_below(folder: str, seen: set[str], start: str = "") -> list[str]:
 
 
 def _contested(plan: Plan, folders: list[str]) -> list[str]:
-    """Each Python has other headers. One that no compile read can still matter in two ways:
-    it hides a header of that name in another folder, or the project asks whether it exists."""
+    """Those of Python's headers whose presence could change this compile.
+
+    Each Python has other headers. One that no compile read can still matter in two ways:
+    it hides a header of that name in another folder, or the project asks whether it exists.
+    """
     python = plan["python_headers"]
     if python not in folders:
         return []

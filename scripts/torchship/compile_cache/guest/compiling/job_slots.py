@@ -46,7 +46,7 @@ def take_slot(folder: str) -> None:
 
 
 def spare_slot(folder: str) -> int | None:
-    """One more, if no other file waits for it. Closing it gives it back."""
+    """One more slot, if no other file waits for it. Closing it gives it back."""
     if (queue := _try(folder, "queue")) is None:
         return None
     try:

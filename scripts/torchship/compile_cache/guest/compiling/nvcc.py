@@ -13,7 +13,7 @@ import time
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from . import any_python, arguments, hidden_inputs, job_slots, nvcc_steps, survey
-from .nvcc_steps import Script, Step
+from .nvcc_steps import DryRun, Step
 from .plan import exit_code, read, write
 
 TYPE_CHECKING = False
@@ -26,20 +26,22 @@ _PREPROCESSOR_FLAG = re.compile(r"-(?:[DUI]|isystem|include|ccbin)(.*)", re.DOTA
 
 
 class StepError(Exception):
-    """Its arguments are the exit code and the output."""
+    """A step failed. Its arguments are the exit code and the output."""
 
 
 class HiddenInputError(Exception):
-    """Its text says why the file must not be cached."""
+    """A file has a hidden input. Its text says why the file must not be cached."""
 
 
 class Compile:
+    """One call of nvcc, whose intermediate files go in `folder`."""
+
     def __init__(self, plan: Plan, call: Call, folder: str) -> None:
         self.plan, self.call, self.folder = plan, call, folder
         script = nvcc_steps.listed(plan, call, folder)
         if not script:
             raise StepError(1, b"")
-        self.script: Script = script
+        self.script: DryRun = script
         self.made_device_code = False
 
     def _run(self, step: Step) -> bytes:
@@ -133,7 +135,10 @@ class Compile:
         return output
 
     def _side_by_side(self, stages: list[list[Step]]) -> bytes:
-        """One runs in this compile's own slot, and more in slots that nobody waits for."""
+        """Compile these architectures, and give what they print.
+
+        One runs in this compile's own slot, and more in slots that nobody waits for.
+        """
 
         def work(stage: list[Step], slot: int | None) -> bytes:
             try:

@@ -26,9 +26,9 @@ OWN_RUN_FLAG = re.compile(
 
 
 def repeatable(plan: Plan, source: str) -> tuple[list[str], str]:
-    """Left alone, nvcc writes its process id and a hash of the source's path into each object.
+    """A flag that fixes nvcc's random seed, and the name to use in place of the source's path.
 
-    Gives a flag against the first, and the name to use for the second.
+    Left alone, nvcc writes its process id and a hash of that path into each object.
     """
     # nvcc splits values at commas and spaces.
     name = re.sub(r"[^A-Za-z0-9./_-]", "_", name_of(plan, source))
@@ -47,8 +47,11 @@ class Step:
         return self.words[self.words.index("-o") + 1]
 
 
-class Script:
-    """`stages` follow the preprocessing. A stage is one step, or one architecture's steps."""
+class DryRun:
+    """The steps of one compile.
+
+    `stages` follow the preprocessing. A stage is one step, or one architecture's steps.
+    """
 
     def __init__(self, listing: str, folder: str, source_name: str) -> None:
         self.variables = dict(os.environ)
@@ -92,19 +95,25 @@ def architecture(stage: list[Step]) -> str:
 
 
 def names_module(stage: list[Step]) -> bool:
-    """In older toolkits the first architecture writes a name that all later steps read."""
+    """Whether this stage writes the module's name.
+
+    In older toolkits the first architecture writes a name that all later steps read.
+    """
     return "--gen_module_id_file" in stage[0].words
 
 
-def listed(plan: Plan, call: Call, folder: str) -> Script | None:
-    """None if nvcc refuses the arguments, or would do something that is not known here."""
+def listed(plan: Plan, call: Call, folder: str) -> DryRun | None:
+    """The steps that nvcc lists for this call.
+
+    None if nvcc refuses the arguments, or would do something that is not known here.
+    """
     seed, name = repeatable(plan, call["source"])
     asking = ["--dryrun", "--keep", "--keep-dir", folder]
     ran = subprocess.run(
         [*plan["tools"]["nvcc"], *asking, *seed, *call["words"]], capture_output=True
     )
     try:
-        script = Script(os.fsdecode(ran.stderr), folder, name)
+        script = DryRun(os.fsdecode(ran.stderr), folder, name)
         outputs = [step.output for step in (*script.preprocessing, script.stages[-1][-1])]
     except (ValueError, IndexError):
         return None

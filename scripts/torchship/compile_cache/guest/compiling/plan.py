@@ -1,4 +1,4 @@
-"""What torchship tells every compiler call of one build, and what a call tells its later steps."""
+"""Reads and writes the records of a build's calls, and names files alike in every build."""
 
 from __future__ import annotations
 
@@ -37,6 +37,7 @@ def is_below(path: str, *folders: str) -> bool:
 
 
 def lasting(text: str) -> str:
+    """The text without the parts of paths that name a Python or a temporary folder."""
     return _PASSING.sub("X", text)
 
 
@@ -50,10 +51,13 @@ def name_of(plan: Plan, path: str) -> str:
 
 
 def exit_code(status: int) -> int:
-    """As a shell gives it, so that a compiler that was killed can be told from one that failed."""
+    """A process's exit code.
+
+    As a shell gives it, so that a compiler that was killed can be told from one that failed.
+    """
     return 128 - status if status < 0 else status
 
 
 def cpu_seconds() -> float:
-    """Of this process and of those that it has waited for."""
+    """The CPU time of this process and of those that it has waited for."""
     return round(sum(os.times()[:4]), 2)

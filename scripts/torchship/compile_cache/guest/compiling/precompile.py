@@ -64,7 +64,10 @@ def _header_for(headers: dict[str, str], words: list[str], source: str) -> str:
 
 
 def forced(plan: Plan, words: list[str], source: str) -> list[str]:
-    """Said aloud, so that ccache watches it. `with_header` swaps it for the compiled one."""
+    """The flags that force torch's header on this source, if any.
+
+    ccache sees them, and so watches the header. `with_header` swaps it for the compiled one.
+    """
     if plan["forces_header"] and (header := _header_for(plan["headers"], words, source)):
         os.environ[FORCED_VARIABLE] = header
         return ["-include", header]

@@ -29,7 +29,7 @@ _PROBE_SIZE = 4096
 
 
 def _looks_like_probe(plan: Plan, path: str) -> bool:
-    """Written a moment ago, small, and including none of the project's files."""
+    """Whether the file is new and small, and includes none of the project's files."""
     status = os.stat(path)
     if status.st_ctime < plan["started"] or status.st_size > _PROBE_SIZE or path.endswith(".cu"):
         return False
@@ -60,7 +60,10 @@ def _has_launcher() -> bool:
 
 
 def may_defer(plan: Plan, source: str, output: str) -> bool:
-    """A probe must get a true answer, and an empty object must not outlast this build."""
+    """Whether this compile may get an empty object for now.
+
+    A probe must get a true answer, and an empty object must not outlast this build.
+    """
     is_ours = is_below(os.path.abspath(output), plan["root"], plan["folder"])
     if VARIABLE not in os.environ or not is_ours or _has_launcher():
         return False
