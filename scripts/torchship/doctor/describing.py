@@ -56,7 +56,10 @@ def _lines(verdict: Verdict, names: Mapping[str, str]) -> Iterator[str]:
 
 
 def block(setting: Setting, verdicts: Sequence[Verdict]) -> str:
-    """It holds no path: a binary is named from its package, and no command is in it."""
+    """The text for a bug report.
+
+    It holds no path: a binary is named from its package, and no command is in it.
+    """
     shown = (symbol for each in verdicts for symbol in each.missing[:SYMBOLS_SHOWN])
     names = setting.binaries.demangle(shown)
     lines = [f"{title + ':':11}{value}" for title, value in _facts(setting).items()]

@@ -47,7 +47,7 @@ def _named_folders(node: ast.AST) -> Iterable[object]:
 
 
 def hooked_by(module: Path) -> list[Path]:
-    """Where an import hook leads, from its text."""
+    """The paths that an import hook leads to, read from its text."""
     with suppress(SyntaxError, ValueError, TypeError, RecursionError):
         nodes = ast.walk(ast.parse(texts.optional(module)))
         found = (each for node in nodes for each in _named_folders(node))
@@ -89,7 +89,7 @@ def importable_in(folder: Path, names: Iterable[str]) -> list[Path]:
 
 
 def roots(listed: Iterable[Path], names: list[str]) -> list[Path]:
-    """From the `.pth` files and the import hooks that an editable install put in place."""
+    """An editable install's modules, by the `.pth` files and import hooks that it put in place."""
     found = []
     for file in listed:
         if file.suffix == ".pth":
@@ -111,7 +111,7 @@ def is_gone(listed: Iterable[Path], source: str) -> bool:
 
 
 def libraries_of(root: Path) -> Iterator[tuple[str, Path]]:
-    """Those of one module: beside it if it is an extension, or below it if it is a package."""
+    """The libraries of one module: beside it if it is an extension, or below it if a package."""
     with suppress(OSError):
         for name in sorted(os.listdir(root.parent)):
             if name.startswith(f"{root.name}.") and LIBRARY.search(name):

@@ -44,13 +44,16 @@ class Gpu:
         return built // 10 == device // 10 and built <= device
 
     def runs(self, codes: Iterable[str]) -> bool:
-        """Machine code runs within its major version, and the driver compiles PTX for any later."""
+        """Whether any of this code runs on it.
+
+        Machine code runs within its major version, and the driver compiles PTX for any later.
+        """
         return any(map(self._runs, codes))
 
 
 @dataclass(frozen=True)
 class Gpus:
-    """`fault` says why they are not known."""
+    """The GPUs that were found. `fault` says why they are not known."""
 
     found: tuple[Gpu, ...] = ()
     fault: str = ""
@@ -63,7 +66,10 @@ def named(texts: Sequence[str]) -> Gpus:
 
 
 def _outside(layout: Layout, variables: Mapping[str, str]) -> dict[str, str]:
-    """So that no program or library of the environment runs. A system's are the machine's."""
+    """Variables under which no program or library of the environment runs.
+
+    A system's are the machine's.
+    """
     names = () if layout.kind == "system" else ("bin", "lib")
     own = [os.path.realpath(layout.prefix / name) for name in names]
 
@@ -77,7 +83,7 @@ def _outside(layout: Layout, variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def of_machine(kind: str, layout: Layout, variables: Mapping[str, str]) -> Gpus:
-    """`kind` is that of torch's variant."""
+    """This machine's GPUs. `kind` is that of torch's variant."""
     program, arguments = ("rocminfo", ()) if kind == "rocm" else ("nvidia-smi", _QUERY)
     if not (answer := host.ask(_outside(layout, variables), program, *arguments)):
         return Gpus()

@@ -25,7 +25,7 @@ _CHANNELS = ("nightly", "test", "release")
 
 @dataclass(frozen=True)
 class Offer:
-    """`url` is what an installer takes as the index."""
+    """A version that fits. `url` is what an installer takes as the index."""
 
     version: str
     url: str
@@ -46,6 +46,8 @@ def _content(root: str) -> tuple[str, bytes | None]:
 
 @dataclass(frozen=True)
 class Index:
+    """An index that publish-index made."""
+
     url: str
     catalog: IndexCatalog
 
@@ -62,7 +64,7 @@ class Index:
         )
 
     def offer(self, project: str, setting: Setting) -> Offer | None:
-        """The newest, and a release before any nightly."""
+        """The newest version that fits, and a release before any nightly."""
         entries = self.catalog.entries.values()
         fitting = [each for each in entries if each.project == project and _fits(each, setting)]
         if not fitting:

@@ -26,7 +26,10 @@ _INFO = re.compile(r"(.*site-packages/[^/]+\.(?:dist|egg)-info)(?:/|$)")
 
 @dataclass(frozen=True)
 class Inventory:
-    """`hidden` are the copies that one earlier on sys.path keeps from being imported."""
+    """The installed packages.
+
+    `hidden` are the copies that one earlier on sys.path keeps from being imported.
+    """
 
     packages: list[Package]
     hidden: list[Package]
@@ -64,7 +67,7 @@ def _listed(info: Path) -> dict[str, Path] | None:
 
 
 def _egg_requirements(info: Path) -> list[str]:
-    """The extras follow, each under a heading."""
+    """An egg's requirements. The extras follow, each under a heading."""
     return re.split(r"(?m)^\[", texts.optional(info / "requires.txt"))[0].split("\n")
 
 
@@ -125,7 +128,10 @@ def _distribution(info: Path, origin: str) -> Package:
 
 
 def _distributions(place: Place) -> Iterator[Package]:
-    """Newest first, since an interrupted upgrade leaves the old version's record behind."""
+    """The packages in one folder, newest first.
+
+    An interrupted upgrade leaves the old version's record behind.
+    """
     with os.scandir(place.folder) as entries:
         infos = [e for e in entries if e.name.endswith((".dist-info", ".egg-info", "EGG-INFO"))]
     infos.sort(key=lambda each: (-each.stat(follow_symlinks=False).st_mtime, each.name))
@@ -133,7 +139,7 @@ def _distributions(place: Place) -> Iterator[Package]:
 
 
 def _conda_packages(prefix: Path) -> Iterator[tuple[Package, set[str]]]:
-    """Each with the real paths of the Python metadata that it installed."""
+    """conda's packages, each with the real paths of the Python metadata that it installed."""
     for path in sorted(prefix.glob("conda-meta/*.json")):
         name, version, *_ = *path.stem.rsplit("-", 2), ""
         package = Package(name=name, version=version, installer="conda", conda_name=name)
@@ -152,8 +158,11 @@ def _conda_packages(prefix: Path) -> Iterator[tuple[Package, set[str]]]:
 
 
 def _with_conda(found: list[Package], prefix: Path) -> list[Package]:
-    """conda's list is the whole one, with the libraries outside site-packages. But conda never
-    learns that pip has replaced a package."""
+    """The packages, completed from conda's records.
+
+    conda's list is the whole one, with the libraries outside site-packages. But conda never
+    learns that pip has replaced a package.
+    """
     merged = {os.path.realpath(each.info or ""): each for each in found}
     others = []
     for conda, infos in _conda_packages(prefix):

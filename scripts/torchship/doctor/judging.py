@@ -38,7 +38,10 @@ class _Judge:
         return list(filter(is_user, found))
 
     def lacking(self, found: Sequence[Binary], use: TorchUse) -> torch_symbols.Lacking:
-        """Where a binary names no library for a symbol, only its name can lay it on torch."""
+        """What torch lacks of the binaries' needs.
+
+        Where a binary names no library for a symbol, only its name can lay it on torch.
+        """
         contents, torch = Contents(binaries=list(found)), self.setting.exports
         lacking = torch_symbols.lacking(contents, use, torch, self.setting.binaries)
         if torch.by_library:
@@ -70,7 +73,7 @@ class _Judge:
             yield Problem("another-cuda", f"{text}, so two runtimes are loaded", "risk")
 
     def required_torch(self) -> str:
-        """Empty unless it shuts out the installed torch."""
+        """Its requirement on torch if that shuts out the installed one, or else ''."""
         setting = self.setting
         declared = requirements.combined(self.package.on_torch(setting.python, setting.target))
         fits = not declared or requirements.admits(declared, setting.exports.version)
@@ -82,7 +85,7 @@ class _Judge:
             yield Problem("requirement", text, "risk")
 
     def wanted_torch(self, use: TorchUse) -> str:
-        """The same, also going by its binaries."""
+        """The same as `required_torch`, but also going by its binaries."""
         setting, record = self.setting, self.package.record
         if required := self.required_torch():
             return required
@@ -95,7 +98,7 @@ class _Judge:
         return ""
 
     def risks(self, use: TorchUse, wanted: str) -> Iterator[Problem]:
-        """For a package whose binaries do load."""
+        """What may still go wrong in a package whose binaries do load."""
         if wanted and use.cpp:
             text = (
                 f"another torch: it is for torch{wanted}. Its binaries load, but may crash or "
@@ -167,7 +170,10 @@ def _of_its_files(
 
 
 def examine(package: Package, setting: Setting) -> Verdict | list[Problem]:
-    """For a package that does not use torch, only what could not be read of it."""
+    """The verdict on a package.
+
+    For one that does not use torch, only what could not be read of it.
+    """
     strays = selection.unrecorded(package, setting)
     package = replace(package, libraries={**package.libraries, **strays})
     reader, judge = Reader(package, setting), _Judge(package, setting)

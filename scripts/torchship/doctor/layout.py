@@ -42,7 +42,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Layout:
-    """`conda` is the folder with a `conda-meta`: the prefix, or the base that a venv shares."""
+    """An environment's Python and its sys.path.
+
+    `conda` is the folder with a `conda-meta`: the prefix, or the base that a venv shares.
+    """
 
     prefix: Path
     kind: str
@@ -58,7 +61,10 @@ def _settings(prefix: Path) -> dict[str, str]:
 
 
 def _python_name(prefix: Path, program: Path, settings: Mapping[str, str]) -> str:
-    """Such as python3.12. A prefix may also hold the folders of Pythons that it once had."""
+    """The name of Python's folder, such as python3.12.
+
+    A prefix may also hold the folders of Pythons that it once had.
+    """
     folders = [each for each in prefix.glob("lib*/python3.*") if not each.is_symlink()]
     names = {each.name for each in folders if re.fullmatch(_VERSIONED, each.name)}
     stated = re.match(r"3\.\d{1,2}", settings.get("version", settings.get("version_info", "")))
@@ -76,7 +82,10 @@ def _sites(prefix: Path, python: str) -> list[Path]:
 
 
 def _with_additions(site: Path, origin: str) -> Iterator[Place]:
-    """Python would also run each line that starts with `import`."""
+    """A site folder and those that its `.pth` files add.
+
+    Python would also run each line that starts with `import`.
+    """
     yield Place(site, origin)
     for file in sorted(site.glob("[!.]*.pth")):
         yield from (Place(folder, origin) for folder in added_by(file))
@@ -110,7 +119,10 @@ def _base(settings: Mapping[str, str]) -> Path | None:
 
 
 def _prefix_of(python: Path) -> Path:
-    """On Windows, an installation has its Python at the top."""
+    """The prefix that a Python belongs to.
+
+    On Windows, an installation has its Python at the top.
+    """
     return python.parent if os.path.isdir(python.parent / "Lib") else python.parents[1]
 
 

@@ -23,7 +23,9 @@ OTHER_SYSTEM = Problem(
 
 @dataclass(frozen=True)
 class Outcome:
-    """libraries: the names of those that it needs, however indirectly.
+    """What loading one binary would come to.
+
+    libraries: the names of those that it needs, however indirectly.
     unmet: less torch's own libraries, whose absence has a better explanation.
     undefined: the symbols that it would not find, less those that torch is to blame for.
     """
@@ -43,7 +45,9 @@ class Outcome:
 
 
 def _elsewhere(name: str, package: Package, setting: Setting) -> Path | None:
-    """A package may load a library by its path, before the binary that needs it.
+    """Where the environment has a library that is not on the search path.
+
+    A package may load a library by its path, before the binary that needs it.
 
     It would not think of a CUDA runtime that some earlier torch left behind.
     """
@@ -64,7 +68,10 @@ def _load(path: Path, package: Package, setting: Setting) -> Load:
 def of(
     found: Sequence[Binary], lacking: Lacking, package: Package, setting: Setting
 ) -> dict[str, Outcome]:
-    """A library that another of them needs may rely on what that one brings in."""
+    """The outcome for each binary.
+
+    A library that another of them needs may rely on what that one brings in.
+    """
     loads = {b.member: _load(package.libraries[b.member], package, setting) for b in found}
     users: dict[str, list[Load]] = {}
     for load in loads.values():
@@ -89,7 +96,10 @@ def of(
 
 
 def _may_be_shared(symbols: Collection[str], package: Package, setting: Setting) -> bool:
-    """Python code can load a library so that its symbols serve all later ones."""
+    """Whether another library may provide these symbols.
+
+    Python code can load a library so that its symbols serve all later ones.
+    """
     if not package.info:
         return True
     if any("RTLD_GLOBAL" in texts.optional(path) for path in inventory.code_of(package)):
@@ -105,7 +115,7 @@ def _may_be_shared(symbols: Collection[str], package: Package, setting: Setting)
 
 
 def undefined(symbols: Collection[str], package: Package, setting: Setting) -> Iterator[Problem]:
-    """Each explanation has its own line."""
+    """The problems of undefined symbols, one for each explanation."""
     of_torch = setting.exports.symbols.intersection(symbols)
     for group in filter(None, (of_torch, set(symbols) - of_torch)):
         shown = sorted(group)[:3]

@@ -33,7 +33,10 @@ _NAME = re.compile(r"[a-z0-9][a-z0-9._-]*", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Mend:
-    """`why` is a sentence, and `command` is for a POSIX shell. Some mends are only a sentence."""
+    """One way to fix a package.
+
+    `why` is a sentence, and `command` is for a POSIX shell. Some mends are only a sentence.
+    """
 
     why: str
     command: str = ""
@@ -50,7 +53,7 @@ class _Mender:
 
     @property
     def uses_uv(self) -> bool:
-        """An environment that uv filled may have no pip."""
+        """Whether the commands are for uv. An environment that uv filled may have no pip."""
         return "uv" in (self.package.installer, self.setting.torch.installer)
 
     def pip(self, *arguments: str) -> str:
@@ -119,7 +122,7 @@ class _Mender:
         return Mend(why, self.pip(*_REPLACE, f"{package.name}=={package.version}", *source or ()))
 
     def another_build(self) -> Mend:
-        """Of the package, for the torch that is there."""
+        """Get another build of the package, for the torch that is there."""
         package, torch, source = self.package, self.setting.torch, self.torch_source
         why = "Install a build for this torch."
         is_companion = package.name in requirements.COMPANIONS
@@ -161,7 +164,10 @@ class _Mender:
         return Mend(why, self.pip(upgrade, name, self.torch_pin, *where))
 
     def another_requirement(self) -> Mend:
-        """Nothing is wrong with its files, so to build it again would change nothing."""
+        """The fix for a package that only its requirement makes a misfit.
+
+        Nothing is wrong with its files, so to build it again would change nothing.
+        """
         package = self.package
         if package.source:
             return Mend("Update its sources to a version that allows this torch.")

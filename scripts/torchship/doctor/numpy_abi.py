@@ -22,7 +22,10 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 def _problem(name: str, constants: bytes, installed: str) -> Problem | None:
-    """pybind11 asks for NumPy only on first use, so the import then works."""
+    """What is wrong between one binary and the installed NumPy.
+
+    pybind11 asks for NumPy only on first use, so the import then works.
+    """
     if b"_ARRAY_API\0" not in constants:
         return None
     modules = _TEXTS.findall(constants)
@@ -41,7 +44,10 @@ def _problem(name: str, constants: bytes, installed: str) -> Problem | None:
 
 
 def of_package(found: Iterable[Binary], reader: Reader, setting: Setting) -> Iterator[Problem]:
-    """One problem of each kind. Only an extension module is sure to ask for NumPy as it loads."""
+    """A package's problems with NumPy, one of each kind.
+
+    Only an extension module is sure to ask for NumPy as it loads.
+    """
     first: dict[tuple[str, str], Problem] = {}
     for each in found:
         if "PyCapsule_GetPointer" in each.linking.imports:
@@ -53,7 +59,10 @@ def of_package(found: Iterable[Binary], reader: Reader, setting: Setting) -> Ite
 
 
 def of_torch(bindings: Path, setting: Setting) -> Iterator[Problem]:
-    """torch imports with any NumPy or none, but may then not convert arrays."""
+    """torch's problems with NumPy.
+
+    torch imports with any NumPy or none, but may then not convert arrays.
+    """
     if setting.numpy:
         constants = Reader(setting.torch, setting).constants(bindings.name, bindings)
         if problem := _problem("it", constants, setting.numpy):

@@ -24,7 +24,9 @@ TORCH_NAMES = ("torch", "pytorch", "libtorch")
 
 @dataclass(frozen=True, kw_only=True)
 class Package:
-    """`libraries` has each file by a name that is relative, and so fit for a bug report.
+    """An installed package.
+
+    `libraries` has each file by a name that is relative, and so fit for a bug report.
 
     info: its dist-info or egg-info. origin: see `Place`. conda_name: set if conda installed it.
     source: the folder or address that it was built from. roots: an editable install's folders.
@@ -51,7 +53,7 @@ class Package:
 
     @property
     def is_built_here(self) -> bool:
-        """No index takes a wheel with a plain `linux` tag."""
+        """Whether it was built on this machine. No index takes a wheel with a plain `linux` tag."""
         return bool(self.source) or not self.tags or any("-linux_" in tag for tag in self.tags)
 
     @functools.cached_property
@@ -62,7 +64,10 @@ class Package:
 
     @functools.cached_property
     def variant(self) -> Variant | None:
-        """PyPI takes no label, so PyTorch's own libraries keep theirs in a version.py."""
+        """The variant that it says it is.
+
+        PyPI takes no label, so PyTorch's own libraries keep theirs in a version.py.
+        """
         if self.record:
             return self.record.torch.variant
         label = self.version.partition("+")[2]

@@ -25,7 +25,9 @@ _STAND_IN = re.compile(rb"\s*(/\*|INPUT|GROUP|OUTPUT_FORMAT)|[\w./+-]+\.(so|dyli
 
 @dataclass(frozen=True)
 class Reader:
-    """`faults` completes 'it ...' for each member that could not be read.
+    """Reads the binaries of one package.
+
+    `faults` completes 'it ...' for each member that could not be read.
 
     `foreign` are those that are named as this system's libraries, and are another's.
     """
@@ -66,7 +68,7 @@ class Reader:
         return None
 
     def _distinct(self) -> Iterator[tuple[str, Path]]:
-        """A library is often there under three names, two of them links."""
+        """Each library once. A library is often there under three names, two of them links."""
         libraries = self.package.libraries
         paths = set(map(str, libraries.values()))
         for member, path in libraries.items():
@@ -75,7 +77,10 @@ class Reader:
                 yield member, path
 
     def _uses_torch(self, file: IO[bytes]) -> bool:
-        """A binary may leave it to Python to load torch's libraries, and name none of them."""
+        """Whether a binary uses torch.
+
+        A binary may leave it to Python to load torch's libraries, and name none of them.
+        """
         libraries = map(self.binaries.library, self.binaries.needed(file))
         if any(each.is_torch for each in libraries):
             return True

@@ -33,7 +33,7 @@ def _verdicts(setting: Setting) -> list[Verdict]:
 
 
 def _index(given: str) -> Index | None:
-    """The verdicts are worth having without it."""
+    """The index, or None if it does not answer: the verdicts are worth having without it."""
     try:
         return Index.read(given) if given else None
     except RemoteError as error:
@@ -42,7 +42,10 @@ def _index(given: str) -> Index | None:
 
 
 def _this_machine() -> Platform | None:
-    """Files can be judged even on a system that torchship builds nothing for."""
+    """This platform, or None.
+
+    Files can be judged even on a system that torchship builds nothing for.
+    """
     try:
         return Platform.host()
     except BadInputError:

@@ -30,7 +30,10 @@ def _module(member: str) -> str:
 
 
 def _rank(member: str, setting: Setting) -> int | None:
-    """Python takes the file of a module that ranks lowest. None is for another Python's."""
+    """A file's rank, or None if it is another Python's.
+
+    Python takes the file of a module that ranks lowest.
+    """
     if abi := setting.binaries.module_abi(member):
         return 0 if not setting.python or abi == setting.python.abi_tag else None
     return 1 if ".abi3." in member else _PLAIN
@@ -55,7 +58,10 @@ def unrecorded(package: Package, setting: Setting) -> dict[str, Path]:
 
 
 def _for_this_processor(found: Sequence[Binary], setting: Setting) -> Iterator[Problem]:
-    """A package for several processors keeps each one's binaries apart, under like names."""
+    """The problems of binaries that are only there for other processors.
+
+    A package for several processors keeps each one's binaries apart, under like names.
+    """
     ours = setting.exports.architecture
     names = {each.name.partition(".")[0] for each in found if each.linking.architecture == ours}
     for each in found:
@@ -67,9 +73,9 @@ def _for_this_processor(found: Sequence[Binary], setting: Setting) -> Iterator[P
 
 
 def importable(found: Sequence[Binary], setting: Setting) -> tuple[list[Binary], list[Problem]]:
-    """Less those of other processors and Pythons, and those that a better file hides.
+    """The binaries that Python would load, and the problems of those that nothing replaces.
 
-    The problems are about those that nothing takes the place of.
+    Left out are those of other processors and Pythons, and those that a better file hides.
     """
     problems = list(dict.fromkeys(_for_this_processor(found, setting)))
     native = [each for each in found if each.linking.architecture == setting.exports.architecture]
@@ -109,7 +115,10 @@ def _lacks_another_version(failing: Outcome, other: Outcome) -> bool:
 
 
 def repeats(outcomes: Mapping[str, Outcome]) -> set[str]:
-    """Of the builds for several versions of a library that all fail, the last stands for all."""
+    """The failing binaries that need no mention.
+
+    Of the builds for several versions of a library that all fail, the last stands for all.
+    """
     failing = {member: each for member, each in outcomes.items() if each.missing}
     return {
         member

@@ -27,7 +27,9 @@ from torchship.wheelfile.torch_use import TorchExports
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:
-    """`loader` is None for an environment of another system than this machine's.
+    """The environment that is examined, with its torch, loader and GPUs.
+
+    `loader` is None for an environment of another system than this machine's.
 
     `holders` has each library of the environment by its file name, with its package.
     """
@@ -57,7 +59,10 @@ class Setting:
 
 
 def _torch(layout: Layout, inventory: Inventory) -> tuple[Package, Path]:
-    """Python imports the first folder that it finds, whatever the records say."""
+    """The installed torch and its folder.
+
+    Python imports the first folder that it finds, whatever the records say.
+    """
     recorded = [each for each in (*inventory.packages, *inventory.hidden) if each.name == "torch"]
     for place in layout.places:
         if os.path.isfile((folder := place.folder / "torch") / "version.py"):
@@ -84,7 +89,7 @@ def _torch(layout: Layout, inventory: Inventory) -> tuple[Package, Path]:
 
 
 def _python(layout: Layout, torch: Package) -> Python | None:
-    """On Windows no folder is named after the version."""
+    """The environment's Python version. On Windows no folder is named after the version."""
     found = re.search(r"-(cp3\d+t?)-", " ".join(torch.tags))
     with suppress(BadInputError):
         return layout.python or Python.parse(found[1] if found else "")

@@ -12,7 +12,7 @@ _LIMIT = 128 << 20
 
 
 def read(path: Path) -> str:
-    """'' for a file that is not there. One that is there and cannot be read raises OSError."""
+    """A file's text, or '' if it is not there. One that cannot be read raises OSError."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:

@@ -21,7 +21,7 @@ _GPU_ADVICE = "Install a build of torch for another CUDA or ROCm: an old GPU nee
 
 
 def _own_file(name: str, setting: Setting) -> Path | None:
-    """conda keeps them outside site-packages, in the package libtorch."""
+    """One of torch's libraries. conda keeps them outside site-packages, in the package libtorch."""
     if os.path.exists(inside := setting.folder / "lib" / name):
         return inside
     holders = setting.holders.get(name, ())
@@ -41,7 +41,10 @@ def _load(setting: Setting) -> tuple[Load, list[Problem]]:
         return Load(), [loads.OTHER_SYSTEM]
 
     def elsewhere(name: str) -> Path | None:
-        """torch looks for NVIDIA's packages all along sys.path."""
+        """Where else torch would find a library.
+
+        torch looks for NVIDIA's packages all along sys.path.
+        """
         return next((path for _, path in setting.holders.get(name, ())), None)
 
     first = Load()
@@ -68,7 +71,10 @@ def _numpy(setting: Setting) -> Iterator[Problem]:
 
 
 def _strangers(load: Load, setting: Setting) -> Iterator[Problem]:
-    """A search path can put another torch's libraries before this one's."""
+    """The problems of libraries from another torch.
+
+    A search path can put another torch's libraries before this one's.
+    """
     names = [
         name
         for name, path in load.found.items()
@@ -93,7 +99,10 @@ def _copies(setting: Setting) -> Iterator[Problem]:
 
 
 def _changed_pins(setting: Setting) -> Iterator[Problem]:
-    """With another version of NCCL or nvJitLink, torch itself has undefined symbols."""
+    """The problems of packages that are not the version that torch pins.
+
+    With another version of NCCL or nvJitLink, torch itself has undefined symbols.
+    """
     installed = {each.name: each.version for each in setting.inventory.packages}
     for pin in setting.torch.required("nvidia", setting.python, setting.target):
         if pin.name in installed and not requirements.admits(pin.specifier, installed[pin.name]):
@@ -116,7 +125,10 @@ def _kernels(setting: Setting) -> Iterator[Problem]:
 
 
 def examine(setting: Setting) -> Verdict:
-    """It comes first: what torch loads stays loaded for the other packages."""
+    """The verdict on torch.
+
+    It comes first: what torch loads stays loaded for the other packages.
+    """
     load, problems = _load(setting)
     problems += (*_strangers(load, setting), *_copies(setting), *_changed_pins(setting))
     package = replace(setting.torch, version=setting.exports.version)

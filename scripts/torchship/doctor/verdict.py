@@ -39,7 +39,7 @@ _WORST_FIRST: tuple[Level, ...] = ("misfit", "unreadable", "risk", "unjudged")
 
 @dataclass(frozen=True)
 class Problem:
-    """No text of it holds a path of this machine, since it goes into bug reports."""
+    """One finding. No text of it holds a path of this machine, since it goes into bug reports."""
 
     cause: Cause
     text: str
@@ -49,7 +49,9 @@ class Problem:
 
 @dataclass(frozen=True)
 class Verdict:
-    """binaries: those that the problems are about.
+    """All findings about one package.
+
+    binaries: those that the problems are about.
     missing: the symbols that torch lacks, as the loader names them.
     wanted_torch: a specifier for the torch that it was built for, as far as that is known.
     passed_over: the binaries that it is taken not to load, since it has others in their place.
@@ -73,7 +75,7 @@ class Verdict:
 
     @property
     def causes(self) -> set[Cause]:
-        """Those that decide its level."""
+        """The causes that decide its level."""
         return {each.cause for each in self.problems if each.level == self.level}
 
 
@@ -87,7 +89,7 @@ def unreadable(package: Package, faults: dict[str, str]) -> Iterator[Problem]:
 
 
 def unmet(needs: Iterable[Unmet]) -> Iterator[Problem]:
-    """The missing libraries share one line."""
+    """The problems of unmet needs. The missing libraries share one line."""
     needs = list(dict.fromkeys(needs))
     if names := [each.library for each in needs if each.kind == "missing-library"]:
         yield Problem("missing-library", f"a library is missing: {some(names)}")
@@ -96,7 +98,10 @@ def unmet(needs: Iterable[Unmet]) -> Iterator[Problem]:
 
 
 def without_code(codes: Iterable[str], gpus: Sequence[Gpu]) -> Iterator[Problem]:
-    """A machine may have a small GPU for its screen, so one that is served is enough to work."""
+    """The problems of GPUs that no compiled code runs on.
+
+    A machine may have a small GPU for its screen, so one that is served is enough to work.
+    """
     held = gpu.ordered(codes)
     if held and (unserved := [each for each in gpus if not each.runs(held)]):
         text = f"no code for the GPU {some(map(str, unserved))}: it has {some(held, 12)}"

@@ -23,8 +23,11 @@ from torchship.wheel import audit
 
 @dataclass
 class Batch:
-    """`portable` holds the wheels that load with any torch minor that they require, and
-    `rows` the planned rows that each file is of. `waived` has each wheel's waivers."""
+    """The files to publish, and their problems.
+
+    `portable` holds the wheels that load with any torch minor that they require, and
+    `rows` the planned rows that each file is of. `waived` has each wheel's waivers.
+    """
 
     folder: Path
     packages: list[Package] = field(default_factory=list)
@@ -43,7 +46,10 @@ class Batch:
         self.problems.append(f"{error.message} {error.fix}".strip())
 
     def one_each(self, placed: Iterable[tuple[str, Package]], fix: str) -> dict[str, Package]:
-        """Several cells may have built one wheel. Different wheels cannot share a place."""
+        """One package for each place.
+
+        Several cells may have built one wheel. Different wheels cannot share a place.
+        """
         chosen: dict[str, Package] = {}
         for place, package in placed:
             first = chosen.setdefault(place, package)
@@ -83,7 +89,10 @@ def _raise(error: OSError) -> None:
 
 
 def _find(folder: Path, only: str) -> list[Path]:
-    """Wheels come first, so that nobody installs from source while they are on their way."""
+    """The packages in a folder.
+
+    Wheels come first, so that nobody installs from source while they are on their way.
+    """
     found: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=_raise):
         folders[:] = [name for name in folders if not name.startswith(".")]
@@ -185,7 +194,7 @@ def _check_versions(batch: Batch, options: BatchOptions) -> None:
 
 
 def collect(options: BatchOptions) -> Batch:
-    """Find, choose and audit."""
+    """Find, choose and audit the files to publish."""
     batch = Batch(folder_of(options))
     paths = _find(batch.folder, options.only)
     for path in paths:

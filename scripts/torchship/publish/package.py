@@ -37,8 +37,11 @@ _ARCHIVE_FAULTS = (
 
 @dataclass(frozen=True, kw_only=True)
 class Package:
-    """`members` gives each member's size. `content` is equal for wheels that differ in nothing
-    but their build record. A source distribution has no `wheel`."""
+    """A file to publish.
+
+    `members` gives each member's size. `content` is equal for wheels that differ in nothing
+    but their build record. A source distribution has no `wheel`.
+    """
 
     path: Path
     project: str
@@ -66,7 +69,10 @@ class Package:
 
     @property
     def variant(self) -> Variant | None:
-        """The label outranks the build record, since it is what an installer is asked for."""
+        """Its variant.
+
+        The label outranks the build record, since it is what an installer is asked for.
+        """
         return (self.wheel.labelled_variant or self.wheel.variant) if self.wheel else None
 
 

@@ -28,7 +28,10 @@ def _differing(pairs: Iterable[tuple[str, object, object]]) -> list[str]:
 
 
 def _cell_differences(built: Cell, planned: Cell, *, pure: bool) -> list[str]:
-    """A record may know more than the plan did: Python's patch, or the compiler's version."""
+    """How the built cell differs from the planned one.
+
+    A record may know more than the plan did: Python's patch, or the compiler's version.
+    """
     pairs: list[tuple[str, object, object]] = [
         ("Python", replace(built.python, patch=""), replace(planned.python, patch="")),
         ("torch", built.torch.public_version, planned.torch.public_version),

@@ -26,7 +26,10 @@ Sent = TypeVar("Sent", bound=File)
 
 
 class Progress(Generic[Sent]):
-    """`packages` holds each file under the name that the target knows it by."""
+    """The state of each file.
+
+    `packages` holds each file under the name that the target knows it by.
+    """
 
     def __init__(
         self,

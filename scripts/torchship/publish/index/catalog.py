@@ -92,7 +92,10 @@ class Entry:
 
     @property
     def prunable(self) -> bool:
-        """A release that was put among the nightlies is still a release."""
+        """Whether it may be pruned.
+
+        A release that was put among the nightlies is still a release.
+        """
         return self.channel == "nightly" and is_nightly_version(self.version)
 
 
@@ -132,7 +135,10 @@ def _line(entry: Entry) -> str:
 
 @dataclass(frozen=True)
 class IndexCatalog:
-    """`removing` lists what pruning has unlisted and may not have deleted yet."""
+    """The entries of an index, by path.
+
+    `removing` lists what pruning has unlisted and may not have deleted yet.
+    """
 
     entries: Mapping[str, Entry] = field(default_factory=dict)
     removing: frozenset[str] = frozenset()
@@ -158,7 +164,10 @@ class IndexCatalog:
         }
 
     def to_bytes(self) -> bytes:
-        """One wheel a line, in a fixed order, so that an index kept in git has small diffs."""
+        """The catalog as stored.
+
+        One wheel a line, in a fixed order, so that an index kept in git has small diffs.
+        """
         lines = ",\n".join(_line(self.entries[path]) for path in sorted(self.entries))
         removing = json.dumps(sorted(self.removing))
         plain = all(each.is_wheel and not each.url for each in self.entries.values())

@@ -32,7 +32,10 @@ def _foreign_pages(index: Index, before: IndexCatalog, after: IndexCatalog) -> I
 
 
 def _is_served(store: Store, listed: Entry, entry: Entry) -> bool:
-    """A link is known to work only if this run found the file there."""
+    """Whether the listed file is there.
+
+    A link is known to work only if this run found the file there.
+    """
     return listed.url == entry.url if listed.url else all(map(store.holds, listed.stored_paths))
 
 

@@ -119,7 +119,10 @@ def adopt(
     choice: BatchOptions,
     options: PlacingOptions,
 ) -> Adoption:
-    """What the index already lists is not downloaded again."""
+    """Entries for the packages of existing releases.
+
+    What the index already lists is not downloaded again.
+    """
     if choice.matrix:
         raise BadInputError("--adopt takes no plan.", fix="Leave out --matrix.")
     by_hash = {(each.filename, each.sha256): each for each in known.entries.values()}

@@ -49,7 +49,10 @@ def _claim(branch: Contents, folder: str) -> None:
 
 
 class BranchStore:
-    """Nothing is seen before the push, and a publisher who loses a race starts again."""
+    """A store in a git branch.
+
+    Nothing is seen before the push, and a publisher who loses a race starts again.
+    """
 
     workers = 1
 
@@ -104,7 +107,10 @@ class BranchStore:
         return pushing.commit(objects.clone, self._push, tree.root, tip, subject, sizes.trailer)
 
     def visit(self, work: Callable[[bool], Result], *, dry_run: bool) -> Result:
-        """A dry run makes the changes too, in memory, since only that shows the branch's size."""
+        """Run `work` and push its changes.
+
+        A dry run makes the changes too, in memory, since only that shows the branch's size.
+        """
         results: list[Result] = []
 
         def in_clone(private: Clone) -> None:

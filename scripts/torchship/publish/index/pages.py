@@ -37,7 +37,10 @@ def _page(title: str, links: Iterable[str]) -> bytes:
 
 
 def _file_link(entry: Entry, folder: str) -> str:
-    """Relative, so the index can be served from anywhere. S3 reads a bare plus as a space."""
+    """A link to a file: relative, so that the index can be served from anywhere.
+
+    S3 reads a bare plus as a space.
+    """
     path = entry.path
     relative = entry.filename if path.startswith(folder) else "../" * folder.count("/") + path
     address = escape(entry.url) or quote(relative)
@@ -81,8 +84,11 @@ def _wheel_listings(
 def _source_listings(
     sources: Sequence[Entry], variants: Sequence[str], wheels: Sequence[landing.Listing]
 ) -> Iterator[landing.Listing]:
-    """On a torch's own page only beside a wheel of its version. Otherwise an installer would
-    build a newer version, against another torch, in place of taking the wheel that fits."""
+    """Where source distributions are listed.
+
+    One is on a torch's own page only beside a wheel of its version. Otherwise an installer would
+    build a newer version, against another torch, in place of taking the wheel that fits.
+    """
     beside: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
     for each in wheels if sources else ():
         beside[each.entry.project, each.entry.version.public].add((each.variant, each.minor))

@@ -41,7 +41,7 @@ def _serves_any_variant(wheel: WheelInfo, rows: Sequence[Row]) -> bool:
 
 
 def _source_entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
-    """It goes to the channel of its wheels."""
+    """The entry of a source distribution, which goes to the channel of its wheels."""
     release = (package.project, package.version.public)
     wheels = (e for e in batch.packages if e.wheel and (e.project, e.version.public) == release)
     leader = next(wheels, package)

@@ -69,7 +69,7 @@ def _publish(
     *,
     dry_run: bool,
 ) -> list[str]:
-    """Returns the pruned paths."""
+    """Add the files to the index, and return the pruned paths."""
     entries = progress.packages
     with ExitStack() as once_checked:
 

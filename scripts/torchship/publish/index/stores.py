@@ -53,7 +53,7 @@ class Store(Protocol):
 
 
 class FolderStore:
-    """Publishers take turns, under a lock that a crash releases."""
+    """A store in a folder. Publishers take turns, under a lock that a crash releases."""
 
     workers = 1
 
@@ -132,7 +132,10 @@ class FolderStore:
 
 
 class BucketStore:
-    """There is no lock. Conditional writes tell a publisher that it lost a race."""
+    """A store in an S3 bucket.
+
+    There is no lock. Conditional writes tell a publisher that it lost a race.
+    """
 
     workers = 8
 

@@ -28,6 +28,8 @@ class Snapshot:
 
 
 class Index:
+    """Reads and changes the index in a store."""
+
     def __init__(self, store: Store) -> None:
         self.store = store
         self._last = Snapshot(IndexCatalog(), None)

@@ -38,7 +38,10 @@ class _EntryPoints(configparser.ConfigParser):
 
 
 def _licenses(package: Package, folder: str) -> Iterator[str]:
-    """Before Metadata-Version 2.4 the field is not sent."""
+    """The problems of licence files that are named and absent.
+
+    Before Metadata-Version 2.4 the field is not sent.
+    """
     if not re.fullmatch(r"1\.\d|2\.[0-3]", package.fields.get("metadata_version", "")):
         for name in package.fields.get("license_files", []):
             if f"{folder}/{name}" not in package.members:
@@ -109,7 +112,7 @@ def _source(package: Package, prefix: str) -> Iterator[str]:
 
 
 def refused(package: Package) -> Iterator[str]:
-    """Each thing that PyPI refuses, and its fix."""
+    """Each thing that PyPI refuses in a file's name or members, and its fix."""
     if package.version.local:
         fix = "Pass --remove-local-label" if package.wheel else "Build it without one"
         yield f"the local label +{package.version.local}. {fix}, or use publish-index."

@@ -22,7 +22,7 @@ _PRIVATE = "Private ::"
 
 
 def _stated(value: str | None) -> str:
-    """Old setuptools wrote UNKNOWN for nothing, and PyPI drops it."""
+    """A field's value, or ''. Old setuptools wrote UNKNOWN for nothing, and PyPI drops it."""
     return "" if not value or value.strip() == "UNKNOWN" else value
 
 
@@ -64,7 +64,10 @@ def _requirements(fields: RawMetadata) -> Iterator[str]:
 
 
 def refused(fields: RawMetadata) -> Iterator[str]:
-    """Each thing that PyPI refuses, and its fix."""
+    """Each thing that PyPI refuses in metadata, and its fix.
+
+    twine's reader checks what the specification asks.
+    """
     if (version := fields.get("metadata_version")) and version not in _VERSIONS:
         yield (
             f"Metadata-Version {version}. Have the backend write {_VERSIONS[-1]}; if the server "
@@ -88,14 +91,14 @@ def refused(fields: RawMetadata) -> Iterator[str]:
 
 
 def unknown_classifiers(fields: RawMetadata) -> set[str]:
-    """Those that the installed list lacks. It ages, so this alone refuses nothing."""
+    """The classifiers that the installed list lacks. It ages, so this alone refuses nothing."""
     known = trove_classifiers.classifiers | trove_classifiers.deprecated_classifiers.keys()
     stated = filter(_stated, fields.get("classifiers", []))
     return {each for each in stated if each not in known and not each.startswith(_PRIVATE)}
 
 
 def _classifiers_of(server: Server) -> set[str]:
-    """Empty if the server does not say."""
+    """The server's classifiers, or none if it does not say."""
     if settings.offline():
         return set()
     url = f"{server.index_urls[0].origin}/pypi?%3Aaction=list_classifiers"
@@ -108,7 +111,7 @@ def _classifiers_of(server: Server) -> set[str]:
 
 
 def refused_classifiers(unknown: Collection[str], server: Server) -> set[str]:
-    """Those that the server's own list lacks too. Without that list, each gets a warning."""
+    """The classifiers that the server's list lacks too. Without that list, each is a warning."""
     if not unknown:
         return set()
     if listed := _classifiers_of(server):

@@ -79,7 +79,7 @@ def identity_token(audience: str) -> str:
 
 
 def claims(token: str) -> dict[str, str]:
-    """Unverified, and only for explaining."""
+    """A token's claims: unverified, and only for explaining."""
     with suppress(IndexError, ValueError, AttributeError, RecursionError):
         payload = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         return {name: str(value) for name, value in payload.items()}

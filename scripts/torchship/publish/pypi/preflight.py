@@ -30,7 +30,9 @@ _CHOOSE_FIX = "Choose one with --variant, --torch-version or the matrix's `publi
 
 @dataclass
 class Checked:
-    """`described` holds each file's upload form, by file name.
+    """What the checks found out for the upload.
+
+    `described` holds each file's upload form, by file name.
 
     `new_projects` are those that the index does not have.
     """
@@ -91,7 +93,10 @@ def _compare(batch: Batch, checked: Checked, index: SimpleIndex, server: Server)
 
 
 def _check_trusted(batch: Batch, new_projects: list[str], server: Server, *, dry_run: bool) -> None:
-    """PyPI keeps one pending publisher for a workflow, and that creates one project."""
+    """Refuse several new projects.
+
+    PyPI keeps one pending publisher for a workflow, and that creates one project.
+    """
     if len(new_projects) < 2 or not server.pypi_rules:
         return
     problem = (

@@ -23,7 +23,10 @@ def _mib(size: float) -> str:
 
 
 def description_problems(package: Package) -> Iterator[str]:
-    """Only reStructuredText can fail to render, and it is what an unnamed type means."""
+    """Why the description would not render.
+
+    Only reStructuredText can fail to render, and it is what an unnamed type means.
+    """
     import readme_renderer.rst
 
     content_type = package.fields.get("description_content_type") or "text/x-rst"
@@ -53,7 +56,7 @@ def file_problems(package: Package, server: Server) -> Iterator[str]:
 def classifier_problems(
     packages: Sequence[Package], server: Server
 ) -> Iterator[tuple[Package, str]]:
-    """For a whole batch, so that the server is asked once."""
+    """The refused classifiers of a whole batch, so that the server is asked once."""
     if not server.pypi_rules:
         return
     unknown = [metadata_rules.unknown_classifiers(each.fields) for each in packages]
@@ -91,7 +94,7 @@ def _release_problems(package: Package, page: ProjectPage, server: Server) -> It
 
 
 def project_problems(new: Sequence[Package], page: ProjectPage, server: Server) -> Iterator[str]:
-    """For the files of one project that the index does not have yet."""
+    """Why the server would refuse these new files of one project."""
     held = sum(each.size or 0 for each in page.packages)
     total = min(held, sys.maxsize) + sum(each.size for each in new)
     if new and 0 < server.max_project_size < total:

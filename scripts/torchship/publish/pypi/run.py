@@ -31,7 +31,10 @@ def _attests(options: IdentityOptions, server: Server) -> bool:
 
 
 def _unlisted(sent: list[Package], uploader: upload.Uploader, wait: float) -> list[Package]:
-    """A server that kept half of a cut upload lists it with other bytes, which is an error."""
+    """The files that the index still lacks after the wait.
+
+    A server that kept half of a cut upload lists it with other bytes, which is an error.
+    """
     deadline, attempt = time.monotonic() + wait, 0
     while True:
         listed = uploader.listed(sent)
@@ -44,7 +47,10 @@ def _unlisted(sent: list[Package], uploader: upload.Uploader, wait: float) -> li
 
 
 def _confirm(server: Server, checked: Checked, uploader: upload.Uploader) -> None:
-    """A sign-in page, or a proxy, may answer 200 to anything."""
+    """Check that the index lists what was sent.
+
+    A sign-in page, or a proxy, may answer 200 to anything.
+    """
     if not checked.index:
         return
     progress = checked.progress

@@ -21,7 +21,10 @@ _PYPI_INDEX, _PYPI_UPLOAD, _TEST_UPLOAD = map(
 
 @dataclass(frozen=True)
 class Server:
-    """`index_urls` holds the simple index, or where it may be. A limit of 0 is none."""
+    """An upload server and its limits.
+
+    `index_urls` holds the simple index, or where it may be. A limit of 0 is none.
+    """
 
     upload_url: Url
     index_urls: tuple[Url, ...]

@@ -62,8 +62,11 @@ def _command(wheel: WheelInfo, variant: Variant | None) -> str:
 
 
 def warn(published: Iterable[tuple[WheelInfo, Variant | None]], index_url: str) -> None:
-    """Each wheel comes with the variant it had before relabelling. With no `index_url`, only
-    what PyPI can never have is known."""
+    """Warn of each wheel whose torch PyPI lacks.
+
+    Each wheel comes with the variant it had before relabelling. With no `index_url`, only
+    what PyPI can never have is known.
+    """
     page: remote.Page | None = None
     warnings = []
     asked = "PyPI" if index_url == PYPI_SIMPLE_ENDPOINT else index_url

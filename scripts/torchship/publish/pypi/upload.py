@@ -54,7 +54,10 @@ def _body_text(response: requests.Response) -> str:
 
 
 def _advice(package: Package, response: requests.Response, said: str) -> str:
-    """Wording only ever picks the advice. Whether a file is there is for the index to say."""
+    """The fix for a refusal.
+
+    Wording only ever picks the advice. Whether a file is there is for the index to say.
+    """
     status = response.status_code
     if response.is_redirect:
         return f"Use {response.headers['Location']} as repository-url, if you trust it."
@@ -106,7 +109,7 @@ class Uploader:
             )
 
     def listed(self, packages: Sequence[Package]) -> list[Package]:
-        """Those that the index lists. Other bytes under one's name are a conflict."""
+        """The packages that the index lists. Other bytes under one's name are a conflict."""
         if self.index is None:
             return []
         pages = {name: self.index.page(name) for name in {each.project for each in packages}}

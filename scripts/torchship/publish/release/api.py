@@ -56,7 +56,7 @@ class Release:
 
 @dataclass(frozen=True)
 class Asset:
-    """Assets from before GitHub computed digests have none."""
+    """A file of a release. Assets from before GitHub computed digests have none."""
 
     id: int
     name: str
@@ -67,7 +67,10 @@ class Asset:
 
     @property
     def is_whole(self) -> bool:
-        """A failed upload may leave an asset in the state `starter`."""
+        """Whether its upload finished.
+
+        A failed upload may leave an asset in the state `starter`.
+        """
         return self.state == "uploaded"
 
     @property
@@ -123,7 +126,10 @@ class Releases:
         return self._api.find(Release, f"{self._root}/releases/tags/{quote(tag, safe='')}")
 
     def find(self, tag: str) -> Release | None:
-        """GitHub finds no draft by its tag, and lets several drafts have one. The oldest counts."""
+        """The tag's release.
+
+        GitHub finds no draft by its tag, and lets several drafts have one. The oldest counts.
+        """
         return self.published(tag) or min(
             (each for each in self.all() if each.tag_name == tag),
             key=lambda each: (each.draft, each.id),
@@ -134,7 +140,10 @@ class Releases:
         return self._api.get(Release, f"{self._root}/releases/{release.id}")
 
     def create_draft(self, tag: str, **fields: Any) -> Release:
-        """Sent once, since a request whose answer was lost may have made one."""
+        """Create a draft release.
+
+        The request is sent once, since one whose answer was lost may have made a draft.
+        """
         body = {"tag_name": tag, "draft": True, **fields}
         return self._api.ask(Release, "POST", f"{self._root}/releases", json=body, attempts=1)
 
@@ -156,7 +165,10 @@ class Releases:
         return {each.name: each for each in self._api.each(Asset, path, "assets")}
 
     def upload(self, release: Release, name: str, path: Path) -> Asset:
-        """Sent once, since a failed upload may leave an asset that is in the next one's way."""
+        """Upload an asset.
+
+        It is sent once, since a failed upload may leave an asset that is in the next one's way.
+        """
         url = release.upload_url.partition("{")[0]
         return self._api.ask(
             Asset,
@@ -173,7 +185,7 @@ class Releases:
         self._hashes[asset.id] = self._api.download(path, destination, asset.sha256)
 
     def known_sha256(self, asset: Asset) -> str:
-        """As far as it is known without a download."""
+        """An asset's SHA-256, as far as it is known without a download."""
         return asset.sha256 or self._hashes.get(asset.id, "")
 
     def has_bytes(self, asset: Asset, file: File) -> bool:

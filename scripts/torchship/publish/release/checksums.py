@@ -23,7 +23,10 @@ def text(hashes: Mapping[str, str]) -> str:
 
 
 def parse(data: bytes) -> dict[str, str]:
-    """Another tool may have written it, so what is not sha256sum's form is passed over."""
+    """The hashes in a checksum file, by name.
+
+    Another tool may have written it, so what is not sha256sum's form is passed over.
+    """
     found = _LINE.findall(data.decode("utf-8-sig", errors="replace"))
     return {name: sha256.lower() for sha256, name in found}
 

@@ -59,7 +59,7 @@ def _direct(links: Mapping[str, str]) -> Iterator[str]:
 
 
 def _blocks(links: Mapping[str, str], options: NotesOptions) -> Iterator[str]:
-    """The longest first."""
+    """The forms that the install commands can take, the longest first."""
     indexed = list(_through_index(links, options)) if options.base_url else []
     lead = "Or take one file" if indexed else "Install torch first. Then take the file"
     ways = (
@@ -71,7 +71,10 @@ def _blocks(links: Mapping[str, str], options: NotesOptions) -> Iterator[str]:
 
 
 def updated(body: str, links: Mapping[str, str], options: NotesOptions) -> str:
-    """`links` has each package's address, by name."""
+    """The notes with their install commands renewed.
+
+    `links` has each package's address, by name.
+    """
     found = _BLOCK.search(body)
     before = body[: found.start()] if found else body and f"{body}\n\n"
     after = body[found.end() :] if found else ""

@@ -31,7 +31,7 @@ def _check(
     batch: Batch,
     progress: Progress[Package],
 ) -> Release | None:
-    """Returns the tag's release, if there is one."""
+    """Check that the batch can be attached, and return the tag's release if there is one."""
     release, packages = releases.find(target.tag), progress.packages
     assets = releases.assets(release) if release else {}
     stated = sums.stated(assets)
@@ -50,7 +50,10 @@ def _check(
 
 @contextmanager
 def _if_allowed(release: Release, change: str) -> Iterator[None]:
-    """A job's token may add files to a published release that it may not edit."""
+    """Only warn if a change to a published release is refused.
+
+    A job's token may add files to a published release that it may not edit.
+    """
     try:
         yield
     except DeniedError as error:
@@ -64,7 +67,10 @@ def _if_allowed(release: Release, change: str) -> Iterator[None]:
 
 
 def _write_notes(releases: Releases, release: Release, options: NotesOptions) -> Release:
-    """Looks again after writing, since another publisher may have added files meanwhile."""
+    """Write the install commands into the notes.
+
+    It looks again afterwards, since another publisher may have added files meanwhile.
+    """
     for _ in range(retry.ATTEMPTS):
         links = {
             name: releases.download_url(release.tag_name, name)
@@ -80,7 +86,10 @@ def _write_notes(releases: Releases, release: Release, options: NotesOptions) ->
 
 
 def _is_candidate(tag: str, packages: Mapping[str, Package], *, is_public: bool) -> bool:
-    """Files that are added to a final version's public release do not take it back."""
+    """Whether the release is a pre-release.
+
+    Files that are added to a final version's public release do not take it back.
+    """
     version = tags.version_of(tag)
     if version and (version.is_prerelease or is_public):
         return version.is_prerelease

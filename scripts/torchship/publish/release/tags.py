@@ -17,13 +17,16 @@ _FIX = "Name the release's tag: --tag, or publish-index's --release."
 
 
 def version_of(tag: str) -> Version | None:
-    """After any prefix, as in plugin-v1.2 or release/1.2."""
+    """The version that a tag names after any prefix, as in plugin-v1.2 or release/1.2."""
     starts = (0, *(found.end() for found in re.finditer(r"[-_/@]", tag)))
     return next(filter(None, (tag_version(tag, tag[:start]) for start in starts)), None)
 
 
 def choose(releases: Releases, given: str, packages: Sequence[Package]) -> str:
-    """The event's tag counts only if it names the version: a run may build another tag."""
+    """The tag to publish under.
+
+    The event's tag counts only if it names the version: a run may build another tag.
+    """
     if given not in ("", "auto"):
         return given.removeprefix("refs/tags/")
     versions = sorted({Version(each.version.public) for each in packages})

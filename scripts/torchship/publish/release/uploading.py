@@ -47,7 +47,10 @@ def _persist(what: str, attempt: Callable[[], Result]) -> Result:
 
 
 def ensure_release(releases: Releases, tag: str, **fields: Any) -> Release:
-    """Publishers who start at once each make a draft, and all go on with the oldest."""
+    """The tag's release, made as a draft if there is none.
+
+    Publishers who start at once each make a draft, and all go on with the oldest.
+    """
 
     def attempt() -> Release:
         if found := releases.find(tag):
@@ -71,7 +74,7 @@ def _refuse_renamed(releases: Releases, asset: Asset, name: str) -> RefusedError
 
 
 def attach(releases: Releases, release: Release, upload: Upload, seen: Asset | None) -> None:
-    """`seen` is what the release had under that name at the last look."""
+    """Upload one asset. `seen` is what the release had under that name at the last look."""
     name = upload.path.name
     first = True
 
