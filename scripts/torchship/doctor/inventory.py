@@ -1,12 +1,16 @@
-"""Every package that an environment's Python would find, from pip's, uv's and conda's records."""
+"""Every package that an environment's Python would find, from pip's, uv's and conda's records.
+
+Some installs list no files, so those are searched for: editable ones, eggs, and Debian's.
+"""
 
 from __future__ import annotations
 
+import ast
 import csv
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,14 +18,29 @@ from urllib.request import url2pathname
 
 from packaging.utils import canonicalize_name
 
-from torchship.doctor import editable, texts
+from torchship.doctor import layout, texts
 from torchship.doctor.layout import Layout, Place
 from torchship.doctor.package import LIBRARY, Package
+from torchship.model.wheel import STRAYS
 from torchship.wheelfile.headers import Headers
 
 # Far quicker than to parse the 13,000 rows of a RECORD such as torch's.
 _MAY_MATTER = re.compile(r"\.(?:so|dylib|pyd|dll|pth)\b|editable", re.IGNORECASE)
 _INFO = re.compile(r"(.*site-packages/[^/]+\.(?:dist|egg)-info)(?:/|$)")
+# Nothing is loaded from these. The last are setuptools' folders inside `build`.
+_PASSED_OVER = re.compile(
+    r"__pycache__|CMakeFiles|node_modules|site-packages|\..*|(lib|temp|bdist)\.(linux|macosx|win).*"
+)
+# These lie beside a project's packages, and are none of its namespaces.
+_NO_NAMESPACES = STRAYS | {
+    "build",
+    "dist",
+    "third_party",
+    "thirdparty",
+    "extern",
+    "external",
+    "deps",
+}
 
 
 @dataclass(frozen=True)
@@ -71,12 +90,111 @@ def _egg_requirements(info: Path) -> list[str]:
     return re.split(r"(?m)^\[", texts.optional(info / "requires.txt"))[0].split("\n")
 
 
+def _named_folders(node: ast.AST) -> Iterable[object]:
+    match node:
+        # setuptools maps each package to its folder.
+        case (
+            ast.Assign(targets=[ast.Name(id="MAPPING")], value=mapping)
+            | ast.AnnAssign(target=ast.Name(id="MAPPING"), value=ast.expr() as mapping)
+        ):
+            return dict(ast.literal_eval(mapping)).values()
+        # meson-python loads from its build folder. The call's shape depends on its version.
+        case ast.Call(func=ast.Name(id="install" | "MesonpyMetaFinder"), args=arguments):
+            return [each.value for each in arguments if isinstance(each, ast.Constant)]
+        # The package `editables`, which hatchling and pdm use, maps each to its first file.
+        case ast.Call(func=ast.Attribute(attr="map_module"), args=[_, ast.Constant(str(file))]):
+            return [re.sub(r"([/\\]__init__)?\.py$", "", file)]
+    return ()
+
+
+def _hooked_by(module: Path) -> list[Path]:
+    """The paths that an import hook leads to, read from its text."""
+    with suppress(SyntaxError, ValueError, TypeError, RecursionError):
+        nodes = ast.walk(ast.parse(texts.optional(module)))
+        found = (each for node in nodes for each in _named_folders(node))
+        return [Path(each) for each in found if isinstance(each, str) and os.path.isabs(each)]
+    return []
+
+
+def _holds_modules(folder: Path, depth: int = 3) -> bool:
+    """Whether it is a package, or a namespace that leads to one or to a library."""
+    if os.path.exists(folder / "__init__.py"):
+        return True
+    is_environment = any(os.path.exists(folder / sign) for sign in ("pyvenv.cfg", "conda-meta"))
+    if (
+        not depth
+        or is_environment
+        or not folder.name.isidentifier()
+        or folder.name in _NO_NAMESPACES
+    ):
+        return False
+    with suppress(OSError), os.scandir(folder) as entries:
+        return any(
+            _holds_modules(Path(e.path), depth - 1) if e.is_dir() else LIBRARY.search(e.name)
+            for e in entries
+        )
+    return False
+
+
+def _importable_in(folder: Path, names: Iterable[str]) -> list[Path]:
+    """The paths of these modules, with no suffix. With no names, those of all that it has."""
+    if listed := [name for name in names if name.isidentifier()]:
+        return [folder / name for name in listed]
+    with suppress(OSError):
+        return [
+            each.with_name(each.name.partition(".")[0])
+            for each in sorted(folder.iterdir())
+            if LIBRARY.search(each.name) or _holds_modules(each)
+        ]
+    return []
+
+
+def _editable_roots(listed: Iterable[Path], names: list[str]) -> list[Path]:
+    """An editable install's modules, by the `.pth` files and import hooks that it put in place."""
+    found = []
+    for file in listed:
+        if file.suffix == ".pth":
+            found += [p for folder in layout.added_by(file) for p in _importable_in(folder, names)]
+        elif "editable" in file.name:
+            found += _hooked_by(file)
+    return found
+
+
+def _is_gone(listed: Iterable[Path], source: str) -> bool:
+    """Whether all that it leads to was moved or deleted. A hook names a module with no suffix."""
+    places: list[Path] = []
+    for file in listed:
+        if file.suffix == ".pth":
+            places += layout.named_by(file)
+        elif "editable" in file.name:
+            places += [each.parent for each in _hooked_by(file)]
+    return not any(map(os.path.exists, places or [Path(source)]))
+
+
+def _libraries_of(root: Path) -> Iterator[tuple[str, Path]]:
+    """The libraries of one module: beside it if it is an extension, or below it if a package."""
+    with suppress(OSError):
+        for name in sorted(os.listdir(root.parent)):
+            if name.startswith(f"{root.name}.") and LIBRARY.search(name):
+                yield name, root.parent / name
+    found = {}
+    for top in (root, f"{root}.libs"):
+        for folder, inner, names in os.walk(top):
+            inner[:] = sorted(name for name in inner if not _PASSED_OVER.fullmatch(name))
+            for name in sorted(filter(LIBRARY.search, names)):
+                path = Path(folder, name)
+                found[path.relative_to(root.parent).as_posix()] = path
+    # A build may leave a library in its folder, or copy it out and leave an old one behind.
+    copied = {path.name for member, path in found.items() if "/build/" not in member}
+    yield from ((m, p) for m, p in found.items() if "/build/" not in m or p.name not in copied)
+
+
 def _with_files(package: Package, info: Path) -> Package:
     source, is_editable = _source(info)
     listed, roots = _listed(info), []
     names = texts.optional(info / "top_level.txt").split()
     if listed is None:
-        roots = editable.importable_in(info.parent, names or [package.name.replace("-", "_")])
+        roots = _importable_in(info.parent, names or [package.name.replace("-", "_")])
         # `setup.py develop` leaves its record among the sources.
         if info.suffix == ".egg-info" and not info.parent.name.endswith("-packages"):
             near = (info.parent, info.parents[1])
@@ -84,11 +202,11 @@ def _with_files(package: Package, info: Path) -> Package:
             is_editable = bool(source)
     elif is_editable:
         hooks = [path for path in listed.values() if path.suffix in (".pth", ".py")]
-        roots = editable.roots(hooks, names)
-        if editable.is_gone(hooks, source):
+        roots = _editable_roots(hooks, names)
+        if _is_gone(hooks, source):
             package = replace(package, fault="the folder that it is installed from is gone")
     libraries = {name: path for name, path in (listed or {}).items() if LIBRARY.search(name)}
-    libraries |= dict(pair for root in roots for pair in editable.libraries_of(root))
+    libraries |= dict(pair for root in roots for pair in _libraries_of(root))
     return replace(
         package, libraries=libraries, source=source, editable=is_editable, roots=tuple(roots)
     )
