@@ -12,7 +12,7 @@ from packaging.specifiers import SpecifierSet
 
 from torchship.core.errors import BadInputError
 from torchship.core.url import Url
-from torchship.doctor.setting import Setting
+from torchship.doctor.installation import Installation
 from torchship.model import requirements, wheel
 from torchship.model.wheel import WheelName
 from torchship.publish.index import catalog
@@ -24,7 +24,7 @@ _CHANNELS = ("nightly", "test", "release")
 
 
 @dataclass(frozen=True)
-class Offer:
+class FittingVersion:
     """A version that fits. `url` is what an installer takes as the index."""
 
     version: str
@@ -45,14 +45,14 @@ def _content(root: str) -> tuple[str, bytes | None]:
 
 
 @dataclass(frozen=True)
-class Index:
+class PublishedIndex:
     """An index that publish-index made."""
 
     url: str
     catalog: IndexCatalog
 
     @classmethod
-    def read(cls, given: str) -> Index:
+    def read(cls, given: str) -> PublishedIndex:
         whole = given.strip().removesuffix("/index.html").rstrip("/")
         for root in dict.fromkeys((whole, re.sub(_FOLDER, "", whole))):
             url, content = _content(root)
@@ -63,29 +63,31 @@ class Index:
             fix="Give --index the address of the index's landing page, with any credentials.",
         )
 
-    def offer(self, project: str, setting: Setting) -> Offer | None:
+    def offer(self, project: str, installation: Installation) -> FittingVersion | None:
         """The newest version that fits, and a release before any nightly."""
         entries = self.catalog.entries.values()
-        fitting = [each for each in entries if each.project == project and _fits(each, setting)]
+        fitting = [
+            each for each in entries if each.project == project and _fits(each, installation)
+        ]
         if not fitting:
             return None
         best = max(fitting, key=lambda each: (_CHANNELS.index(each.channel), each.version))
         minor = best.torch_minor and f"torch{best.torch_minor}/"
         folder = f"{catalog.channel_folder(best.channel)}{minor}{best.variant}"
-        return Offer(str(best.version), f"{self.url}/{folder}")
+        return FittingVersion(str(best.version), f"{self.url}/{folder}")
 
 
-def _fits(entry: Entry, setting: Setting) -> bool:
-    variant_fits = entry.variant in (catalog.ANY_VARIANT, str(setting.variant))
-    minor_fits = entry.torch_minor in ("", str(setting.exports.minor))
+def _fits(entry: Entry, installation: Installation) -> bool:
+    variant_fits = entry.variant in (catalog.ANY_VARIANT, str(installation.variant))
+    minor_fits = entry.torch_minor in ("", str(installation.exports.minor))
     if not (entry.is_wheel and entry.channel in _CHANNELS and variant_fits and minor_fits):
         return False
-    name, python = WheelName.parse(entry.filename), setting.python
+    name, python = WheelName.parse(entry.filename), installation.python
     # Only this machine knows how old its system is.
-    new_enough = not setting.loader or {"any", *tags.platform_tags()} & {*name.platforms}
+    new_enough = not installation.loader or {"any", *tags.platform_tags()} & {*name.platforms}
     return bool(
-        name.serves(python, setting.target)
+        name.serves(python, installation.target)
         and new_enough
         and (not python or wheel.allows(entry.requires_python, python))
-        and requirements.admits(SpecifierSet(entry.requires_torch), setting.exports.version)
+        and requirements.admits(SpecifierSet(entry.requires_torch), installation.exports.version)
     )

@@ -18,9 +18,9 @@ from urllib.request import url2pathname
 
 from packaging.utils import canonicalize_name
 
-from torchship.doctor import layout, texts
-from torchship.doctor.layout import Layout, Place
-from torchship.doctor.package import LIBRARY, Package
+from torchship.doctor import layout, text_files
+from torchship.doctor.layout import Layout, PathEntry
+from torchship.doctor.package import LIBRARY, InstalledPackage
 from torchship.model.wheel import STRAYS
 from torchship.wheelfile.headers import Headers
 
@@ -50,8 +50,8 @@ class Inventory:
     `hidden` are the copies that one earlier on sys.path keeps from being imported.
     """
 
-    packages: list[Package]
-    hidden: list[Package]
+    packages: list[InstalledPackage]
+    hidden: list[InstalledPackage]
 
 
 def _headers(text: str) -> Headers:
@@ -60,7 +60,7 @@ def _headers(text: str) -> Headers:
 
 def _source(info: Path) -> tuple[str, bool]:
     """What to give pip to build it again, and whether the install is editable (PEP 610)."""
-    match texts.json_object(info / "direct_url.json"):
+    match text_files.json_object(info / "direct_url.json"):
         case {"url": str(url), "dir_info": dict(folder)}:
             return url2pathname(url.removeprefix("file://")), folder.get("editable") is True
         case {"url": str(url), "vcs_info": {"vcs": str(tool), "commit_id": str(commit)}} as whole:
@@ -71,9 +71,9 @@ def _source(info: Path) -> tuple[str, bool]:
 
 def _listed(info: Path) -> dict[str, Path] | None:
     """The libraries and hooks among its files. None if it has no list."""
-    if text := texts.read(info / "RECORD"):
+    if text := text_files.read(info / "RECORD"):
         names = [row[0] for row in csv.reader(filter(_MAY_MATTER.search, text.splitlines()))]
-    elif text := texts.read(info / "installed-files.txt"):
+    elif text := text_files.read(info / "installed-files.txt"):
         names = [f"{info.name}/{line}" for line in filter(_MAY_MATTER.search, text.splitlines())]
     else:
         return None
@@ -87,7 +87,7 @@ def _listed(info: Path) -> dict[str, Path] | None:
 
 def _egg_requirements(info: Path) -> list[str]:
     """An egg's requirements. The extras follow, each under a heading."""
-    return re.split(r"(?m)^\[", texts.optional(info / "requires.txt"))[0].split("\n")
+    return re.split(r"(?m)^\[", text_files.optional(info / "requires.txt"))[0].split("\n")
 
 
 def _named_folders(node: ast.AST) -> Iterable[object]:
@@ -110,7 +110,7 @@ def _named_folders(node: ast.AST) -> Iterable[object]:
 def _hooked_by(module: Path) -> list[Path]:
     """The paths that an import hook leads to, read from its text."""
     with suppress(SyntaxError, ValueError, TypeError, RecursionError):
-        nodes = ast.walk(ast.parse(texts.optional(module)))
+        nodes = ast.walk(ast.parse(text_files.optional(module)))
         found = (each for node in nodes for each in _named_folders(node))
         return [Path(each) for each in found if isinstance(each, str) and os.path.isabs(each)]
     return []
@@ -189,10 +189,10 @@ def _libraries_of(root: Path) -> Iterator[tuple[str, Path]]:
     yield from ((m, p) for m, p in found.items() if "/build/" not in m or p.name not in copied)
 
 
-def _with_files(package: Package, info: Path) -> Package:
+def _with_files(package: InstalledPackage, info: Path) -> InstalledPackage:
     source, is_editable = _source(info)
     listed, roots = _listed(info), []
-    names = texts.optional(info / "top_level.txt").split()
+    names = text_files.optional(info / "top_level.txt").split()
     if listed is None:
         roots = _importable_in(info.parent, names or [package.name.replace("-", "_")])
         # `setup.py develop` leaves its record among the sources.
@@ -212,10 +212,10 @@ def _with_files(package: Package, info: Path) -> Package:
     )
 
 
-def code_of(package: Package) -> Iterator[Path]:
+def code_of(package: InstalledPackage) -> Iterator[Path]:
     """Its Python files."""
     if package.info:
-        lines = texts.optional(package.info / "RECORD").splitlines()
+        lines = text_files.optional(package.info / "RECORD").splitlines()
         with suppress(csv.Error):
             names = [row[0] for row in csv.reader(line for line in lines if ".py" in line)]
             yield from (package.info.parent / name for name in names if name.endswith(".py"))
@@ -224,19 +224,21 @@ def code_of(package: Package) -> Iterator[Path]:
         yield from root.rglob("*.py")
 
 
-def _distribution(info: Path, origin: str) -> Package:
+def _distribution(info: Path, origin: str) -> InstalledPackage:
     stem = info.parent.stem if info.name == "EGG-INFO" else info.stem
     name, version, *_ = *stem.split("-"), ""
-    package = Package(name=canonicalize_name(name), version=version, info=info, origin=origin)
+    package = InstalledPackage(
+        name=canonicalize_name(name), version=version, info=info, origin=origin
+    )
     try:
         files = (info / "METADATA", info / "PKG-INFO", info)
-        fields = _headers(next(filter(None, map(texts.read, files)), ""))
+        fields = _headers(next(filter(None, map(text_files.read, files)), ""))
         package = replace(
             package,
             name=canonicalize_name(fields.get("Name") or name),
             version=fields.get("Version") or version,
-            installer=texts.optional(info / "INSTALLER").strip(),
-            tags=tuple(_headers(texts.optional(info / "WHEEL")).all("Tag")),
+            installer=text_files.optional(info / "INSTALLER").strip(),
+            tags=tuple(_headers(text_files.optional(info / "WHEEL")).all("Tag")),
             requires_dist=tuple(fields.all("Requires-Dist") or _egg_requirements(info)),
         )
         return _with_files(package, info)
@@ -245,7 +247,7 @@ def _distribution(info: Path, origin: str) -> Package:
         return replace(package, fault=f"its list of files cannot be read: {reason}")
 
 
-def _distributions(place: Place) -> Iterator[Package]:
+def _distributions(place: PathEntry) -> Iterator[InstalledPackage]:
     """The packages in one folder, newest first.
 
     An interrupted upgrade leaves the old version's record behind.
@@ -256,12 +258,12 @@ def _distributions(place: Place) -> Iterator[Package]:
     return (_distribution(Path(each.path), place.origin) for each in infos)
 
 
-def _conda_packages(prefix: Path) -> Iterator[tuple[Package, set[str]]]:
+def _conda_packages(prefix: Path) -> Iterator[tuple[InstalledPackage, set[str]]]:
     """conda's packages, each with the real paths of the Python metadata that it installed."""
     for path in sorted(prefix.glob("conda-meta/*.json")):
         name, version, *_ = *path.stem.rsplit("-", 2), ""
-        package = Package(name=name, version=version, installer="conda", conda_name=name)
-        record = texts.json_object(path)
+        package = InstalledPackage(name=name, version=version, installer="conda", conda_name=name)
+        record = text_files.json_object(path)
         if not isinstance(listed := record.get("files"), list):
             yield replace(package, fault="its record in conda-meta cannot be read"), set()
             continue
@@ -275,7 +277,7 @@ def _conda_packages(prefix: Path) -> Iterator[tuple[Package, set[str]]]:
         yield replace(package, libraries=libraries), real
 
 
-def _with_conda(found: list[Package], prefix: Path) -> list[Package]:
+def _with_conda(found: list[InstalledPackage], prefix: Path) -> list[InstalledPackage]:
     """The packages, completed from conda's records.
 
     conda's list is the whole one, with the libraries outside site-packages. But conda never
@@ -302,7 +304,7 @@ def take(layout: Layout) -> Inventory:
     found = [package for place in layout.places for package in _distributions(place)]
     if layout.conda:
         found = _with_conda(found, layout.conda)
-    first: dict[str, Package] = {}
+    first: dict[str, InstalledPackage] = {}
     taken = Inventory([], [])
     for each in found:
         # conda's names are not Python's: its `triton` need not hide pip's, nor the other way.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.core.errors import BadInputError
-from torchship.doctor import texts
+from torchship.doctor import text_files
 from torchship.environment import prefix as prefixes
 from torchship.environment.commands import PrefixOptions
 from torchship.model.cell import Python
@@ -33,7 +33,7 @@ OWN = ""
 
 
 @dataclass(frozen=True)
-class Place:
+class PathEntry:
     """An entry of sys.path. `origin` says whose it is, if not the environment's own."""
 
     folder: Path
@@ -51,12 +51,12 @@ class Layout:
     kind: str
     program: Path
     python: Python | None
-    places: tuple[Place, ...]
+    places: tuple[PathEntry, ...]
     conda: Path | None
 
 
 def _settings(prefix: Path) -> dict[str, str]:
-    lines = (line.partition("=") for line in texts.read(prefix / "pyvenv.cfg").splitlines())
+    lines = (line.partition("=") for line in text_files.read(prefix / "pyvenv.cfg").splitlines())
     return {key.strip().lower(): value.strip() for key, sign, value in lines if sign}
 
 
@@ -81,18 +81,18 @@ def _sites(prefix: Path, python: str) -> list[Path]:
     return list(real.values())
 
 
-def _with_additions(site: Path, origin: str) -> Iterator[Place]:
+def _with_additions(site: Path, origin: str) -> Iterator[PathEntry]:
     """A site folder and those that its `.pth` files add.
 
     Python would also run each line that starts with `import`.
     """
-    yield Place(site, origin)
+    yield PathEntry(site, origin)
     for file in sorted(site.glob("[!.]*.pth")):
-        yield from (Place(folder, origin) for folder in added_by(file))
+        yield from (PathEntry(folder, origin) for folder in added_by(file))
 
 
 def named_by(pth: Path) -> Iterator[Path]:
-    for line in texts.optional(pth).splitlines():
+    for line in text_files.optional(pth).splitlines():
         if line.strip() and not re.match(r"#|import[ \t]", line):
             yield Path(os.path.abspath(pth.parent / line.rstrip()))
 
@@ -159,9 +159,9 @@ def of(prefix: Path, variables: Mapping[str, str]) -> Layout:
     # Outside a virtual environment, and so also under conda, the user's own packages come first.
     sites = [*mine, *user, *shared] if base else mine if settings else [*user, *mine]
     given = filter(os.path.isdir, variables.get("PYTHONPATH", "").split(os.pathsep))
-    places = [Place(Path(folder).absolute(), "PYTHONPATH") for folder in given]
+    places = [PathEntry(Path(folder).absolute(), "PYTHONPATH") for folder in given]
     places += (place for site in sites for place in _with_additions(*site))
-    unique: dict[str, Place] = {}
+    unique: dict[str, PathEntry] = {}
     for place in places:
         unique.setdefault(os.path.realpath(place.folder), place)
     conda = next((f for f in (prefix, base) if f and os.path.isdir(f / "conda-meta")), None)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from torchship.doctor.reading import Reader
-from torchship.doctor.setting import Setting
+from torchship.doctor.binary_reader import BinaryReader
+from torchship.doctor.installation import Installation
 from torchship.doctor.verdict import Problem
 from torchship.wheelfile.contents import Binary
 
@@ -43,7 +43,9 @@ def _problem(name: str, constants: bytes, installed: str) -> Problem | None:
     return None
 
 
-def of_package(found: Iterable[Binary], reader: Reader, setting: Setting) -> Iterator[Problem]:
+def of_package(
+    found: Iterable[Binary], reader: BinaryReader, installation: Installation
+) -> Iterator[Problem]:
     """A package's problems with NumPy, one of each kind.
 
     Only an extension module is sure to ask for NumPy as it loads.
@@ -52,18 +54,20 @@ def of_package(found: Iterable[Binary], reader: Reader, setting: Setting) -> Ite
     for each in found:
         if "PyCapsule_GetPointer" in each.linking.imports:
             constants = reader.constants(each.member, reader.package.libraries[each.member])
-            if problem := _problem(each.member, constants, setting.numpy):
+            if problem := _problem(each.member, constants, installation.numpy):
                 problem = problem if each.is_extension else replace(problem, level="risk")
                 first.setdefault((problem.cause, problem.level), problem)
     yield from first.values()
 
 
-def of_torch(bindings: Path, setting: Setting) -> Iterator[Problem]:
+def of_torch(bindings: Path, installation: Installation) -> Iterator[Problem]:
     """torch's problems with NumPy.
 
     torch imports with any NumPy or none, but may then not convert arrays.
     """
-    if setting.numpy:
-        constants = Reader(setting.torch, setting).constants(bindings.name, bindings)
-        if problem := _problem("it", constants, setting.numpy):
+    if installation.numpy:
+        constants = BinaryReader(installation.torch, installation).constants(
+            bindings.name, bindings
+        )
+        if problem := _problem("it", constants, installation.numpy):
             yield replace(problem, text=f"{problem.text}, so it converts no arrays", level="risk")

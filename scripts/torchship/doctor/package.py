@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchship.core import stored
-from torchship.doctor import texts
+from torchship.doctor import text_files
 from torchship.model import record, requirements, versions
 from torchship.model.cell import Platform, Python, Variant
 from torchship.pytorch.metadata import version_values
@@ -23,12 +23,12 @@ TORCH_NAMES = ("torch", "pytorch", "libtorch")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Package:
+class InstalledPackage:
     """An installed package.
 
     `libraries` has each file by a name that is relative, and so fit for a bug report.
 
-    info: its dist-info or egg-info. origin: see `Place`. conda_name: set if conda installed it.
+    info: its dist-info or egg-info. origin: see `PathEntry`. conda_name: set if conda installed it.
     source: the folder or address that it was built from. roots: an editable install's folders.
     fault: why its files are not known.
     """
@@ -72,7 +72,9 @@ class Package:
             return self.record.torch.variant
         label = self.version.partition("+")[2]
         if not label and self.info:
-            text = texts.optional(self.info.parent / self.name.replace("-", "_") / "version.py")
+            text = text_files.optional(
+                self.info.parent / self.name.replace("-", "_") / "version.py"
+            )
             label = version_values(text).get("__version__", "").partition("+")[2]
         return versions.variant_within(label)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from torchship.doctor.gpus import Gpu
-from torchship.doctor.package import Package
+from torchship.doctor.package import InstalledPackage
 from torchship.model import gpu
 from torchship.platforms.interfaces import Unmet
 from torchship.wheelfile.findings import some
@@ -57,7 +57,7 @@ class Verdict:
     passed_over: the binaries that it is taken not to load, since it has others in their place.
     """
 
-    package: Package
+    package: InstalledPackage
     problems: tuple[Problem, ...] = ()
     binaries: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
@@ -79,7 +79,7 @@ class Verdict:
         return {each.cause for each in self.problems if each.level == self.level}
 
 
-def unreadable(package: Package, faults: dict[str, str]) -> Iterator[Problem]:
+def unreadable(package: InstalledPackage, faults: dict[str, str]) -> Iterator[Problem]:
     if package.fault:
         yield Problem("unreadable", package.fault, "unreadable")
     for reason in dict.fromkeys(faults.values()):

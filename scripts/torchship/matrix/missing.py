@@ -21,7 +21,7 @@ from torchship.model.row import Row
 from torchship.model.versions import channel_folder, channel_of_version
 
 if TYPE_CHECKING:
-    from torchship.matrix.holdings import Held, Holdings
+    from torchship.matrix.published_wheels import PublishedWheel, PublishedWheels
 
 _LABEL_FIX = 'Set local-label = "torch" to have a wheel for each minor.'
 
@@ -36,7 +36,7 @@ def _channel_folder(row: Row, when: Occasion) -> str:
     return channel_folder(channel)
 
 
-def _release(row: Row, when: Occasion, index: Holdings) -> list[Held]:
+def _release(row: Row, when: Occasion, index: PublishedWheels) -> list[PublishedWheel]:
     """The wheels of the row's version, with any label, that the row's users are offered."""
     project = canonicalize_name(row.distribution_name or row.project_name)
     if not (project and row.version):
@@ -54,14 +54,14 @@ def _release(row: Row, when: Occasion, index: Holdings) -> list[Held]:
     return [each for each in held if Version(Version(each.name.version).public) == public]
 
 
-def _label_fits(row: Row, wheel: Held) -> bool:
+def _label_fits(row: Row, wheel: PublishedWheel) -> bool:
     """Beside compiled wheels, a pure one with no label is only a fallback, so the claim counts."""
     version = Version(wheel.name.version)
     for_all = "pure" in row.claim and wheel.name.is_pure and not version.local
     return for_all or version == Version(row.package_version)
 
 
-def _serving(row: Row, release: Sequence[Held]) -> dict[Cell, Held] | None:
+def _serving(row: Row, release: Sequence[PublishedWheel]) -> dict[Cell, PublishedWheel] | None:
     """A wheel for each of the row's cells, or None. Only a build can tell the glibc of a tag."""
     labelled = [each for each in release if _label_fits(row, each)]
     labelled.sort(key=lambda each: each.yanked)
@@ -74,7 +74,9 @@ def _serving(row: Row, release: Sequence[Held]) -> dict[Cell, Held] | None:
     return found
 
 
-def _torch_doubts(row: Row, served: dict[Cell, Held], index: Holdings) -> list[str]:
+def _torch_doubts(
+    row: Row, served: dict[Cell, PublishedWheel], index: PublishedWheels
+) -> list[str]:
     """A name can be used once, so a wheel for another torch can only be pointed out."""
     if f"torch{row.cell.torch.minor}" in row.local_label:
         return []
@@ -102,9 +104,13 @@ def keep(planned: Plan, given: str) -> Plan:
     if not given:
         return planned
     # Its parser takes longer to import than most plans take to make.
-    from torchship.matrix import holdings
+    from torchship.matrix import published_wheels
 
-    index, name, when = holdings.find(given), holdings.shown(given), planned.occasion
+    index, name, when = (
+        published_wheels.find(given),
+        published_wheels.shown(given),
+        planned.occasion,
+    )
     reasons: dict[str, str] = {}
     warnings: list[str] = []
     for row in (each for each in planned.rows if each.publish):

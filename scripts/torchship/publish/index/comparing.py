@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from torchship.publish.index import catalog, pages
 from torchship.publish.index.catalog import ANY_VARIANT, Entry, IndexCatalog
 from torchship.publish.index.stores import Store
-from torchship.publish.index.update import OTHER_BYTES_FIX, Index
+from torchship.publish.index.update import OTHER_BYTES_FIX, IndexUpdater
 
 UNLISTED = (
     "exists with other bytes, and is not listed. Delete it if an interrupted run left it. "
@@ -15,7 +15,7 @@ UNLISTED = (
 )
 
 
-def _foreign_pages(index: Index, before: IndexCatalog, after: IndexCatalog) -> Iterator[str]:
+def _foreign_pages(index: IndexUpdater, before: IndexCatalog, after: IndexCatalog) -> Iterator[str]:
     # Earlier releases wrote fewer pages for a wheel that serves every variant.
     surely = {path: e for path, e in before.entries.items() if e.variant != ANY_VARIANT}
     new = pages.paths(after) - (pages.paths(IndexCatalog(surely)) if before.entries else set())
@@ -39,7 +39,9 @@ def _is_served(store: Store, listed: Entry, entry: Entry) -> bool:
     return listed.url == entry.url if listed.url else all(map(store.holds, listed.stored_paths))
 
 
-def compare(index: Index, entries: Mapping[str, Entry], keep: int) -> tuple[list[str], list[str]]:
+def compare(
+    index: IndexUpdater, entries: Mapping[str, Entry], keep: int
+) -> tuple[list[str], list[str]]:
     """The paths to publish, among them those whose file is gone, and the problems."""
     before = index.read().catalog
     after = before.adding(entries.values())

@@ -14,11 +14,11 @@ from torchship.core.url import Url
 from torchship.publish import batch as batches
 from torchship.publish.batch import Batch
 from torchship.publish.index import comparing, links, pages, placing, stores
+from torchship.publish.index.branch_store import BranchStore
 from torchship.publish.index.catalog import Entry, IndexCatalog
 from torchship.publish.index.commands import IndexOptions
-from torchship.publish.index.on_branch import BranchStore
 from torchship.publish.index.stores import Store
-from torchship.publish.index.update import Index
+from torchship.publish.index.update import IndexUpdater
 from torchship.publish.package import Package
 from torchship.publish.progress import Progress
 
@@ -61,7 +61,7 @@ def _store_files(store: Store, entries: Sequence[Entry], packages: Mapping[str, 
 
 
 def _publish(
-    index: Index,
+    index: IndexUpdater,
     batch: Batch,
     progress: Progress[Entry],
     packages: Mapping[str, Package],
@@ -111,7 +111,7 @@ def _from_folder(
     return batch, entries, packages
 
 
-def _from_releases(options: IndexOptions, index: Index) -> links.Adoption:
+def _from_releases(options: IndexOptions, index: IndexUpdater) -> links.Adoption:
     with report.stage("Checking the releases' assets"):
         releases = links.open_releases(options.links, options.remote.repository)
         known = index.store.visit(lambda _: index.read().catalog, dry_run=True)
@@ -130,7 +130,7 @@ def _addresses(base: str, entries: Mapping[str, Entry]) -> Outputs:
 
 
 def publish_index(options: IndexOptions) -> Outputs:
-    index = Index(_open(options))
+    index = IndexUpdater(_open(options))
     base = str(Url.parse(options.store.base_url)).rstrip("/")
     dry_run, keep = options.batch.dry_run, options.placing.keep_nightlies
     outputs: Outputs = {}

@@ -27,7 +27,7 @@ class Snapshot:
     stored: Content | None
 
 
-class Index:
+class IndexUpdater:
     """Reads and changes the index in a store."""
 
     def __init__(self, store: Store) -> None:

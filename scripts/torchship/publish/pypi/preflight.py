@@ -29,7 +29,7 @@ _CHOOSE_FIX = "Choose one with --variant, --torch-version or the matrix's `publi
 
 
 @dataclass
-class Checked:
+class CheckedUpload:
     """What the checks found out for the upload.
 
     `described` holds each file's upload form, by file name.
@@ -73,7 +73,7 @@ def _describe(batch: Batch, package: Package) -> PackageFile | None:
     return described
 
 
-def _compare(batch: Batch, checked: Checked, index: SimpleIndex, server: Server) -> None:
+def _compare(batch: Batch, checked: CheckedUpload, index: SimpleIndex, server: Server) -> None:
     progress = checked.progress
     for project in sorted({each.project for each in progress.packages.values()}):
         if (page := index.find_page(project)) is None:
@@ -136,13 +136,13 @@ def check(
     scratch: Path,
     *,
     dry_run: bool,
-) -> Checked:
+) -> CheckedUpload:
     originals = batch.one_each(
         ((_final_name(each, options), each) for each in batch.packages), _CHOOSE_FIX
     )
     pairs = [(_relabelled(batch, name, each, scratch), each) for name, each in originals.items()]
     final = {package.filename: package for package, _ in pairs}
-    checked = Checked(Progress(final, batch.waived, show_hashes=options.print_hash))
+    checked = CheckedUpload(Progress(final, batch.waived, show_hashes=options.print_hash))
     for name, package in final.items():
         if described := _describe(batch, package):
             checked.described[name] = described

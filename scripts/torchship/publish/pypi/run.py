@@ -14,7 +14,7 @@ from torchship.publish.commands import IdentityOptions, PypiOptions
 from torchship.publish.package import Package
 from torchship.publish.pypi import oidc, preflight, upload
 from torchship.publish.pypi import server as servers
-from torchship.publish.pypi.preflight import Checked
+from torchship.publish.pypi.preflight import CheckedUpload
 from torchship.publish.pypi.server import Server
 
 _LONGEST_PAUSE_AFTER = 4
@@ -46,7 +46,7 @@ def _unlisted(sent: list[Package], uploader: upload.Uploader, wait: float) -> li
         time.sleep(min(left, retry.backoff(attempt)))
 
 
-def _confirm(server: Server, checked: Checked, uploader: upload.Uploader) -> None:
+def _confirm(server: Server, checked: CheckedUpload, uploader: upload.Uploader) -> None:
     """Check that the index lists what was sent.
 
     A sign-in page, or a proxy, may answer 200 to anything.
@@ -80,7 +80,9 @@ def _confirm(server: Server, checked: Checked, uploader: upload.Uploader) -> Non
     )
 
 
-def _send(options: IdentityOptions, server: Server, login: Login | None, checked: Checked) -> None:
+def _send(
+    options: IdentityOptions, server: Server, login: Login | None, checked: CheckedUpload
+) -> None:
     progress = checked.progress
     unsent = [progress.packages[name] for name in progress.names("unsent")]
     # Only an upload shows whether a project may be created, so nothing is stored before that.

@@ -11,9 +11,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from torchship.core import report
-from torchship.doctor.index import Index, Offer
-from torchship.doctor.package import Package
-from torchship.doctor.setting import Setting
+from torchship.doctor.index import FittingVersion, PublishedIndex
+from torchship.doctor.installation import Installation
+from torchship.doctor.package import InstalledPackage
 from torchship.doctor.verdict import Cause, Verdict
 from torchship.model import requirements, versions
 from torchship.model.cell import Variant
@@ -45,19 +45,19 @@ class Mend:
 @dataclass(frozen=True)
 class _Mender:
     verdict: Verdict
-    setting: Setting
+    installation: Installation
 
     @property
-    def package(self) -> Package:
+    def package(self) -> InstalledPackage:
         return self.verdict.package
 
     @property
     def uses_uv(self) -> bool:
         """Whether the commands are for uv. An environment that uv filled may have no pip."""
-        return "uv" in (self.package.installer, self.setting.torch.installer)
+        return "uv" in (self.package.installer, self.installation.torch.installer)
 
     def pip(self, *arguments: str) -> str:
-        python = str(self.setting.layout.program)
+        python = str(self.installation.layout.program)
         if self.uses_uv:
             # uv lets a mirror in UV_DEFAULT_INDEX outrank --index-url.
             words = ("--default-index" if each == "--index-url" else each for each in arguments)
@@ -65,17 +65,17 @@ class _Mender:
         return shlex.join([python, "-m", "pip", "install", *arguments])
 
     def conda(self, *arguments: str) -> str:
-        prefix = str(self.setting.layout.conda)
+        prefix = str(self.installation.layout.conda)
         return shlex.join(["conda", "install", "--prefix", prefix, *arguments])
 
     @property
     def torch_pin(self) -> str:
-        return f"torch=={self.setting.torch.version}"
+        return f"torch=={self.installation.torch.version}"
 
     @property
     def torch_source(self) -> tuple[str, ...] | None:
         """The arguments that lead to the installed torch's index. None if it has none."""
-        torch = self.setting.torch
+        torch = self.installation.torch
         try:
             version = Version(torch.version)
         except InvalidVersion:
@@ -90,7 +90,7 @@ class _Mender:
     def rebuild(self) -> Mend:
         package, variables = self.package, ""
         if "gpu" in self.verdict.causes:
-            gpus = [each.architecture for each in self.setting.usable_gpus]
+            gpus = [each.architecture for each in self.installation.usable_gpus]
             name = ARCHITECTURE_VARIABLES[gpus[0].kind]
             variables = f"{name}={shlex.quote(';'.join(dict.fromkeys(e.name for e in gpus)))} "
         why = "Build it here, against this torch."
@@ -123,7 +123,7 @@ class _Mender:
 
     def another_build(self) -> Mend:
         """Get another build of the package, for the torch that is there."""
-        package, torch, source = self.package, self.setting.torch, self.torch_source
+        package, torch, source = self.package, self.installation.torch, self.torch_source
         why = "Install a build for this torch."
         is_companion = package.name in requirements.COMPANIONS
         if package.conda_name or (torch.conda_name and is_companion):
@@ -137,7 +137,7 @@ class _Mender:
         where = source if is_companion else ()
         if package.name == "torchaudio":
             # Its versions follow torch's, but its newest has no requirement that says so.
-            minor = self.setting.exports.minor
+            minor = self.installation.exports.minor
             newest = f"torchaudio<{minor.major}.{minor.minor + 1}"
             for (name, version), needed in requirements.UNDERSTATED.items():
                 fits = requirements.admits(SpecifierSet(needed), torch.version)
@@ -177,28 +177,28 @@ class _Mender:
 
     def another_numpy(self) -> Iterator[Mend]:
         causes = {each.cause for each in self.verdict.problems}
-        packages = self.setting.inventory.packages
+        packages = self.installation.inventory.packages
         by_conda = any(each.name == "numpy" and each.conda_name for each in packages)
         install = self.conda if by_conda else self.pip
         if "new-numpy" in causes:
             why = "Install the NumPy that it was compiled for, unless it has a release for NumPy 2."
             yield Mend(why, install("numpy<2"))
         elif "old-numpy" in causes:
-            newer = f"numpy>{self.setting.numpy}" if self.setting.numpy else "numpy"
+            newer = f"numpy>{self.installation.numpy}" if self.installation.numpy else "numpy"
             yield Mend("Install the newest NumPy.", install(newer))
 
     def another_torch(self) -> Iterator[Mend]:
         wanted, built = self.verdict.wanted_torch, self.package.variant
         differs = built and self.verdict.fails and self.verdict.causes & {"variant", "another-cuda"}
-        if self.setting.torch.conda_name or not (wanted or differs):
+        if self.installation.torch.conda_name or not (wanted or differs):
             return
         source = _official(built, "release") if built and differs else self.torch_source
         if ".dev" not in wanted and source is not None:
-            pin = wanted or f"=={self.setting.torch.public_version}+{built}"
+            pin = wanted or f"=={self.installation.torch.public_version}+{built}"
             why = "Install the torch that it was built for. Other packages may then not fit."
             yield Mend(why, self.pip(f"torch{pin}", *source))
 
-    def from_index(self, offer: Offer) -> Mend:
+    def from_index(self, offer: FittingVersion) -> Mend:
         pin = f"{self.package.name}=={offer.version}"
         why = "Install the index's wheel for this torch."
         return Mend(why, self.pip(*_REPLACE, pin, "--index-url", offer.url))
@@ -208,7 +208,7 @@ def _official(variant: Variant, channel: str) -> tuple[str, ...]:
     return "--index-url", f"{OFFICIAL_INDEX}/{versions.channel_folder(channel)}{variant}"
 
 
-def _commands(mender: _Mender, index: Index | None) -> Iterator[Mend]:
+def _commands(mender: _Mender, index: PublishedIndex | None) -> Iterator[Mend]:
     causes, package = mender.verdict.causes, mender.package
     if package.name == "torch":
         problems = (each for each in mender.verdict.problems if each.level != "unjudged")
@@ -216,7 +216,7 @@ def _commands(mender: _Mender, index: Index | None) -> Iterator[Mend]:
             yield mender.reinstall()
         return
     if index and causes & (_OF_TORCH | _OF_THE_INSTALL):
-        if offer := index.offer(package.name, mender.setting):
+        if offer := index.offer(package.name, mender.installation):
             yield mender.from_index(offer)
             return
         report.info(f"The index has no wheel of {package.name} for this torch and this Python.")
@@ -232,13 +232,13 @@ def _commands(mender: _Mender, index: Index | None) -> Iterator[Mend]:
         yield from mender.another_torch()
 
 
-def of(verdict: Verdict, setting: Setting, index: Index | None) -> list[Mend]:
+def of(verdict: Verdict, installation: Installation, index: PublishedIndex | None) -> list[Mend]:
     package = verdict.package
     # A name from a damaged record could otherwise be taken for an option.
     named = _NAME.fullmatch(package.name) and not package.source.startswith("-")
     # No installer would remove a file that it did not record.
     is_stray = any(each.cause == "unrecorded" for each in verdict.problems)
-    mender = _Mender(verdict, setting)
+    mender = _Mender(verdict, installation)
     mends = list(_commands(mender, index)) if named and not is_stray else []
     mends += mender.another_numpy()
     advice = [each.advice for each in verdict.problems if each.advice]

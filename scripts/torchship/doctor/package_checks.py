@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 
 from packaging.specifiers import SpecifierSet
 
-from torchship.doctor import loads, numpy_abi, selection, verdict
-from torchship.doctor.package import Package
-from torchship.doctor.reading import Reader
-from torchship.doctor.setting import Setting
+from torchship.doctor import importable, loads, numpy_abi, verdict
+from torchship.doctor.binary_reader import BinaryReader
+from torchship.doctor.installation import Installation
+from torchship.doctor.package import InstalledPackage
 from torchship.doctor.verdict import Problem, Verdict
 from torchship.model import requirements
 from torchship.platforms.interfaces import Unmet
@@ -26,12 +26,12 @@ _COMPARE_CUDA = {"torchvision": None, "torchaudio": SpecifierSet("<2.11.1")}
 
 @dataclass(frozen=True)
 class _Judge:
-    package: Package
-    setting: Setting
+    package: InstalledPackage
+    installation: Installation
 
     def users(self, found: Sequence[Binary], use: TorchUse) -> list[Binary]:
         def is_user(binary: Binary) -> bool:
-            libraries = map(self.setting.binaries.library, binary.linking.needed)
+            libraries = map(self.installation.binaries.library, binary.linking.needed)
             linked = any(each.is_torch for each in libraries)
             return linked or not (use.cpp | use.stable).isdisjoint(binary.linking.imports)
 
@@ -42,8 +42,8 @@ class _Judge:
 
         Where a binary names no library for a symbol, only its name can lay it on torch.
         """
-        contents, torch = Contents(binaries=list(found)), self.setting.exports
-        lacking = torch_symbols.lacking(contents, use, torch, self.setting.binaries)
+        contents, torch = Contents(binaries=list(found)), self.installation.exports
+        lacking = torch_symbols.lacking(contents, use, torch, self.installation.binaries)
         if torch.by_library:
             return lacking
         return replace(lacking, symbols=lacking.symbols & (use.cpp | use.stable) | lacking.openmp)
@@ -54,11 +54,15 @@ class _Judge:
         if labelled and labelled.kind == "cuda":
             return labelled.version
         names = (name for each in users for name in each.linking.needed)
-        majors = {self.setting.binaries.library(name).cuda or 0 for name in names} - {0}
-        return () if majors & set(self.setting.variant.version[:1]) else tuple(sorted(majors)[-1:])
+        majors = {self.installation.binaries.library(name).cuda or 0 for name in names} - {0}
+        return (
+            ()
+            if majors & set(self.installation.variant.version[:1])
+            else tuple(sorted(majors)[-1:])
+        )
 
     def another_cuda(self, users: Sequence[Binary], unmet: Sequence[Unmet]) -> Iterator[Problem]:
-        theirs, own = self.setting.variant, self._cuda(users)
+        theirs, own = self.installation.variant, self._cuda(users)
         exacting = _COMPARE_CUDA.get(self.package.name)
         with_minor = exacting and requirements.admits(exacting, self.package.public_version)
         compared = min(len(own), 2 if with_minor else 1)
@@ -66,7 +70,7 @@ class _Judge:
             return
         number = ".".join(map(str, own))
         text = f"another CUDA: it was built for {number}, and torch for {theirs.number}"
-        libraries = (self.setting.binaries.library(each.library) for each in unmet)
+        libraries = (self.installation.binaries.library(each.library) for each in unmet)
         if self.package.name in _COMPARE_CUDA or any(each.gpu == "cuda" for each in libraries):
             yield Problem("another-cuda", text)
         else:
@@ -74,26 +78,30 @@ class _Judge:
 
     def required_torch(self) -> str:
         """Its requirement on torch if that shuts out the installed one, or else ''."""
-        setting = self.setting
-        declared = requirements.combined(self.package.on_torch(setting.python, setting.target))
-        fits = not declared or requirements.admits(declared, setting.exports.version)
+        installation = self.installation
+        declared = requirements.combined(
+            self.package.on_torch(installation.python, installation.target)
+        )
+        fits = not declared or requirements.admits(declared, installation.exports.version)
         return "" if fits else str(declared)
 
     def requirement(self) -> Iterator[Problem]:
         if required := self.required_torch():
-            text = f"it requires torch{required}, and {self.setting.exports.version} is installed"
+            text = (
+                f"it requires torch{required}, and {self.installation.exports.version} is installed"
+            )
             yield Problem("requirement", text, "risk")
 
     def wanted_torch(self, use: TorchUse) -> str:
         """The same as `required_torch`, but also going by its binaries."""
-        setting, record = self.setting, self.package.record
+        installation, record = self.installation, self.package.record
         if required := self.required_torch():
             return required
-        if use.stable_only and use.newest_known[0] > setting.exports.minor:
+        if use.stable_only and use.newest_known[0] > installation.exports.minor:
             return f">={use.newest_known[0]}"
-        if use.minors and setting.exports.minor not in use.served:
+        if use.minors and installation.exports.minor not in use.served:
             return f"=={use.served[-1]}.*"
-        if use.cpp and record and record.torch.minor != str(setting.exports.minor):
+        if use.cpp and record and record.torch.minor != str(installation.exports.minor):
             return f"=={record.torch.public_version}"
         return ""
 
@@ -107,21 +115,21 @@ class _Judge:
             yield Problem("another-torch", text, "risk")
         else:
             yield from self.requirement()
-        own, theirs = self.package.variant, self.setting.variant
+        own, theirs = self.package.variant, self.installation.variant
         if own and own.kind == "cpu" and theirs.kind != "cpu":
             text = f"it was built for the CPU, and torch for {theirs}, so it has no GPU kernels"
             yield Problem("variant", text, "risk")
 
 
-def _judge(judge: _Judge, reader: Reader, found: Sequence[Binary]) -> Verdict:
-    package, setting = judge.package, judge.setting
-    torch, binaries = setting.exports, setting.binaries
+def _judge(judge: _Judge, reader: BinaryReader, found: Sequence[Binary]) -> Verdict:
+    package, installation = judge.package, judge.installation
+    torch, binaries = installation.exports, installation.binaries
     use = binaries.torch_use(Contents(binaries=list(found)))
     for_this_torch = [b for b in found if use.minors.get(b.member) in (None, torch.minor)]
     lacking = judge.lacking(found, use)
-    outcomes = loads.of(for_this_torch, lacking, package, setting)
-    passed_over = selection.alternatives(outcomes, use)
-    left_out = passed_over.keys() | selection.repeats(outcomes)
+    outcomes = loads.of(for_this_torch, lacking, package, installation)
+    passed_over = importable.alternatives(outcomes, use)
+    left_out = passed_over.keys() | importable.repeats(outcomes)
     loaded = [each for each in for_this_torch if each.member not in left_out]
     if left_out:
         lacking = judge.lacking(loaded, use)
@@ -138,13 +146,13 @@ def _judge(judge: _Judge, reader: Reader, found: Sequence[Binary]) -> Verdict:
     problems += (*verdict.unmet(needs), *filter(None, passed_over.values()))
     # Beside another torch, these are most likely of what that one had built in.
     symbols = {name for each in chosen if not each.lacks_torch for name in each.undefined}
-    problems += loads.undefined(symbols, package, setting)
-    problems += numpy_abi.of_package(loaded, reader, setting)
+    problems += loads.undefined(symbols, package, installation)
+    problems += numpy_abi.of_package(loaded, reader, installation)
     codes = (code for each in loaded if not each.is_vendored for code in each.gpu_architectures)
-    problems += verdict.without_code(codes, setting.usable_gpus)
+    problems += verdict.without_code(codes, installation.usable_gpus)
     if not any(each.level == "misfit" for each in problems):
         problems += judge.risks(use, wanted)
-        problems += [] if setting.loader else [loads.OTHER_SYSTEM]
+        problems += [] if installation.loader else [loads.OTHER_SYSTEM]
     failing = tuple(each.member for each in loaded if outcomes[each.member].fails)
     missing = tuple(sorted(lacking.symbols))
     replaced = tuple(member for member, doubt in passed_over.items() if not doubt)
@@ -152,7 +160,7 @@ def _judge(judge: _Judge, reader: Reader, found: Sequence[Binary]) -> Verdict:
 
 
 def _of_its_files(
-    package: Package, reader: Reader, found: Sequence[Binary], strays: Sequence[str]
+    package: InstalledPackage, reader: BinaryReader, found: Sequence[Binary], strays: Sequence[str]
 ) -> Iterator[Problem]:
     yield from verdict.unreadable(package, reader.faults)
     names = {each.name.partition(".")[0] for each in found}
@@ -169,27 +177,27 @@ def _of_its_files(
         yield Problem("no-binaries", text, "unjudged")
 
 
-def examine(package: Package, setting: Setting) -> Verdict | list[Problem]:
+def examine(package: InstalledPackage, installation: Installation) -> Verdict | list[Problem]:
     """The verdict on a package.
 
     For one that does not use torch, only what could not be read of it.
     """
-    strays = selection.unrecorded(package, setting)
+    strays = importable.unrecorded(package, installation)
     package = replace(package, libraries={**package.libraries, **strays})
-    reader, judge = Reader(package, setting), _Judge(package, setting)
+    reader, judge = BinaryReader(package, installation), _Judge(package, installation)
     if not (package.names_torch or reader.may_use_torch()):
         return list(verdict.unreadable(package, reader.faults))
     found = reader.everything()
     faults = tuple(_of_its_files(package, reader, found, list(strays)))
-    use = setting.binaries.torch_use(Contents(binaries=found))
+    use = installation.binaries.torch_use(Contents(binaries=found))
     if use.holds_torch:
         text = "another torch: it holds its own copy of torch's libraries, which may clash"
         return Verdict(package, (*faults, Problem("another-torch", text, "risk")))
-    usable, problems = selection.importable(found, setting)
+    usable, problems = importable.among(found, installation)
     if judge.users(found, use):
         judged = _judge(judge, reader, usable)
         return replace(judged, problems=(*faults, *problems, *judged.problems))
-    if not package.on_torch(setting.python, setting.target):
+    if not package.on_torch(installation.python, installation.target):
         return [each for each in faults if each.level == "unreadable"]
-    others = (*faults, *numpy_abi.of_package(usable, reader, setting), *judge.requirement())
+    others = (*faults, *numpy_abi.of_package(usable, reader, installation), *judge.requirement())
     return Verdict(package, others, wanted_torch=judge.required_torch()) if others else []

@@ -27,7 +27,7 @@ _ADDRESS_FIX = "Give missing-from the address that the index is served at, after
 
 
 @dataclass(frozen=True)
-class Held:
+class PublishedWheel:
     """A published wheel. `source` is its file, or its metadata's address if that is served."""
 
     name: WheelName
@@ -35,13 +35,13 @@ class Held:
     yanked: bool = False
 
 
-class Holdings(Protocol):
+class PublishedWheels(Protocol):
     """The wheels that an index has published."""
 
-    def wheels(self, project: str, folder: str) -> list[Held]:
+    def wheels(self, project: str, folder: str) -> list[PublishedWheel]:
         """The project's wheels. An index of variants has them in `folder`, like `test/cu130/`."""
 
-    def metadata(self, wheel: Held) -> bytes:
+    def metadata(self, wheel: PublishedWheel) -> bytes:
         """Its METADATA, or nothing if that cannot be had without downloading the wheel."""
 
 
@@ -57,16 +57,16 @@ class _Folder:
             )
         self._root = path
 
-    def wheels(self, project: str, folder: str) -> list[Held]:
+    def wheels(self, project: str, folder: str) -> list[PublishedWheel]:
         root = self._root
         if not _is_own(root / "index.html"):
             return [each for each in self._all if each.name.project == project]
         # By the pages, since the wheels themselves may be kept elsewhere.
         pages = (IndexClient().project_page(root, project, place) for place in (folder, ""))
-        return [each for page in pages for each in _held(page, _file)]
+        return [each for page in pages for each in _wheels_on(page, _file)]
 
     @functools.cached_property
-    def _all(self) -> list[Held]:
+    def _all(self) -> list[PublishedWheel]:
         def fail(error: OSError) -> None:
             raise error
 
@@ -74,11 +74,12 @@ class _Folder:
         for parent, folders, names in os.walk(self._root, onerror=fail):
             folders[:] = [name for name in folders if not name.startswith(".")]
             found += [
-                Held(WheelName.parse(n), Path(parent, n)) for n in filter(is_wheel_name, names)
+                PublishedWheel(WheelName.parse(n), Path(parent, n))
+                for n in filter(is_wheel_name, names)
             ]
         return found
 
-    def metadata(self, wheel: Held) -> bytes:
+    def metadata(self, wheel: PublishedWheel) -> bytes:
         if isinstance(wheel.source, Path):
             with suppress(BadInputError, OSError), archive.Wheel(wheel.source) as opened:
                 return opened.metadata_bytes
@@ -89,11 +90,14 @@ def _is_own(page: Path) -> bool:
     return page.is_file() and _OWN_MARK in page.read_bytes()[:_HEAD_SIZE]
 
 
-def _held(
+def _wheels_on(
     page: ProjectPage | None, source: Callable[[DistributionPackage], Path | str | None]
-) -> list[Held]:
+) -> list[PublishedWheel]:
     links = [each for each in page.packages if is_wheel_name(each.filename)] if page else []
-    return [Held(WheelName.parse(each.filename), source(each), each.is_yanked) for each in links]
+    return [
+        PublishedWheel(WheelName.parse(each.filename), source(each), each.is_yanked)
+        for each in links
+    ]
 
 
 def _file(link: DistributionPackage) -> Path | None:
@@ -115,7 +119,7 @@ class _Served:
             "TORCHSHIP_MISSING_FROM."
         )
         self._client.learn(url)
-        self._pages: dict[tuple[str, str], list[Held]] = {}
+        self._pages: dict[tuple[str, str], list[PublishedWheel]] = {}
         # PyPI's root lists every project, and is known to be there.
         head = b"" if str(url) == PYPI_SIMPLE_ENDPOINT else self._head()
         self._has_root, self._is_own = head is not None, _OWN_MARK in (head or b"")
@@ -132,7 +136,7 @@ class _Served:
             except OSError as error:
                 raise RemoteError(f"{self.url} stopped answering.", fix="Run again.") from error
 
-    def _listed(self, project: str, folder: str) -> list[Held]:
+    def _listed(self, project: str, folder: str) -> list[PublishedWheel]:
         if (project, folder) not in self._pages:
             page = self._client.project_page(self.url, project, folder)
             if page is None and not self._has_root:
@@ -143,14 +147,14 @@ class _Served:
                     f"{self.url}{folder}{project}/ is not the page of a package index.",
                     fix=self._client.fix,
                 )
-            self._pages[project, folder] = _held(page, _metadata_url)
+            self._pages[project, folder] = _wheels_on(page, _metadata_url)
         return self._pages[project, folder]
 
-    def wheels(self, project: str, folder: str) -> list[Held]:
+    def wheels(self, project: str, folder: str) -> list[PublishedWheel]:
         folders = (folder, "") if self._is_own else ("",)
         return [each for place in folders for each in self._listed(project, place)]
 
-    def metadata(self, wheel: Held) -> bytes:
+    def metadata(self, wheel: PublishedWheel) -> bytes:
         if not isinstance(wheel.source, str):
             return b""
         try:
@@ -165,7 +169,7 @@ def shown(index: str) -> str:
     return str(Url.parse(index)) if "://" in index else index
 
 
-def find(index: str) -> Holdings:
+def find(index: str) -> PublishedWheels:
     if index.lower() == "pypi":
         return _Served(Url.parse(PYPI_SIMPLE_ENDPOINT))
     if "://" in index:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypeVar
 
-from torchship.doctor.package import Package
-from torchship.doctor.setting import Setting
+from torchship.doctor.installation import Installation
+from torchship.doctor.package import InstalledPackage
 from torchship.platforms.common.symbols import is_torch_symbol
 from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheelfile.contents import Binary, CorruptBinaryError
@@ -24,7 +24,7 @@ _STAND_IN = re.compile(rb"\s*(/\*|INPUT|GROUP|OUTPUT_FORMAT)|[\w./+-]+\.(so|dyli
 
 
 @dataclass(frozen=True)
-class Reader:
+class BinaryReader:
     """Reads the binaries of one package.
 
     `faults` completes 'it ...' for each member that could not be read.
@@ -32,14 +32,14 @@ class Reader:
     `foreign` are those that are named as this system's libraries, and are another's.
     """
 
-    package: Package
-    setting: Setting
+    package: InstalledPackage
+    installation: Installation
     faults: dict[str, str] = field(default_factory=dict)
     foreign: list[str] = field(default_factory=list)
 
     @property
     def binaries(self) -> BinaryFormat:
-        return self.setting.binaries
+        return self.installation.binaries
 
     def _one(self, member: str, path: Path, read: Callable[[IO[bytes]], Result]) -> Result | None:
         try:
@@ -53,7 +53,7 @@ class Reader:
                     raise CorruptBinaryError("it is a Git LFS pointer")
                 if (kind := self.binaries.sniff(member, head)) == "own":
                     return read(file)
-            if not re.search(_SUFFIXES[self.setting.target.system], member):
+            if not re.search(_SUFFIXES[self.installation.target.system], member):
                 return None
             if kind == "foreign":
                 self.foreign.append(member)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 from torchship import __version__, platforms
-from torchship.doctor.mending import Mend
-from torchship.doctor.setting import Setting
+from torchship.doctor.fixes import Mend
+from torchship.doctor.installation import Installation
 from torchship.doctor.verdict import Level, Verdict
 from torchship.wheelfile.findings import printable, some
 
@@ -21,20 +21,21 @@ _WORDS: dict[Level, str] = {
 }
 
 
-def _facts(setting: Setting) -> dict[str, str]:
-    layout, abi = setting.layout, setting.exports.cxx11_abi
+def _facts(installation: Installation) -> dict[str, str]:
+    layout, abi = installation.layout, installation.exports.cxx11_abi
     checked = "its own libraries were not checked, since this machine is another"
-    gpus = (f"{e}, driver {e.driver}" if e.driver else str(e) for e in setting.gpus.found)
+    system = platforms.host().release() if installation.loader else checked
+    gpus = (f"{e}, driver {e.driver}" if e.driver else str(e) for e in installation.gpus.found)
     facts = {
         "torchship": __version__,
-        "System": f"{setting.target}, {platforms.host().release() if setting.loader else checked}",
-        "Python": f"{setting.python or 'unknown'}, {layout.kind}",
-        "torch": f"{setting.exports.version}, {setting.variant}"
+        "System": f"{installation.target}, {system}",
+        "Python": f"{installation.python or 'unknown'}, {layout.kind}",
+        "torch": f"{installation.exports.version}, {installation.variant}"
         + {True: ", C++11 ABI", False: ", old C++ ABI", None: ""}[abi],
-        "NumPy": setting.numpy or "not installed",
-        "GPU": "; ".join(gpus) or setting.gpus.fault or "none found",
+        "NumPy": installation.numpy or "not installed",
+        "GPU": "; ".join(gpus) or installation.gpus.fault or "none found",
     }
-    if setting.loader and not setting.loader.sees_symbols:
+    if installation.loader and not installation.loader.sees_symbols:
         facts["Symbols"] = "only those of torch were checked"
     return facts
 
@@ -55,14 +56,14 @@ def _lines(verdict: Verdict, names: Mapping[str, str]) -> Iterator[str]:
         yield f"    not counted, as it has others in their place: {some(verdict.passed_over, 3)}"
 
 
-def block(setting: Setting, verdicts: Sequence[Verdict]) -> str:
+def block(installation: Installation, verdicts: Sequence[Verdict]) -> str:
     """The text for a bug report.
 
     It holds no path: a binary is named from its package, and no command is in it.
     """
     shown = (symbol for each in verdicts for symbol in each.missing[:SYMBOLS_SHOWN])
-    names = setting.binaries.demangle(shown)
-    lines = [f"{title + ':':11}{value}" for title, value in _facts(setting).items()]
+    names = installation.binaries.demangle(shown)
+    lines = [f"{title + ':':11}{value}" for title, value in _facts(installation).items()]
     lines += ["", *(line for each in verdicts for line in _lines(each, names))]
     if not verdicts[1:]:
         lines.append("No other package has binaries that use torch.")

@@ -12,11 +12,11 @@ from pathlib import Path
 
 from torchship import platforms
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
-from torchship.doctor import gpus, texts
+from torchship.doctor import gpus, text_files
 from torchship.doctor.gpus import Gpu
 from torchship.doctor.inventory import Inventory
 from torchship.doctor.layout import Layout
-from torchship.doctor.package import Package
+from torchship.doctor.package import InstalledPackage
 from torchship.model import versions
 from torchship.model.cell import Platform, Python, Variant
 from torchship.platforms.interfaces import BinaryFormat, DryLoader
@@ -26,7 +26,7 @@ from torchship.wheelfile.torch_use import TorchExports
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class Installation:
     """The environment that is examined, with its torch, loader and GPUs.
 
     `loader` is None for an environment of another system than this machine's.
@@ -36,7 +36,7 @@ class Setting:
 
     layout: Layout
     inventory: Inventory
-    torch: Package
+    torch: InstalledPackage
     folder: Path
     variant: Variant
     exports: TorchExports
@@ -45,7 +45,7 @@ class Setting:
     binaries: BinaryFormat
     loader: DryLoader | None
     gpus: gpus.Gpus
-    holders: Mapping[str, Sequence[tuple[Package, Path]]]
+    holders: Mapping[str, Sequence[tuple[InstalledPackage, Path]]]
 
     @functools.cached_property
     def numpy(self) -> str:
@@ -58,7 +58,7 @@ class Setting:
         return [each for each in self.gpus.found if each.architecture.kind == self.variant.kind]
 
 
-def _torch(layout: Layout, inventory: Inventory) -> tuple[Package, Path]:
+def _torch(layout: Layout, inventory: Inventory) -> tuple[InstalledPackage, Path]:
     """The installed torch and its folder.
 
     Python imports the first folder that it finds, whatever the records say.
@@ -69,7 +69,7 @@ def _torch(layout: Layout, inventory: Inventory) -> tuple[Package, Path]:
             for each in recorded:
                 if folder in each.roots or (each.info and each.info.parent == place.folder):
                     return each, folder
-            return Package(name="torch", version="", origin=place.origin), folder
+            return InstalledPackage(name="torch", version="", origin=place.origin), folder
     for each in recorded:
         for root in each.roots:
             if os.path.isfile(root / "version.py"):
@@ -88,7 +88,7 @@ def _torch(layout: Layout, inventory: Inventory) -> tuple[Package, Path]:
     )
 
 
-def _python(layout: Layout, torch: Package) -> Python | None:
+def _python(layout: Layout, torch: InstalledPackage) -> Python | None:
     """The environment's Python version. On Windows no folder is named after the version."""
     found = re.search(r"-(cp3\d+t?)-", " ".join(torch.tags))
     with suppress(BadInputError):
@@ -108,7 +108,7 @@ def _exports(folder: Path, binaries: BinaryFormat) -> TorchExports:
 
 
 def _variant(folder: Path, version: str) -> Variant:
-    values = metadata.version_values(texts.optional(folder / "version.py"))
+    values = metadata.version_values(text_files.optional(folder / "version.py"))
     return versions.label_variant(version.partition("+")[2]) or metadata.stated_variant(values)
 
 
@@ -118,7 +118,7 @@ def of(
     here: Platform | None,
     named_gpus: Sequence[str],
     variables: Mapping[str, str],
-) -> Setting:
+) -> Installation:
     asked = gpus.named(named_gpus)
     torch, folder = _torch(layout, inventory)
     tagged = (Platform.of_tag(re.split(r"[-.]", tag)[-1]) for tag in torch.tags)
@@ -128,12 +128,12 @@ def of(
     variant = _variant(folder, exports.version)
     if target == here and not named_gpus:
         asked = gpus.of_machine(variant.kind, layout, variables)
-    holders: dict[str, list[tuple[Package, Path]]] = {}
+    holders: dict[str, list[tuple[InstalledPackage, Path]]] = {}
     for package in inventory.packages:
         for path in package.libraries.values():
             name = path.name.lower() if target.system == "windows" else path.name
             holders.setdefault(name, []).append((package, path))
-    return Setting(
+    return Installation(
         layout=layout,
         inventory=inventory,
         torch=torch,
