@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import importlib
 import json
-import re
 import sys
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -15,13 +14,16 @@ from typing import Any
 
 import yaml
 
-from maintenance import ROOT, workflow_blocks, workflow_reference
+from maintenance import ROOT, option_reference, workflow_blocks, workflow_reference
+from maintenance.option_reference import row
 from torchship.adopt import schema
 from torchship.cli import parser, registry
-from torchship.core import github, values
-from torchship.core.options import Command, CommonOptions, Declared, declared
+from torchship.core import github
+from torchship.core.options import Command, declared
 
 ROOT_COMMAND = "wheels"
+PAGES = ROOT / "docs/commands"
+PLUMBING_PAGE = PAGES / "for-workflows.md"
 HEADER = "# Generated from the option declarations by scripts/maintenance/generate.py.\n"
 BEGIN, END = "<!-- generated: begin -->", "<!-- generated: end -->"
 
@@ -31,13 +33,6 @@ class _Dumper(yaml.SafeDumper):
         return super().represent_scalar(tag, value, "|" if "\n" in value else style)
 
 
-def _description(each: Declared) -> str:
-    text = each.traits.help
-    if parser.choices(each):
-        text += f" Choices: {', '.join(f'`{choice}`' for choice in parser.choices(each))}."
-    return text
-
-
 def action(command: Command, *, at_root: bool = False) -> str:
     inputs: dict[str, dict[str, Any]] = {}
     for each in parser.all_declared(command):
@@ -45,7 +40,8 @@ def action(command: Command, *, at_root: bool = False) -> str:
             continue
         default = parser.default_text(each)
         inputs[each.name] = {
-            "description": _description(each) + (f" Default: {default}." if default else "")
+            "description": option_reference.description(each)
+            + (f" Default: {default}." if default else "")
         }
         # A default here would outrank the config, so only expressions get one.
         if each.traits.action_default:
@@ -93,48 +89,30 @@ def action(command: Command, *, at_root: bool = False) -> str:
     )
 
 
-def _row(*cells: str) -> str:
-    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-
-
-def _option_table(options: Collection[Declared]) -> list[str]:
-    lines = [_row("Option", "Default", "Config", "Meaning"), "|---|---|---|---|"]
-    for each in options:
-        text = _description(each)
-        if values.is_list(each.type) and each.type != values.Tables:
-            text += " A list."
-        if each.traits.positional:
-            text += " On the command line, an argument."
-        if each.traits.secret:
-            text += " A secret: it has no flag."
-        if each.traits.env:
-            text += f" Variable: `{each.traits.env}`."
-        if each.traits.aliases:
-            text += f" Also named {', '.join(f'`{name}`' for name in each.traits.aliases)}."
-        if not each.traits.in_action:
-            text += " Not an action input."
-        default = "required" if each.required else parser.default_text(each)
-        config = {"shared": "shared", "none": "no"}.get(str(each.traits.config), "own table")
-        lines.append(_row(f"`{each.name}`", default, config, text))
-    return lines
+def page_of(command: Command) -> Path:
+    return PLUMBING_PAGE if command.plumbing else PAGES / f"{command.name}.md"
 
 
 def reference(command: Command) -> str:
-    lines = ["## Options", "", f"`{parser.usage(command)}`", ""]
+    def heading(title: str) -> list[str]:
+        return [] if command.plumbing else [f"## {title}", ""]
+
+    lines = [*heading("Options"), f"`{parser.usage(command)}`", ""]
     for title, options in parser.sections(command).items():
-        if options:
-            lines += [f"### {title}", "", *_option_table(options), ""]
-    lines.append("[Configuration](../configuration.md) has the options of every command.")
+        if links := [option_reference.link(each.name, "../") for each in options]:
+            lines.append(f"- {title}: {', '.join(links)}")
     if command.outputs:
-        lines += ["", "## Outputs", "", _row("Output", "Meaning"), "|---|---|"]
-        lines += [_row(f"`{name}`", text) for name, text in command.outputs.items()]
+        lines += ["", *heading("Outputs"), row("Output", "Meaning"), "|---|---|"]
+        lines += [row(f"`{name}`", text) for name, text in command.outputs.items()]
     return "\n".join(lines)
 
 
 def command_list(commands: Collection[Command]) -> str:
+    def link(each: Command) -> str:
+        return f"[{each.name}]({page_of(each).name}{f'#{each.name}' if each.plumbing else ''})"
+
     def table(*, plumbing: bool) -> str:
-        listed = [each for each in commands if each.plumbing == plumbing]
-        rows = [_row(f"[{each.name}]({each.name}.md)", each.summary) for each in listed]
+        rows = [row(link(each), each.summary) for each in commands if each.plumbing == plumbing]
         return "\n".join(["| Command | Job |", "|---|---|", *rows])
 
     if not any(each.plumbing for each in commands):
@@ -153,37 +131,41 @@ def command_table(package: Path = ROOT / "scripts/torchship") -> str:
     return json.dumps(table, indent=2, sort_keys=True) + "\n"
 
 
-def with_block(page: Path, block: str, title: str) -> str:
-    """The page with its generated block replaced. The prose around it stays."""
-    text = page.read_text() if page.exists() else f"# {title}\n"
-    if BEGIN not in text:
+def with_block(text: str, block: str, heading: str) -> str:
+    """A page with the generated block after `heading` replaced. The prose around it stays."""
+    if f"\n{heading}\n" not in f"\n{text}":
+        text = f"{text}\n{heading}\n".lstrip()
+    start = f"\n{text}".index(f"\n{heading}\n")
+    if BEGIN not in text[start:]:
         text += f"\n{BEGIN}\n{END}\n"
-    return re.sub(f"{BEGIN}.*{END}", lambda _: f"{BEGIN}\n{block}\n{END}", text, flags=re.DOTALL)
+    begin = text.index(BEGIN, start)
+    return f"{text[:begin]}{BEGIN}\n{block}\n{text[text.index(END, begin) :]}"
 
 
 def generated(only: Collection[str] = ()) -> dict[Path, str]:
     commands = registry.commands().values()
     locks = "".join(f"{command.name} {command.lock}\n" for command in commands)
     files = {ROOT / "scripts/locks/commands.txt": locks, registry.TABLE: command_table()}
+
+    def fill(page: Path, block: str, heading: str) -> None:
+        text = files.get(page) or (page.read_text() if page.exists() else "")
+        files[page] = with_block(text, block, heading)
+
     for command in commands:
         if only and command.name not in only:
             continue
-        page = ROOT / "docs/commands" / f"{command.name}.md"
-        files[page] = with_block(page, reference(command), command.name)
+        level = "##" if command.plumbing else "#"
+        fill(page_of(command), reference(command), f"{level} {command.name}")
         if command.has_action:
             files[ROOT / "actions" / command.name / "action.yml"] = action(command)
         # The reusable workflows use the one in actions/, since `uses: $/` cannot name the root.
         if command.name == ROOT_COMMAND:
             files[ROOT / "action.yml"] = action(command, at_root=True)
     if not only:
-        page = ROOT / "docs/configuration.md"
-        common = "\n".join(_option_table(declared(CommonOptions)))
-        files[page] = with_block(page, common, "Configuration")
-        page = ROOT / "docs/commands/README.md"
-        files[page] = with_block(page, command_list(commands), "Commands")
+        fill(option_reference.PAGE, option_reference.reference(commands), "# Options")
+        fill(PAGES / "README.md", command_list(commands), "# Commands")
+        fill(workflow_reference.PAGE, workflow_reference.reference(commands), "# Workflows")
         files |= workflow_blocks.generated()
-        page = workflow_reference.PAGE
-        files[page] = with_block(page, workflow_reference.reference(), "Workflows")
         files[schema.PATH] = schema.text()
     return files
 

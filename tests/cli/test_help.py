@@ -43,12 +43,12 @@ def test_help_has_the_common_options_then_its_own_then_each_group(capsys, monkey
 
 
 def test_the_reference_has_the_same_order():
-    shown = re.findall(r"^(?:### |\| `)([\w ]+)", generate.reference(BAKE), re.MULTILINE)
+    shown = re.findall(r"(?:^- |\[`)([\w ]+)", generate.reference(BAKE), re.MULTILINE)
     assert shown == ["Common options", "dish", "heat", "Options of bake", "salt", "The oven", "fan"]
 
 
 def test_an_empty_group_has_no_heading():
-    assert "###" not in generate.reference(replace(BAKE, options=Options))
+    assert "\n- " not in generate.reference(replace(BAKE, options=Options))
 
 
 @pytest.mark.parametrize(

@@ -121,7 +121,8 @@ def test_every_command_has_help_a_function_and_a_written_page(name, capsys):
         parser.parse(command, ["--help"])
     assert "--cache-dir" in capsys.readouterr().out
     assert callable(command.load())
-    prose = (ROOT / "docs/commands" / f"{name}.md").read_text().partition(generate.BEGIN)[0]
+    section = generate.page_of(command).read_text().partition(f"# {name}\n")[2]
+    prose = section.partition(generate.BEGIN)[0]
     assert len(prose.split()) > 15
 
 

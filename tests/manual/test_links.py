@@ -10,11 +10,14 @@ from support import ROOT, manual
 
 @functools.cache
 def anchors(page):
-    """As GitHub makes them from headings."""
+    """As GitHub makes them from headings, and those that are written out."""
     titles = re.findall(r"^#+ (.*)", manual.prose(page), re.MULTILINE)
     plain = (re.sub(r"\]\(.*?\)", "", title).strip().lower() for title in titles)
     slugs = Counter(re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in plain)
-    return {f"{slug}-{n}" if n else slug for slug, count in slugs.items() for n in range(count)}
+    made = {f"{slug}-{n}" if n else slug for slug, count in slugs.items() for n in range(count)}
+    written = set(re.findall(r'<a id="([^"]+)">', manual.prose(page)))
+    assert not made & written, f"{page} has an anchor twice."
+    return made | written
 
 
 def links(page):
