@@ -94,16 +94,15 @@ def page_of(command: Command) -> Path:
 
 
 def reference(command: Command) -> str:
-    def heading(title: str) -> list[str]:
-        return [] if command.plumbing else [f"## {title}", ""]
-
-    lines = [*heading("Options"), f"`{parser.usage(command)}`", ""]
+    lines = [f"`{parser.usage(command)}`", ""]
+    if not command.plumbing:
+        lines = ["## Options", "", *lines]
     for title, options in parser.sections(command).items():
         if links := [option_reference.link(each.name, "../") for each in options]:
             lines.append(f"- {title}: {', '.join(links)}")
     if command.outputs:
-        lines += ["", *heading("Outputs"), row("Output", "Meaning"), "|---|---|"]
-        lines += [row(f"`{name}`", text) for name, text in command.outputs.items()]
+        lines += ["", "Outputs:" if command.plumbing else "## Outputs", ""]
+        lines += [f"- `{name}`: {text}" for name, text in command.outputs.items()]
     return "\n".join(lines)
 
 
