@@ -31,12 +31,13 @@ def pytest_configure():
     for name in list(os.environ):
         if name in ("CI", "COLUMNS") or (name.startswith(dropped) and name != "TORCHSHIP_DEV_DIR"):
             del os.environ[name]
-    # Copying torch into each environment would add minutes. A test with its own cache copies.
+    # Copying torch into each environment would add minutes. A test with its own cache does.
     (DEV_DIR / "cache").mkdir(parents=True, exist_ok=True)
     (DEV_DIR / "cache" / ALLOW_LINKS).touch()
     os.environ.update(
         AWS_EC2_METADATA_DISABLED="true",
         TORCHSHIP_CACHE_DIR=str(DEV_DIR / "cache"),
+        TORCHSHIP_CACHE_LIMIT="0",
         TORCHSHIP_RETRY_DELAY="0.01",
         TORCHSHIP_TORCH_INDEX_URL=servers.unreachable_url(),
     )

@@ -45,7 +45,7 @@ inputs:
   jobs:
     description: 'How many files to compile at once. Default: what cores and memory allow.'
   compiler-cache:
-    description: 'Reuse earlier compiler output and test results. Default: `true`, but `false` on a tag.'
+    description: 'Reuse earlier compiler output. Default: `true`, but `false` on a tag.'
   parallel-extensions:
     description: 'Compile the files of all of a `setup.py`''s extensions at once. `auto` does not if the
       project changes how setuptools compiles or links. Choices: `auto`, `always`, `never`. Default: `auto`.'

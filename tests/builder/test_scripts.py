@@ -9,11 +9,13 @@ import pytest
 from support import projects
 from torchship.builder import session as sessions
 from torchship.builder.commands import BuildOptions
+from torchship.builder.run import Run
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
 from torchship.model.row import Row
 from torchship.platforms.linux import gpu
 from torchship.platforms.linux.toolchain import LinuxToolchain
+from torchship.pytorch.commands import TorchOptions
 
 pytestmark = pytest.mark.xdist_group("builder")
 
@@ -62,9 +64,10 @@ def session(gcc, tmp_path, monkeypatch):
     project = projects.write(tmp_path / "p", {"pyproject.toml": pyproject})
 
     def run(variant, command="true"):
-        aim = sessions.Aim(platform=Platform.host(), variant=Variant.parse(variant), cached=False)
-        options = BuildOptions(build_command=command)
-        return sessions.opened(Environment(gcc), options, project, aim)
+        own = Run(
+            project=project, sources=TorchOptions(), build=BuildOptions(build_command=command)
+        )
+        return sessions.opened(Environment(gcc), own, Variant.parse(variant), {})
 
     return run
 

@@ -7,14 +7,14 @@ import time
 import pytest
 
 from support import cli, projects
-from torchship.builder.workspace import workspace
 from torchship.core import cache
 from torchship.core.errors import BadInputError
+from torchship.provision import scratch
 
 USE = """
 import sys
 from torchship.core import cache
-for area in (cache.UV, cache.VERIFIED):
+for area in (cache.UV, cache.COMPILE_TIMES):
     (area.folder() / "ours").write_text("12345")
 print(flush=True)
 sys.stdin.read()
@@ -40,12 +40,12 @@ def use():
 
 
 def test_what_is_written_beside_anothers_folder_is_pruned_and_theirs_is_not(root, prune):
-    projects.write(root, {"uv/theirs": "x", "verified": "a file"})
+    projects.write(root, {"uv/theirs": "x", "times": "a file"})
     use().communicate()
     assert len(list(root.rglob("ours"))) == 2
-    assert prune().json["sizes"] == {"uv": 0, "verified": 0}
+    assert prune().json["sizes"] == {"uv": 0, "times": 0}
     assert [path.name for path in (root / "uv").iterdir()] == ["theirs"]
-    assert (root / "verified").read_text() == "a file"
+    assert (root / "times").read_text() == "a file"
 
 
 def test_both_names_taken_is_an_error(root):
@@ -77,7 +77,7 @@ def test_a_cell_empties_only_its_own_trash(root, marked):
     projects.write(
         root, {"work/trash/draft": "x", **({f"work/{cache.MARKER}": ""} if marked else {})}
     )
-    with workspace() as folder:
+    with scratch() as folder:
         (folder / "made").touch()
     deadline = time.monotonic() + 60
     while any(len(path.name) == 32 for path in cache.TRASH.folder().iterdir()):

@@ -7,11 +7,12 @@ import tarfile
 import pytest
 
 from support.torch_index import TorchIndex
+from torchship.builder.run import Run
 from torchship.compat.test_infra.fields import row_json
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.environment.prefix import host_python
 from torchship.matrix.commands import MatrixOptions
-from torchship.matrix.plan import Scope, plan
+from torchship.matrix.plan import plan
 from torchship.model.axes import Axes
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.row import Check, Row
@@ -33,7 +34,8 @@ def local(index):
         sources = {"torch_sources": ("index",), "torch_index_url": index.server.url}
         options = MatrixOptions(axes=Axes(**given), torch=TorchOptions(**sources))
         with unpacked(directory) as folder:
-            return plan(options, Project(folder), Scope(Platform.host(), scripted=False))
+            run = Run(project=folder, sources=options.torch)
+            return plan(options, Project(folder), run, local=True)
 
     return make
 

@@ -5,21 +5,21 @@ from support import projects
 
 @pytest.fixture
 def cache(tmp_path):
-    made = ("ccache", "verified", "envs")
+    made = ("ccache", "times", "envs")
     files = {f"{part}/.made-by-torchship": "" for part in made}
-    files |= {"ccache/a/b/object": "x" * 1000, "verified/load.json": "{}", "envs/mine/python": "x"}
+    files |= {"ccache/a/b/object": "x" * 1000, "times/load.json": "{}", "envs/mine/python": "x"}
     return projects.write(tmp_path / "cache", {**files, "uv/somebody-elses": "x"})
 
 
 def test_it_shows_the_size_of_each_part(torchship, cache):
     sizes = torchship("cache", "--json", "--cache-dir", cache).json["sizes"]
-    assert sizes == {"ccache": 1000, "verified": 2, "envs": 1}
+    assert sizes == {"ccache": 1000, "times": 2, "envs": 1}
 
 
 def test_pruning_keeps_what_is_recent_named_or_not_its_own(torchship, cache):
     prune = ["cache", "--json", "--cache-dir", cache, "--prune"]
     assert torchship(*prune).json["sizes"]["ccache"] == 1000
-    assert torchship(*prune, "--older-than=0", "--only=verified").json["sizes"] == {"verified": 0}
+    assert torchship(*prune, "--older-than=0", "--only=times").json["sizes"] == {"times": 0}
     assert torchship(*prune, "--older-than=0").json["sizes"]["ccache"] == 0
     assert (cache / "envs/mine/python").exists()
     assert (cache / "uv/somebody-elses").exists()

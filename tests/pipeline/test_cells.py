@@ -199,8 +199,14 @@ def test_a_gpu_variant_with_a_runner_of_its_own_requires_a_gpu(wheels, tmp_path)
     assert required == {"cpu": None, "cu126": False, "cu128": None, "cu129": True, "cu130": True}
 
 
-def test_an_unchanged_cell_does_not_load_its_wheel_again(wheels, tmp_path):
-    project = projects.write(tmp_path / "demo", PURE)
-    env = {"SOURCE_DATE_EPOCH": "1700000000"}
-    runs = [wheels(project, "--python-version=3.11", "--compiler=none", env=env) for _ in range(2)]
-    assert "already loaded in an environment just like this one" in runs[1].stderr
+def test_an_unchanged_cell_imports_its_wheel_again(wheels, tmp_path):
+    notes = f"print('imported', file=open({str(tmp_path / 'log')!r}, 'a'))"
+    project = projects.write(tmp_path / "demo", {**PURE, "demo/__init__.py": notes})
+    for _ in range(2):
+        wheels(
+            project,
+            "--python-version=3.11",
+            "--compiler=none",
+            env={"SOURCE_DATE_EPOCH": "1700000000"},
+        )
+    assert (tmp_path / "log").read_text().split() == ["imported"] * 2

@@ -102,7 +102,6 @@ def install_with_torch(ci, installer, site, index, torch, *more):
 def test_a_tag_then_a_new_torch_then_a_day_with_nothing_to_do(
     ci, github, pypiserver, serve, tmp_path
 ):
-    ci.use_own_uv_cache()
     ci.index.files = {at: file for at, file in ci.index.files.items() if "/whl/" not in at}
     release_torch(ci, "2.12.0")
     project = projects.write(tmp_path / "demo", FILES)

@@ -14,9 +14,10 @@ from support.torch_index import TorchIndex, make_torch, nightly
 from support.wheels import make_wheel
 from torchship.core import cache, files, process
 from torchship.core.errors import DiskFullError, NoMatchError, RefusedError
-from torchship.environment import installer
+from torchship.environment import installer, linking
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Python, Torch
+from torchship.provision import Needs, provision
 from torchship.provision import torch_packages as installing
 from torchship.pytorch import installed, locate
 from torchship.pytorch.commands import TorchOptions
@@ -44,7 +45,9 @@ def put(index, resolve, environment):
             torch_wheels=options.get("torch_wheels", ()),
             clean_cache=options.get("clean_cache", False),
         )
-        return installing.install(into, resolve(version, **options), Platform.host(), sources)
+        python, torch = into.python_version, resolve(version, **options)
+        with provision(Needs.to_run(python, Platform.host(), torch, sources, prefix=into.prefix)):
+            return installed.inspect(into, by_import=True)
 
     return run
 
@@ -220,16 +223,12 @@ def test_a_locked_torch_is_the_default_version(index, install, environment):
     assert install("--dry-run").json["torch-version"] == "2.12.0+cpu"
 
 
-def test_a_second_environment_is_filled_from_the_cache_with_no_import(
-    index, put, new_prefix, tmp_path, monkeypatch
-):
+def test_a_second_environment_is_filled_from_the_cache(index, put, new_prefix, tmp_path):
     index.add_torch("2.13.0+cpu")
-    monkeypatch.setenv("STUB_TORCH_IMPORTS", str(tmp_path / "imports"))
     first = put().folder
     index.server.requests.clear()
     second = put(into=Environment(new_prefix("second"))).folder
     assert downloads(index.server) == []
-    assert (tmp_path / "imports").read_text() == "imported\n"
     assert first != second
     assert not list((tmp_path / "cache").rglob("torch-*.whl"))
 
@@ -369,7 +368,9 @@ def test_credentials_stay_out_of_errors(index, torchship):
 
 
 def test_torch_is_on_the_disk_once_where_the_cache_ends_with_the_job(index, put, monkeypatch):
-    index.add_torch("2.13.0+cpu")
+    index.add_torch("2.13.0+cpu", code="#" * linking.LARGE)
     monkeypatch.setenv("TORCHSHIP_THROWAWAY_CACHE", "true")
-    assert (put().folder / "version.py").stat().st_nlink == 1
-    assert not list(cache.UV.folder().glob("archive-v*/*/torch"))
+    folder = put().folder
+    (cached,) = cache.UV.folder().glob("archive-v*/*/torch")
+    assert (folder / "__init__.py").samefile(cached / "__init__.py")
+    assert (folder / "version.py").stat().st_nlink == 1

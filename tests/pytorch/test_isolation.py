@@ -6,12 +6,14 @@ import pytest
 from support.wheels import make_wheel
 from torchship.core import cache, files
 from torchship.core.errors import RefusedError
-from torchship.environment import installer, isolation
+from torchship.environment import installer, isolation, linking
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
 from torchship.provision import torch_packages as installing
 from torchship.pytorch import installed
 from torchship.pytorch.commands import TorchOptions
+
+LARGE = "x" * linking.LARGE
 
 
 @pytest.fixture
@@ -47,31 +49,22 @@ def test_an_edit_stays_in_its_environment(index, pypi, put, tmp_path, place):
     assert edited(second.prefix) == edited(cache.UV.folder()) == []
 
 
-def test_with_room_for_one_torch_it_leaves_the_cache(index, put, monkeypatch):
+def test_with_room_for_one_torch_an_edit_still_stays_out_of_the_cache(index, put, monkeypatch):
     index.add_torch("2.13.0+cpu")
     monkeypatch.setattr(files, "free_space", lambda _: 1.5 * installing.NEEDED_SPACE["cpu"])
     edit(put("first").site_packages / "torch/__init__.py")
     assert edited(cache.UV.folder()) == edited(put("second").prefix) == []
 
 
-def test_a_torch_that_an_older_release_let_be_edited_is_fetched_again(index, put, capsys):
-    index.add_torch("2.13.0+cpu")
-    put("first")
-    (cache.UV_RECEIPTS.folder() / "inspected").unlink()
-    edit(next(cache.UV.folder().glob("archive-v0/*/torch/version.py")))
-    assert edited(put("second").prefix) == []
-    assert "had been edited" in capsys.readouterr().err
-
-
 @pytest.mark.parametrize("name", ["torch/version.py", "sympy/__init__.py", "sitecustomize.py"])
-def test_a_remembered_import_does_not_outlive_an_edit(index, pypi, put, name):
+def test_an_import_sees_an_edit_and_no_other_environment_does(index, pypi, put, name):
     index.add_torch("2.13.0+cpu", requires=["sympy"], code="import sympy\n")
     make_wheel(pypi.root, "sympy")
     first = put("first")
     (first.site_packages / name).write_text("raise SystemExit('broken')\n")
     with pytest.raises(RefusedError, match="Importing torch"):
-        installed.inspect(first)
-    assert installed.inspect(put("second")).torch.version == "2.13.0+cpu"
+        installed.inspect(first, by_import=True)
+    assert installed.inspect(put("second"), by_import=True).torch.version == "2.13.0+cpu"
 
 
 def test_the_callers_settings_choose_no_package(index, pypi, install, prefix, tmp_path):
@@ -117,3 +110,39 @@ def test_isolated_variables(index, put, tmp_path, monkeypatch, request):
     subprocess.run(["python", "-c", "import torch.version"], env=found, check=True)
     assert ours.isolated_variables(["PYTHONPATH"])["PYTHONPATH"] == str(tmp_path)
     assert ours.variables()["PIP_TARGET"] == str(tmp_path)
+
+
+@pytest.fixture
+def with_a_library(index, pypi):
+    index.add_torch("2.13.0+cpu", requires=["heavy"])
+    make_wheel(pypi.root, "heavy", files={"heavy/large": LARGE})
+
+
+@pytest.mark.usefixtures("with_a_library")
+@pytest.mark.parametrize("place", ["", "cache/work/cell/"])
+def test_an_edited_library_is_fetched_again_though_its_environment_is_gone(put, capsys, place):
+    first = put("cache/work/cell/first")
+    assert (first.site_packages / "heavy/large").stat().st_nlink > 1
+    with (first.site_packages / "heavy/large").open("r+") as file:
+        file.write("!")
+    files.remove_tree(first.prefix)
+    assert (put(f"{place}second").site_packages / "heavy/large").read_text() == LARGE
+    assert "heavy had been edited" in capsys.readouterr().err
+
+
+@pytest.mark.usefixtures("with_a_library")
+def test_the_cache_keeps_its_limit_and_what_left_is_fetched_again(
+    index, pypi, install, new_prefix, tmp_path
+):
+    def held():
+        return sorted(path.parent.name for path in cache.UV.folder().glob("archive-v*/*/*/large"))
+
+    index.add_torch("2.12.0+cpu", requires=["other"])
+    make_wheel(pypi.root, "other", files={"other/large": LARGE})
+    limit = f"--cache-limit={1.5 * len(LARGE) / 10**9}"
+    for number, (version, name) in enumerate([("2.13", "heavy"), ("2.12", "other")] * 2):
+        prefix = new_prefix(f"env{number}")
+        cache.let_go()
+        install(f"--torch-version={version}", limit, prefix=prefix)
+        assert (Environment(prefix).site_packages / name / "large").read_text() == LARGE
+        assert held() == [name]

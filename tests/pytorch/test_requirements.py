@@ -59,7 +59,7 @@ def put_torch(index, environment, resolve):
         index.add_torch(f"{version}+cpu")
         torch = resolve(version, python=str(environment.python_version))
         options = TorchOptions(torch_index_url=index.url)
-        torches.install(environment, torch, Platform.host(), options, verify=False)
+        torches.install(environment, torch, Platform.host(), options)
 
     run("2.13.0")
     return run

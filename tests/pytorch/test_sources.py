@@ -256,7 +256,7 @@ def test_no_source_replaces_the_cells_torch(repository, prefix, index, resolve, 
     )
     torch = resolve(python=str(environment.python_version))
     options = TorchOptions(torch_index_url=index.url)
-    torches.install(environment, torch, Platform.host(), options, verify=False)
+    torches.install(environment, torch, Platform.host(), options)
     other = make_torch(tmp_path / "torches", "2.9.1")
     inner = f"{SOURCES}torch.path = '{other}'"
     folders.package(repository / "packages/core", "tsx-core", needs=["torch"], more=inner)

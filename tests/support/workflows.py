@@ -34,7 +34,6 @@ SHARED_CACHES = (
     "conda/packages",
     "conda/solves",
     "uv",
-    "verified",
     "locks",
     "ccache",
     "bytecode",
@@ -173,10 +172,6 @@ class Ci:
         ccache = self.cache / "ccache"
         ccache.unlink() if ccache.is_symlink() else shutil.rmtree(ccache, ignore_errors=True)
 
-    def use_own_uv_cache(self):
-        """On a full disk, installing a GPU's torch takes every torch out of uv's cache."""
-        (self.cache / "uv").unlink()
-
     def plan_only(self, workflow="wheels.yml"):
         """Keep a reusable workflow from building, to see a matrix too large to run."""
         path = self.tree / ".github/workflows" / workflow
@@ -196,6 +191,7 @@ class Ci:
             "PATH": f"{self.folder / 'bin'}:/usr/bin:/bin",
             "STAND_IN_STORE": self.store,
             "TORCHSHIP_CACHE_DIR": self.cache,
+            "TORCHSHIP_CACHE_LIMIT": 0,
             **self.index.variables,
             **(env or {}),
         }

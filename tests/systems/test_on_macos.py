@@ -13,12 +13,15 @@ from support.other_systems import BOTH, MACOS
 from support.torch_index import make_torch
 from torchship.builder import build
 from torchship.builder.commands import BuildOptions
+from torchship.builder.run import Run
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.environment import spec
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Compiler, Platform
+from torchship.model.row import Row
 from torchship.platforms.macos import host, macho
 from torchship.provision import conda_packages
+from torchship.pytorch.commands import TorchOptions
 from torchship.wheelfile.archive import read_info
 
 MAC = Platform.parse("macos")
@@ -87,8 +90,9 @@ class Mac:
 
     def build(self, command=BUILD, **variables):
         options = BuildOptions(build_command=command, environment=variables)
-        order = build.Order(self.project, MAC, cached=True)
-        return build.build(self.environment, options, order, self.folder / "wheels")
+        run = Run(project=self.project, sources=TorchOptions(), build=options, platform=MAC)
+        row = Row(build.cell_of(self.environment, MAC))
+        return build.in_environment(self.environment, run, row, self.folder / "wheels")
 
 
 @pytest.fixture

@@ -193,6 +193,6 @@ def test_the_other_commands_run(wine, command):
     project = copied(wine, "pure", "other")
     words = {
         "generate-matrix": [*TORCH, PYTHON, "--platform=windows"],
-        "cache": ["--prune", "--only=verified"],
+        "cache": ["--prune", "--only=times"],
     }
     assert outputs(wine.torchship(command, *words.get(command, ()), "--json", cwd=project))

@@ -7,9 +7,7 @@ from support.servers import Reply
 from support.wheels import make_wheel
 from torchship.core.errors import NoMatchError
 from torchship.model.cell import Platform, Python
-from torchship.pytorch.commands import TorchOptions
-from torchship.testing import run, targets
-from torchship.testing.commands import TestOptions
+from torchship.testing import targets
 from torchship.wheelfile.archive import read_info
 
 
@@ -99,23 +97,6 @@ def test_a_wheel_is_tested_on_each_torch_asked_for_or_on_a_cell(library):
     cell = json.dumps({**row, "environment": {"FROM_ROW": "1"}})
     result = library.test("../dist", "--json", "--cell", cell, '--test-command=test "$FROM_ROW"')
     assert result.json["torch-version"] == "2.10.0+cpu"
-
-
-def test_only_the_loading_of_the_same_wheel_is_remembered(library):
-    log = library.folder / "log"
-
-    def check(note):
-        wheel = library.wheel(
-            {"demo/__init__.py": f"print({note!r}, file=open({str(log)!r}, 'a'))"}
-        )
-        options = TestOptions(test_command=f"echo command >> {log}")
-        arguments = {"project": library.project, "prefix": library.prefix, "remember": True}
-        trial = run.Trial(platform=Platform.host(), sources=TorchOptions(), **arguments)
-        return run.check_wheels([wheel], options, trial)
-
-    note = os.urandom(8).hex()
-    assert [check(each).counts["passed"] for each in (note, note, note * 2)] == [2, 2, 2]
-    assert log.read_text().split() == [note, "command", "command", note * 2, "command"]
 
 
 def test_builds_of_one_library_get_an_environment_each(library):

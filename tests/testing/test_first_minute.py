@@ -1,7 +1,6 @@
 """A wheel is loaded and imported with only what its users have."""
 
 import json
-import os
 import platform
 import zipfile
 
@@ -11,9 +10,6 @@ from support.servers import Reply
 from support.wheels import make_wheel
 from torchship import platforms
 from torchship.model.cell import Platform
-from torchship.pytorch.commands import TorchOptions
-from torchship.testing import run
-from torchship.testing.commands import TestOptions
 
 LOADS = "import ctypes, os\nctypes.CDLL(os.path.dirname(__file__) + '/../demo/libops.so')\n"
 
@@ -177,38 +173,3 @@ def test_a_row_or_an_option_can_require_a_gpu(library):
     assert "A GPU is required" in library.test(wheel, "--cell", row, expect=1).stderr
     library.test(wheel, "--cell", row, "--no-test-require-gpu")
     library.test(wheel, "--test-require-gpu", env={"GPU": "1"})
-
-
-def test_a_remembered_load_is_keyed_by_contents(library, monkeypatch):
-    library.use_new_prefix()
-    site, log = next(library.prefix.glob("lib/*/site-packages")), library.folder / "log"
-    library.write({"data/named": "1", "inherited": "1"})
-    monkeypatch.setenv("INHERITED", str(library.project / "inherited"))
-    # The cache outlives this run, and pytest uses a folder's name again.
-    notes = f"print({os.urandom(8).hex()!r}, file=open({str(log)!r}, 'a'))"
-    wheel = library.wheel({"demo/__init__.py": notes}, requires=["local"])
-    options = TestOptions(test_environment={"DATA": "{project}/data"})
-    where = {"project": library.project, "prefix": library.prefix, "remember": True}
-    trial = run.Trial(platform=Platform.host(), sources=TorchOptions(), **where)
-
-    def install_local(text):
-        local = make_wheel(library.folder, "local", files={"local.py": text})
-        zipfile.ZipFile(local).extractall(site)
-
-    def imports_again():
-        log.write_text("")
-        run.check_wheels([wheel], options, trial)
-        return bool(log.read_text())
-
-    install_local("A = 1")
-    assert imports_again()
-    monkeypatch.setenv("GITHUB_RUN_ID", "2")
-    assert not imports_again()
-    for change in (
-        lambda: install_local("A = 2"),
-        lambda: library.write({"data/named": "2"}),
-        lambda: library.write({"inherited": "2"}),
-        lambda: monkeypatch.setenv("DEMO_BACKEND", "other"),
-    ):
-        change()
-        assert imports_again()

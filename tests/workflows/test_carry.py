@@ -51,7 +51,7 @@ def test_only_what_the_job_used_is_saved_and_nothing_is_deleted(runner):
     first = runner()
     first.plan()
     first.write("ccache/0/foreign", "uv/torch", old=True)
-    saved = first.job("ccache/0/a", "ccache/0/b", "ccache/0/stats", "verified/check")
+    saved = first.job("ccache/0/a", "ccache/0/b", "ccache/0/stats", "times/check")
     assert first.saved() == ["a", "b", "check"]
     assert (first.cache / "ccache/0/foreign").exists()
     for path in first.staged.rglob("*"):

@@ -17,16 +17,14 @@ from packaging.utils import canonicalize_name
 from torchship.builder import source as sources
 from torchship.builder.isolated import Isolated
 from torchship.builder.source import Source
-from torchship.core import cache, files, report
+from torchship.core import files, report
 from torchship.core.errors import BadInputError, TorchshipError, UserCommandError
 from torchship.core.variables import expanded
-from torchship.environment import installer
-from torchship.environment.prefix import Environment, project_of
-from torchship.model.cell import Platform, Python
-from torchship.model.requirements import COMPANIONS
+from torchship.environment.prefix import Environment
+from torchship.model.cell import Platform
 from torchship.project.facts import Project
 from torchship.project.folder import unpacked
-from torchship.provision import conda_packages, requirements
+from torchship.provision import note_conda_changes, requirements
 from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.wheelfile.headers import Headers
@@ -113,7 +111,7 @@ class Backend:
 
     def mark_requirements_installed(self) -> None:
         """Nothing more is installed before the compile, so a failure now still leaves a lock."""
-        conda_packages.note_conda_changes(self._environment)
+        note_conda_changes(self._environment)
         self._environment.mark_requirements_installed([self._source.root, self._source.original])
 
     def _run(
@@ -166,8 +164,8 @@ class Backend:
         self._has_installed = True
 
     def _install(self, wanted: Iterable[str], requirement_files: Sequence[Path] = ()) -> None:
-        torch = self._environment.installed().get("torch", "0")
-        lines = {"build-system.requires": without_torch(wanted, torch)}
+        torch = self._environment.installed().get("torch")
+        lines = {"build-system.requires": without_torch(wanted, torch) if torch else [*wanted]}
         request = Request(lines=lines, files=requirement_files)
         self._install_beside_torch(request, "Installing the build requirements")
 
@@ -230,17 +228,3 @@ class Backend:
                     return headers.get("Name"), headers.get("Version")
             headers = Headers.parse(Path(builder.metadata_path(folder), "METADATA").read_bytes())
         return headers.get("Name"), headers.get("Version")
-
-
-def prefetch(project: Path, python: Python, extra: Sequence[str]) -> None:
-    """Fill uv's cache while the environment is being made. What fails here, the build reports."""
-    with suppress(TorchshipError):
-        declared = Project(project).build_requirements
-        # Their dependencies are left for later, since one of them may be another torch.
-        wanted = [each for each in (*declared, *extra) if not re.match(r"(?i)torch\b", each)]
-        wanted = [each for each in wanted if project_of(each) not in COMPANIONS]
-        key = files.fingerprint(wanted, str(python), installer.sources_key())
-        receipt = cache.UV_RECEIPTS.folder() / key
-        if wanted and not python.free_threaded and not receipt.exists():
-            installer.prefetch(wanted, python, ["--no-deps", "--no-build"], {})
-            receipt.touch()

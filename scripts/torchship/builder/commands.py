@@ -44,7 +44,7 @@ class CompileOptions(Options):
     )
     compiler_cache: bool | None = option(
         None,
-        help="Reuse earlier compiler output and test results.",
+        help="Reuse earlier compiler output.",
         default_text="`true`, but `false` on a tag",
     )
     parallel_extensions: Literal["auto", "always", "never"] = option(

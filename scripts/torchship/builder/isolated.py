@@ -19,11 +19,6 @@ from torchship.environment.prefix import Environment
 from torchship.model import requirements
 from torchship.model.cell import Platform
 
-_NO_TORCH = """\
-open({!a}, "w").close()
-raise ModuleNotFoundError("No module named 'torch'", name="torch")
-"""
-
 
 def _owned(distribution: importlib.metadata.Distribution) -> set[str]:
     """Its entries in site-packages, and the paths of its files elsewhere."""
@@ -40,16 +35,10 @@ class Isolated:
         making: process.Argv = [whole.python, "-I", "-m", "venv", "--without-pip", folder]
         process.capture(making, env=whole.isolated_variables()).check("Making an empty environment")
         self.environment = Environment(folder)
-        self._missed = folder / "missed-torch"
 
     @property
     def has_torch(self) -> bool:
         return "torch" in self._visible
-
-    @property
-    def missed_torch(self) -> bool:
-        """Whether the build tried to import torch, and could not."""
-        return self._missed.exists()
 
     def variables(self, variables: Mapping[str, str]) -> dict[str, str | None]:
         """The changes to a build's `variables` that lead it here."""
@@ -81,10 +70,9 @@ class Isolated:
             # Without its own pip, a build would install into the machine's Python.
             if str(entry) not in hidden or entry.name.startswith("pip"):
                 self._link(host.programs(self.environment.prefix), entry)
-        stub = self.environment.site_packages / "torch.py"
-        files.write_text(stub, _NO_TORCH.format(str(self._missed)))
+        self.environment.note_imports_of_torch()
         if self.has_torch:
-            stub.unlink()
+            self.environment.torch_stand_in.unlink()
 
     @staticmethod
     def _link(folder: Path, target: Path) -> None:

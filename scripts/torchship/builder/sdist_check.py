@@ -9,6 +9,7 @@ from pathlib import Path
 
 from torchship import platforms
 from torchship.builder.isolated import Isolated
+from torchship.builder.pure_build import IMPORTS_TORCH
 from torchship.builder.session import Session
 from torchship.compile_cache.model import CacheUse
 from torchship.core import files, report
@@ -27,7 +28,6 @@ _TRACK = (
     "in include-ignored, or remove them."
 )
 _MISSING_MODULE = re.compile(r"No module named '(\w+)")
-_IMPORTS_TORCH = re.compile(r"(?m)^(?:import|from) torch\b")
 _NAMES_TORCH = re.compile(r"(?i)(?<![\w/.-])torch(?![\w/-])")
 
 
@@ -140,17 +140,19 @@ def _as_its_user(
 ) -> Reference:
     """An undeclared torch is allowed, since many libraries must be built on the user's own."""
     unpack()
-    isolated = Isolated(session.environment, session.aim.platform, session.folder / "isolated")
+    isolated = Isolated(session.environment, session.run.platform, session.folder / "isolated")
     isolated.add(session.backend.declared)
     setup = Project(session.source.project).texts.get("setup.py", "")
-    if isolated.has_torch or not _IMPORTS_TORCH.search(setup):
+    if isolated.has_torch or not IMPORTS_TORCH.search(setup):
         try:
             found = _build(session, isolated)
             is_whole = found.contents.keys() >= expected.contents.keys()
-            if is_whole or isolated.has_torch or not isolated.missed_torch:
+            if is_whole or isolated.has_torch or not isolated.environment.missed_torch:
                 return found
         except UserCommandError as error:
-            wanted = isolated.missed_torch or _NAMES_TORCH.search("\n".join(error.details))
+            wanted = isolated.environment.missed_torch or _NAMES_TORCH.search(
+                "\n".join(error.details)
+            )
             if isolated.has_torch or not wanted:
                 raise
         unpack()

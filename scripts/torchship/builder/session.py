@@ -5,15 +5,16 @@ from __future__ import annotations
 import tarfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from torchship import platforms
 from torchship.builder import clean_in_place, gpu_libraries, jobs
 from torchship.builder import source as sources
 from torchship.builder.backend import Backend
-from torchship.builder.commands import BuildOptions, CompileOptions
+from torchship.builder.commands import CompileOptions
 from torchship.builder.diagnostics import Log
+from torchship.builder.run import Run
 from torchship.builder.side_by_side import Hook
 from torchship.builder.source import Source
 from torchship.compile_cache import stores
@@ -24,16 +25,15 @@ from torchship.core.variables import expanded, for_jit, secret_file
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec
-from torchship.model.cell import Compiler, Platform, Variant
+from torchship.model.cell import Compiler, Variant
 from torchship.model.gpu import GpuArchitecture
-from torchship.model.shard import CompileShard
 from torchship.platforms import script_variables
 from torchship.platforms.command import UserCommand
 from torchship.platforms.interfaces import BuildSite
 from torchship.project.facts import Project
 from torchship.project.folder import require_project
-from torchship.provision import conda_packages
-from torchship.pytorch.commands import TorchOptions
+from torchship.provision import add_packages
+from torchship.pytorch.installed import InstalledTorch
 
 VERSION_VARIABLES = (
     *("BUILD_VERSION", "SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION"),
@@ -41,27 +41,6 @@ VERSION_VARIABLES = (
 )
 # A pip or uv that the build runs would keep a wheel for the next cell, whose torch is another.
 NO_INSTALLER_CACHES = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Aim:
-    """What a build is for. `torch` tells one torch from another, and `skipped` is not copied.
-
-    `together` is the folder of the builds of this run that may share objects. `own_cache` takes
-    the place of the compiler cache that all projects share.
-    """
-
-    platform: Platform
-    variant: Variant
-    cached: bool
-    cxx11_abi: bool = True
-    torch: str = ""
-    variables: Mapping[str, str] = field(default_factory=dict)
-    skipped: Sequence[Path] = ()
-    together: Path | None = None
-    own_cache: Path | None = None
-    shard: CompileShard | None = None
-    sources: TorchOptions | None = None
 
 
 def _asked_architectures(options: CompileOptions, variant: Variant) -> Sequence[GpuArchitecture]:
@@ -92,27 +71,33 @@ def _wheels_in(*folders: Path) -> dict[Path, tuple[int, int]]:
 
 
 class Session:
-    """Made by `opened`, with the compilers set up and the build requirements installed."""
+    """A build's sources, with the compilers set up and the build requirements installed.
+
+    Only a build of torch itself has no `torch`.
+    """
 
     def __init__(
         self,
         environment: Environment,
-        options: BuildOptions,
-        aim: Aim,
+        run: Run,
+        variant: Variant,
+        torch: InstalledTorch | None,
+        variables: Mapping[str, str],
         source: Source,
         folder: Path,
         hook: Hook,
         store: ObjectStore,
     ) -> None:
-        self.environment, self.options, self.aim = environment, options, aim
+        self.environment, self.run, self.variant, self.torch = environment, run, variant, torch
+        self.options = options = run.build
         self.source, self.folder, self.hook = source, folder, hook
         self._raw, self._stale = folder / "raw", _wheels_in(source.project / "dist")
-        self.toolchain = platforms.toolchain(aim.platform, compiler_in(environment.lock))
+        self.toolchain = platforms.toolchain(run.platform, compiler_in(environment.lock))
         # Of the program that ran last.
         self.log = Log(source, self.toolchain)
         self.renew_backend()
         self.compilers = self.toolchain.prepare(self._site(store))
-        self._variables = self._build_variables()
+        self._variables = self._build_variables(variables)
         self._architectures_seen = ""
         threads.together(
             lambda: self.compilers.warm_up(self._variables),
@@ -127,20 +112,20 @@ class Session:
         self.backend = Backend(
             self.source,
             self.environment,
-            self.aim.platform,
+            self.run.platform,
             self._run,
             settings,
             variables,
-            self.aim.sources or TorchOptions(),
+            self.run.sources,
         )
 
     def _site(self, store: ObjectStore) -> BuildSite:
-        environment, compiling, variant = self.environment, self.options.compiling, self.aim.variant
+        environment, compiling, variant = self.environment, self.options.compiling, self.variant
         asked = _asked_architectures(compiling, variant)
         if not compiling.cuda_home and (packages := self.toolchain.gpu_packages(variant)):
             self.toolchain.compiler_for(variant)
             self.toolchain.check_gpu(variant, asked)
-            conda_packages.add_packages(environment, packages)
+            add_packages(environment, packages)
             places = (environment.prefix, environment.site_packages)
             gpu_libraries.install(environment, self.toolchain.gpu_libraries(variant, *places))
         lock = environment.lock
@@ -157,12 +142,12 @@ class Session:
             cuda_home=compiling.cuda_home,
             precompiled_header=compiling.precompiled_header,
             store=store,
-            cxx11_abi=self.aim.cxx11_abi,
-            torch=self.aim.torch,
+            cxx11_abi=not self.torch or self.torch.cxx11_abi,
+            torch=f"{self.torch.torch.version} {self.torch.git_version}" if self.torch else "",
         )
 
-    def _build_variables(self) -> dict[str, str]:
-        asked, variant = self.options.compiling.jobs, self.aim.variant
+    def _build_variables(self, more: Mapping[str, str]) -> dict[str, str]:
+        asked, variant = self.options.compiling.jobs, self.variant
         count = str(asked or jobs.budget(variant))
         report.detail(f"Compiling up to {count} files at once")
         for folder in (self._raw, self.folder / "tmp"):
@@ -186,7 +171,7 @@ class Session:
             "TORCHSHIP_BUILDING": "1",
             "TORCHSHIP_PROJECT": str(self.source.project),
             "TORCHSHIP_WHEEL_DIR": str(self._raw),
-            **self.aim.variables,
+            **more,
         }
         variables = expanded(ours, self.options.environment)
         # The compilers wait for one of these, so a bare `make -j` is bounded too.
@@ -259,7 +244,7 @@ class Session:
         if self.compilers.advice and not self.options.build_command:
             self._require_no_compiler()
         in_place, seen = self.options.source.in_place, self.folder / "architectures"
-        name = script_variables.ARCHITECTURE_VARIABLES.get(self.aim.variant.kind, "")
+        name = script_variables.ARCHITECTURE_VARIABLES.get(self.variant.kind, "")
         files.write_text(seen, self._variables.get(name, ""))
         with clean_in_place.recorded(self.source.project) if in_place else nullcontext():
             if self.options.build_command:
@@ -302,9 +287,14 @@ class Session:
 
 @contextmanager
 def opened(
-    environment: Environment, options: BuildOptions, project: Path, aim: Aim
+    environment: Environment,
+    run: Run,
+    variant: Variant,
+    variables: Mapping[str, str],
+    torch: InstalledTorch | None = None,
 ) -> Iterator[Session]:
-    """One build at a time uses an environment, and leaves nothing of its own in it."""
+    """A session with these `variables`. It has the environment alone, and leaves nothing in it."""
+    options, project = run.build, run.project
     if not options.build_command:
         require_project(project)
     # A fault in its files is reported where the user keeps them, and not in the copy.
@@ -322,23 +312,21 @@ def opened(
             include_ignored=options.source.include_ignored,
             skipped=(
                 environment.prefix,
-                *aim.skipped,
-                *filter(None, [options.objects.objects_dir]),
+                *filter(None, [run.output_dir, options.objects.objects_dir]),
             ),
         )
         report.progress("preparing the build")
         secret = stack.enter_context(
             secret_file(options.build_secret, options.secret_file_variable)
         )
-        aim = replace(aim, variables={**aim.variables, **secret})
         if options.source.in_place:
             clean_in_place.clear(source.project)
         hook = Hook(options.compiling.parallel_extensions, folder / "hook")
         stack.enter_context(hook.installed(environment.site_packages))
+        cached = options.compiling.uses_cache(run.occasion.use_caches)
         store = stack.enter_context(
-            stores.store(
-                options.objects, aim.together or folder, cached=aim.cached, shard=aim.shard
-            )
+            stores.store(options.objects, run.lock_dir or folder, cached=cached, shard=run.shard)
         )
-        store = replace(store, local=aim.own_cache or store.local)
-        yield Session(environment, options, aim, source, folder, hook, store)
+        store = replace(store, local=run.compiler_cache or store.local)
+        variables = {**variables, **secret}
+        yield Session(environment, run, variant, torch, variables, source, folder, hook, store)

@@ -102,6 +102,13 @@ def _hand_over_after_failure(command: Command, outputs: Outputs, *, as_json: boo
         report.warning(f"The outputs were not written: {of_system(error).message}")
 
 
+def _limit_cache(command: Command, common: CommonOptions) -> None:
+    if command.lock == "build" and common.cache_limit > 0:
+        from torchship.pipeline import prune
+
+        prune.keep_within(int(common.cache_limit * 10**9))
+
+
 def _run(command: Command, arguments: Sequence[str]) -> None:
     given = binding.Given(parser.parse(command, arguments), github.take_inputs())
     common = binding.bind(CommonOptions, command.name, given, config.Config())
@@ -124,8 +131,10 @@ def _run(command: Command, arguments: Sequence[str]) -> None:
         if error.outputs:
             leaving = _leaving(command, error.outputs, as_json=common.json)
             _hand_over_after_failure(command, leaving, as_json=common.json)
+        _limit_cache(command, common)
         raise
     _hand_over(command, _leaving(command, outputs, as_json=common.json), as_json=common.json)
+    _limit_cache(command, common)
 
 
 def _dispatch(arguments: Sequence[str]) -> None:

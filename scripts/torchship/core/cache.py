@@ -15,7 +15,6 @@ from torchship.core.errors import BadInputError
 MARKER = ".made-by-torchship"
 THROWAWAY_VARIABLE = "TORCHSHIP_THROWAWAY_CACHE"
 ALLOW_LINKS = "allow-hard-links"
-KEPT_PREFIX = "kept-"
 _ASIDE = "-torchship"
 # The markers that this process holds open, by device and inode.
 _held: dict[tuple[int, int], int] = {}
@@ -27,14 +26,9 @@ def root() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "torchship"
 
 
-def gives_away_to(prefix: Path) -> bool:
-    """Whether packages move into this environment, since the cache ends with the job anyway."""
-    return os.environ.get(THROWAWAY_VARIABLE) == "true" and not prefix.is_relative_to(root())
-
-
-def links_to(prefix: Path) -> bool:
-    """Whether the cache's owner lets this environment share its files. A kept one never does."""
-    return (root() / ALLOW_LINKS).exists() and not prefix.parent.name.startswith(KEPT_PREFIX)
+def is_throwaway() -> bool:
+    """Whether the cache ends with the job."""
+    return os.environ.get(THROWAWAY_VARIABLE) == "true"
 
 
 def _is_of_others(top: Path) -> bool:
@@ -110,6 +104,12 @@ def _hold(marker: Path) -> None:
                 _held[key] = descriptor
 
 
+def let_go() -> None:
+    """Say that this process has finished with the cache, so that it may be pruned."""
+    while _held:
+        os.close(_held.popitem()[1])
+
+
 @dataclass(frozen=True)
 class Part:
     """A top folder. `entries` are globs of what can be removed on its own."""
@@ -155,8 +155,7 @@ PARTS = (
     Part("conda", "conda packages and solves", ("packages/*/", "repodata/*", "solves/*", "tool-*")),
     Part("uv", "Python packages, torch among them", (".",)),
     Part("torch", "index pages, symbol lists and builds of torch", ("*/*",)),
-    Part("verified", "checks that passed"),
-    Part("work", "environments kept for the next cell, and scratch folders"),
+    Part("work", "scratch folders, and wheels whose tests failed"),
     Part("envs", "named environments, never pruned", ()),
     Part("launcher", "torchship's own environments, never pruned", ()),
 )
@@ -180,11 +179,11 @@ TORCH_METADATA = Area("torch/metadata")
 TORCH_PAGES = Area("torch/pages")
 TORCH_SYMBOLS = Area("torch/symbols")
 TRASH = Area("work/trash")
-UV = Area("uv")
-UV_RECEIPTS = Area("uv/torchship")
-VERIFIED = Area("verified")
+UV = Area("uv/packages")
+UV_RECEIPTS = Area("uv/receipts")
+UV_WATCHED = Area("uv/watched")
 WORK = Area("work")
 
 # What goes to the next runner beside COMPILED, with the number of files to keep, newest first.
-CARRIED = {VERIFIED: 200, CONDA_SOLVES: 200, BYTECODE: 1, COMPILE_TIMES: 20}
-DOWNLOADS = (CONDA_PACKAGES, UV)
+CARRIED = {CONDA_SOLVES: 200, BYTECODE: 1, COMPILE_TIMES: 20}
+DOWNLOADS = (CONDA_PACKAGES, UV, UV_RECEIPTS)

@@ -153,6 +153,14 @@ class CommonOptions(Options):
         default_text="`~/.cache/torchship`",
         env=settings.CACHE_DIR_VARIABLE,
     )
+    cache_limit: float = option(
+        30,
+        help="The cache's size limit in GB, or 0 for none. A command that leaves it larger "
+        "removes what was used longest ago.",
+        env="TORCHSHIP_CACHE_LIMIT",
+        in_action=False,
+        metavar="GB",
+    )
     offline: bool = option(
         False, help="Use only the cache and local files.", env=settings.OFFLINE_VARIABLE
     )

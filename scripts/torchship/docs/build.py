@@ -6,11 +6,11 @@ import dataclasses
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from torchship.branch import paths
-from torchship.core import cache, github, process, report, untracked, variables
+from torchship.core import cache, files, github, process, report, untracked, variables
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.core.options import Outputs
 from torchship.docs import generator, output, scrub, wheel
@@ -18,10 +18,11 @@ from torchship.docs import sources as project_sources
 from torchship.docs.commands import BuildDocsOptions, SiteOptions
 from torchship.docs.findings import Findings
 from torchship.docs.generator import Generator
-from torchship.environment import prefix, reuse, uv_sources
+from torchship.environment import prefix, uv_sources
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform
+from torchship.provision import Needs, provision
 from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.site import naming
@@ -33,18 +34,17 @@ from torchship.testing.workspace import Workspace
 _IMPORT_TIMEOUT = 3600
 
 
-def _environment(
-    options: SiteOptions, axes: Axes, sources: TorchOptions, target: Target, folder: Path
-) -> Environment:
-    """An environment keeps the torch it has, unless another is asked for."""
-    environment = Environment(folder)
-    exists = environment.python.exists()
+def _needs(
+    options: SiteOptions, axes: Axes, sources: TorchOptions, target: Target, folder: Path | None
+) -> Needs:
+    """The docs' needs. An environment at `folder` keeps its torch, unless another is asked for."""
+    there = prefix.existing(folder)
     asked = axes.torch_version or axes.variant or axes.torch_channel or sources.companions
-    keep = exists and "torch" in environment.installed() and not asked
+    keep = there and "torch" in there.installed() and not asked
     torch = None if keep else targets.choose_torch(target, sources, axes, axes.one_torch)
     needs_make = re.search(r"\bmake\b", options.docs_command) and not shutil.which("make")
-    packages = [*options.docs_packages, *(["make"] if needs_make and not exists else [])]
-    return installation.make(folder, target.python, target.platform, torch, sources, packages)
+    packages = [*options.docs_packages, *(["make"] if needs_make and not there else [])]
+    return Needs.to_run(target.python, target.platform, torch, sources, packages, folder)
 
 
 def _install(
@@ -157,7 +157,7 @@ def build_docs(options: BuildDocsOptions) -> Outputs:
     existing = prefix.existing(chosen)
     python = prefix.python_of(existing, axes.one_python)
 
-    with reuse.scratch("docs") as scratch:
+    with files.scratch("docs") as scratch, ExitStack() as stack:
         if options.wheels:
             own, torches = wheels.find(options.wheels)
             target = wheel.given(own, axes, python, platform)
@@ -165,9 +165,8 @@ def build_docs(options: BuildDocsOptions) -> Outputs:
         else:
             target = wheel.built(options, existing, python, platform, scratch / "wheel")
         with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
-            environment = _environment(
-                options.site, axes, sources, target, chosen or scratch / "env"
-            )
+            needs = _needs(options.site, axes, sources, target, chosen)
+            environment = stack.enter_context(provision(needs))
             torch = _install(environment, target, docs, listed, sources)
         place = workspace.create(environment, docs.project, scratch)
         packages = [name for each in target.wheels for name in each.packages]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,19 +10,19 @@ from typing import Any
 from packaging.version import Version
 
 from torchship.builder import build
-from torchship.core import cache, files, github, report
+from torchship.builder.run import Run
+from torchship.core import github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import only_one
 from torchship.docs.commands import ONE_CELL, BuildDocsOptions
-from torchship.environment import prefix
 from torchship.environment.prefix import Environment, host_python
 from torchship.matrix import plan
 from torchship.matrix.commands import MatrixOptions
-from torchship.matrix.identity import Means
 from torchship.model import mixed_versions
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform, Python, Torch, Variant
 from torchship.model.occasion import Occasion
+from torchship.model.row import Row
 from torchship.pipeline import cell
 from torchship.project.facts import Project
 from torchship.project.folder import require_project
@@ -87,38 +86,29 @@ def built(
     folder: Path,
 ) -> Target:
     """Build the project's wheel into `folder`, on the torch of `existing` if that has one."""
-    directory, occasion = options.directory, Occasion.of(github.event())
+    directory = options.directory
+    run = Run(
+        project=directory,
+        sources=options.matrix.torch,
+        build=options.build,
+        conda=options.conda,
+        occasion=Occasion.of(github.event()),
+        output_dir=options.output_dir,
+    )
     if not options.build.build_command:
         require_project(directory)
     if existing and "torch" in existing.installed():
-        order = build.Order(directory, platform, occasion.use_caches, (options.output_dir,))
-        order = replace(order, sources=options.matrix.torch)
-        wheel = build.build(existing, options.build, order, folder).wheel
+        row = Row(build.cell_of(existing, platform))
+        wheel = build.in_environment(existing, run, row, folder).wheel
     else:
         matrix = _one_cell(options.matrix, python)
         project = Project(directory, matrix.version.version_file)
         with report.stage("Choosing the cell"):
-            means = Means(options.build, options.conda)
-            scope = plan.Scope(platform, options.build.is_scripted, means=means)
-            rows = plan.plan(matrix, project, scope).rows
+            rows = plan.plan(matrix, project, run, local=True).rows
         rows = tuple(row for row in rows if not row.is_trial) or rows
         # A shared wheel's own cell is its oldest, and the docs are built with the wheel's torch.
         choices = (replace(row, cell=each) for row in rows for each in row.test_cells)
         row = max(choices, key=lambda row: _rank(row.cell.variant, row.cell.torch, row.cell.python))
-        job = cell.Job(
-            project=directory,
-            output_dir=options.output_dir,
-            sources=matrix.torch,
-            conda=options.conda,
-            build=options.build,
-            torches=matrix.axes.torch_version,
-        )
-        with ExitStack() as stack:
-            if (docs := prefix.asked(options.place)) and cache.gives_away_to(docs):
-                # Gone before the docs' own environment is made, so torch is on the disk once.
-                docs.parent.mkdir(parents=True, exist_ok=True)
-                beside = stack.enter_context(files.temporary("torchship-", docs.parent))
-                job = replace(job, prefix=beside / "env")
-            cell.make(cell.Progress(row), job, occasion, folder)
+        cell.make(cell.Progress(row), replace(run, torches=matrix.axes.torch_version), folder)
         (wheel,) = folder.glob("*.whl")
     return targets.group([read_info(wheel)], python, platform)[0]

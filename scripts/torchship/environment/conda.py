@@ -19,7 +19,7 @@ from rattler import exceptions
 from torchship.core import cache, files, report, retry, settings, stored
 from torchship.core.errors import BadInputError, DiskFullError, NoMatchError, RemoteError
 from torchship.core.url import Url
-from torchship.environment import inspection, reuse
+from torchship.environment import linking
 from torchship.environment.channels import MIRROR_VARIABLE, address, client, stored_name
 from torchship.environment.lock import Lock, Package
 from torchship.environment.spec import DEFAULT_CHANNEL
@@ -27,7 +27,8 @@ from torchship.model.cell import Platform
 
 SOLVE_LIFETIME = 24 * 3600
 _ATTEMPTS = 3
-_INSPECTED = "info/inspected-by-torchship"
+# No file of a cached package is newer than this one, unless it was edited.
+_WHOLE = "info/inspected-by-torchship"
 _LASTING_FAULT = re.compile(r"\b40[134]\b|[Nn]ot [Ff]ound|could not find|denied|dns error")
 _TRANSFER_ERRORS = (
     exceptions.GatewayError,
@@ -210,8 +211,8 @@ def installed(prefix: Path, channels: Sequence[str] = ()) -> list[Package]:
 
 
 def _is_cached(folder: Path) -> bool:
-    """False for a package with a missing, cut-off or edited file too."""
-    mark = folder / _INSPECTED
+    """Whether the package is there, with no file missing, cut off or edited."""
+    mark = folder / _WHOLE
     try:
         entries = json.loads((folder / "info/paths.json").read_bytes())["paths"]
         newest = 0
@@ -229,30 +230,8 @@ def _is_cached(folder: Path) -> bool:
     return False
 
 
-def _passes_inspection(folder: Path) -> bool:
-    """For a package that an older torchship may have linked into an environment."""
-    try:
-        entries = json.loads((folder / "info/paths.json").read_bytes())["paths"]
-        plain = [each for each in entries if each["path_type"] == "hardlink"]
-        whole = all(os.path.lexists(folder / each["_path"]) for each in entries)
-    except (OSError, ValueError, KeyError):
-        return False
-    if whole and inspection.is_intact((folder / e["_path"], e.get("sha256", "")) for e in plain):
-        (folder / _INSPECTED).touch()
-        return True
-    report.warning(f"The cache's {folder.name} had been edited or damaged, and is fetched again.")
-    return False
-
-
-def _missing(packages: Sequence[Package], store: Path) -> list[Package]:
-    doubtful = [each for each in packages if not _is_cached(store / each.stem)]
-    if not any((store / each.stem).exists() for each in doubtful):
-        return doubtful
-    with files.locked("conda's downloads"):
-        folders = {each: store / each.stem for each in doubtful}
-        return [
-            e for e, path in folders.items() if not (_is_cached(path) or _passes_inspection(path))
-        ]
+def _has_scripts(folder: Path) -> bool:
+    return any(path for top in ("bin", "Scripts") for path in folder.glob(f"{top}/.*-link.*"))
 
 
 def install(
@@ -265,8 +244,7 @@ def install(
     store = cache.CONDA_PACKAGES.folder()
     present = {path.stem for path in prefix.glob("conda-meta/*.json")}
     new = [each for each in packages if each.stem not in present]
-    missing = _missing(new, store)
-    moving = cache.gives_away_to(prefix) and len(missing) == len(new)
+    missing = [each for each in new if not _is_cached(store / each.stem)]
     remote = [each for each in missing if not address(each.channel).startswith("file:")]
     if remote and settings.offline():
         raise RemoteError(
@@ -275,23 +253,14 @@ def install(
         )
     # Conda packages unpack to about four times their size.
     fetched = 4 * sum(each.size for each in missing)
-    copied = 4 * sum(each.size for each in new)
     files.require_space(store, fetched, "The conda environment")
-    if not reuse.make_room(prefix, copied):
-        files.require_space(prefix, copied, "The conda environment")
-    records = [to_record(each) for each in packages]
+    size = 4 * sum(each.size for each in new)
+    linked = linking.choose(store, prefix, size, fetched, "The conda environment")
     download = report.size(sum(each.size for each in missing))
     report.progress(f"{len(packages)} conda packages, {download} to download")
 
-    # A lasting hard link would let a build's edit of a file reach the cache, and every other build.
-    linking = moving or cache.links_to(prefix)
-    config = rattler.Config.from_toml(f"allow-hard-links = {str(linking).lower()}")
-
-    # A package that another cell is still unpacking looks damaged, so only one of them fetches.
-    with files.locked("conda's downloads") if missing else nullcontext():
-        lacking = [store / each.stem for each in missing if not _is_cached(store / each.stem)]
-        for folder in lacking:
-            shutil.rmtree(folder, ignore_errors=True)
+    def hold(wanted: Iterable[Package], *, links: bool, scripts: bool) -> None:
+        records = [to_record(each) for each in wanted]
         _transfer(
             "installing conda packages",
             lambda: rattler.install(
@@ -299,13 +268,27 @@ def install(
                 prefix,
                 client=client(channels),
                 show_progress=False,
-                execute_link_scripts=True,
+                execute_link_scripts=scripts,
                 cache_dir=store,
-                config=config,
+                config=rattler.Config.from_toml(f"allow-hard-links = {str(links).lower()}"),
             ),
         )
+
+    guarded = linked and not linking.links_everything()
+    # A package that another cell is still unpacking looks damaged, so only one of them fetches.
+    with files.locked("conda's downloads") if missing else nullcontext():
+        lacking = [store / each.stem for each in missing if not _is_cached(store / each.stem)]
         for folder in lacking:
-            if moving:
-                shutil.rmtree(folder, ignore_errors=True)
+            if (folder / _WHOLE).exists():
+                report.warning(f"The cache's {folder.name} had been edited, and is fetched again.")
+            shutil.rmtree(folder, ignore_errors=True)
+        hold(packages, links=linked, scripts=not guarded)
+        for folder in lacking:
             with suppress(FileNotFoundError):
-                (folder / _INSPECTED).touch()
+                (folder / _WHOLE).touch()
+    if guarded and any(_has_scripts(store / each.stem) for each in new):
+        # A script would edit files while they are still linked, so these packages are copied.
+        hold((each for each in packages if each not in new), links=False, scripts=False)
+        hold(packages, links=False, scripts=True)
+    elif guarded:
+        linking.copy_small_files(prefix)

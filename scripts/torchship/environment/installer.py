@@ -11,7 +11,7 @@ from pathlib import Path
 from torchship.core import cache, process, report, secrets, settings
 from torchship.core import files as core_files
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError, TorchshipError
-from torchship.environment import inspection, isolation
+from torchship.environment import isolation, linking
 from torchship.environment.isolation import pip_config
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Python
@@ -102,23 +102,29 @@ def file_state(path: Path) -> tuple[str, int, int]:
     return str(path), status.st_size, max(status.st_ctime_ns, status.st_mtime_ns)
 
 
-def forget(names: Sequence[str]) -> None:
-    """Take these projects out of the cache."""
-    uv(["cache", "clean", *names], what="Removing packages from the cache")
-    for receipt in cache.UV_RECEIPTS.folder().glob("[0-9a-f]*"):
+def forget_receipts() -> None:
+    """Stop relying on what the cache was known to hold."""
+    for receipt in cache.UV_RECEIPTS.folder().iterdir():
         receipt.unlink(missing_ok=True)
 
 
-def _check_cache_once() -> None:
-    mark = cache.UV_RECEIPTS.folder() / "inspected"
-    if not mark.exists():
-        with core_files.locked("the check of uv's cache"):
-            if not mark.exists() and any(cache.UV.folder().glob("archive-v*/*")):
-                report.info("Checking the Python packages in the cache, which is done only once")
-            if not mark.exists() and (edited := inspection.edited_wheels(cache.UV.folder())):
-                report.warning(f"The cache's {', '.join(edited)} had been edited, and is removed.")
-                forget(edited)
-            core_files.write_text(mark, "")
+def forget(names: Sequence[str]) -> None:
+    """Take these projects out of the cache, or with no names all."""
+    forget_receipts()
+    uv(["cache", "clean", *names], what="Removing packages from the cache")
+
+
+def forget_edited() -> None:
+    """Take out of the cache each package of which a linked file was edited."""
+    if not (edited := linking.edited_in_cache()):
+        return
+    for info in list(cache.UV.folder().glob("archive-v*/*/*.dist-info")):
+        if any(path.lstat().st_ino in edited for path in info.parent.rglob("*")):
+            name = info.name.partition("-")[0]
+            report.warning(f"The cache's {name} had been edited, and is fetched again.")
+            forget([name])
+    for link in edited.values():
+        link.unlink(missing_ok=True)
 
 
 def uv(
@@ -181,7 +187,7 @@ def install(
     lines = [e.absolute().as_uri() if isinstance(e, Path) else e for e in requirements]
     if not lines:
         return
-    _check_cache_once()
+    forget_edited()
     with core_files.temporary("torchship-") as scratch:
         # A requirement's address may hold credentials, which must stay out of argv and the cache.
         listed = scratch / "requirements.txt"
@@ -206,5 +212,4 @@ def prefetch(
         install = ["pip", "install", "--python", sys.executable, *target, *arguments]
         # Nothing runs in the target, so links do no harm there.
         linked = {**changes, "UV_LINK_MODE": "hardlink"}
-        _check_cache_once()
         uv([*install, "-r", folder / "wanted.txt"], what="Fetching ahead", changes=linked)

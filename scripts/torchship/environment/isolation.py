@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchship import platforms
-from torchship.core import report
+from torchship.core import file_tree, report
 
 _PYTHON = re.compile(
     r"PYTHON(HOME|USERBASE|STARTUP|PLATLIBDIR|EXECUTABLE|SAFEPATH|PYCACHEPREFIX|INSPECT|OPTIMIZE"
@@ -68,10 +68,6 @@ def _chooses_packages(name: str) -> bool:
     return installers or bool(_PYTHON.fullmatch(name))
 
 
-def _is_environment(folder: Path) -> bool:
-    return os.path.isdir(folder / "conda-meta") or os.path.isfile(folder / "pyvenv.cfg")
-
-
 def _has_torch_libraries(folder: Path) -> bool:
     with suppress(OSError):
         return any(map(_TORCH_LIBRARY.match, os.listdir(folder)))
@@ -86,7 +82,7 @@ def _is_foreign(name: str, entry: str, prefix: Path | None, active: Collection[P
     if name == "PYTHONPATH" or (os.path.isabs(entry) and any(map(path.is_relative_to, active))):
         return True
     if name == "PATH":
-        homes = filter(_is_environment, (path, path.parent))
+        homes = filter(file_tree.is_environment, (path, path.parent))
         sites = (site for home in homes for site in platforms.host().site_packages(home))
         return any(os.path.isdir(site / "torch") for site in sites)
     if not {"site-packages", "dist-packages"}.isdisjoint(path.parts):
@@ -108,7 +104,7 @@ def inherited(
     prefix = prefix and prefix.resolve()
     marks = {n: Path(v).resolve() for n, v in os.environ.items() if v and _ACTIVE.fullmatch(n)}
     marks = {name: folder for name, folder in marks.items() if folder != prefix}
-    active = list(filter(_is_environment, marks.values()))
+    active = list(filter(file_tree.is_environment, marks.values()))
     kept, ignored = {}, []
     for name, value in os.environ.items():
         if name in given and name != "PATH":

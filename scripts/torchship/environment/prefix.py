@@ -27,6 +27,11 @@ DEFAULT_NAME = "torchship"
 _SAY_VERSION = (
     "import sys; print('%d.%d%s' % (*sys.version_info[:2], 't' * ('free-thread' in sys.version)))"
 )
+_MISSED = "missed-torch"
+_NO_TORCH = """\
+open({!a}, "w").close()
+raise ModuleNotFoundError("No module named 'torch'", name="torch")
+"""
 
 
 def project_of(requirement: str) -> str:
@@ -61,6 +66,15 @@ class Environment:
     @property
     def lock_file(self) -> Path:
         return self.state_dir / "lock.json"
+
+    @property
+    def whole_lock_file(self) -> Path:
+        """If torch and the compiler were left out, the lock that it would have with them."""
+        return self.state_dir / "whole-lock.json"
+
+    @property
+    def whole_lock(self) -> Lock | None:
+        return lock.read(self.whole_lock_file) if self.whole_lock_file.is_file() else self.lock
 
     @property
     def constraints_file(self) -> Path:
@@ -166,6 +180,19 @@ class Environment:
 
     def supplied(self) -> list[str]:
         return stored.recall(list[str], self._supplied_note) or []
+
+    @property
+    def torch_stand_in(self) -> Path:
+        return self.site_packages / "torch.py"
+
+    def note_imports_of_torch(self) -> None:
+        """Make an import of torch fail as usual, and leave a trace for `missed_torch`."""
+        self.state_dir.mkdir(parents=True, exist_ok=True)
+        files.write_text(self.torch_stand_in, _NO_TORCH.format(str(self.state_dir / _MISSED)))
+
+    @property
+    def missed_torch(self) -> bool:
+        return (self.state_dir / _MISSED).exists()
 
     def held(self) -> list[str]:
         path = self.constraints_file

@@ -6,6 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+from torchship.builder.run import Run
 from torchship.compat.test_infra import inputs
 from torchship.core import report, values
 from torchship.core.errors import BadInputError, NoMatchError
@@ -13,10 +14,10 @@ from torchship.matrix import wheels
 from torchship.matrix.cells import CellFinder, Slot
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.dropped import Dropped, check_release
-from torchship.matrix.identity import Identity, Means, identify
+from torchship.matrix.identity import Identity, identify
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.plan import Plan, named_by, occasion_of
-from torchship.matrix.supplies import JobSettings, Supplies
+from torchship.matrix.supplies import Supplies
 from torchship.matrix.torches import Entry
 from torchship.model.cell import Cell, Channel, Compiler
 from torchship.model.occasion import Occasion
@@ -59,9 +60,9 @@ def _resolved(
 
 
 def _identity(
-    row: Row, options: MatrixOptions, project: Project, when: Occasion, means: Means
+    row: Row, options: MatrixOptions, project: Project, when: Occasion, run: Run
 ) -> Identity:
-    found = identify(project, options, when, row.cell, means, needs_name=False)
+    found = identify(project, options, when, row.cell, run, needs_name=False)
     if when.kind == "nightly" and inputs.same_night(row.version, found.version):
         return replace(found, version=row.version)
     return found
@@ -71,9 +72,9 @@ def complete(
     given: Given,
     options: MatrixOptions,
     project: Project,
-    jobs: JobSettings,
-    means: Means,
+    run: Run,
     *,
+    expects_images: bool,
     rename: bool,
 ) -> tuple[Plan, Given]:
     """The plan, and each of its rows as it was given.
@@ -90,14 +91,15 @@ def complete(
             cell, options, overrides, Identity("", ""), nightly=when.channel == "nightly"
         )
         fields = row.runner.to_json() | inputs.place(given[index], cell.platform)
-        runner = Runner.from_json(fields)
-        rows[index] = replace(row, runner=runner, checks=(replace(row.checks[0], runner=runner),))
+        place = Runner.from_json(fields)
+        rows[index] = replace(row, runner=place, checks=(replace(row.checks[0], runner=place),))
     named = named_by(options.axes)
     # In test-infra's form, rows come from its defaults. Any others are the user's own list.
-    if not jobs.expects_images:
+    if not expects_images:
         named |= {each for row in rows.values() for each in (row.cell.python, row.cell.variant)}
         named |= {each.variant for each in dropped if each.variant}
-    supplies = Supplies(jobs, options.torch)
+    runner = options.cells.runner if options.cells.given_by("runner") == "caller" else ()
+    supplies = Supplies(run, options.torch, runner, expects_images=expects_images)
     rows = {
         index: row
         for index, row in rows.items()
@@ -110,12 +112,11 @@ def complete(
             details=[f"{each.name}: {each.reason}" for each in dropped[:20]],
             fix="Give a matrix with rows that torch has wheels for.",
         )
-    check_release(
-        when, named, list(rows.values()), dropped, {} if jobs.expects_images else unserved
-    )
-    order = sorted(rows)
+    check_release(when, named, list(rows.values()), dropped, {} if expects_images else unserved)
+    order, answer = sorted(rows), run.backend_answer
     if unnamed := [index for index in order if rename or not rows[index].version]:
-        found = _identity(rows[unnamed[0]], options, project, when, means)
+        found = _identity(rows[unnamed[0]], options, project, when, run)
+        answer = found.answer
         for index in unnamed:
             rows[index] = replace(
                 rows[index], project_name=found.name, version=found.version, artifact=""
@@ -129,5 +130,7 @@ def complete(
         report.warning(
             f"The tag names {when.tagged}, and the rows keep their version, {first.version}."
         )
-    planned = Plan(tuple(marked), tuple(dropped), first.project_name, first.version, when, pure)
+    planned = Plan(
+        tuple(marked), tuple(dropped), first.project_name, first.version, when, pure, answer
+    )
     return planned, [given[index] for index in order]

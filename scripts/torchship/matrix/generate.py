@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from torchship.builder.run import Run
 from torchship.compat.test_infra import inputs
 from torchship.compat.test_infra.fields import row_json
 from torchship.core import changes, report
@@ -17,10 +18,8 @@ from torchship.matrix.commands import GenerateOptions, MatrixOptions
 from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
 from torchship.matrix.dropped import Dropped
-from torchship.matrix.identity import Answer, Means
 from torchship.matrix.overrides import Overrides
-from torchship.matrix.plan import Plan, Scope
-from torchship.matrix.supplies import JobSettings
+from torchship.matrix.plan import Plan
 from torchship.model.row import TRIAL_PREFIX, Check, Row
 from torchship.project.facts import Project
 from torchship.project.folder import unpacked
@@ -41,23 +40,22 @@ def _translated(options: GenerateOptions, project: Project) -> MatrixOptions:
     return replace(own, axes=axes, cells=cells, torch=inputs.sources_of(options.inputs, own.torch))
 
 
-def _jobs(options: GenerateOptions) -> JobSettings:
-    cells = options.matrix.cells
+def _run(options: GenerateOptions, folder: Path) -> Run:
+    """What the jobs will build with."""
     channels = tuple(dict.fromkeys([*options.matrix.torch.channels, *options.conda.channels]))
-    return JobSettings(
+    return Run(
+        project=folder,
+        sources=options.matrix.torch,
+        build=options.build,
         conda=replace(options.conda, channels=channels),
-        cuda_home=options.build.compiling.cuda_home,
-        runner=cells.runner if options.complete and cells.given_by("runner") == "caller" else (),
-        # Until the rows are completed, a filter or the build's input may still give them a place.
-        expects_images=bool(options.complete) and inputs.is_wanted(options.inputs),
+        backend_answer=options.backend_answer,
     )
 
 
-def _as_test_infra(options: GenerateOptions, project: Project, means: Means) -> Plan:
+def _as_test_infra(options: GenerateOptions, project: Project, run: Run) -> Plan:
     own = _translated(options, project)
     own = replace(own, axes=inputs.with_variants(options.inputs, own.axes))
-    scope = Scope(free_threaded=True, needs_name=False, jobs=_jobs(options), means=means)
-    planned = plan.plan(own, project, scope)
+    planned = plan.plan(own, project, run, local=False, as_test_infra=True)
     if not options.inputs.build_python_only:
         return planned
     oldest = min(row.cell.python for row in planned.rows)
@@ -66,7 +64,7 @@ def _as_test_infra(options: GenerateOptions, project: Project, means: Means) -> 
     return replace(planned, rows=rows, dropped=(*planned.dropped, *spared))
 
 
-def _planned(options: GenerateOptions, project: Project, means: Means) -> tuple[Plan, Given]:
+def _planned(options: GenerateOptions, project: Project, run: Run) -> tuple[Plan, Given]:
     """The plan, and for each row the fields that it had before."""
     as_test_infra = inputs.is_wanted(options.inputs)
     if as_test_infra or options.given("complete"):
@@ -76,18 +74,12 @@ def _planned(options: GenerateOptions, project: Project, means: Means) -> tuple[
         # There, the job that made the rows may have had another checkout.
         rename = as_test_infra or bool(options.matrix.version.package_version)
         given = document.read(options.complete).rows
-        return complete(
-            given,
-            _translated(options, project),
-            project,
-            _jobs(options),
-            means,
-            rename=rename,
-        )
+        own = _translated(options, project)
+        return complete(given, own, project, run, expects_images=as_test_infra, rename=rename)
     planned = (
-        _as_test_infra(options, project, means)
+        _as_test_infra(options, project, run)
         if as_test_infra
-        else plan.plan(options.matrix, project, Scope(jobs=_jobs(options), means=means))
+        else plan.plan(options.matrix, project, run, local=False)
     )
     stable = inputs.stable_version(planned.rows[0].cell.torch, options.matrix.torch)
     return planned, [{"stable_version": stable} for _ in planned.rows]
@@ -130,12 +122,11 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
             f"{options.run_name!r} cannot be part of an artifact's name.",
             fix="Use up to 64 letters, digits, dashes and underscores.",
         )
-    means = Means(options.build, _jobs(options).conda, Answer(options.backend_answer))
     with unpacked(options.directory) as folder:
         project = Project(folder, options.matrix.version.version_file)
-        planned, earlier = _planned(options, project, means)
+        planned, earlier = _planned(options, project, _run(options, folder))
         if options.only_backend_answer:
-            return {"backend-answer": means.answer.text, "matrix": {"include": []}}
+            return {"backend-answer": planned.backend_answer, "matrix": {"include": []}}
         torches = None if options.complete else options.matrix.axes.torch_version
         planned = replace(
             planned, rows=locked.planned(planned.rows, torches, options.conda.lock_file)
@@ -155,7 +146,7 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         **outputs,
         "name": planned.name,
         "version": planned.version,
-        "backend-answer": means.answer.text,
+        "backend-answer": planned.backend_answer,
         "kind": planned.occasion.kind,
         "channel": planned.occasion.channel,
         "publish": planned.occasion.publish,

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from packaging.version import InvalidVersion, Version
 
-from torchship.builder.commands import BuildOptions
-from torchship.core import changes, git, report
+from torchship.builder.run import Run
+from torchship.core import git, report
 from torchship.core.errors import BadInputError, UserCommandError
-from torchship.environment.commands import EnvironmentOptions
 from torchship.matrix import release
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.overrides import Overrides
@@ -21,54 +20,33 @@ from torchship.project.reading import StatedVersion
 
 @dataclass(frozen=True)
 class Identity:
-    """Either is empty where only the build can tell, and nothing here depends on it."""
+    """A name and a version. Either is empty where only the build can tell, and none is needed.
+
+    `answer` is what the backend said, as `NAME==VERSION`, if it was asked.
+    """
 
     name: str
     version: str
+    answer: str = ""
 
 
-@dataclass
-class Answer:
-    """What the backend said, as `NAME==VERSION`. It is asked only while this is empty."""
-
-    text: str = ""
-
-    def parsed(self) -> tuple[str, Version]:
-        name, _, version = self.text.partition("==")
+def _ask(options: MatrixOptions, when: Occasion, cell: Cell, run: Run) -> tuple[str, Version]:
+    if run.backend_answer:
+        name, _, version = run.backend_answer.partition("==")
         try:
             return name, Version(version)
         except InvalidVersion as error:
             raise BadInputError(
-                f"backend-answer is {self.text!r}, which is not NAME==VERSION.",
+                f"backend-answer is {run.backend_answer!r}, which is not NAME==VERSION.",
                 fix="Pass the output backend-answer of an earlier generate-matrix, unchanged.",
             ) from error
 
-
-@dataclass(frozen=True)
-class Means:
-    """What the builds will have, and so what the backend has when the plan asks it."""
-
-    build: BuildOptions = field(default_factory=BuildOptions)
-    conda: EnvironmentOptions = field(default_factory=EnvironmentOptions)
-    answer: Answer = field(default_factory=Answer)
-
-
-def _ask(
-    project: Project, options: MatrixOptions, when: Occasion, cell: Cell, means: Means
-) -> tuple[str, Version]:
-    if means.answer.text:
-        return means.answer.parsed()
-
-    from torchship.matrix.backend import Question, ask_backend
+    from torchship.matrix.backend import ask_backend
 
     settings = Overrides(options).settings(cell)
-    own = {**settings.build, "environment": settings.environment}
-    build = changes.applied(means.build, own, project.directory)
-    conda = changes.applied(means.conda, own, project.directory)
-    tag = when.event.tag if when.tagged and when.event else ""
-    name, version = ask_backend(Question(project, cell, options.torch, conda, build, tag or ""))
-    means.answer.text = f"{name}=={version}"
-    return name, version
+    run = replace(run, sources=options.torch, occasion=when)
+    own = run.with_settings({**settings.build, "environment": settings.environment})
+    return ask_backend(own, cell)
 
 
 def _from_tags(project: Project, prefix: str, when: Occasion) -> Version | None:
@@ -125,14 +103,14 @@ def identify(
     options: MatrixOptions,
     when: Occasion,
     cell: Cell,
-    means: Means,
+    run: Run,
     *,
     local: bool = False,
     needs_name: bool = True,
 ) -> Identity:
-    """What no file says beyond doubt comes from the backend, in an environment like `cell`'s."""
+    """The identity. What no file says comes from the backend, in an environment like `cell`'s."""
     name, declared, prefix = project.name, project.declared, options.version.tag_prefix
-    own = declared.version if declared else None
+    own, said = declared.version if declared else None, run.backend_answer
     if when.tagged and declared:
         release.check_tag(when, declared)
     if local and when.kind == "project":
@@ -159,10 +137,11 @@ def identify(
             )
     elif unknown or unchecked or nameless:
         try:
-            answered_name, answer = _ask(project, options, when, cell, means)
+            answered_name, answer = _ask(options, when, cell, run)
         except UserCommandError as error:
             own = _unanswered(project, prefix, when, error, nameless=nameless)
         else:
-            name = name or answered_name
+            name, said = name or answered_name, f"{answered_name}=={answer}"
             own = _judged(project, answer, prefix, when) if unknown or unchecked else own
-    return Identity(name, release.wheel_version(when, options.version, own, project.directory))
+    version = release.wheel_version(when, options.version, own, project.directory)
+    return Identity(name, version, said)

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
+from torchship.builder.run import Run
 from torchship.core import report
 from torchship.matrix import named_torches, release, rules, selectors, wheels
 from torchship.matrix.cells import CellFinder
 from torchship.matrix.commands import MatrixOptions, VersionOptions
 from torchship.matrix.dropped import Dropped, check_release
-from torchship.matrix.identity import Means, identify
+from torchship.matrix.identity import identify
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.rules import Rule
-from torchship.matrix.supplies import JobSettings, Supplies
+from torchship.matrix.supplies import Supplies
 from torchship.model.axes import Axes
 from torchship.model.cell import Cell, Compiler, Platform, Python, Variant
 from torchship.model.occasion import Occasion
@@ -35,22 +36,7 @@ class Plan:
     version: str
     occasion: Occasion
     may_be_pure: bool
-
-
-@dataclass(frozen=True)
-class Scope:
-    """With a `machine`, the plan is for that one alone, and needs no name or version.
-
-    `scripted` says that scripts may compile behind the backend's back. With `jobs`, rows that
-    those jobs could not build are dropped.
-    """
-
-    machine: Platform | None = None
-    scripted: bool = True
-    free_threaded: bool = False
-    needs_name: bool = True
-    jobs: JobSettings | None = None
-    means: Means = field(default_factory=Means)
+    backend_answer: str
 
 
 def occasion_of(options: VersionOptions, project: Project) -> Occasion:
@@ -69,15 +55,28 @@ def named_by(axes: Axes) -> set[Python | Variant | Platform]:
     return {*axes.python_version, *axes.variant, *labels, *systems}
 
 
-def plan(options: MatrixOptions, project: Project, scope: Scope) -> Plan:
+def plan(
+    options: MatrixOptions,
+    project: Project,
+    run: Run,
+    *,
+    local: bool,
+    as_test_infra: bool = False,
+) -> Plan:
+    """The rows for this machine if `local`, and else those that a workflow's jobs can build.
+
+    test-infra's rows include free-threaded Pythons, and need no name.
+    """
     options = replace(options, axes=options.axes.with_one_variant_source())
-    when, local = occasion_of(options.version, project), scope.machine is not None
+    when = occasion_of(options.version, project)
     overrides = Overrides(options)
     preferred = list(map(selectors.parse, options.pull_request_cells))
     finder = CellFinder(options, project)
-    if overrides.set_any("pre-script", "build-command"):
-        scope = replace(scope, scripted=True)
-    cells = _cells(finder, options, project, scope)
+    # A script may compile behind the backend's back.
+    scripted = run.build.is_scripted or overrides.set_any("pre-script", "build-command")
+    compiles = "pure" not in options.build_once and (scripted or not local or project.may_compile)
+    compiler, host = Compiler() if compiles else Compiler("none"), run.platform if local else None
+    cells = _cells(finder, options.axes, project, host, compiler, free_threaded=as_test_infra)
     others = _on_test_variants(cells, finder, overrides)
     optional = {cell.name for cell in cells if overrides.settings(cell).allow_failure}
     # A machine or a flag that takes a part of the matrix leaves some rules idle.
@@ -85,16 +84,14 @@ def plan(options: MatrixOptions, project: Project, scope: Scope) -> Plan:
         finder.warn_of_unused()
         overrides.warn_of_unused([*cells, *(c.cell for each in others.values() for c in each)])
 
-    supplies = Supplies(scope.jobs, options.torch)
+    supplies = Supplies(None if local else run, options.torch)
     # An index can be asked only for a name and a version that are certain.
     vague = local and not options.missing_from
-    needs_name = bool(options.missing_from) or (scope.needs_name and not local)
+    needs_name = bool(options.missing_from) or not (local or as_test_infra)
     asked = min(
         cells, key=lambda c: (c.name in optional, c.variant.kind != "cpu", c.platform != Platform())
     )
-    identity = identify(
-        project, options, when, asked, scope.means, local=vague, needs_name=needs_name
-    )
+    identity = identify(project, options, when, asked, run, local=vague, needs_name=needs_name)
     nightly = when.channel == "nightly"
     rows = [
         wheels.row_of(cell, options, overrides, identity, nightly=nightly)
@@ -126,13 +123,20 @@ def plan(options: MatrixOptions, project: Project, scope: Scope) -> Plan:
         identity.version,
         when,
         may_be_pure=not project.declares_extensions,
+        backend_answer=identity.answer,
     )
 
 
 def _cells(
-    finder: CellFinder, options: MatrixOptions, project: Project, scope: Scope
+    finder: CellFinder,
+    axes: Axes,
+    project: Project,
+    host: Platform | None,
+    compiler: Compiler,
+    *,
+    free_threaded: bool,
 ) -> list[Cell]:
-    axes, host = options.axes, scope.machine
+    """The matrix's cells, or only those for `host`. `compiler` is the default."""
     pythons = list(dict.fromkeys(axes.python_version))
     platforms = list(dict.fromkeys(axes.platform)) or [host or Platform()]
     if host:
@@ -140,8 +144,8 @@ def _cells(
         finder.dropped += [Dropped(str(each), reason) for each in platforms if each != host]
         platforms = [each for each in platforms if each == host]
         pythons = pythons or [_local_python(project)]
-    compilers = list(dict.fromkeys(axes.compiler)) or [_compiler(options, project, scope)]
-    if cells := finder.cells(pythons, compilers, platforms, free_threaded=scope.free_threaded):
+    compilers = list(dict.fromkeys(axes.compiler)) or [compiler]
+    if cells := finder.cells(pythons, compilers, platforms, free_threaded=free_threaded):
         return cells
     raise finder.nothing_left()
 
@@ -182,11 +186,6 @@ def _local_python(project: Project) -> Python:
     host = replace(host_python(), patch="")
     others = sorted(range(8, host.minor + 8), key=lambda minor: abs(minor - host.minor))
     return next(filter(project.supports, [host, *map(Python, others)]), host)
-
-
-def _compiler(options: MatrixOptions, project: Project, scope: Scope) -> Compiler:
-    needed = "pure" not in options.build_once and (scope.scripted or project.may_compile)
-    return Compiler() if needed else Compiler("none")
 
 
 def _for_pull_request(

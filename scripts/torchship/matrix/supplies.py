@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
 
 from torchship import platforms
+from torchship.builder.run import Run
 from torchship.core import report, settings
 from torchship.core.errors import NoMatchError, RemoteError
 from torchship.environment.commands import EnvironmentOptions
@@ -25,24 +24,23 @@ _CUDA_COMPILER = "cuda-nvcc-impl"
 _CANDIDATE_MARK = "_python_rc"
 
 
-@dataclass(frozen=True, kw_only=True)
-class JobSettings:
-    """What the jobs will build with. `runner` replaces that of each row.
+class Supplies:
+    """Says whether the jobs of a run can build a row. With no `run`, every row is kept.
 
+    `dropped` collects the others, with the reason. `runner` replaces that of each row.
     `expects_images` holds when completing test-infra's rows, which there get an image.
     """
 
-    conda: EnvironmentOptions = field(default_factory=EnvironmentOptions)
-    cuda_home: Path | None = None
-    runner: tuple[str, ...] = ()
-    expects_images: bool = False
-
-
-class Supplies:
-    """With no `jobs`, every row is kept. `dropped` collects the others, with the reason."""
-
-    def __init__(self, jobs: JobSettings | None, torch: TorchOptions) -> None:
-        self._jobs, self._catalog = jobs, Catalog(torch)
+    def __init__(
+        self,
+        run: Run | None,
+        torch: TorchOptions,
+        runner: tuple[str, ...] = (),
+        *,
+        expects_images: bool = False,
+    ) -> None:
+        self._run, self._catalog = run, Catalog(torch)
+        self._runner, self._expects_images = runner, expects_images
         self._listings: dict[tuple[str, Platform], list[Package] | None] = {}
         self._silent = False
         self._warned: set[Variant] = set()
@@ -64,14 +62,14 @@ class Supplies:
         return not lacking
 
     def has_toolkit(self, row: Row) -> bool:
-        cell, jobs = row.cell, self._jobs
-        if jobs is None or cell.variant.kind == "cpu" or cell.compiler.family == "none":
+        cell, run = row.cell, self._run
+        if run is None or cell.variant.kind == "cpu" or cell.compiler.family == "none":
             return True
         if cell.variant.kind == "cuda":
-            installed = jobs.cuda_home or row.settings.get("cuda-home")
+            installed = run.build.compiling.cuda_home or row.settings.get("cuda-home")
             reason = "" if installed else self._without_cuda(cell)
         else:
-            reason = self._without_image(row, jobs)
+            reason = self._without_image(row)
         if reason:
             self._drop(cell, cell.variant, reason)
         return not reason
@@ -86,9 +84,9 @@ class Supplies:
             return f"The conda channels have no CUDA {number} for {cell.platform}. {fix}"
         return ""
 
-    def _without_image(self, row: Row, jobs: JobSettings) -> str:
-        public = all(map(STANDARD_RUNNER.fullmatch, jobs.runner or row.runner.labels))
-        if row.runner.container or not (jobs.expects_images and public):
+    def _without_image(self, row: Row) -> str:
+        public = all(map(STANDARD_RUNNER.fullmatch, self._runner or row.runner.labels))
+        if row.runner.container or not (self._expects_images and public):
             return ""
         if self._torch_brings_toolkit(row.cell):
             return ""
@@ -127,9 +125,9 @@ class Supplies:
         return self._listings[name, platform]
 
     def _search(self, name: str, platform: Platform) -> list[Package] | None:
-        if self._jobs is None or self._silent:
+        if self._run is None or self._silent:
             return None
-        options, cause = self._jobs.conda, "--offline is set."
+        options, cause = self._run.conda, "--offline is set."
         if options.lock_file and options.lock_file.exists():
             return None
         if not settings.offline():

@@ -1,4 +1,4 @@
-"""The `cache` command."""
+"""Pruning the cache: the `cache` command, and the size limit."""
 
 from __future__ import annotations
 
@@ -6,15 +6,23 @@ import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.options import Outputs
+from torchship.environment import installer, linking
 from torchship.pipeline.commands import CacheOptions
 
 DAY = 24 * 3600
+# What uv fetches again if it is gone, and its packages in the layout of an earlier release.
+_UV_ENTRIES = (
+    *("packages/archive-v*/*", "packages/torch-*", "packages/sdists-v*", "packages/git-v*"),
+    "archive-v*",
+)
+# Smaller entries free next to nothing, and some are notes that cannot be fetched again.
+_WORTH_REMOVING = 10**6
 
 
 def _statuses(path: Path) -> Iterator[os.stat_result]:
@@ -86,6 +94,51 @@ def _prune(part: cache.Part, days: int) -> None:
             for entry in _entries(folder, glob):
                 if _last_use(entry) <= cutoff:
                     _remove(entry, folder)
+
+
+def _may_have_grown(measured: Path) -> bool:
+    """Whether a day has passed since the last measuring, or conda packages or a torch came."""
+    places = (cache.locate(area.name) for area in (cache.CONDA_PACKAGES, cache.UV_RECEIPTS))
+    changes = [each.stat().st_mtime for each in places if each.exists()]
+    last = measured.stat().st_mtime if measured.exists() else 0
+    return bool(changes) and (max(changes) > last or time.time() - last > DAY)
+
+
+def _shrink(limit: int) -> bool:
+    """Remove what was used longest ago. False if a running command was in the way."""
+    parts = [part for part in cache.PARTS if part.entries and part.is_ours]
+    sizes = {
+        (part, path): _size(path)
+        for part in parts
+        for glob in (_UV_ENTRIES if part.name == "uv" else part.entries)
+        for (path,) in _entries(part.path, glob)
+        if part.name != cache.WORK.name or path.stat().st_mtime < time.time() - DAY
+    }
+    if (excess := sum(sizes.values()) - limit) <= 0:
+        return True
+    cache.let_go()
+    freed = 0
+    with ExitStack() as stack:
+        free = [part for part in parts if stack.enter_context(part.alone())]
+        large = (each for each in sizes if each[0] in free and sizes[each] >= _WORTH_REMOVING)
+        for part, path in sorted(large, key=lambda each: _last_use([each[1]])):
+            if freed < excess:
+                _remove([path], part.path)
+                freed += sizes[part, path]
+    if freed:
+        installer.forget_receipts()
+        linking.edited_in_cache()
+        report.info(f"Removed {report.size(freed)} from the cache, to keep it within cache-limit")
+    return freed >= excess or free == parts
+
+
+def keep_within(limit: int) -> None:
+    """Hold the cache to `limit` bytes, once a command has finished with it."""
+    measured = cache.locate(cache.LOCKS.name) / "size-measured"
+    # The command's own result stands, whatever happens here.
+    with suppress(OSError):
+        if not cache.is_throwaway() and _may_have_grown(measured) and _shrink(limit):
+            files.write_text(measured, "")
 
 
 def show_and_prune(options: CacheOptions) -> Outputs:

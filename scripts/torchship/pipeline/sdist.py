@@ -8,48 +8,42 @@ from pathlib import Path
 from packaging.utils import parse_sdist_filename
 
 from torchship.builder import build
+from torchship.builder.run import Run
 from torchship.core import files, report, untracked
 from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
 from torchship.matrix import identity, plan, wheels
 from torchship.matrix.overrides import Overrides
-from torchship.model.cell import Cell, Compiler, Platform
 from torchship.pipeline import cell
 from torchship.pipeline.commands import SdistCommandOptions
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
-from torchship.pytorch import installed
 
 
 def _in_environment(
     environment: Environment, options: SdistCommandOptions, project: Project, folder: Path
 ) -> Path | None:
-    matrix, platform = options.matrix, Platform.host()
-    torch = installed.inspect(environment).torch
-    compiler = lock.compiler if (lock := environment.lock) else Compiler("system")
-    here = Cell(environment.python_version, torch, compiler, platform)
-    when = plan.occasion_of(matrix.version, project)
-    means = identity.Means(options.build, options.conda)
-    found = identity.identify(project, matrix, when, here, means, local=True, needs_name=False)
+    matrix, run = options.matrix, _run(options, project)
+    here, when = build.cell_of(environment, run.platform), plan.occasion_of(matrix.version, project)
+    found = identity.identify(project, matrix, when, here, run, local=True, needs_name=False)
     row = wheels.row_of(here, matrix, Overrides(matrix), found, nightly=when.channel == "nightly")
-    row = replace(row, sdist=True)
-    building, order = cell.order_of(row, _job(options, project), when)
-    return build.build(environment, building, order, folder).sdist
+    run = replace(run.for_row(row), occasion=when)
+    build.check(run, row)
+    return build.in_environment(environment, run, replace(row, sdist=True), folder).sdist
 
 
 def _in_a_cell(options: SdistCommandOptions, project: Project, folder: Path) -> Path | None:
-    means = identity.Means(options.build, options.conda)
-    scope = plan.Scope(Platform.host(), scripted=options.build.is_scripted, means=means)
+    run = _run(options, project)
     with report.stage("Plan"):
-        planned = plan.plan(options.matrix, project, scope)
+        planned = plan.plan(options.matrix, project, run, local=True)
     progress = cell.Progress(next(r for r in wheels.mark_for_sdist(planned.rows) if r.sdist))
-    cell.make(progress, _job(options, project), planned.occasion, folder)
+    cell.make(progress, replace(run, occasion=planned.occasion), folder)
     return progress.sdist
 
 
-def _job(options: SdistCommandOptions, project: Project) -> cell.Job:
-    return cell.Job(
+def _run(options: SdistCommandOptions, project: Project) -> Run:
+    return Run(
         project=project.directory,
         output_dir=options.paths.output_dir,
         sources=options.matrix.torch,

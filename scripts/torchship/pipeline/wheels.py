@@ -11,17 +11,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from torchship.builder import jobs, workspace
+from torchship.builder import jobs
+from torchship.builder.run import Run
 from torchship.compat.test_infra.fields import row_json
 from torchship.compile_cache import summary
 from torchship.core import changes, files, github, interruption, repeat, report, threads, untracked
 from torchship.core.errors import BadInputError, TorchshipError, of_system
 from torchship.core.options import Outputs, declared
 from torchship.matrix import locked, missing, plan
-from torchship.matrix.identity import Means
 from torchship.matrix.overrides import Overrides
-from torchship.matrix.plan import Scope
-from torchship.matrix.supplies import JobSettings
 from torchship.matrix.wheels import mark_for_sdist, wants_sdist, warn_of_other_tags
 from torchship.model.cell import Platform
 from torchship.model.occasion import Occasion
@@ -32,10 +30,25 @@ from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
+from torchship.provision import scratch
 
 _STAGES = ("environment", "torch", "build", "audit", "test")
 # Publishing searches folders at any depth, but no hidden one.
 _TRIALS = ".trials"
+
+
+def _run(options: WheelsOptions, project: Path) -> Run:
+    return Run(
+        project=project,
+        sources=options.matrix.torch,
+        build=options.build,
+        conda=options.conda,
+        output_dir=options.paths.output_dir,
+        prefix=options.prefix,
+        prefix_if_needed=options.prefix_if_needed,
+        torches=None if options.cell else options.matrix.axes.torch_version,
+        shard=options.compile_shard,
+    )
 
 
 def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
@@ -49,14 +62,12 @@ def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
         # The plan has given the config's source distribution to one row.
         asked = options.given_by("sdist") == "caller"
         return [replace(row, sdist=options.sources.sdist) if asked else row]
-    version, build = options.matrix.version, options.build
+    version, run = options.matrix.version, _run(options, project)
     # A dry run for a named event shows what CI would do, on every platform.
     as_in_ci = options.dry_run and bool(version.event or version.ref)
-    jobs = JobSettings(conda=options.conda, cuda_home=build.compiling.cuda_home)
-    scope = Scope(jobs=jobs) if as_in_ci else Scope(Platform.host(), scripted=build.is_scripted)
-    scope = replace(scope, means=Means(build, options.conda))
+    facts = Project(project, version.version_file)
     with report.stage("Plan"):
-        planned = plan.plan(options.matrix, Project(project, version.version_file), scope)
+        planned = plan.plan(options.matrix, facts, run, local=not as_in_ci)
         planned = missing.keep(planned, options.matrix.missing_from)
     if options.dry_run or planned.dropped:
         plan.show(planned)
@@ -135,23 +146,16 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
     if at_once > 1:
         share = budget // min(at_once, len(groups))
         build = replace(build, compiling=replace(build.compiling, jobs=share))
-    job = cell.Job(
-        project=project,
-        output_dir=options.paths.output_dir,
-        sources=options.matrix.torch,
-        conda=options.conda,
-        build=build,
-        tests=options.tests if options.test else None,
-        prefix=options.prefix,
-        prefix_if_needed=options.prefix_if_needed,
-        torches=None if options.cell else options.matrix.axes.torch_version,
+    run, tests = (
+        replace(_run(options, project), build=build),
+        options.tests if options.test else None,
     )
     # Cells that differ only by compiler give wheels of one name.
     twins = len(rows) > 1
 
-    def make(row: Row, scratch: Path) -> Progress:
-        own = replace(job, together=scratch / str(groups.index(row.sharing_key)))
+    def make(row: Row, folder: Path) -> Progress:
         occasion = row.occasion or Occasion.of(github.event())
+        own = replace(run, occasion=occasion, lock_dir=folder / str(groups.index(row.sharing_key)))
         outcome = Progress(row)
         output = options.paths.output_dir
         if _is_apart(row, options):
@@ -163,9 +167,9 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
         try:
             with report.labelled(row.name) if at_once > 1 else nullcontext():
                 if options.compile_shard:
-                    cell.compile_shard(outcome, own, occasion, options.compile_shard)
+                    cell.compile_shard(outcome, own)
                 else:
-                    cell.make(outcome, own, occasion, output)
+                    cell.make(outcome, own, output, tests)
         except Exception as error:
             interruption.check()
             outcome.error = _explained(error)
@@ -175,8 +179,8 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
                 report.error(f"{row.name}: {outcome.error}")
         return outcome
 
-    with workspace.workspace() as scratch:
-        return threads.each(lambda row: make(row, scratch), rows, workers=at_once)
+    with scratch() as folder:
+        return threads.each(lambda row: make(row, folder), rows, workers=at_once)
 
 
 def _describe(outcome: Progress) -> dict[str, Any]:

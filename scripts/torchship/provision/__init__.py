@@ -1,1 +1,155 @@
-"""Environments."""
+"""`with provision(needs) as environment`: the one way to make an environment.
+
+Of the modules in this folder, only `requirements` is for others to import.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from torchship.core import files, report, threads
+from torchship.core.errors import TorchshipError
+from torchship.environment import linking
+from torchship.environment.prefix import Environment
+from torchship.provision import (
+    build_requirements,
+    bytecode,
+    conda_packages,
+    locking,
+    torch_packages,
+    without_torch,
+)
+from torchship.provision.conda_packages import add_packages, note_conda_changes
+from torchship.provision.needs import Needs
+from torchship.provision.scratch_folders import scratch
+from torchship.provision.supplied import are_all_on_an_index
+
+__all__ = [
+    "Needs",
+    "add_packages",
+    "ahead",
+    "are_all_on_an_index",
+    "note_conda_changes",
+    "provision",
+    "scratch",
+]
+
+
+def _fetch_torch(needs: Needs) -> None:
+    if needs.torch and needs.spec.python and not needs.without_torch:
+        torch_packages.prefetch(needs.torch, needs.spec.python, needs.spec.platform, needs.sources)
+
+
+def _install_conda(needs: Needs, environment: Environment) -> None:
+    if needs.purpose == "run" and environment.python.exists():
+        if needs.spec.packages:
+            add_packages(environment, needs.spec.packages)
+        return
+    make = without_torch.make if needs.without_torch else conda_packages.install
+    threads.together(
+        lambda: make(needs, environment),
+        lambda: _fetch_torch(needs),
+        lambda: build_requirements.prefetch(needs),
+    )
+
+
+def _install_torch(needs: Needs, environment: Environment) -> None:
+    if needs.torch:
+        torch_packages.install(environment, needs.torch, needs.spec.platform, needs.sources)
+
+
+@dataclass
+class _Early:
+    """An environment that is made before it is asked for. `prefix` is None once it cannot serve."""
+
+    needs: Needs
+    prefix: Path | None
+    may_start: threading.Event = field(default_factory=threading.Event)
+    done: threading.Event = field(default_factory=threading.Event)
+
+    def make(self) -> None:
+        """Make it. What fails here, `provision` meets again and reports."""
+        made = None
+        try:
+            with suppress(TorchshipError, OSError):
+                _fetch_torch(self.needs)
+                self.may_start.wait()
+                if prefix := self.prefix:
+                    _install_conda(self.needs, Environment(prefix))
+                    _install_torch(self.needs, Environment(prefix))
+                    made = prefix
+        finally:
+            self.prefix = made
+            self.done.set()
+
+    def take(self) -> Path | None:
+        self.may_start.set()
+        self.done.wait()
+        prefix, self.prefix = self.prefix, None
+        return prefix if prefix and not linking.edited_in(prefix) else None
+
+
+_early: ContextVar[_Early | None] = ContextVar("early", default=None)
+
+
+@contextmanager
+def ahead(needs: Needs | None) -> Iterator[None]:
+    """Say that the block will ask for this environment, so that it is made beside earlier work.
+
+    It starts once the block has its first environment, since a build begins on one core.
+    """
+    if needs is None:
+        yield
+        return
+    with scratch() as folder, threads.meanwhile((early := _Early(needs, folder / "env")).make):
+        token = _early.set(early)
+        try:
+            yield
+        finally:
+            _early.reset(token)
+            early.prefix = None
+            early.may_start.set()
+
+
+def _fill(needs: Needs, environment: Environment, seconds: dict[str, float]) -> None:
+    with report.stage("Environment, without torch" if needs.without_torch else "Environment") as s:
+        _install_conda(needs, environment)
+    seconds |= {"environment": s.seconds, "torch": 0}
+    if needs.torch and not needs.without_torch:
+        with report.stage(f"Torch {needs.torch.version}") as stage:
+            _install_torch(needs, environment)
+            bytecode.restore(environment)
+        seconds["torch"] = stage.seconds
+    if needs.purpose != "run":
+        with files.locked(str(environment.prefix)):
+            build_requirements.install_pip_section(needs, environment)
+
+
+def _warn_of_edits(environment: Environment) -> None:
+    if edited := linking.edited_in(environment.prefix):
+        report.warning(
+            f"{', '.join(edited)} changed in place, and so did the cache's copy, which will be "
+            "fetched again. To keep the cache, write a new file and rename it over the old one."
+        )
+
+
+@contextmanager
+def provision(needs: Needs, seconds: dict[str, float] | None = None) -> Iterator[Environment]:
+    """An environment that meets `needs`. `seconds` gains the time of each stage."""
+    early = _early.get()
+    with ExitStack() as stack:
+        prefix = needs.prefix or (early.take() if early and early.needs == needs else None)
+        environment = Environment((prefix or stack.enter_context(scratch()) / "env").absolute())
+        _fill(needs, environment, {} if seconds is None else seconds)
+        if early:
+            early.may_start.set()
+        stack.callback(_warn_of_edits, environment)
+        with locking.written(needs, environment):
+            yield environment
+            without_torch.require_not_missed(environment)
+        bytecode.keep(environment)

@@ -15,6 +15,7 @@ from torchship.core.variables import require_name
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import Spec, package_name
+from torchship.provision.needs import Needs
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,6 @@ def planned(spec: Spec, replay: Lock | None) -> Lock:
         return dataclasses.replace(replay, compiler=spec.compiler)
     packages = conda.solve(spec.conda_specs(), spec.platform, spec.channels)
     return Lock(spec.platform, packages, spec.compiler)
-
-
-def origin(spec: Spec, replay: Lock | None) -> str:
-    """A fingerprint of the conda packages that an environment made now would hold."""
-    return files.fingerprint((replay or planned(spec, None)).packages)
 
 
 def _claim(environment: Environment) -> None:
@@ -107,7 +103,7 @@ def _variables(environment: Environment, spec: Spec) -> dict[str, str]:
 
 
 def ensure(spec: Spec, prefix: Path, replay: Lock | None = None) -> Environment:
-    """The pip section is left to the caller, who may first install torch."""
+    """Bring `prefix` to `spec`, apart from its pip section, which may have to follow torch."""
     prefix = Path(os.path.abspath(prefix))
     environment = Environment(prefix)
     with files.locked(str(prefix)):
@@ -138,6 +134,10 @@ def ensure(spec: Spec, prefix: Path, replay: Lock | None = None) -> Environment:
         state = _Ready(_identity(spec, prefix, replay), (made.fingerprint,), specs, named)
         stored.write(_marker(environment), state)
     return environment
+
+
+def install(needs: Needs, environment: Environment) -> None:
+    ensure(needs.whole_spec, environment.prefix, needs.replay)
 
 
 def add_packages(environment: Environment, specs: Sequence[str]) -> None:

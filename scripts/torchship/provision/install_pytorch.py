@@ -8,7 +8,7 @@ from torchship.environment import prefix
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform, Python, Torch
 from torchship.model.versions import LATEST, VersionSpec
-from torchship.provision import torch_packages
+from torchship.provision import Needs, provision
 from torchship.pytorch import installed
 from torchship.pytorch.commands import InstallOptions
 from torchship.pytorch.resolve import Resolver
@@ -27,8 +27,11 @@ def install_pytorch(options: InstallOptions) -> Outputs:
         report.info(", with ".join([_describe(torch), *torch.companions]))
     found = None
     if environment and not options.dry_run:
-        with report.stage(f"Installing torch {torch.version}"):
-            found = torch_packages.install(environment, torch, platform, options.sources)
+        if installed.holds(environment, torch):
+            report.info(f"torch {torch.version} is already installed")
+        python, place = environment.python_version, environment.prefix
+        with provision(Needs.to_run(python, platform, torch, options.sources, prefix=place)):
+            found = installed.inspect(environment, by_import=True)
         torch = found.torch
         report.summary("PyTorch", "\n".join([_describe(torch), *torch.companions]))
     report.show(f"{'Installed' if found else 'Would install'} {_describe(torch)}")

@@ -38,7 +38,7 @@ def add(
     find_links: Sequence[str] = (),
 ) -> None:
     """Install and hold them. Their own dependencies are left to the install that follows."""
-    torch = installed.inspect(environment, verify=False).torch
+    torch = installed.inspect(environment).torch
     spec = VersionSpec.parse(f"=={torch.public_version}")
     wanted = Wanted(environment.python_version, platform, torch.variant, torch.channel, spec)
     names = [wish.name for wish in wishes]

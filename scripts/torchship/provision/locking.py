@@ -14,6 +14,7 @@ from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment, project_of
 from torchship.model.cell import Torch
 from torchship.provision import conda_packages
+from torchship.provision.needs import Needs
 
 
 def _snapshot(environment: Environment, torch: Torch) -> tuple[Lock | None, list[str]]:
@@ -39,9 +40,9 @@ def _snapshot(environment: Environment, torch: Torch) -> tuple[Lock | None, list
     return replace(made, torch=torch, python_packages=versions, python_origins=identities), loose
 
 
-def _write(path: Path, environment: Environment, torch: Torch, whole: Lock | None = None) -> None:
+def _write(path: Path, environment: Environment, torch: Torch) -> None:
     made, loose = _snapshot(environment, torch)
-    if made and whole:
+    if made and (whole := environment.whole_lock):
         made = replace(made, packages=whole.packages, compiler=whole.compiler)
     if loose:
         report.warning(
@@ -73,30 +74,25 @@ def _compare(path: Path, environment: Environment, torch: Torch) -> None:
         report.warning(f"{path} does not hold {', '.join(more)}. Remove it to lock those too.")
 
 
-def settle(
-    path: Path | None, environment: Environment, torch: Torch, whole: Lock | None = None
-) -> None:
-    """After a build. `whole` has the cell's conda packages, if the build did with fewer."""
-    if path and path.exists():
-        _compare(path, environment, torch)
-    elif path:
-        _write(path, environment, torch, whole)
-
-
 @contextmanager
-def written(path: Path | None, environment: Environment, torch: Torch) -> Iterator[None]:
+def written(needs: Needs, environment: Environment) -> Iterator[None]:
     """Write the lock once the block has built, or has failed with all its requirements in place.
 
     A lock that is there already is compared with what the build had.
     """
+    path, torch = needs.lock_file, needs.torch
+    if not (path and torch):
+        yield
+        return
     environment.expect_requirements()
     try:
         yield
     except TorchshipError:
-        if path and not path.exists():
+        # An attempt without torch is followed by one with it.
+        if not (path.exists() or needs.without_torch):
             if environment.ready_to_build:
                 _write(path, environment, torch)
             else:
                 report.info(f"{path} is not written, since the build's requirements are not all in")
         raise
-    settle(path, environment, torch)
+    (_compare if path.exists() else _write)(path, environment, torch)

@@ -24,6 +24,7 @@ from torchship.model.requirements import COMPANIONS
 from torchship.provision import checkouts, folder_wheels, late_companions, like_pip
 from torchship.provision.build_isolation import Lender
 from torchship.provision.like_pip import Call, Pip
+from torchship.provision.request import GROUP as GROUP
 from torchship.provision.request import Request as Request
 from torchship.provision.supplied import Supplies
 from torchship.pytorch import companions

@@ -15,7 +15,7 @@ from torchship.environment.commands import PrefixOptions, SetupOptions
 from torchship.environment.lock import Lock
 from torchship.environment.spec import Spec, package_name
 from torchship.model.cell import Compiler, Platform
-from torchship.provision import conda_packages, pip_section
+from torchship.provision import Needs, conda_packages, provision
 from torchship.pytorch.commands import OFFICIAL_INDEX, TorchOptions
 
 
@@ -58,13 +58,9 @@ def setup_conda(options: SetupOptions) -> Outputs:
     # The pip section may need a companion of a torch that install-pytorch has put there.
     index = os.environ.get("TORCHSHIP_TORCH_INDEX_URL") or OFFICIAL_INDEX
     sources = TorchOptions(torch_index_url=index)
-    with report.stage("Environment"):
-        environment = conda_packages.ensure(spec, folder, replay)
-        with files.locked(str(environment.prefix)):
-            before = environment.installed()
-            # Also in a reused environment, since a folder or a branch may have changed.
-            pip_section.install(environment, spec, sources, spec.pip.folder)
-    made = conda_packages.snapshot(environment)
+    before = prefix.Environment(folder).installed() if reused else {}
+    with provision(Needs(spec=spec, sources=sources, prefix=folder, replay=replay)) as environment:
+        made = conda_packages.snapshot(environment)
     assert made is not None
     if not reused or before != environment.installed():
         made.write(environment.lock_file)

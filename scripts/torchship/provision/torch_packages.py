@@ -10,12 +10,12 @@ from pathlib import Path
 
 from torchship.core import cache, files, report, settings
 from torchship.core.errors import NoMatchError, RefusedError, RemoteError, TorchshipError
-from torchship.environment import installer, reuse
+from torchship.environment import installer, linking
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
 from torchship.provision import conda_packages, late_companions
-from torchship.pytorch import bytecode, companions, conda_forge, general_packages, installed, locate
+from torchship.pytorch import companions, conda_forge, general_packages, installed, locate
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
@@ -26,7 +26,7 @@ _CACHED_FOR = 24 * 3600
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Install:
     """What uv is asked for. `receipt` shows that uv's cache got all of it lately.
 
     `general` is installed first, and from PyPI where that has it.
@@ -56,11 +56,6 @@ class _Order:
             files.write_text(self.receipt, "")
 
 
-def conda_specs(torch: Torch) -> tuple[str, ...]:
-    """What the environment's one solve must include for this torch."""
-    return conda_forge.packages(torch) if torch.source == "conda-forge" else ()
-
-
 def prefetch(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> None:
     """Fill uv's cache before the environment exists. What fails here, `install` reports."""
     # uv cannot be told to choose for a free-threaded Python that it does not have.
@@ -69,25 +64,16 @@ def prefetch(torch: Torch, python: Python, platform: Platform, options: TorchOpt
     with suppress(TorchshipError):
         torch = locate.pinned(torch, python, platform, options)
         order = _order(torch, python, platform, options)
-        if order.cached:
-            return
-        files.require_space(cache.root(), NEEDED_SPACE[torch.variant.kind], "torch")
-        changes = {**order.variables, "UV_CONSTRAINT": ""}
-        if order.general:
-            general = {**changes, **order.general_variables}
-            installer.prefetch(order.general, python, order.arguments, general)
-        installer.prefetch(order.lines, python, order.arguments, changes)
-        order.confirm()
-
-
-def origin(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> str:
-    """A fingerprint of what an install would bring now, or '' if the index must be asked."""
-    if torch.source == "conda-forge":
-        return files.fingerprint(torch)
-    order = _order(locate.pinned(torch, python, platform, options), python, platform, options)
-    if order.receipt and (order.fresh or (order.cached and settings.offline())):
-        return files.fingerprint(torch, order.receipt.name, order.receipt.stat().st_mtime_ns)
-    return ""
+        with files.locked(f"the download of torch {torch.version} for Python {python}"):
+            if order.cached:
+                return
+            files.require_space(cache.root(), NEEDED_SPACE[torch.variant.kind], "torch")
+            changes = {**order.variables, "UV_CONSTRAINT": ""}
+            if order.general:
+                general = {**changes, **order.general_variables}
+                installer.prefetch(order.general, python, order.arguments, general)
+            installer.prefetch(order.lines, python, order.arguments, changes)
+            order.confirm()
 
 
 def install(
@@ -95,24 +81,20 @@ def install(
     torch: Torch,
     platform: Platform,
     options: TorchOptions,
-    *,
-    verify: bool = True,
 ) -> InstalledTorch:
-    """With `verify=False` torch is not imported, for a caller that is about to import it."""
     torch = locate.pinned(torch, environment.python_version, platform, options)
     with files.locked(f"torch in {environment.prefix}"):
         pins = [f"{pin.name}{pin.specifier}" for pin in companions.parse(torch.companions)]
         there = installed.holds(environment, torch) and _has_companions(environment, torch)
-        if not there:
-            late_companions.remove(environment)
         if there:
-            report.info(f"torch {torch.version} is already installed")
-        elif torch.source == "conda-forge":
+            return installed.inspect(environment)
+        late_companions.remove(environment)
+        if torch.source == "conda-forge":
             _install_from_conda(environment, torch)
         else:
             with _holding(environment, [f"torch=={torch.version}", *pins]):
                 _install_wheels(environment, torch, platform, options)
-        return installed.inspect(environment, verify=verify, new=not there)
+        return installed.inspect(environment)
 
 
 def _has_companions(environment: Environment, torch: Torch) -> bool:
@@ -145,7 +127,7 @@ def _install_from_conda(environment: Environment, torch: Torch) -> None:
         installer.uv(
             ["pip", "uninstall", "--python", environment.python, "torch"], what="Removing torch"
         )
-    conda_packages.add_packages(environment, conda_specs(torch))
+    conda_packages.add_packages(environment, conda_forge.packages(torch))
     present = installed.distribution(environment)
     if present is None:
         raise RefusedError(
@@ -156,7 +138,6 @@ def _install_from_conda(environment: Environment, torch: Torch) -> None:
     names = [pin.name for pin in companions.parse(torch.companions) if pin.name in versions]
     with _holding(environment, [f"{name}=={versions[name]}" for name in ("torch", *names)]):
         installed.record(environment, torch, present)
-    bytecode.restore(environment, present.stamp)
 
 
 def _install_wheels(
@@ -168,11 +149,10 @@ def _install_wheels(
             f"shadow those of torch {torch.version}.",
             fix="Use an environment without it, or ask for it with --torch-sources conda-forge.",
         )
+    installer.forget_edited()
     order = _order(torch, environment.python_version, platform, options)
-    fits_twice = _make_room(environment, torch, order, options)
-    moving = not fits_twice or cache.gives_away_to(environment.prefix)
-    linking = {"UV_LINK_MODE": "hardlink"} if moving or cache.links_to(environment.prefix) else {}
-    had = environment.installed()
+    linked = _make_room(environment, torch, order, options)
+    mode = {"UV_LINK_MODE": "hardlink"} if linked else {}
     before = installed.distribution(environment)
     # uv takes a torch from the same address for the same file.
     anew = ["--reinstall-package=torch"] if before and before.version == torch.version else []
@@ -182,14 +162,14 @@ def _install_wheels(
             environment,
             order.general,
             arguments=[*order.arguments, *more],
-            variables=order.general_variables,
+            variables={**order.general_variables, **mode},
             what="Installing torch's dependencies",
         )
         installer.install(
             environment,
             order.lines,
             arguments=[*order.arguments, *anew, *more],
-            variables={**order.variables, **linking},
+            variables={**order.variables, **mode},
             what=f"Installing torch {torch.version}",
         )
 
@@ -202,11 +182,8 @@ def _install_wheels(
             fix="No older torch is tried. Make the package named above available, or name "
             "another torch with --torch-version.",
         ) from error
-    if not fits_twice:
-        report.notice("The disk has room for one torch, so it moves out of the cache.")
-    if moving:
-        now = environment.installed()
-        installer.forget(sorted({"torch", *(name for name in now if had.get(name) != now[name])}))
+    if linked:
+        linking.watch(linking.copy_small_files(environment.prefix))
     present = installed.distribution(environment)
     if present is None or present.version != torch.version:
         raise RefusedError(
@@ -214,10 +191,9 @@ def _install_wheels(
             fix="Remove the UV_ variable that overrides it from the environment file.",
         )
     installed.record(environment, torch, present)
-    bytecode.restore(environment, present.stamp)
 
 
-def _from_cache_first(order: _Order, run: Callable[..., None]) -> None:
+def _from_cache_first(order: _Install, run: Callable[..., None]) -> None:
     """Online, uv asks about every file again, and fetches it again from a careless mirror."""
     if order.fresh and not settings.offline():
         with suppress(RemoteError, NoMatchError):
@@ -227,35 +203,23 @@ def _from_cache_first(order: _Order, run: Callable[..., None]) -> None:
         order.confirm()
 
 
-def _can_link(source: Path, target: Path) -> bool:
-    """Two mounts of one disk share their device number, and still no link crosses them."""
-    with files.temporary(".link-", source) as here, files.temporary(".link-", target) as there:
-        (here / "file").touch()
-        with suppress(OSError):
-            (there / "file").hardlink_to(here / "file")
-        return (there / "file").exists()
-
-
 def _make_room(
-    environment: Environment, torch: Torch, order: _Order, options: TorchOptions
+    environment: Environment, torch: Torch, order: _Install, options: TorchOptions
 ) -> bool:
-    """Whether there is room for the environment's torch beside the cache's."""
+    """See that torch fits on the disk, and return whether it is linked from the cache."""
     store, needed = cache.UV.folder(), NEEDED_SPACE[torch.variant.kind]
     purpose = f"torch {torch.version} ({torch.variant})"
-    if not order.cached and not reuse.make_room(store, needed):
-        if options.clean_cache:
-            report.notice(f"Emptying {store} to make room for torch.")
-            installer.uv(["cache", "clean"], what="Emptying the cache")
-            # That took the folder and its marker with it.
-            cache.UV.folder()
-        files.require_space(store, needed, purpose)
-    if not _can_link(store, environment.prefix):
-        files.require_space(environment.prefix, needed, purpose)
-        return True
-    return reuse.make_room(store, needed if order.cached else 2 * needed)
+    fetched = 0 if order.cached else needed
+    if options.clean_cache and files.free_space(store) < fetched:
+        report.notice(f"Emptying {store} to make room for torch.")
+        installer.forget([])
+        # The watch's own links would keep the large files on the disk.
+        linking.edited_in_cache()
+    files.require_space(store, fetched, purpose)
+    return linking.choose(cache.UV.folder(), environment.prefix, needed, fetched, purpose)
 
 
-def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> _Order:
+def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> _Install:
     """Torch and its companions go by address, so that no index can put another in their place."""
     catalog = Catalog(options)
     found = locate.locate(torch, python, platform, catalog)
@@ -281,4 +245,4 @@ def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptio
     if general:
         general += [line for line in lines if line.startswith("--find-links")]
     pypi_first = general_packages.pypi_first(found.index, catalog) if general else {}
-    return _Order(tuple(lines), arguments, variables, receipt, tuple(general), pypi_first)
+    return _Install(tuple(lines), arguments, variables, receipt, tuple(general), pypi_first)

@@ -1,28 +1,29 @@
-"""The torch that an environment holds, as an import of it reports."""
+"""The torch that an environment holds."""
 
 from __future__ import annotations
 
 import importlib.metadata
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
 from packaging.version import Version
 
-from torchship.core import cache, files, process, report, stored
+from torchship.core import files, process, report, stored
 from torchship.core.errors import NoMatchError, RefusedError
 from torchship.environment.prefix import Environment
 from torchship.model import versions
 from torchship.model.cell import Torch, TorchSource, Variant
-from torchship.pytorch import bytecode, import_key, metadata
+from torchship.pytorch import metadata
 
 _IMPORT_TIMEOUT = 600
+_PROBE = Path(__file__).parent / "guest" / "probe.py"
 
 
 @dataclass(frozen=True)
 class InstalledTorch:
-    """`cuda` is the toolkit's version, such as '13.0', and empty for other variants."""
+    """A torch in its folder. `cuda` is the toolkit's version, such as '13.0', if it has one."""
 
     torch: Torch
     folder: Path
@@ -33,7 +34,7 @@ class InstalledTorch:
 
 @dataclass(frozen=True)
 class Distribution:
-    """`stamp` tells apart two builds that share a version."""
+    """What torch's metadata says. `stamp` tells apart two builds that share a version."""
 
     version: str
     stamp: str
@@ -42,8 +43,6 @@ class Distribution:
 @dataclass(frozen=True)
 class _Facts:
     """What `torch.version` says. `cxx11_abi` is known only from an import."""
-
-    FORMAT: ClassVar[int] = 1
 
     cuda: str | None = None
     hip: str | None = None
@@ -55,15 +54,12 @@ class _Facts:
 
 @dataclass(frozen=True)
 class _Receipt:
-    """What torchship installed in an environment."""
+    """What torchship installed in an environment. With no `stamp`, that torch was left out."""
 
     FORMAT: ClassVar[int] = 1
 
     torch: Torch
     stamp: str
-    facts: _Facts | None = None
-    # Of all that the import behind `facts` depended on.
-    key: str = ""
 
 
 def distribution(environment: Environment) -> Distribution | None:
@@ -95,17 +91,23 @@ def holds(environment: Environment, torch: Torch) -> bool:
     return bool(same) and _folder(environment).is_dir()
 
 
-def record(environment: Environment, torch: Torch, present: Distribution) -> None:
-    stored.write(_record_path(environment), _Receipt(torch, present.stamp))
+def record(environment: Environment, torch: Torch, present: Distribution | None) -> None:
+    stored.write(_record_path(environment), _Receipt(torch, present.stamp if present else ""))
 
 
-def inspect(environment: Environment, *, verify: bool = True, new: bool = False) -> InstalledTorch:
-    """Fails if there is no torch, if it does not import, or if it is not the one installed.
+def has_one_abi(torch: Torch) -> bool:
+    """Whether its C++ ABI is known to be the new one. Otherwise only an import can tell."""
+    return torch.source != "source" and Version(torch.minor) >= Version("2.7")
 
-    With `verify=False` nothing is imported, and `cxx11_abi` may be only torch's usual setting.
-    `new` says that torch was installed just now, so that its bytecode may go to the cache.
+
+def inspect(environment: Environment, *, by_import: bool = False) -> InstalledTorch:
+    """The environment's torch. Fails if it has none, or not the one that was installed.
+
+    Only `by_import` shows that it works, and whether `cxx11_abi` is off.
     """
     present, kept = distribution(environment), stored.recall(_Receipt, _record_path(environment))
+    if kept and not (kept.stamp or present):
+        return InstalledTorch(kept.torch, _folder(environment), True, "", "")
     if kept and (not present or present.stamp != kept.stamp):
         now = f"replaced by another build, {present.version}" if present else "removed"
         raise RefusedError(
@@ -117,14 +119,10 @@ def inspect(environment: Environment, *, verify: bool = True, new: bool = False)
         raise NoMatchError(
             f"{environment.prefix} has no torch.", fix="Run `torchship install-pytorch` first."
         )
-    key = import_key.of(environment, environment.isolated_variables(for_pip=False))
-    known = kept.facts if kept and kept.key == key else None
-    facts = known or _facts(environment, present, key, verify=verify, new=new)
+    facts = _import(environment, present) if by_import else _read(environment)
     built = metadata.built_variant(facts.cuda, facts.hip, facts.xpu)
     if kept:
         _check_variant(kept.torch, built)
-        if facts.cxx11_abi is not None and not known:
-            stored.write(_record_path(environment), replace(kept, facts=facts, key=key))
     return InstalledTorch(
         kept.torch if kept else _foreign(environment, present, built),
         _folder(environment),
@@ -138,38 +136,20 @@ def _folder(environment: Environment) -> Path:
     return environment.site_packages / "torch"
 
 
-def _facts(
-    environment: Environment, present: Distribution, key: str, *, verify: bool, new: bool
-) -> _Facts:
-    """An import takes seconds, so its result is kept for every environment just like this one."""
-    memo = cache.VERIFIED.folder() / f"torch-{files.fingerprint(key, present.stamp)}.json"
-    store = bytecode.store(environment, present.stamp) if new else None
-    if (remembered := stored.recall(_Facts, memo)) and (not store or store.is_file()):
-        return remembered
-    if not verify:
-        path = _folder(environment) / "version.py"
-        values = metadata.version_values(files.read_text(path) if path.is_file() else "")
-        return _Facts(
-            values.get("cuda"), values.get("hip"), values.get("xpu"), values.get("git_version")
-        )
-    facts = _import(environment, present, store)
-    stored.write(memo, facts)
-    return facts
+def _read(environment: Environment) -> _Facts:
+    path = _folder(environment) / "version.py"
+    values = metadata.version_values(files.read_text(path) if path.is_file() else "")
+    return _Facts(
+        values.get("cuda"), values.get("hip"), values.get("xpu"), values.get("git_version")
+    )
 
 
-def _import(environment: Environment, present: Distribution, store: Path | None) -> _Facts:
+def _import(environment: Environment, present: Distribution) -> _Facts:
     report.detail(f"Importing torch {present.version}")
-    with files.scratch("probe") as scratch, files.replacing(store or scratch / "zip") as compiled:
+    with files.scratch("probe") as scratch:
         answer = scratch / "facts.json"
         process.capture(
-            [
-                environment.python,
-                "-I",
-                import_key.PROBE,
-                answer,
-                compiled,
-                environment.site_packages,
-            ],
+            [environment.python, "-I", _PROBE, answer],
             env=environment.isolated_variables(for_pip=False),
             cwd=scratch,
             timeout=_IMPORT_TIMEOUT,

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from torchship.builder import workspace
+from torchship import provision
 from torchship.core import files, github, report, stored
 from torchship.core.errors import BadInputError, NoMatchError, TorchshipError, UserCommandError
 from torchship.core.options import Outputs
@@ -260,7 +260,7 @@ def find_first_bad(options: BisectOptions) -> Outputs:
             fix="Name an earlier --good or a later --bad. A nightly is older than the release "
             "that it leads to.",
         )
-    with journal.opened(options, _label(bad.cell)) as kept, workspace.workspace() as scratch:
+    with journal.opened(options, _label(bad.cell)) as kept, provision.scratch() as scratch:
         finding = _Search(options, timeline, kept, Trier(options, scratch), bad).run(good)
         if options.watch and finding.last_good:
             kept.remember(finding.last_good, finding.first_bad)

@@ -11,12 +11,12 @@ from typing import TypeVar
 
 from packaging.version import Version
 
+from torchship.builder.run import Run
 from torchship.core import report
 from torchship.core.errors import NoMatchError, RemoteError
 from torchship.core.options import only_one
 from torchship.matrix import plan
 from torchship.matrix.commands import MatrixOptions, VersionOptions
-from torchship.matrix.identity import Means
 from torchship.model.axes import Axes
 from torchship.model.cell import Channel, Platform
 from torchship.model.row import Row
@@ -74,15 +74,21 @@ class Timeline:
     def __init__(self, options: BisectOptions, platform: Platform) -> None:
         self._matrix, self._platform, self._skip = _one_cell(options), platform, options.skip
         self._project = Project(options.directory)
-        means = Means(options.build, options.conda)
-        self._scope = plan.Scope(platform, scripted=options.build.is_scripted, means=means)
+        self._run = Run(
+            project=options.directory,
+            sources=self._matrix.torch,
+            build=options.build,
+            conda=options.conda,
+            platform=platform,
+        )
         self._resolver = Resolver(self._matrix.torch)
         self._rows: dict[Version, Row] = {}
         self.gaps: dict[Version, str] = {}
 
     def _planned(self, channel: Channel, spec: VersionSpec) -> Row:
         axes = replace(self._matrix.axes, torch_channel=channel, torch_version=(spec,))
-        row = plan.plan(replace(self._matrix, axes=axes), self._project, self._scope).rows[0]
+        planned = plan.plan(replace(self._matrix, axes=axes), self._project, self._run, local=True)
+        self._run, row = replace(self._run, backend_answer=planned.backend_answer), planned.rows[0]
         return self._rows.setdefault(version_of(row), row)
 
     def row(self, version: Version) -> Row | None:

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from torchship.builder import workspace
 from torchship.builder.commands import BuildOptions
+from torchship.builder.run import Run
 from torchship.core import interruption, process, report
 from torchship.core.errors import (
     BadInputError,
@@ -24,16 +24,15 @@ from torchship.core.redaction import redact
 from torchship.core.variables import JIT_FOLDERS, for_jit, secret_file
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Cell
-from torchship.model.occasion import Occasion
 from torchship.model.row import Row
 from torchship.pipeline import cell, failed_wheel
 from torchship.platforms.command import UserCommand
-from torchship.provision import requirements
+from torchship.provision import Needs, provision, requirements, scratch
 from torchship.pytorch import installed
 from torchship.regression.commands import BisectOptions
 from torchship.regression.finding import Step, shortened
 from torchship.regression.search import Verdict
-from torchship.testing import groups, installation, results, scripts
+from torchship.testing import groups, results, scripts
 from torchship.testing.results import Case, Results
 
 # As for `git bisect run`.
@@ -59,14 +58,14 @@ def _failure(row: Row, verdict: Verdict, error: TorchshipError) -> Step:
     return Step(version=version, verdict=verdict, reason=reason, output=output)
 
 
-def _for_many_torches(build: BuildOptions, scratch: Path) -> BuildOptions:
+def _for_many_torches(build: BuildOptions, folder: Path) -> BuildOptions:
     """So that a file is compiled again only if a header that it reads has changed."""
     compiling, objects = build.compiling, build.objects
     # An object that was made with a precompiled header is cached for that one torch.
     if compiling.precompiled_header == "auto":
         compiling = replace(compiling, precompiled_header="never")
     if not compiling.uses_cache(True) and not objects.objects_dir:
-        objects = replace(objects, objects_dir=scratch / "objects")
+        objects = replace(objects, objects_dir=folder / "objects")
     return replace(build, compiling=compiling, objects=objects)
 
 
@@ -76,27 +75,27 @@ def _without_jit_folders(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 class Trier:
-    def __init__(self, options: BisectOptions, scratch: Path) -> None:
+    def __init__(self, options: BisectOptions, folder: Path) -> None:
         self._options, self._project = options, options.directory.resolve()
-        self._output = scratch / "step"
+        self._output = folder / "step"
         sources, tests = options.matrix.torch, options.tests
         # Each step adds a torch to the cache, and few disks hold eight for a GPU.
         self._sources = replace(
             sources, clean_cache=sources.clean_cache or not sources.given("clean_cache")
         )
-        self._job = cell.Job(
+        self._run = Run(
             project=self._project,
             output_dir=self._output,
             sources=self._sources,
             conda=replace(options.conda, lock_file=None),
-            build=_for_many_torches(options.build, scratch),
-            tests=replace(
-                tests,
-                test_reruns=max(tests.test_reruns, options.retries),
-                test_environment=_without_jit_folders(tests.test_environment),
-                test_results_dir=self._output / "results",
-            ),
+            build=_for_many_torches(options.build, folder),
             torches=None,
+        )
+        self._tests = replace(
+            tests,
+            test_reruns=max(tests.test_reruns, options.retries),
+            test_environment=_without_jit_folders(tests.test_environment),
+            test_results_dir=self._output / "results",
         )
 
     def step(self, row: Row) -> tuple[Step, Path | None]:
@@ -122,14 +121,10 @@ class Trier:
     @contextmanager
     def _with_torch(self, one: Cell) -> Iterator[Environment]:
         """An environment like that of a test, in which torch has been seen to import."""
-        needs = (one.python, one.platform, one.torch, self._sources)
-        packages = self._options.tests.test_packages
-        spec = installation.spec_of(*needs, packages)
-        with workspace.workspace() as folder, workspace.slot(folder, spec) as slot:
-            with report.stage(f"Torch {one.torch.version}"):
-                slot.restore(workspace.layers(spec, None, one, self._sources))
-                environment = installation.make(slot.prefix, *needs, packages, slot)
-                installed.inspect(environment)
+        packages = self._tests.test_packages
+        needs = Needs.to_run(one.python, one.platform, one.torch, self._sources, packages)
+        with provision(needs) as environment:
+            installed.inspect(environment, by_import=True)
             yield environment
 
     def _torch_fault(self, row: Row) -> TorchshipError | None:
@@ -156,7 +151,7 @@ class Trier:
         shutil.rmtree(self._output, ignore_errors=True)
         progress, is_final = cell.Progress(row), False
         try:
-            cell.make(progress, self._job, Occasion(), self._output)
+            cell.make(progress, self._run, self._output, self._tests)
             flaky = bool(self._results().having("flaky"))
             step = Step(version=row.cell.torch.public_version, verdict="good", flaky=flaky)
         except DiskFullError:
@@ -167,8 +162,7 @@ class Trier:
             interruption.check()
             failed_wheel.forget(row, self._output)
             failed = self._results().having("failed")
-            has_imported = failed or progress.seconds.get("torch")
-            if fault := None if has_imported else self._torch_fault(row):
+            if fault := None if failed else self._torch_fault(row):
                 return _Try(_failure(row, "skipped", fault))
             names = sorted(redact(case.name)[:200] for case in failed)[:_MOST_NAMES]
             step = replace(_failure(row, "bad", error), failed=tuple(names))
@@ -194,7 +188,7 @@ class Trier:
         tests, before = self._options.tests, environment.installed()["torch"]
         with (
             secret_file(tests.test_secret, tests.test_secret_file_variable) as secret,
-            workspace.workspace() as jit,
+            scratch() as jit,
         ):
             own = {"TORCHSHIP_PROJECT": str(self._project), "PYTHONUNBUFFERED": "1", **secret}
             variables = scripts.with_variables(

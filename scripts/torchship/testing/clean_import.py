@@ -26,12 +26,10 @@ from torchship.testing.workspace import Workspace
 
 @dataclass
 class Findings:
-    """`machine_files` are the libraries outside the environment that took part."""
+    """The results of loading and importing, and the warnings to show with them."""
 
     results: Results
     warnings: list[str] = field(default_factory=list)
-    machine_files: set[str] = field(default_factory=set)
-    lasting: bool = True
 
 
 def _ending(finished: process.Finished) -> str:
@@ -152,7 +150,6 @@ def _on_old_systems(
         if not (found.errors or found.notes):
             report.info(f"The libraries load on {system.name} too")
         merged.notes += found.notes
-        merged.lasting &= found.lasting
     return merged
 
 
@@ -190,7 +187,7 @@ def check(
     callers, folders = platforms.host().without_search_paths(workspace.variables, lambda _: True)
     if _torch_event(events).get("error") and folders:
         users = replace(users, variables=callers)
-        events, found.lasting = observe(), False
+        events = observe()
         found.results.notes.append(
             "torch imports only with the caller's library path, so a library there may hide one "
             "that the wheel lacks."
@@ -208,15 +205,9 @@ def check(
     if not _torch_event(events).get("error"):
         old = _on_old_systems(users, view, target, request, events, timeout)
         found.results.notes += old.notes
-        found.lasting &= old.lasting
     explained, doubts = loading.explain(events, site, target, torch)
     found.results.add(explained)
     found.warnings += [*doubts, *_swallowed(events, site)]
     if options.test_require_gpu:
         found.results.cases += _missing_gpu(events, torch)
-    mapped = {path for event in events for path in event.get("mapped", ())}
-    outside = (
-        path for path in mapped if not path.startswith(f"{environment.prefix.resolve()}{os.sep}")
-    )
-    found.machine_files = set(filter(platforms.host().is_library, outside))
     return found

@@ -13,7 +13,7 @@ from torchship.core.errors import BadInputError
 from torchship.environment import installer
 from torchship.project.facts import Project
 from torchship.provision import requirements
-from torchship.provision.request import Request
+from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.targets import Target
 from torchship.testing.workspace import Workspace

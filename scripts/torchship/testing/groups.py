@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from torchship.core import documents, files
 from torchship.core.errors import BadInputError, nearest
-from torchship.provision.request import GROUP
+from torchship.provision.requirements import GROUP
 
 
 def resolve(project: Path, names: Sequence[str], option: str) -> dict[str, tuple[str, ...]]:

@@ -1,68 +1,20 @@
-"""The environment of a test: Python, one exact torch, the wheels and what their tests need."""
+"""Installs wheels and what their tests need, beside a torch that must stay."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from torchship import platforms
-from torchship.core import report, threads
+from torchship.core import report
 from torchship.core.errors import RefusedError
 from torchship.environment.prefix import Environment
 from torchship.environment.requirement_files import Entry
-from torchship.environment.reuse import CONDA_LAYER, TORCH_LAYER, Slot
-from torchship.environment.spec import Spec
-from torchship.model.cell import Compiler, Platform, Python, Torch
-from torchship.provision import conda_packages, requirements
-from torchship.provision import torch_packages as torch_installer
+from torchship.provision import requirements
 from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.targets import Target
-
-
-def spec_of(
-    python: Python,
-    platform: Platform,
-    torch: Torch | None,
-    sources: TorchOptions,
-    packages: Sequence[str],
-) -> Spec:
-    from_conda = torch_installer.conda_specs(torch) if torch else ()
-    runtime = platforms.toolchain(platform, Compiler("none")).test_specs()
-    everything = (*runtime, *from_conda, *packages)
-    return Spec(python=python, platform=platform, packages=everything, channels=sources.channels)
-
-
-def make(
-    prefix: Path,
-    python: Python,
-    platform: Platform,
-    torch: Torch | None,
-    sources: TorchOptions,
-    packages: Sequence[str],
-    slot: Slot | None = None,
-) -> Environment:
-    """Bring `prefix` to `torch`, making it first if it is missing. Its `slot` notes each layer."""
-    environment = Environment(prefix)
-    if not environment.python.exists():
-        spec = spec_of(python, platform, torch, sources, packages)
-        threads.together(
-            lambda: conda_packages.ensure(spec, prefix),
-            lambda: torch_installer.prefetch(torch, python, platform, sources) if torch else None,
-        )
-    elif packages:
-        conda_packages.add_packages(environment, packages)
-    if slot:
-        slot.mark(CONDA_LAYER)
-    if torch:
-        # The probe imports torch and checks it, and one import is slow enough.
-        torch_installer.install(environment, torch, platform, sources, verify=False)
-        if slot:
-            slot.mark(TORCH_LAYER)
-    return environment
 
 
 def hold_torch(environment: Environment, target: Target) -> str:

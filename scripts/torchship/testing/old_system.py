@@ -22,11 +22,10 @@ UNCHECKED = "Not loaded on the oldest system"
 
 @dataclass
 class Outcome:
-    """`errors` are by library. An outcome that is not `lasting` may differ next time."""
+    """The error of each library that does not load there, and what could not be checked."""
 
     errors: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    lasting: bool = True
 
 
 def _fetch(system: OldSystem, platform: Platform) -> Path:
@@ -107,7 +106,7 @@ def check(
         launch = platforms.host().launch_on(_fetch(system, platform))
     except TorchshipError as error:
         note = f"{UNCHECKED}: {system.name} could not be fetched. {error.message}"
-        return Outcome(notes=[note], lasting=False)
+        return Outcome(notes=[note])
     variables, _ = platforms.host().without_search_paths(workspace.variables, lambda _: False)
     # The old system has no locales.
     workspace = replace(workspace, variables={**variables, "PYTHONUTF8": "1"})

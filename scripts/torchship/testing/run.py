@@ -1,88 +1,67 @@
-"""test-wheel, and the same test for other commands to call."""
+"""The test-wheel command, and the parts of it that a cell's test shares."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.version import Version
 
-from torchship.core import changes, repeat, report, values
+from torchship.core import changes, repeat, values
 from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
 from torchship.core.options import Outputs, only_one
 from torchship.environment import prefix as prefixes
-from torchship.environment import reuse
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
-from torchship.model.cell import Platform, Python, Torch
+from torchship.model.cell import Cell, Platform, Torch
 from torchship.model.row import Check, Row, fields_of
 from torchship.model.versions import VersionSpec
+from torchship.provision import Needs, provision
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import artifacts, installation, stages, summary, targets, wheels
 from torchship.testing.commands import TestOptions, TestWheelOptions
 from torchship.testing.results import Results
+from torchship.testing.stages import TestPlan
 from torchship.testing.targets import Target
 from torchship.wheelfile import archive
 
 
-@dataclass(frozen=True, kw_only=True)
-class Trial:
-    """Where wheels are tested. Python and torch default to those of each wheel's build record.
-
-    With `remember`, loading and importing are not repeated for the same wheel in an equal
-    environment; the user's commands always run. `label` names a subfolder of test-results-dir.
-    The results are also added to `collected`, whether the tests pass or not.
-    """
-
-    project: Path
-    platform: Platform
-    sources: TorchOptions
-    axes: Axes = field(default_factory=Axes)
-    python: Python | None = None
-    torch: Torch | None = None
-    prefix: Path | None = None
-    remember: bool = False
-    label: str = ""
-    collected: Results | None = None
-
-
 def _torch_to_install(
-    prefix: Path, target: Target, trial: Trial, asked: Torch | VersionSpec | None
+    environment: Environment | None,
+    target: Target,
+    sources: TorchOptions,
+    axes: Axes,
+    asked: Torch | VersionSpec | None,
 ) -> Torch | None:
-    """An environment keeps its own torch, unless another is asked for."""
-    environment = Environment(prefix)
-    installed = environment.installed() if environment.python.exists() else {}
+    """None where the environment keeps its own torch, as it does unless another is asked for."""
+    installed = environment.installed() if environment else {}
     present = installed.get("torch", "")
-    companions = asked.companions if isinstance(asked, Torch) else trial.sources.companions
+    companions = asked.companions if isinstance(asked, Torch) else sources.companions
     complete = all(prefixes.project_of(each) in installed for each in companions)
     if isinstance(asked, Torch):
         return None if complete and present == asked.version else asked
     if present and asked is None:
         installation.note_other_torch(present, target)
-        return (
-            None
-            if complete
-            else targets.choose_torch(target, trial.sources, trial.axes, VersionSpec.parse(present))
-        )
+        if complete:
+            return None
+        asked = VersionSpec.parse(present)
     is_range = asked and asked.clauses and not (asked.label or asked.word)
     if present and complete and asked and is_range and asked.admits(Version(present)):
         return None
-    return targets.choose_torch(target, trial.sources, trial.axes, asked)
+    return targets.choose_torch(target, sources, axes, asked)
 
 
-def _torches(target: Target, trial: Trial) -> Sequence[Torch | VersionSpec | None]:
-    if trial.torch or not trial.axes.torch_version:
-        return [trial.torch]
-    given = (target, trial.sources, trial.axes)
+def _torches(
+    target: Target, sources: TorchOptions, axes: Axes
+) -> Sequence[Torch | VersionSpec | None]:
     # `all` means the newest patch of each minor, whichever patch the environment has.
     wanted = (
-        targets.choose_torch(*given, version) if asked.is_span else version
-        for asked in trial.axes.torch_version
-        for version in targets.versions_of(*given, asked)
+        targets.choose_torch(target, sources, axes, version) if asked.is_span else version
+        for asked in axes.torch_version
+        for version in targets.versions_of(target, sources, axes, asked)
     )
-    return list(dict.fromkeys(wanted))
+    return list(dict.fromkeys(wanted)) if axes.torch_version else [None]
 
 
 def _labelled(found: Results, label: str) -> Results:
@@ -90,52 +69,51 @@ def _labelled(found: Results, label: str) -> Results:
     return replace(found, cases=cases)
 
 
-def check_wheels(paths: Sequence[Path], options: TestOptions, trial: Trial) -> Results:
-    """Test the wheels, show and store the results, and raise if any failed."""
-    planned, prefix = stages.plan(options, trial.project, trial.sources), trial.prefix
-    python = prefixes.python_of(prefixes.existing(prefix), trial.python)
-    grouped = targets.group(list(map(archive.read_info, paths)), python, trial.platform)
+def conclude(found: Results, planned: TestPlan, label: str = "") -> None:
+    """Show and store the results, and raise if any failed. `label` names their subfolder."""
+    if not found.cases:
+        raise NoMatchError(
+            "Nothing was tested: there is no library to load, no package to import and no test.",
+            fix="Check that the wheel holds its package, or set test-imports or test-command.",
+        )
+    summary.show(found)
+    summary.annotate(found, planned.project)
+    folder = planned.options.test_results_dir and planned.options.test_results_dir / label
+    if folder:
+        summary.store(found, folder)
+    summary.raise_for_failures(found, folder)
+
+
+def _test_all(
+    paths: Sequence[Path], planned: TestPlan, axes: Axes, cell: Cell | None, prefix: Path | None
+) -> Results:
+    """Test on `cell`, or else on the axes, whose defaults are in each wheel's build record."""
+    platform, sources, packages = Platform.host(), planned.sources, planned.options.test_packages
+    python = prefixes.python_of(prefixes.existing(prefix), cell.python if cell else axes.one_python)
+    grouped = targets.group(list(map(archive.read_info, paths)), python, platform)
     if prefix and len({each.python.abi_tag for each in grouped}) > 1:
         raise BadInputError(
             "These wheels need several Pythons, and one environment has one.",
             fix="Leave out --prefix, or choose one with --python-version.",
         )
-    runs = [(target, wanted) for target in grouped for wanted in _torches(target, trial)]
+    runs = [
+        (target, wanted)
+        for target in grouped
+        for wanted in ([cell.torch] if cell else _torches(target, sources, axes))
+    ]
     merged = Results()
     for number, (target, wanted) in enumerate(runs, 1):
-        with ExitStack() as stack:
-            folder = prefix or stack.enter_context(reuse.scratch("test")) / "env"
-            with report.stage("Preparing the test environment"):
-                chosen = _torch_to_install(folder, target, trial, wanted)
-                environment = installation.make(
-                    folder,
-                    target.python,
-                    trial.platform,
-                    chosen,
-                    trial.sources,
-                    options.test_packages,
-                )
-            found = stages.run(environment, target, planned, remember=trial.remember)
+        torch = _torch_to_install(prefixes.existing(prefix), target, sources, axes, wanted)
+        needs = Needs.to_run(target.python, platform, torch, sources, packages, prefix)
+        with provision(needs) as environment:
+            found = stages.test(environment, target, planned)
         name = ", torch ".join([f"{number}. {target.wheels[0].path.stem}", *found.torch_versions])
         merged.add(_labelled(found, name) if len(runs) > 1 else found)
-    if not merged.cases:
-        raise NoMatchError(
-            "Nothing was tested: there is no library to load, no package to import and no test.",
-            fix="Check that the wheel holds its package, or set test-imports or test-command.",
-        )
-    if trial.collected:
-        trial.collected.add(merged)
-    summary.show(merged)
-    summary.annotate(merged, planned.project)
-    results_dir = options.test_results_dir / trial.label if options.test_results_dir else None
-    if results_dir:
-        summary.store(merged, results_dir)
-    summary.raise_for_failures(merged, results_dir)
     return merged
 
 
 def options_of(check: Check, tests: TestOptions, project: Path) -> TestOptions:
-    """A row outranks the shared config, since an override may have changed that."""
+    """The check's own options. A row outranks the shared config, which an override may change."""
     tests = changes.applied(tests, check.settings, project)
     if check.require_gpu is None or tests.given_by("test_require_gpu") in ("caller", "own table"):
         return tests
@@ -159,17 +137,12 @@ def test_wheel(options: TestWheelOptions) -> Outputs:
         shard = tests.shards.shard or values.convert(fields.get("shard") or "", str)
         tests = replace(tests, shards=replace(tests.shards, shard=shard))
     only_one(axes.variant, "variant")
-    trial = Trial(
-        project=options.directory,
-        platform=Platform.host(),
-        sources=replace(sources, torch_wheels=(*torches, *sources.torch_wheels)),
-        axes=axes,
-        python=row.cell.python if row else axes.one_python,
-        torch=row.cell.torch if row else None,
-        prefix=prefixes.asked(options.place),
-    )
+    sources = replace(sources, torch_wheels=(*torches, *sources.torch_wheels))
+    planned, prefix = stages.plan(tests, options.directory, sources), prefixes.asked(options.place)
     try:
-        return summary.outputs(check_wheels(own, tests, trial), tests.test_results_dir)
+        results = _test_all(own, planned, axes, row.cell if row else None, prefix)
+        conclude(results, planned)
+        return summary.outputs(results, tests.test_results_dir)
     except UserCommandError:
         subject = row.name if row else "this test"
         repeat.show("test-wheel", options, subject, without=("prefix", "test_results_dir"))

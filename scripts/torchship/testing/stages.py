@@ -25,7 +25,6 @@ from torchship.testing import (
     installation,
     loading,
     lowest,
-    memo,
     scripts,
     suite,
 )
@@ -147,17 +146,11 @@ def _load(
     workspace: Workspace,
     target: Target,
     options: TestOptions,
-    *,
-    remember: bool,
     extras: Sequence[str] = (),
 ) -> Results:
     environment = workspace.environment
     packages = declared.find(environment.site_packages, target, extras)
     torch = environment.installed().get("torch", "")
-    path = memo.locate(workspace, target, packages, options) if remember else None
-    if path and (remembered := memo.recall(path)):
-        report.info("This very wheel has already loaded in an environment just like this one")
-        return remembered
     with report.stage("Loading libraries and importing packages"):
         found = clean_import.check(workspace, target, packages, options, torch)
     found.results.torch_versions = [torch] if torch else []
@@ -168,8 +161,6 @@ def _load(
         )
     for warning in found.warnings:
         report.warning(warning)
-    if path:
-        memo.keep(path, found)
     return found.results
 
 
@@ -204,7 +195,7 @@ def _run_commands(workspace: Workspace, target: Target, planned: TestPlan) -> Re
     return found
 
 
-def run(environment: Environment, target: Target, planned: TestPlan, *, remember: bool) -> Results:
+def test(environment: Environment, target: Target, planned: TestPlan) -> Results:
     options = planned.options
     torch = installation.hold_torch(environment, target)
     with (
@@ -228,14 +219,14 @@ def run(environment: Environment, target: Target, planned: TestPlan, *, remember
                 environment, target, planned.project, planned.as_a_user, extras, planned.sources
             )
         installation.check_torch_kept(environment, torch)
-        found = _load(workspace, target, options, remember=remember)
+        found = _load(workspace, target, options)
         optional = options.test_extras and _may_need_extras(found, target)
         if optional or not found.having("failed"):
             _install_for_tests(environment, target, planned, again=True)
             installation.check_torch_kept(environment, torch)
         if optional:
             parts = ", ".join(case.name for case in found.having("failed"))
-            found = _load(workspace, target, options, remember=False, extras=options.test_extras)
+            found = _load(workspace, target, options, extras=options.test_extras)
             if not found.having("failed"):
                 report.warning(f"Without the wheel's extras, this fails: {parts}.")
         if versions is not None:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import os
 import shutil
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from torchship.builder import session as sessions
 from torchship.builder.build import deliver
 from torchship.builder.commands import SourceOptions
-from torchship.builder.session import Aim
+from torchship.builder.run import Run
 from torchship.core import cache, files, report
 from torchship.core.errors import BadInputError, RefusedError
 from torchship.core.options import Outputs
 from torchship.model.cell import Platform
-from torchship.provision import conda_packages
+from torchship.provision import Needs, provision
 from torchship.pytorch import locate
 from torchship.pytorch.links import Link, is_wheel_name
 from torchship.torch_source import commit as commits
@@ -96,27 +97,26 @@ def _cached_or_compiled(
 
 def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[Path, int]:
     repository = Repository(options.commit.repository, options.commit.repository_token)
-    with report.stage("Environment"):
-        environment = conda_packages.ensure(recipe.spec, recipe.prefix)
-    with report.stage(f"Checking out torch at {commit[:12]}"):
-        repository.check_out(commit, recipe.checkout)
     build = replace(
         options.build,
         source=SourceOptions(in_place=True, submodules=False),
         compiling=replace(options.build.compiling, precompiled_header="never"),
     )
-    aim = Aim(
-        platform=recipe.spec.platform,
-        variant=recipe.variant,
-        cached=True,
-        own_cache=recipe.compiler_cache,
+    run = Run(
+        project=recipe.checkout,
         sources=options.commit.torch,
-        variables={**recipe.variables, **recipe.blas.prepare(environment)},
+        build=build,
+        platform=recipe.spec.platform,
+        compiler_cache=recipe.compiler_cache,
     )
-    with (
-        report.stage("Compiling torch"),
-        sessions.opened(environment, build, recipe.checkout, aim) as session,
-    ):
+    with ExitStack() as stack:
+        needs = Needs(spec=recipe.spec, sources=run.sources, prefix=recipe.prefix)
+        environment = stack.enter_context(provision(needs))
+        with report.stage(f"Checking out torch at {commit[:12]}"):
+            repository.check_out(commit, recipe.checkout)
+        variables = {**recipe.variables, **recipe.blas.prepare(environment)}
+        stack.enter_context(report.stage("Compiling torch"))
+        session = stack.enter_context(sessions.opened(environment, run, recipe.variant, variables))
         raw = session.compile()
         if not is_wheel_name(raw.name) or Link(raw.name).project != "torch":
             raise RefusedError(

@@ -53,11 +53,13 @@ crashed = process.run([sys.executable, "-c", "import os; os._exit(-1073741819)"]
 assert crashed.crash == "an access violation", crashed
 
 os.environ["TORCHSHIP_CACHE_DIR"] = folder = tempfile.mkdtemp()
-(part,) = (each for each in cache.PARTS if each.name == "verified")
-process.run([sys.executable, "-c", "from torchship.core import cache; cache.VERIFIED.folder()"])
+(part,) = (each for each in cache.PARTS if each.name == "times")
+process.run(
+    [sys.executable, "-c", "from torchship.core import cache; cache.COMPILE_TIMES.folder()"]
+)
 with part.alone() as free:
     assert free
-cache.VERIFIED.folder()
+cache.COMPILE_TIMES.folder()
 with part.alone() as free:
     assert not free
 

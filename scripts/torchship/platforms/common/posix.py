@@ -23,10 +23,6 @@ _IN_QUOTES = {
 }
 
 
-def shows_writes() -> bool:
-    return True
-
-
 def programs(prefix: Path) -> Path:
     return prefix / "bin"
 

@@ -25,7 +25,6 @@ from torchship.platforms.common.posix import python as python
 from torchship.platforms.common.posix import remove_later as remove_later
 from torchship.platforms.common.posix import script as script
 from torchship.platforms.common.posix import shell as shell
-from torchship.platforms.common.posix import shows_writes as shows_writes
 from torchship.platforms.common.posix import site_packages as site_packages
 from torchship.platforms.common.posix import write_activation as write_activation
 from torchship.platforms.interfaces import DryLoader, Launch, LoadFault, OldSystem, Variables

@@ -31,11 +31,6 @@ _DRIVER = re.compile(r"(nvcuda|nvml|nvcuvid|nvencodeapi64|ze_loader)\.dll", re.I
 _REMOVER = Path(__file__).parent / "guest" / "remove.py"
 
 
-def shows_writes() -> bool:
-    """Python's ctime is the day of a file's making here, and a program can set any time back."""
-    return False
-
-
 def forks() -> bool:
     return False
 

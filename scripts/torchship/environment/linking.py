@@ -1,0 +1,123 @@
+"""Hard links from an environment into the cache, and the watch over the linked files.
+
+Builds edit headers and modules, so those are copies. The large files are binaries. They are nearly
+all of the size and hardly ever edited, so they stay linked, and an edited one is fetched again.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from torchship.core import cache, files, stored, threads
+
+LARGE = 2 << 20
+_FILES_AT_A_TIME = 500
+_File = tuple[str, os.stat_result]
+
+
+def links_everything() -> bool:
+    """Whether the cache's owner trusts every build to leave installed files alone."""
+    return (cache.root() / cache.ALLOW_LINKS).exists()
+
+
+def _can_link(source: Path, target: Path) -> bool:
+    """Whether a link works. Two mounts of one disk share their device number, and no link."""
+    target.mkdir(parents=True, exist_ok=True)
+    with files.temporary(".link-", source) as here, files.temporary(".link-", target) as there:
+        (here / "file").touch()
+        with suppress(OSError):
+            (there / "file").hardlink_to(here / "file")
+        return (there / "file").exists()
+
+
+def choose(store: Path, prefix: Path, size: int, fetched: int, purpose: str) -> bool:
+    """Whether to link `size` bytes from `store`, which first grows by `fetched`, or to copy them.
+
+    An environment that lasts gets copies if they fit, since nobody would see a later edit.
+    """
+    is_brief = cache.is_throwaway() or prefix.is_relative_to(cache.WORK.folder())
+    wanted = is_brief or links_everything() or files.free_space(prefix) < size + fetched
+    linked = wanted and _can_link(store, prefix)
+    files.require_space(prefix, size // 4 if linked else size, purpose)
+    return linked
+
+
+def _linked(folder: str) -> Iterator[_File]:
+    """Each file that has another name too. Bytecode is left out, as Python never edits it."""
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _linked(entry.path)
+            elif entry.is_file(follow_symlinks=False) and not entry.name.endswith(".pyc"):
+                # On Windows, the entry's own status has no count of links.
+                status = os.lstat(entry.path)
+                if status.st_nlink > 1:
+                    yield entry.path, status
+
+
+def _copy_in_place(linked: Sequence[_File]) -> None:
+    """Replace each link by a copy. shutil.copy2 takes twice as many system calls."""
+    for path, status in linked:
+        partial = f"{path}.partial"
+        with open(path, "rb", buffering=0) as source, open(partial, "wb") as copy:
+            copy.write(source.readall())
+        os.chmod(partial, status.st_mode)
+        # Bytecode is valid for its source's date.
+        os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
+        os.replace(partial, path)
+
+
+def _state(status: os.stat_result) -> str:
+    """What an edit changes. Not the ctime, which every new link moves too."""
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+
+
+def _notes(prefix: Path) -> Path:
+    return prefix / "var" / "torchship" / "linked.json"
+
+
+def copy_small_files(prefix: Path) -> list[str]:
+    """Give the environment its own small files, and return the large ones that stay linked."""
+    if links_everything():
+        return []
+    linked = list(_linked(str(prefix)))
+    small = [each for each in linked if each[1].st_size < LARGE]
+    batches = (small[n : n + _FILES_AT_A_TIME] for n in range(0, len(small), _FILES_AT_A_TIME))
+    threads.each(_copy_in_place, batches, workers=min(4, os.cpu_count() or 1))
+    large = {path: _state(status) for path, status in linked if status.st_size >= LARGE}
+    stored.write(_notes(prefix), large)
+    return list(large)
+
+
+def edited_in(prefix: Path) -> list[str]:
+    """The linked files that were changed in place, here or through another link."""
+    found = []
+    for path, state in (stored.recall(dict[str, str], _notes(prefix)) or {}).items():
+        with suppress(OSError):
+            status = os.lstat(path)
+            if state.startswith(f"{status.st_ino}-") and state != _state(status):
+                found.append(files.relative(path, prefix))
+    return found
+
+
+def watch(paths: Sequence[str]) -> None:
+    """Keep a link to each file, named after its state, so that an edit shows even after a crash."""
+    folder = cache.UV_WATCHED.folder()
+    for path in paths:
+        with suppress(FileExistsError):
+            os.link(path, folder / _state(os.lstat(path)))
+
+
+def edited_in_cache() -> dict[int, Path]:
+    """The watch's link to each edited file, by inode. A link to a file that has gone is removed."""
+    found = {}
+    for link in cache.UV_WATCHED.folder().iterdir():
+        with suppress(FileNotFoundError):
+            if (status := link.lstat()).st_nlink == 1:
+                link.unlink()
+            elif link.name != _state(status):
+                found[status.st_ino] = link
+    return found
