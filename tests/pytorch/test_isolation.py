@@ -18,6 +18,9 @@ LARGE = "x" * linking.LARGE
 
 @pytest.fixture
 def put(index, resolve, new_prefix):
+    # Before a test puts anything there, which would make the folder somebody else's.
+    cache.WORK.folder()
+
     def run(name):
         environment = Environment(new_prefix(name))
         options = TorchOptions(torch_index_url=index.url)

@@ -16,7 +16,7 @@ from torchship.environment import installer
 from torchship.environment.prefix import Environment
 from torchship.environment.spec import PipSection, Spec
 from torchship.model.cell import Platform
-from torchship.provision import pip_section, requirements
+from torchship.provision import Needs, build_requirements, requirements
 from torchship.provision.request import Request
 from torchship.pytorch.commands import TorchOptions
 
@@ -161,7 +161,9 @@ def test_the_pip_section_and_the_build_keep_what_the_other_supplies(install, new
     def section(prefix, line, *for_the_build):
         pip = PipSection((line,), project / "ci")
         spec = Spec(python=None, platform=Platform.host(), pip=pip)
-        pip_section.install(Environment(prefix), spec, TorchOptions(), project, for_the_build)
+        later = {"project": project, "build_requirements": for_the_build}
+        needs = Needs(spec=spec, sources=TorchOptions(), **later)
+        build_requirements.install_pip_section(needs, Environment(prefix))
         return folders.said(prefix)
 
     assert section(new_prefix("a"), "tsx-core", "./core") == {"tsx-core": "first"}
