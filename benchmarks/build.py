@@ -59,7 +59,7 @@ class Row:
 
 
 class Race:
-    def __init__(self, folder, archive, repeats, long_repeats):
+    def __init__(self, folder, archive, module, repeats, long_repeats):
         self.folder, self.repeats, self.long_repeats = folder, repeats, long_repeats
         self.project = projects.committed(sources.unpack(archive, folder / "source"))
         conda = conda_packages.ensure(
@@ -69,7 +69,7 @@ class Race:
         micromamba = shutil.which("micromamba") or sys.exit("Put micromamba on PATH.")
         self.usual, self.cached = (
             Usual(conda.prefix / "bin/conda"),
-            (Tuned(micromamba), Torchship()),
+            (Tuned(micromamba, "-c", f"import {module}"), Torchship("--build-requirements=numpy")),
         )
 
     def runner(self, contestant, compiler, *, keep_cache, change="nothing changed"):
@@ -154,11 +154,12 @@ def main():
     parser.add_argument("--long-repeats", type=int, default=1, help="for rows that compile")
     arguments = parser.parse_args()
     archive = sources.fetch(*arguments.project.split("=="), DEV_DIR / "sources")
+    module = arguments.project.partition("==")[0].replace("-", "_")
     print("| Work | Usual recipe | Hand-tuned | torchship | Against usual | Against hand-tuned |")
     print("|---|---|---|---|---|---|")
     missed = False
     with tempfile.TemporaryDirectory() as folder:
-        race = Race(Path(folder), archive, arguments.repeats, arguments.long_repeats)
+        race = Race(Path(folder), archive, module, arguments.repeats, arguments.long_repeats)
         for part in arguments.only:
             for row in getattr(race, part)():
                 print(row, flush=True)

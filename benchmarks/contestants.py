@@ -101,13 +101,13 @@ class Usual(ByHand):
 
 
 class Tuned(ByHand):
-    """micromamba in one solve, uv, ccache, and extensions side by side."""
+    """micromamba in one solve, uv, ccache, and extensions side by side. It tests the wheel too."""
 
     name = "hand-tuned"
     carried = ("ccache",)
 
-    def __init__(self, micromamba):
-        self.micromamba = micromamba
+    def __init__(self, micromamba, *check):
+        self.micromamba, self.check = micromamba, check
 
     def environment(self, runner):
         packages = [f"python={PYTHON}", *COMPILERS[runner.compiler], "cmake", "ninja", "ccache"]
@@ -125,15 +125,29 @@ class Tuned(ByHand):
             CCACHE_COMPILERCHECK="content",
         )
 
+    def test(self, runner, wheel, *command, requirements=()):
+        """Installs the wheel in a second environment, and runs its Python with `command`."""
+        uv, second = shutil.which("uv"), runner.folder / "job/second"
+        python = second / "bin/python"
+        total = runner.run(uv, "venv", "--python", runner.prefix / "bin/python", second)
+        install = [uv, "pip", "install", "--python", python, runner.torch, wheel, *requirements]
+        return total + runner.run(*install) + runner.run(python, "-I", *command)
+
+    def cell(self, runner):
+        whole, compiled = super().cell(runner)
+        (wheel,) = runner.checkout.glob("wheelhouse/*.whl")
+        return whole + self.test(runner, wheel, *self.check), compiled
+
 
 class Torchship:
-    """Unlike its rivals, it also loads and imports the wheel in a second environment."""
+    """Unlike its rivals, it also loads the wheel on the oldest glibc that its tag promises."""
 
     name = "torchship"
 
-    def __init__(self):
+    def __init__(self, *arguments):
         from torchship.core import cache
 
+        self.arguments = arguments
         self.carried = tuple(f"torchship/{area.name}" for area in (cache.COMPILED, *cache.CARRIED))
 
     def _wheels(self, runner, **options):
@@ -142,7 +156,7 @@ class Torchship:
             f"--compiler={runner.compiler}",
             f"--torch-wheels={runner.torch}",
             "--torch-sources=local",
-            "--build-requirements=numpy",
+            *self.arguments,
             f"--cache-dir={runner.cache}/torchship",
             *["--precompiled-header=always"] * (runner.compiler == "clang"),
         ]
@@ -154,7 +168,7 @@ class Torchship:
         return sample
 
     def environment(self, runner):
-        return self._wheels(runner, until=lambda line: line.startswith(("Importing", "==> Build")))
+        return self._wheels(runner, until=lambda line: line.startswith("==> Build"))
 
     def cell(self, runner):
         whole = self._wheels(runner)
