@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 
 import pytest
 
@@ -16,6 +17,7 @@ from torchship.core import cache, files, process
 from torchship.core.errors import DiskFullError, NoMatchError, RefusedError
 from torchship.environment import installer, linking
 from torchship.environment.prefix import Environment
+from torchship.model.accelerators import ACCELERATORS
 from torchship.model.cell import Platform, Python, Torch
 from torchship.provision import Needs, provision
 from torchship.provision import torch_packages as installing
@@ -27,7 +29,8 @@ HOST_PYTHON = Python(sys.version_info.minor)
 
 @pytest.fixture(autouse=True)
 def _stubs_are_small(monkeypatch):
-    monkeypatch.setattr(installing, "NEEDED_SPACE", dict.fromkeys(installing.NEEDED_SPACE, 10**6))
+    for kind, each in ACCELERATORS.items():
+        monkeypatch.setitem(ACCELERATORS, kind, replace(each, space=10**6))
 
 
 @pytest.fixture

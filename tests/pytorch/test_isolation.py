@@ -8,6 +8,7 @@ from torchship.core import cache, files
 from torchship.core.errors import RefusedError
 from torchship.environment import installer, isolation, linking
 from torchship.environment.prefix import Environment
+from torchship.model.accelerators import CPU
 from torchship.model.cell import Platform
 from torchship.provision import torch_packages as installing
 from torchship.pytorch import installed
@@ -54,7 +55,7 @@ def test_an_edit_stays_in_its_environment(index, pypi, put, tmp_path, place):
 
 def test_with_room_for_one_torch_an_edit_still_stays_out_of_the_cache(index, put, monkeypatch):
     index.add_torch("2.13.0+cpu")
-    monkeypatch.setattr(files, "free_space", lambda _: 1.5 * installing.NEEDED_SPACE["cpu"])
+    monkeypatch.setattr(files, "free_space", lambda _: 1.5 * CPU.space)
     edit(put("first").site_packages / "torch/__init__.py")
     assert edited(cache.UV.folder()) == edited(put("second").prefix) == []
 

@@ -14,10 +14,11 @@ from torchship.builder.commands import BuildOptions
 from torchship.core import report
 from torchship.core.errors import BadInputError
 from torchship.model import gpu
+from torchship.model.accelerators import CUDA
 from torchship.model.cell import Torch
 from torchship.project.facts import Project
 
-_VARIABLE = gpu.ARCHITECTURE_VARIABLES["cuda"]
+_VARIABLE = CUDA.architecture_variable
 # torch leaves its list unread if any of nvcc's flags holds "arch".
 _OWN_CHOICE = re.compile(r"(?<!se)arch|gencode|cmake", re.IGNORECASE)
 _UNSEEN_CODE = re.compile(r"\b(exec|eval|runpy|importlib|sys\.path|json|toml\w*|yaml|shlex)\b")

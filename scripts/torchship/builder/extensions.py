@@ -47,7 +47,7 @@ def _absence(wheel: WheelInfo, project: Project, variant: Variant) -> tuple[str,
     )
     # Sources that are shipped may be compiled on the user's machine.
     shipped = {file.rpartition("/")[2] for file in wheel.files} >= {path.name for path in sources}
-    only_for_gpus = variant.kind == "cpu" and any(p.suffix in (".cu", ".hip") for p in sources)
+    only_for_gpus = not variant.is_gpu and any(p.suffix in (".cu", ".hip") for p in sources)
     declared = bool(re.search(r"ext[_-]modules", project.build_text))
     return message, declared and not (shipped or only_for_gpus)
 

@@ -11,7 +11,7 @@ MEMORY_PER_JOB = {"host": 2 * GB, "device": 5 * GB}
 
 
 def allowed(variant: Variant, core_count: int, free_memory: int) -> int:
-    per_job = MEMORY_PER_JOB["host" if variant.kind == "cpu" else "device"]
+    per_job = MEMORY_PER_JOB["device" if variant.is_gpu else "host"]
     return max(1, min(core_count, free_memory // per_job))
 
 

@@ -34,7 +34,7 @@ def is_worth_trying(run: Run, needs: Needs) -> bool:
         return False
     if needs.purpose == "build":
         family, is_wheel = spec.compiler.family, torch.source != "conda-forge"
-        spare = family in ("gcc", "clang") and torch.variant.kind == "cpu"
+        spare = family in ("gcc", "clang") and not torch.variant.is_gpu
         no_compiler = family == "none" or (spare and not project.may_compile)
         wants_prefix = needs.prefix and not run.prefix_if_needed
         if wants_prefix or not (no_compiler and is_wheel and installed.has_one_abi(torch)):

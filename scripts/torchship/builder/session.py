@@ -45,8 +45,8 @@ NO_INSTALLER_CACHES = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
 
 def _asked_architectures(options: CompileOptions, variant: Variant) -> Sequence[GpuArchitecture]:
     """A machine's TORCH_CUDA_ARCH_LIST may hold anything, and only a GPU build reads it."""
-    gpu = variant.kind in script_variables.ARCHITECTURE_VARIABLES
-    return GpuArchitecture.parse_list(options.cuda_architectures if gpu else ())
+    is_read = variant.accelerator.architecture_variable
+    return GpuArchitecture.parse_list(options.cuda_architectures if is_read else ())
 
 
 def with_gpu_toolkit(spec: Spec, variant: Variant, options: CompileOptions) -> Spec:
@@ -244,7 +244,7 @@ class Session:
         if self.compilers.advice and not self.options.build_command:
             self._require_no_compiler()
         in_place, seen = self.options.source.in_place, self.folder / "architectures"
-        name = script_variables.ARCHITECTURE_VARIABLES.get(self.variant.kind, "")
+        name = self.variant.accelerator.architecture_variable
         files.write_text(seen, self._variables.get(name, ""))
         with clean_in_place.recorded(self.source.project) if in_place else nullcontext():
             if self.options.build_command:

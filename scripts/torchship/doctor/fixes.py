@@ -16,8 +16,8 @@ from torchship.doctor.installation import Installation
 from torchship.doctor.package import InstalledPackage
 from torchship.doctor.verdict import Cause, Verdict
 from torchship.model import requirements, versions
+from torchship.model.accelerators import ACCELERATORS
 from torchship.model.cell import Variant
-from torchship.model.gpu import ARCHITECTURE_VARIABLES
 from torchship.pytorch.commands import OFFICIAL_INDEX
 
 _OF_TORCH: set[Cause] = {"another-torch", "variant", "another-cuda", "cxx11-abi", "openmp"}
@@ -91,7 +91,7 @@ class _Mender:
         package, variables = self.package, ""
         if "gpu" in self.verdict.causes:
             gpus = [each.architecture for each in self.installation.usable_gpus]
-            name = ARCHITECTURE_VARIABLES[gpus[0].kind]
+            name = ACCELERATORS[gpus[0].kind].architecture_variable
             variables = f"{name}={shlex.quote(';'.join(dict.fromkeys(e.name for e in gpus)))} "
         why = "Build it here, against this torch."
         if not package.info:

@@ -14,12 +14,13 @@ from torchship.doctor.installation import Installation
 from torchship.doctor.loads import LoadOutcome
 from torchship.doctor.package import InstalledPackage
 from torchship.doctor.verdict import Problem
+from torchship.model.accelerators import ACCELERATORS
 from torchship.wheelfile.contents import Binary
 from torchship.wheelfile.findings import some
 from torchship.wheelfile.torch_use import TorchUse
 
 _MODULE = re.compile(r"((?:.*/)?\w+)(\.(?:cpython-[\w-]+|cp3[\w-]+|abi3))?\.(?:so|pyd)")
-_VARIANT = re.compile(r"(?:cpu|cuda|cu(?=\d)|rocm|xpu)(?:[._]?\d+)*")
+_VARIANT = re.compile(rf"(?:{'|'.join(ACCELERATORS)}|cu(?=\d))(?:[._]?\d+)*")
 _NUMBERS = re.compile(r"\d+(?:\.\d+)*")
 _PLAIN = 2
 

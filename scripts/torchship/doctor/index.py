@@ -13,13 +13,13 @@ from packaging.specifiers import SpecifierSet
 from torchship.core.errors import BadInputError
 from torchship.core.url import Url
 from torchship.doctor.installation import Installation
-from torchship.model import requirements, wheel
+from torchship.model import accelerators, requirements, wheel
 from torchship.model.wheel import WheelName
 from torchship.publish.index import catalog
 from torchship.publish.index.catalog import Entry, IndexCatalog
 
 # What follows the index's own address in the one that pip is given.
-_FOLDER = r"(/(nightly|test))?(/torch\d+\.\d+)?/(cpu|xpu|any|cu\d+|rocm[\d.]+)$"
+_FOLDER = rf"(/(nightly|test))?(/torch\d+\.\d+)?/(any|{accelerators.LABEL})$"
 _CHANNELS = ("nightly", "test", "release")
 
 

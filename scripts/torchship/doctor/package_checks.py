@@ -116,7 +116,7 @@ class _Judge:
         else:
             yield from self.requirement()
         own, theirs = self.package.variant, self.installation.variant
-        if own and own.kind == "cpu" and theirs.kind != "cpu":
+        if own and not own.is_gpu and theirs.is_gpu:
             text = f"it was built for the CPU, and torch for {theirs}, so it has no GPU kernels"
             yield Problem("variant", text, "risk")
 

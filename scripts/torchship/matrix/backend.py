@@ -64,7 +64,7 @@ def _answer(run: Run, cell: Cell) -> tuple[str, str]:
     least = _needs(run, Cell(cell.python, torch, Compiler("none"), run.platform))
     if answer := pure_build.attempt(run, least, partial(_ask, run)):
         return answer
-    if cell.variant.kind != "cpu":
+    if cell.variant.is_gpu:
         # The CPU build is far smaller, and most projects name their version with it too.
         with suppress(NoMatchError):
             try:

@@ -64,7 +64,7 @@ class Settings(CellOptions):
             return self.test_require_gpu
         # GitHub's standard runners have no GPU.
         own = [each for each in self.test_runner if not STANDARD_RUNNER.fullmatch(each)]
-        return True if own and cell.variant.kind != "cpu" else None
+        return True if own and cell.variant.is_gpu else None
 
     def name(self, cell: Cell, *, nightly: bool) -> str:
         pattern = (nightly and self.nightly_name) or self.distribution_name

@@ -89,7 +89,7 @@ def plan(
     vague = local and not options.missing_from
     needs_name = bool(options.missing_from) or not (local or as_test_infra)
     asked = min(
-        cells, key=lambda c: (c.name in optional, c.variant.kind != "cpu", c.platform != Platform())
+        cells, key=lambda c: (c.name in optional, c.variant.is_gpu, c.platform != Platform())
     )
     identity = identify(project, options, when, asked, run, local=vague, needs_name=needs_name)
     nightly = when.channel == "nightly"

@@ -63,7 +63,7 @@ class Supplies:
 
     def has_toolkit(self, row: Row) -> bool:
         cell, run = row.cell, self._run
-        if run is None or cell.variant.kind == "cpu" or cell.compiler.family == "none":
+        if run is None or not cell.variant.is_gpu or cell.compiler.family == "none":
             return True
         if cell.variant.kind == "cuda":
             installed = run.build.compiling.cuda_home or row.settings.get("cuda-home")

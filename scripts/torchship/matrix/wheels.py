@@ -186,7 +186,7 @@ def mark_for_sdist(rows: Sequence[Row]) -> list[Row]:
         key=lambda row: (
             *(not row.sdist, not row.publish),
             # Only there do files keep their modes and their line ends.
-            *(row.cell.platform.system != "linux", row.cell.variant.kind != "cpu"),
+            *(row.cell.platform.system != "linux", row.cell.variant.is_gpu),
         ),
         default=None,
     )

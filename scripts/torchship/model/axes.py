@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from torchship.core.options import Options, only_one, option
 from torchship.core.values import Split
-from torchship.model.cell import Channel, Compiler, Platform, Python, Variant, VariantKind
+from torchship.model.accelerators import VariantKind
+from torchship.model.cell import Channel, Compiler, Platform, Python, Variant
 from torchship.model.versions import VersionSpec
 
 

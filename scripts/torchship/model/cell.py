@@ -11,11 +11,11 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, get_args
 
 from torchship.core.errors import BadInputError
+from torchship.model.accelerators import ACCELERATORS, Accelerator, VariantKind
 
 Channel = Literal["release", "test", "nightly"]
 # "source" marks a torch built from a commit; it arrives as a local wheel.
 TorchSource = Literal["local", "index", "pypi", "conda-forge", "source"]
-VariantKind = Literal["cpu", "cuda", "rocm", "xpu"]
 System = Literal["linux", "macos", "windows"]
 
 _TAGS: dict[System, str] = {
@@ -97,29 +97,28 @@ class Variant:
     @classmethod
     def parse(cls, text: str) -> Variant:
         name = text.strip().lower()
-        if name in ("cpu", "xpu"):
-            return cls("cpu" if name == "cpu" else "xpu")
-        if found := re.fullmatch(r"cu(?:da)?(\d{1,2})(\d)", name) or re.fullmatch(
-            r"cu(?:da)?[/ -]?(\d{1,2})\.(\d)(?:\.\d+)?", name
-        ):
-            if int(found[1]) >= 9:
-                return cls("cuda", (int(found[1]), int(found[2])))
-        elif found := re.fullmatch(r"rocm[/ -]?(\d{1,2}\.\d{1,2}(?:\.\d{1,2})?)", name):
-            return cls("rocm", tuple(map(int, found[1].split("."))))
-        raise BadInputError(
-            f"{text!r} is not a variant.",
-            fix="Write cpu, cu126 (or cuda/12.6), rocm7.2 (or rocm/7.2) or xpu.",
-        )
+        for each in ACCELERATORS.values():
+            if (version := each.version_in(name)) is not None:
+                return cls(each.kind, version)
+        *others, last = (each.example for each in ACCELERATORS.values())
+        fix = f"Write {', '.join(others)} or {last}."
+        raise BadInputError(f"{text!r} is not a variant.", fix=fix)
+
+    @property
+    def accelerator(self) -> Accelerator:
+        return ACCELERATORS[self.kind]
+
+    @property
+    def is_gpu(self) -> bool:
+        return self.accelerator.is_gpu
 
     @property
     def number(self) -> str:
-        """'12.6' for cu126; empty for cpu and xpu."""
+        """'12.6' for cu126; empty for cpu."""
         return ".".join(map(str, self.version))
 
     def __str__(self) -> str:
-        if self.kind == "cuda":
-            return "cu" + self.number.replace(".", "")
-        return self.kind + self.number
+        return self.accelerator.prefix + self.number.replace(".", self.accelerator.separator)
 
 
 @dataclass(frozen=True, order=True)
@@ -199,8 +198,7 @@ class Platform:
 
     def has(self, variant: Variant) -> bool:
         """Whether torch makes this kind of build there at all. On a Mac, `cpu` includes MPS."""
-        kinds = {"macos": ("cpu",), "windows": ("cpu", "cuda", "xpu")}
-        return variant.kind in kinds.get(self.system, get_args(VariantKind))
+        return self.system in variant.accelerator.systems
 
     @property
     def tag_pattern(self) -> str:

@@ -11,7 +11,6 @@ from packaging.version import Version
 
 from torchship.core.errors import BadInputError
 
-ARCHITECTURE_VARIABLES = {"cuda": "TORCH_CUDA_ARCH_LIST", "rocm": "PYTORCH_ROCM_ARCH"}
 # The names that TORCH_CUDA_ARCH_LIST takes in place of numbers.
 _FAMILIES = {
     "maxwell": "5.0 5.2+PTX",

@@ -232,13 +232,10 @@ class Row:
 
     @property
     def shares_objects(self) -> bool:
-        """Whether its build can share compiled objects.
-
-        Only Linux's compilers do, and of those not ROCm's and XPU's.
-        """
+        """Whether its build can share compiled objects. Only Linux's compilers do."""
         cell = self.cell
         compiles = "pure" not in self.claim and cell.compiler.family != "none"
-        return compiles and cell.platform.system == "linux" and cell.variant.kind in ("cpu", "cuda")
+        return compiles and cell.platform.system == "linux" and cell.variant.accelerator.is_cached
 
     @property
     def sharing_key(self) -> tuple[object, ...]:

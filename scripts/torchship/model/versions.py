@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from torchship.core.errors import BadInputError
+from torchship.model import accelerators
 from torchship.model.cell import Channel, Variant
 
 if TYPE_CHECKING:
@@ -118,7 +119,7 @@ def label_variant(label: str | None) -> Variant | None:
 
 def variant_within(label: str) -> Variant | None:
     """The variant inside a library's label, which may hold more, as 'pt27cu126' does."""
-    found = re.search(r"cpu|xpu|cu\d{2,3}(?!\d)|rocm\d+(\.\d+){1,2}", label)
+    found = re.search(accelerators.LABEL, label)
     return label_variant(found[0]) if found else None
 
 

@@ -10,7 +10,6 @@ from torchship import platforms
 from torchship.core import files, github
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.core.step_files import StepFiles
-from torchship.model.gpu import ARCHITECTURE_VARIABLES as ARCHITECTURE_VARIABLES
 
 # It names a file, to which a build command that sets its own architectures writes them.
 ARCHITECTURES_FILE = "TORCHSHIP_ARCHITECTURES_FILE"

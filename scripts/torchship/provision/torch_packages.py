@@ -20,8 +20,6 @@ from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
 
-# Unpacked, with the GPU libraries that each brings.
-NEEDED_SPACE = {"cpu": 10**9, "cuda": 7 * 10**9, "xpu": 9 * 10**9, "rocm": 16 * 10**9}
 _CACHED_FOR = 24 * 3600
 
 
@@ -67,7 +65,7 @@ def prefetch(torch: Torch, python: Python, platform: Platform, options: TorchOpt
         with files.locked(f"the download of torch {torch.version} for Python {python}"):
             if order.cached:
                 return
-            files.require_space(cache.root(), NEEDED_SPACE[torch.variant.kind], "torch")
+            files.require_space(cache.root(), torch.variant.accelerator.space, "torch")
             changes = {**order.variables, "UV_CONSTRAINT": ""}
             if order.general:
                 general = {**changes, **order.general_variables}
@@ -207,7 +205,7 @@ def _make_room(
     environment: Environment, torch: Torch, order: _Install, options: TorchOptions
 ) -> bool:
     """See that torch fits on the disk, and return whether it is linked from the cache."""
-    store, needed = cache.UV.folder(), NEEDED_SPACE[torch.variant.kind]
+    store, needed = cache.UV.folder(), torch.variant.accelerator.space
     purpose = f"torch {torch.version} ({torch.variant})"
     fetched = 0 if order.cached else needed
     if options.clean_cache and files.free_space(store) < fetched:

@@ -34,7 +34,7 @@ class Source:
 
     def builds(self, wanted: Wanted) -> list[Build]:
         """Best first. Raises if there is none."""
-        if wanted.variant.kind != "cpu":
+        if wanted.variant.is_gpu:
             raise NoMatchError("only its CPU builds are used")
         every = [
             Build(version, python, record)

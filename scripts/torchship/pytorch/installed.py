@@ -167,8 +167,9 @@ def _import(environment: Environment, present: Distribution) -> _Facts:
 
 
 def _check_variant(torch: Torch, built: Variant) -> None:
-    # HIP's version is not always that of the ROCm release.
-    if built.kind != torch.variant.kind or (built.kind == "cuda" and built != torch.variant):
+    if built != torch.variant and (
+        built.kind != torch.variant.kind or built.accelerator.reports_version
+    ):
         raise RefusedError(
             f"torch {torch.version} should be a {torch.variant} build, and is a {built} build.",
             fix=f"Its source ({torch.source}) has a wrongly named wheel: remove it there, or "

@@ -47,7 +47,7 @@ def locate(torch: Torch, python: Python, platform: Platform, catalog: Catalog) -
     found = tuple(
         (pin, _companion(pin, wheel, chooser)) for pin in companions.parse(torch.companions)
     )
-    needs_index = torch.variant.kind != "cpu" or any(each.url for _, each in found)
+    needs_index = torch.variant.is_gpu or any(each.url for _, each in found)
     if not index and needs_index and wheel.version.local:
         index = _answering_index(torch, catalog)
     return Located(wheel, found, index)

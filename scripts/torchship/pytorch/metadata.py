@@ -63,7 +63,7 @@ class Reader:
         return version_values(self._text(torch, _VERSION_FILE))
 
     def is_variant(self, torch: Link, platform: Platform, wanted: Variant) -> bool:
-        if wanted.kind == "cpu" and not torch.version.local and torch.size > _LARGEST_CPU_BUILD:
+        if not wanted.is_gpu and not torch.version.local and torch.size > _LARGEST_CPU_BUILD:
             return False
         return self.variant(torch, platform) == wanted
 

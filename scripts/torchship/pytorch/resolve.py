@@ -216,7 +216,7 @@ class Resolver:
         )
 
     def _conda_hint(self, wanted: Wanted) -> str:
-        could = wanted.variant.kind == "cpu" and wanted.channel == "release"
+        could = not wanted.variant.is_gpu and wanted.channel == "release"
         if could and "conda-forge" not in self.catalog.sources:
             return " conda-forge's build is used if --torch-sources lists conda-forge."
         return ""

@@ -42,7 +42,7 @@ class Target:
 
     @property
     def is_for_gpu(self) -> bool:
-        return bool(self.variant and self.variant.kind != "cpu")
+        return bool(self.variant and self.variant.is_gpu)
 
 
 def _own_python(wheel: WheelInfo) -> Python | None:

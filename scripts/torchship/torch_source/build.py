@@ -84,7 +84,7 @@ def _cached_or_compiled(
         shutil.rmtree(recipe.checkout, ignore_errors=True)
         needed = options.required_space
         if needed is None:
-            needed = 20 if recipe.variant.kind == "cpu" else 60
+            needed = 60 if recipe.variant.is_gpu else 20
         files.require_space(cache.root(), int(needed * _GB), "Compiling torch")
         made = _compile(recipe, commit, options)
         shutil.rmtree(recipe.checkout, ignore_errors=True)

@@ -12,6 +12,7 @@ from torchship.builder.session import with_gpu_toolkit
 from torchship.core import cache, files, process
 from torchship.core.errors import BadInputError
 from torchship.environment.spec import Spec
+from torchship.model.accelerators import GPUS
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.torch_source.blas import Blas, choose_blas
 from torchship.torch_source.commands import BuildTorchOptions
@@ -27,7 +28,6 @@ _CUDA_LIBRARIES = (
     "cuda-nvtx-dev",
     "cudnn",
 )
-_SWITCHES = {"cuda": "USE_CUDA", "rocm": "USE_ROCM", "xpu": "USE_XPU"}
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Recipe:
     def variables(self) -> dict[str, str]:
         """Left alone, torch builds for whatever GPU toolkit the machine happens to have."""
         return {
-            **{name: str(int(kind == self.variant.kind)) for kind, name in _SWITCHES.items()},
+            **{each.source_switch: str(int(each.kind == self.variant.kind)) for each in GPUS},
             "BUILD_TEST": "0",
             "CMAKE_PREFIX_PATH": str(self.prefix),
             "CCACHE_MAXSIZE": "4G",

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from torchship.model.accelerators import ACCELERATORS, GPU_SYMBOL
 from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheel.torch_symbols import Lacking
 from torchship.wheelfile.torch_use import TorchExports, TorchUse, first_version
 
-_GPU_SYMBOL = re.compile(r"cuda|CUDA|cudnn|3hip|HIP|3xpu|XPU|_xpu|nccl")
-_KINDS = {"cuda": "CUDA", "rocm": "ROCm", "xpu": "XPU", "cpu": "CPU"}
+_GPU_SYMBOL = re.compile(GPU_SYMBOL)
 
 
 class Cause(NamedTuple):
@@ -34,10 +34,11 @@ def explain(
         text = f"another torch: {subject} has libraries only for {', '.join(map(str, served))}"
         yield Cause("another-torch", text)
     kinds = {binaries.library(name).gpu for name in absent} - {"", torch.kind}
-    on_gpu = set(filter(_GPU_SYMBOL.search, missing)) if kinds or torch.kind == "cpu" else set()
+    present = ACCELERATORS[torch.kind]
+    on_gpu = set(filter(_GPU_SYMBOL.search, missing)) if kinds or not present.is_gpu else set()
     if kinds or on_gpu:
-        kind = _KINDS[min(kinds)] if kinds else "a GPU"
-        text = f"{subject} was built for {kind}, and this is a {_KINDS[torch.kind]} build of torch"
+        kind = ACCELERATORS[min(kinds)].name if kinds else "a GPU"
+        text = f"{subject} was built for {kind}, and this is a {present.name} build of torch"
         yield Cause("variant", text)
     missing = missing - on_gpu
     if openmp := missing & lacking.openmp:

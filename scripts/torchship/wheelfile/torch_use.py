@@ -83,7 +83,7 @@ class TorchUse:
 
 @dataclass(frozen=True)
 class TorchExports:
-    """What one build of torch offers. `kind` is 'cpu', 'cuda', 'rocm' or 'xpu'.
+    """What one build of torch offers. `kind` is that of its variant.
 
     `by_library` is for the systems on which a binary names the library of each symbol.
     """

@@ -10,8 +10,9 @@ from typing import Any
 from torchship.compat.test_infra.commands import TestInfraOptions
 from torchship.core import report, values
 from torchship.core.errors import BadInputError, NoMatchError, RemoteError
+from torchship.model.accelerators import VariantKind
 from torchship.model.axes import Axes
-from torchship.model.cell import Channel, Platform, Python, Torch, Variant, VariantKind
+from torchship.model.cell import Channel, Platform, Python, Torch, Variant
 from torchship.project.facts import Project
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions

@@ -19,7 +19,7 @@ from torchship.environment.spec import package_name
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of, legal
 from torchship.model.versions import channel_folder
-from torchship.platforms.script_variables import ARCHITECTURE_VARIABLES, ARCHITECTURES_FILE
+from torchship.platforms.script_variables import ARCHITECTURES_FILE
 
 # The job's pre-script is skipped when this is `true`.
 CACHED_VARIABLE = "PRE_SCRIPT_CACHED"
@@ -148,7 +148,7 @@ def _build_command(options: TestInfraCellOptions, folder: Path, row: Row) -> str
         build = [options.build_command]
     through = _through(options, folder)
     build = [through + command for command in build]
-    if name := ARCHITECTURE_VARIABLES.get(row.cell.variant.kind):
+    if name := row.cell.variant.accelerator.architecture_variable:
         # BUILD_ENV_FILE may have changed them, and the audit must know.
         build.insert(0, f'printenv {name} > "${{{ARCHITECTURES_FILE}:-/dev/null}}" || true')
     post = _run_script(folder, "post-script", options.post_script, through)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from torchship.core import files, process, report
 from torchship.core.errors import BadInputError, RefusedError
+from torchship.model.accelerators import ROCM
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.platforms.common import cuda
 from torchship.platforms.interfaces import BuildSite
@@ -26,11 +27,6 @@ _NVCC_TOOLS = (
     *("bin2c", "crt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "ptxas"),
     *("tileiras", "__nvcc_device_query"),
 )
-# The compiler, the variables that name its toolkit's folder, and the usual folder.
-_FOUND_TOOLKITS = {
-    "rocm": ("hipcc", ("ROCM_HOME", "ROCM_PATH"), "/opt/rocm"),
-    "xpu": ("icpx", ("CMPLR_ROOT",), "/opt/intel/oneapi/compiler/latest"),
-}
 # From this ROCm on, torch requires its SDK as Python packages. It looks in them in this order.
 _ROCM_FROM_PIP = (7, 14)
 _ROCM_PACKAGES = ("_rocm_sdk_devel", "_rocm_sdk_core")
@@ -131,19 +127,21 @@ def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Too
 
 
 def _toolkit_home(variant: Variant, variables: Mapping[str, str], from_pip: Sequence[Path]) -> Path:
-    program, names, usual = _FOUND_TOOLKITS[variant.kind]
-    homes = [*filter(None, map(variables.get, names)), *from_pip, usual]
+    toolkit = variant.accelerator.machine_toolkit
+    assert toolkit
+    homes = [*filter(None, map(variables.get, toolkit.variables)), *from_pip, toolkit.usual_folder]
     search = os.pathsep.join([*(f"{home}/bin" for home in homes), variables.get("PATH", "")])
-    if not (found := shutil.which(program, path=search)):
+    if not (found := shutil.which(toolkit.compiler, path=search)):
         raise RefusedError(
-            f"A {variant} build needs {program}, and this machine has none.",
-            fix=f"Build in a container with that toolkit, or set {names[0]} to its folder.",
+            f"A {variant} build needs {toolkit.compiler}, and this machine has none.",
+            fix=f"Build in a container with that toolkit, or set {toolkit.variables[0]} to its "
+            "folder.",
         )
     return Path(found).parent.parent
 
 
 def require_toolkit(variant: Variant, variables: Mapping[str, str]) -> None:
-    """For ROCm and XPU, before torch is installed."""
+    """For a toolkit that the machine must bring, before torch is installed."""
     if variant.kind != "rocm" or variant.version < _ROCM_FROM_PIP:
         _toolkit_home(variant, variables, ())
 
@@ -180,15 +178,16 @@ def with_program(path: str, program: Path) -> str:
 def container_toolkit(site: BuildSite) -> Toolkit:
     """The machine's ROCm or oneAPI, or the ROCm that pip installed with torch."""
     rocm = site.variant.kind == "rocm"
-    program, names, _ = _FOUND_TOOLKITS[site.variant.kind]
+    toolkit = site.variant.accelerator.machine_toolkit
+    assert toolkit
     from_pip = [site.site_packages / name for name in _ROCM_PACKAGES if rocm]
     home = _toolkit_home(site.variant, site.variables, from_pip)
-    added = dict.fromkeys(names, str(home))
+    added = dict.fromkeys(toolkit.variables, str(home))
     targets = [each.name for each in site.architectures if each.kind == "rocm"]
     if rocm:
         _report_on_rocm(home, site)
         added |= {
             "FORCE_CUDA": "1",
-            **({"PYTORCH_ROCM_ARCH": ";".join(targets)} if targets else {}),
+            **({ROCM.architecture_variable: ";".join(targets)} if targets else {}),
         }
-    return Toolkit(added, (home / "lib",), program=home / "bin" / program)
+    return Toolkit(added, (home / "lib",), program=home / "bin" / toolkit.compiler)

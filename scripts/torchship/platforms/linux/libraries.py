@@ -5,30 +5,16 @@ from __future__ import annotations
 import posixpath
 import re
 
+from torchship.model import accelerators
 from torchship.wheelfile.contents import Binary
 
 _TORCH = re.compile(
     r"lib(c10|torch|caffe2|shm)"
-    r"(_(cpu|cuda|hip|xpu|python|global_deps|nvshmem|nvrtc|rocshmem)\w*)?\.so"
+    rf"(_(cpu|python|global_deps|rocshmem|{accelerators.TORCH_LIBRARY})\w*)?\.so"
 )
 # A second copy of torch's OpenMP runtime would start a second pool of threads.
 OPENMP = "libgomp.so.1"
 _OPENMP = re.compile(r"libgomp([-.][0-9a-f]{8})*\.so")
-_GPU = {
-    "cuda": re.compile(
-        r"lib(cuda|cudart|cu(blas|dnn|fft|rand|solver|sparse|tensor|file|pti|dss|inj|obj)\w*"
-        r"|nccl|npp\w+|nv(rtc|JitLink|jpeg|ToolsExt|tx|shmem|fatbin|vm|blas|perf|cuvid|idia)[\w-]*)"
-        r"\.so"
-    ),
-    "rocm": re.compile(
-        r"lib(amd(hip|_comgr|_smi)\w*|hsa[\w-]+|hip(blas|fft|rand|solver|sparse|rtc|tensor)[\w-]*"
-        r"|roc(blas|fft|rand|solver|sparse|tracer|tx|profiler|m|roller|decode|jpeg)[\w-]*"
-        r"|MIOpen|rccl|aotriton\w*)\.so"
-    ),
-    "xpu": re.compile(
-        r"lib(sycl[\w-]*|ur_\w+|ze_\w+|mkl_sycl\w*|pti\w*|ccl|umf|OpenCL|svml|imf|intlc|irng)\.so"
-    ),
-}
 # Of the CUDA libraries that torch installs, `import torch` is sure to load these.
 _LOADED_CUDA = re.compile(r"lib(cudart|cublas|cublasLt|cufft|cusparse|cudnn|nccl)\.so")
 _PYTHON = re.compile(r"libpython3(\.\d+[a-z]*)?\.so")
@@ -44,11 +30,10 @@ def is_python(name: str) -> bool:
 
 
 def gpu_kind(name: str) -> str:
-    """'cuda', 'rocm' or 'xpu' for a library of that toolkit, or of torch's build for it."""
+    """The accelerator whose toolkit, or whose build of torch, has this library; or ''."""
     if is_torch(name):
-        kinds = {"cuda": "cuda", "nvrtc": "cuda", "nvshmem": "cuda", "hip": "rocm", "xpu": "xpu"}
-        return next((kind for word, kind in kinds.items() if f"_{word}" in name), "")
-    return next((kind for kind, pattern in _GPU.items() if pattern.match(name)), "")
+        return accelerators.of_torch_library(name)
+    return accelerators.of_toolkit_library(name, "linux")
 
 
 def is_gnu_openmp(name: str) -> bool:

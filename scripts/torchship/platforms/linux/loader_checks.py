@@ -50,7 +50,7 @@ def _second_openmp(subject: Subject) -> Iterator[Finding]:
     found = [f"holds one in {each.member}" for each in contents.binaries if _is_openmp(each)]
     needed = {name for each in contents.binaries for name in each.linking.needed}
     # These builds of torch come with Intel's or LLVM's runtime themselves.
-    brings_another = (subject.variant and subject.variant.kind == "xpu") or (
+    brings_another = (subject.variant and subject.variant.accelerator.brings_openmp) or (
         record and record.torch.source == "conda-forge"
     )
     if not brings_another:

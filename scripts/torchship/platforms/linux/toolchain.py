@@ -61,7 +61,7 @@ class LinuxToolchain:
         """Refuse what cannot work before gigabytes are downloaded."""
         if variant.kind == "cuda" and self.compiler.family != "none":
             cuda.architectures(asked, variant, self.target)
-        elif variant.kind != "cpu" and self.compiler.family != "none":
+        elif variant.accelerator.machine_toolkit and self.compiler.family != "none":
             gpu.require_toolkit(variant, os.environ)
 
     def prepare(self, site: BuildSite) -> Compilers:
@@ -69,7 +69,7 @@ class LinuxToolchain:
         site = replace(site, variables=without_others(site.variables, site.prefix, kind))
         wrappers = Wrappers(self.compiler, site)
         compiler = self.compiler if wrappers.usable else Compiler("none")
-        if kind == "cpu" or compiler.family == "none":
+        if not site.variant.is_gpu or compiler.family == "none":
             toolkit = gpu.Toolkit({})
         elif kind == "cuda":
             toolkit = gpu.cuda_toolkit(site, wrappers, self.target)
@@ -81,7 +81,7 @@ class LinuxToolchain:
             variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
         elif toolkit.program:
             variables["PATH"] = gpu.with_program(variables["PATH"], toolkit.program)
-        elif kind == "cpu":
+        elif not site.variant.is_gpu:
             variables |= machine.without_gpus(variables, site.prefix, site.folder / "path")
         folders = (site.prefix / "lib", *toolkit.library_dirs)
         return Compilers(compiler, variables, folders, wrappers.warm_up, wrappers.calls)

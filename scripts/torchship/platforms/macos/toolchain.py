@@ -137,7 +137,7 @@ class Xcode(SystemToolchain):
         return ()
 
     def check_gpu(self, variant: Variant, asked: Sequence[GpuArchitecture]) -> None:
-        if variant.kind != "cpu":
+        if "macos" not in variant.accelerator.systems:
             raise BadInputError(
                 f"torch has no {variant} build for macOS.", fix="Use cpu, which includes MPS."
             )

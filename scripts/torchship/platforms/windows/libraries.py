@@ -7,12 +7,13 @@ from pathlib import Path
 
 from delvewheel import _dll_list
 
+from torchship.model import accelerators
 from torchship.platforms.interfaces import Library
 from torchship.wheelfile.contents import Binary
 
 OPENMP = "libiomp5md.dll"
 _TORCH = re.compile(
-    r"(c10|torch|caffe2|shm)(_(cpu|cuda|hip|xpu|python|global_deps|nvrtc)\w*)?\.dll"
+    rf"(c10|torch|caffe2|shm)(_(cpu|python|global_deps|{accelerators.TORCH_LIBRARY})\w*)?\.dll"
 )
 _PYTHON = re.compile(r"python3(\d*)(t?)(_d)?\.dll")
 _OPENMP = re.compile(r"(libiomp5md|libomp|libgomp|vcomp)[\w.-]*\.dll")
@@ -23,14 +24,6 @@ _VISUAL_CXX = re.compile(
 )
 # In torch/lib. Windows' builds hold their CUDA libraries, where Linux's require packages.
 _BESIDE_TORCH = re.compile(r"(libiomp5md|libiompstubs5md|uv|asmjit|fbgemm|zlibwapi)\.dll")
-_GPU = {
-    "cuda": re.compile(
-        r"((cu(dart|blas|blaslt|dnn|fftw?|pti|rand|solver|solvermg|sparse)|nvrtc|nvtoolsext)"
-        r"[\w-]*64_|nvjitlink_|nvperf_|nvcuda\.|nvml\.|nvcuvid\.|nvencodeapi64\.)"
-    ),
-    "rocm": re.compile(r"amdhip64|(lib)?(hip|roc)(blas|fft|rand|solver|sparse|rtc)|miopen"),
-    "xpu": re.compile(r"sycl\d|ur_|ze_loader|mkl_sycl|opencl\.|svml_dispmd|libmmd"),
-}
 _MACHINES = {"x86": "I386", "x86_64": "AMD64", "arm64": "ARM64"}
 
 
@@ -53,11 +46,10 @@ def is_openmp(name: str) -> bool:
 
 
 def gpu_kind(name: str) -> str:
-    """'cuda', 'rocm' or 'xpu' for a library of that toolkit, or of torch's build for it."""
+    """The accelerator whose toolkit, or whose build of torch, has this library; or ''."""
     if is_torch(name):
-        kinds = {"cuda": "cuda", "nvrtc": "cuda", "hip": "rocm", "xpu": "xpu"}
-        return next((kind for word, kind in kinds.items() if f"_{word}" in name), "")
-    return next((kind for kind, pattern in _GPU.items() if pattern.match(name)), "")
+        return accelerators.of_torch_library(name)
+    return accelerators.of_toolkit_library(name, "windows")
 
 
 def library(name: str) -> Library:

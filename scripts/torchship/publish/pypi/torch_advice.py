@@ -33,7 +33,7 @@ def _never_on_pypi(wheel: WheelInfo, variant: Variant | None) -> bool:
     exact = any(clause.operator in ("==", "===") for clause in wheel.torch_range())
     if pinned and exact and (pinned.local or pinned.is_prerelease):
         return True
-    return bool(variant and variant.kind in ("rocm", "xpu"))
+    return bool(variant and not variant.accelerator.on_pypi)
 
 
 def _missing(wheel: WheelInfo, variant: Variant | None, page: remote.Page) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from torchship.model.accelerators import ACCELERATORS, CUDA
 from torchship.model.cell import Variant
-from torchship.model.gpu import ARCHITECTURE_VARIABLES, codes_for
+from torchship.model.gpu import codes_for
 from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheelfile.findings import Finding, Subject, some
 
@@ -54,7 +55,7 @@ def _device_code(subject: Subject, variant: Variant | None) -> Iterator[Finding]
     if kind in _PREFIXES and not subject.expected.cuda_architectures:
         wanted = [name for name in wanted if name.startswith(_PREFIXES[kind])]
     if missing := [name for name in wanted if name not in found]:
-        variable = ARCHITECTURE_VARIABLES.get(kind, ARCHITECTURE_VARIABLES["cuda"])
+        variable = ACCELERATORS.get(kind, CUDA).architecture_variable or CUDA.architecture_variable
         yield Finding(
             "error",
             "device-code",
