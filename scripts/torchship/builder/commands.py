@@ -20,7 +20,9 @@ class SourceOptions(Options):
     TITLE = "The sources"
     CONFIG = "shared"
 
-    submodules: bool = option(True, help="Fetch git submodules that are not checked out.")
+    submodules: bool = option(
+        True, help="Fetch git submodules that are not checked out.", for_backend=True
+    )
     include_ignored: tuple[str, ...] = option(
         (),
         help="Globs of files that git ignores and the build needs, or that git does not track and "
@@ -41,11 +43,13 @@ class CompileOptions(Options):
         help="How many files to compile at once.",
         default_text="what cores and memory allow",
         env="MAX_JOBS",
+        incidental=True,
     )
     compiler_cache: bool | None = option(
         None,
         help="Reuse earlier compiler output.",
         default_text="`true`, but `false` on a tag",
+        incidental=True,
     )
     parallel_extensions: Literal["auto", "always", "never"] = option(
         "auto",
@@ -68,6 +72,7 @@ class CompileOptions(Options):
         None,
         help="An installed CUDA toolkit to use.",
         default_text="conda-forge's, matched to torch",
+        for_backend=True,
     )
 
     def uses_cache(self, by_default: bool) -> bool:
@@ -85,7 +90,11 @@ class ProjectPaths(Options):
         metavar="DIR",
     )
     output_dir: Path = option(
-        Path("wheelhouse"), help="Where finished wheels go.", config="shared", common=True
+        Path("wheelhouse"),
+        help="Where finished wheels go.",
+        config="shared",
+        common=True,
+        repeated=False,
     )
 
 
@@ -104,34 +113,44 @@ class BuildOptions(Options):
         (),
         help="Python packages to install for the build, besides those the project declares.",
         split=Split.REQUIREMENTS,
+        for_backend=True,
     )
     requirements_files: tuple[Path, ...] = option(
-        (), help="Requirements files to install for the build.", split=Split.COMMAS
+        (),
+        help="Requirements files to install for the build.",
+        split=Split.COMMAS,
+        for_backend=True,
     )
     config_settings: tuple[str, ...] = option(
         (),
         help="Settings for the backend, as `KEY=VALUE`. A key may repeat.",
         split=Split.LINES,
         metavar="KEY=VALUE",
+        for_backend=True,
     )
     environment: Mapping[str, str] = option(
         {},
         help="Environment variables for the build and its scripts. `${NAME}` stands for a "
         "variable's value.",
+        for_backend=True,
     )
     secret_file_variable: str = option(
         "",
         help="The variable that gives the build the path of the file holding `build-secret`.",
         default_text="`TORCHSHIP_SECRET_FILE`",
         metavar="NAME",
+        for_backend=True,
     )
     build_secret: str = option(
         "",
         help="Text that the build gets as a private file, which is removed afterwards.",
         secret=True,
         env="TORCHSHIP_BUILD_SECRET",
+        for_backend=True,
     )
-    pre_script: str = option("", help="A script in the project, or a shell command, to run first.")
+    pre_script: str = option(
+        "", help="A script in the project, or a shell command, to run first.", for_backend=True
+    )
     post_script: str = option(
         "", help="A script or shell command to run on the finished wheel, `$TORCHSHIP_WHEEL`."
     )

@@ -25,6 +25,8 @@ class ObjectOptions(Options):
         "is off. Compile shards share their work through it, and a stopped build resumes "
         "from it.",
         config="none",
+        repeated=False,
+        incidental=True,
     )
     compiler_cache_url: str = option(
         "",
@@ -32,12 +34,15 @@ class ObjectOptions(Options):
         "Pull requests only read it.",
         env="TORCHSHIP_COMPILER_CACHE_URL",
         metavar="URL",
+        repeated=False,
+        incidental=True,
     )
     compiler_cache_password: str = option(
         "",
         help="The password for `compiler-cache-url`, or a token if that address names no user.",
         secret=True,
         env="TORCHSHIP_COMPILER_CACHE_PASSWORD",
+        incidental=True,
     )
 
     def __post_init__(self) -> None:

@@ -33,7 +33,7 @@ class Origin(str):
 
 @dataclass(frozen=True, kw_only=True)
 class Traits:
-    """How an option may be given.
+    """How an option may be given, and what it bears on.
 
     config: 'shared' is read from [tool.torchship] and from the command's own table,
         'command' only from [tool.torchship.<command>], 'none' from neither. It defaults to
@@ -45,6 +45,10 @@ class Traits:
     default_text: how the docs describe a default that is worked out at run time.
     large: may not fit in a variable, so the action passes it on stdin. One for each command.
     common: most users need it, so it is listed first.
+    for_jobs: concerns only the wheels and jobs of a matrix, so build-sdist does not take it.
+    for_backend: may change what a project's backend answers, so the plan takes it too.
+    repeated: belongs in the command that repeats a failed step. A place of one run does not.
+    incidental: changes no verdict of bisect, so a search resumes even if it differs.
     """
 
     help: str
@@ -60,6 +64,10 @@ class Traits:
     metavar: str = ""
     large: bool = False
     common: bool = False
+    for_jobs: bool = False
+    for_backend: bool = False
+    repeated: bool = True
+    incidental: bool = False
 
 
 def option(default: Any = MISSING, **traits: Any) -> Any:
@@ -225,6 +233,11 @@ def declared(options: type[Options]) -> tuple[Declared, ...]:
         if each.offered:
             offered.setdefault(each.name, each)
     return tuple(offered.values())
+
+
+def having(options: type[Options], trait: Callable[[Traits], bool]) -> tuple[str, ...]:
+    """The attributes of the options with that trait, for a group's `only` or `without`."""
+    return tuple(each.attribute for each in flattened(options) if trait(each.traits))
 
 
 def flattened(options: type[Options]) -> tuple[Declared, ...]:

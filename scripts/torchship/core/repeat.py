@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import shlex
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +39,7 @@ def _portable(text: str | Path, downloads: set[str]) -> str:
     return str(text)
 
 
-def show(command: str, options: Options, subject: str, *, without: Collection[str] = ()) -> None:
+def show(command: str, options: Options, subject: str) -> None:
     """Print the command line.
 
     Settings from the config are left out, since the checkout brings them along.
@@ -50,7 +49,7 @@ def show(command: str, options: Options, subject: str, *, without: Collection[st
     words, downloads = ["torchship", command], set[str]()
     for each in declared(type(options)):
         told = options.given_by(each.attribute) == "caller"
-        if told and not each.traits.secret and each.attribute not in without:
+        if told and not each.traits.secret and each.traits.repeated:
             value = each.value_in(options)
             if value is None:
                 continue

@@ -53,6 +53,7 @@ class PrefixOptions(Options):
         None,
         help="The environment's folder.",
         default_text="the one that `name` gives, else the active one",
+        repeated=False,
     )
     name: str = option("", help="The environment's name, in place of a prefix.")
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from torchship.builder.commands import BuildOptions, SdistOptions
 from torchship.compat.test_infra.commands import TestInfraOptions
-from torchship.core.options import Command, Options, declared, group, option
+from torchship.core.options import Command, Options, declared, group, having, option
 from torchship.core.values import Split, Tables
 from torchship.environment.commands import EnvironmentOptions
 from torchship.model.axes import Axes
@@ -20,11 +20,6 @@ from torchship.testing.commands import ShardOptions, TestOptions, require_gpu_op
 
 LabelStyle = Literal["none", "variant", "torch"]
 FULL_MATRIX_LABELS = ("full-matrix", "ciflow/binaries/all")
-# What the plan needs of the build's options to ask the backend. The rest come from the config.
-_FOR_THE_BACKEND = (
-    *("build_requirements", "requirements_files", "config_settings", "environment", "pre_script"),
-    *("secret_file_variable", "build_secret", "submodules", "cuda_home"),
-)
 # What an entry of `overrides` takes besides `select`, CellOptions and the two sets below.
 OVERRIDE_KEYS: dict[str, Any] = {
     "environment": Mapping[str, str],
@@ -121,6 +116,7 @@ class CellOptions(Options):
         help="The part of the version after `+`. `variant` gives `cu130`, and `torch` gives "
         "`cu130.torch2.13`. PyPI needs `none`.",
         default_text="`variant` if `variant` or `live-variants` is set, else `none`",
+        for_jobs=True,
     )
     runner: tuple[str, ...] = option(
         (),
@@ -128,10 +124,13 @@ class CellOptions(Options):
         default_text="GitHub's public runner for the platform",
         split=Split.COMMAS,
         metavar="LABEL",
+        for_jobs=True,
     )
-    container: str = option("", help="The image to build in, on Linux.", metavar="IMAGE")
-    container_options: str = option("", help="Docker's options for `container`.")
-    timeout: int = option(120, help="The minutes that a build job may take.")
+    container: str = option(
+        "", help="The image to build in, on Linux.", metavar="IMAGE", for_jobs=True
+    )
+    container_options: str = option("", help="Docker's options for `container`.", for_jobs=True)
+    timeout: int = option(120, help="The minutes that a build job may take.", for_jobs=True)
     compile_shards: int | None = option(
         None,
         help="How many jobs of `wheels.yml` compile a cell's files ahead of the builds, once for "
@@ -142,6 +141,7 @@ class CellOptions(Options):
         (),
         help="More variants of torch to test each wheel on. They add no wheel, and change no "
         "wheel's name.",
+        for_jobs=True,
     )
     test_runner: tuple[str, ...] = option(
         (),
@@ -149,17 +149,23 @@ class CellOptions(Options):
         default_text="`runner`",
         split=Split.COMMAS,
         metavar="LABEL",
+        for_jobs=True,
     )
     test_require_gpu: bool | None = require_gpu_option()
     test_container: str | None = option(
-        None, help="The image to test in.", default_text="`container`", metavar="IMAGE"
+        None,
+        help="The image to test in.",
+        default_text="`container`",
+        metavar="IMAGE",
+        for_jobs=True,
     )
     test_container_options: str | None = option(
         None,
         help="Docker's options for `test-container`, such as `--gpus all`.",
         default_text="`container-options`",
+        for_jobs=True,
     )
-    test_job_timeout: int = option(60, help="The minutes that a test job may take.")
+    test_job_timeout: int = option(60, help="The minutes that a test job may take.", for_jobs=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,6 +201,7 @@ class MatrixOptions(Options):
         "`torch_version:nightly`. Their wheels are never published.",
         split=Split.LINES,
         metavar="RULE",
+        for_jobs=True,
     )
     overrides: Tables = option(
         (),
@@ -208,9 +215,13 @@ class MatrixOptions(Options):
         default_text="those of the oldest Python",
         split=Split.LINES,
         metavar="RULE",
+        for_jobs=True,
     )
     full_matrix_label: tuple[str, ...] = option(
-        FULL_MATRIX_LABELS, help="Labels that give a pull request every cell.", split=Split.COMMAS
+        FULL_MATRIX_LABELS,
+        help="Labels that give a pull request every cell.",
+        split=Split.COMMAS,
+        for_jobs=True,
     )
     missing_from: str = option(
         "",
@@ -258,7 +269,11 @@ class GenerateOptions(Options):
     conda: EnvironmentOptions = group(
         EnvironmentOptions, only=("environment_file", "packages"), borrowed_from="wheels"
     )
-    build: BuildOptions = group(BuildOptions, only=_FOR_THE_BACKEND, borrowed_from="wheels")
+    build: BuildOptions = group(
+        BuildOptions,
+        only=having(BuildOptions, lambda traits: traits.for_backend),
+        borrowed_from="wheels",
+    )
     sources: SdistOptions = group(SdistOptions, borrowed_from="wheels")
     shards: ShardOptions = group(
         ShardOptions, only=("test_shards", "test_shard_count"), borrowed_from="test-wheel"

@@ -7,18 +7,11 @@ from pathlib import Path
 
 from torchship.builder.commands import BuildOptions, ProjectPaths, SdistOptions
 from torchship.core.errors import BadInputError
-from torchship.core.options import Command, CommonOptions, Options, group, option
+from torchship.core.options import Command, CommonOptions, Options, group, having, option
 from torchship.environment.commands import EnvironmentOptions, PrefixOptions, SetupOptions
 from torchship.matrix.commands import MatrixOptions
 from torchship.model.shard import CompileShard
 from torchship.testing.commands import COVERAGE_OUTPUTS, TestOptions
-
-_ONLY_FOR_JOBS = (
-    *("runner", "container", "container_options", "timeout", "local_label"),
-    *("test_runner", "test_container", "test_container_options", "test_job_timeout"),
-    *("test_require_gpu", "pull_request_cells", "full_matrix_label"),
-    *("test_variant", "allow_failure"),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,15 +23,18 @@ class WheelsOptions(Options):
         "", help="One row of generate-matrix, as JSON. Exactly that row is built.", metavar="ROW"
     )
     prefix: Path | None = option(
-        None, help="For a single cell: make the build's environment here, and keep it."
+        None,
+        help="For a single cell: make the build's environment here, and keep it.",
+        repeated=False,
     )
     prefix_if_needed: bool = option(
-        False, help="Make `prefix` only if the build needs torch or a compiler."
+        False, help="Make `prefix` only if the build needs torch or a compiler.", repeated=False
     )
     lock_report: Path | None = option(
         None,
         help="Also leave the build's lock here, even if the build fails. Unlike `lock-file`, it is "
         "never read. `{cell}` in the path stands for the cell's name.",
+        repeated=False,
     )
     sources: SdistOptions = group(SdistOptions)
     test: bool = option(
@@ -55,6 +51,7 @@ class WheelsOptions(Options):
         help="Compile only this share of the files into `objects-dir`, and make no wheel: `2/4` "
         "is the second of four.",
         metavar="K/N",
+        repeated=False,
     )
     dry_run: bool = option(
         False, help="Show the cells, wheels and settings, and build nothing.", common=True
@@ -95,7 +92,11 @@ class SdistCommandOptions(Options):
             "default_text": "the one that `name` gives, else a new one",
         },
     )
-    matrix: MatrixOptions = group(MatrixOptions, without=_ONLY_FOR_JOBS, borrowed_from="wheels")
+    matrix: MatrixOptions = group(
+        MatrixOptions,
+        without=having(MatrixOptions, lambda traits: traits.for_jobs),
+        borrowed_from="wheels",
+    )
     conda: EnvironmentOptions = group(
         EnvironmentOptions, without=("lock_file",), borrowed_from="wheels"
     )

@@ -17,8 +17,6 @@ from torchship.model.row import Check, Row
 from torchship.pipeline.commands import WheelsOptions
 from torchship.testing.commands import TestWheelOptions
 
-_NOT_REPEATED = {"directory", "cell", "prefix", "test_results_dir"}
-
 
 @dataclass(frozen=True)
 class Kept:
@@ -53,8 +51,13 @@ def show(kept: Kept, options: WheelsOptions) -> None:
     """test-wheel reads the shared config itself, but not the table of `wheels`."""
     row = json.dumps(kept.check.to_json(), separators=(",", ":"))
     words = ["torchship", "test-wheel", str(kept.wheel), f"--directory={kept.project}"]
-    taken = {each.attribute for each in declared(TestWheelOptions) if not each.traits.secret}
-    taken -= _NOT_REPEATED | {each.attribute for each in declared(Axes)}
+    taken = {
+        each.attribute
+        for each in declared(TestWheelOptions)
+        if each.traits.repeated and not each.traits.secret
+    }
+    # The kept project and the row stand for these.
+    taken -= {"directory", "cell", *(each.attribute for each in declared(Axes))}
     for each in declared(WheelsOptions):
         origin, value = options.given_by(each.attribute), each.value_in(options)
         if each.attribute in taken and origin in ("caller", "own table") and value is not None:

@@ -100,17 +100,7 @@ def _show_repeat(outcome: Progress, options: WheelsOptions) -> None:
         conda=replace(options.conda, lock_file=lock if lock and lock.exists() else None),
         origins={**options.origins, **told},
     )
-    without = (
-        "prefix",
-        "prefix_if_needed",
-        "output_dir",
-        "lock_report",
-        "test_results_dir",
-        "compile_shard",
-        "objects_dir",
-        "compiler_cache_url",
-    )
-    repeat.show("wheels", again, outcome.row.name, without=without)
+    repeat.show("wheels", again, outcome.row.name)
 
 
 def _explained(error: Exception) -> TorchshipError:

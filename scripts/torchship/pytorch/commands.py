@@ -32,11 +32,13 @@ class TorchOptions(Options):
         env="TORCHSHIP_TORCH_INDEX_URL",
         metavar="URL",
     )
+    # bisect knows each step by its own torch, wherever that came from.
     torch_wheels: tuple[Path, ...] = option(
         (),
         help="Wheels of torch and its companions, or folders of them. They come before those "
         "in `PIP_FIND_LINKS` and `UV_FIND_LINKS`.",
         split=Split.COMMAS,
+        incidental=True,
     )
     companions: tuple[str, ...] = option(
         (),

@@ -24,13 +24,16 @@ _OF_THE_CELL = (
 class BisectOptions(Options):
     CONFIG = "none"
 
-    directory: Path = option(Path(), help="The project's folder.", positional=True, metavar="DIR")
+    directory: Path = option(
+        Path(), help="The project's folder.", positional=True, metavar="DIR", incidental=True
+    )
     good: Point | None = option(
         None,
         help="A torch that works: a nightly's version, a day such as `2026-08-01`, or a release.",
         default_text="with `watch`, the last nightly that passed",
         metavar="VERSION|DAY",
         common=True,
+        incidental=True,
     )
     bad: Point | None = option(
         None,
@@ -39,6 +42,7 @@ class BisectOptions(Options):
         default_text="`nightly`, or `latest` if `good` is a release",
         metavar="VERSION|DAY",
         common=True,
+        incidental=True,
     )
     command: str = option(
         "",
@@ -51,26 +55,35 @@ class BisectOptions(Options):
         2, help="How many more times a failure must occur before it counts.", config="command"
     )
     skip: tuple[Point, ...] = option(
-        (), help="Versions or days to step over.", metavar="VERSION|DAY", config="command"
+        (),
+        help="Versions or days to step over.",
+        metavar="VERSION|DAY",
+        config="command",
+        incidental=True,
     )
     watch: bool = option(
         False,
         help="For a daily run: test the newest nightly, and search only if it fails. The exit "
         "code is then 1.",
+        incidental=True,
     )
-    resume: bool = option(True, help="Reuse the steps of a search that did not finish.")
+    resume: bool = option(
+        True, help="Reuse the steps of a search that did not finish.", incidental=True
+    )
     state_dir: Path | None = option(
         None,
         help="Where those steps are kept, with the last nightly that passed.",
         default_text="a folder in the cache",
+        incidental=True,
     )
     report_file: Path | None = option(
-        None, help="Where to write the output `report` too, for `report-nightly`."
+        None, help="Where to write the output `report` too, for `report-nightly`.", incidental=True
     )
     torch_repository: str = option(
         "pytorch/pytorch",
         help="Torch's source or a mirror of it, which says what commit a nightly was cut from.",
         config="command",
+        incidental=True,
     )
     matrix: MatrixOptions = group(
         MatrixOptions,

@@ -18,14 +18,6 @@ from torchship.regression import inputs
 from torchship.regression.commands import BisectOptions
 from torchship.regression.finding import Step
 
-# These may differ when a search is started again, and change no verdict.
-_INCIDENTAL = {
-    *("directory", "good", "bad", "skip", "watch", "resume", "state_dir", "torch_repository"),
-    *("report_file", "jobs", "objects_dir", "compiler_cache", "compiler_cache_url"),
-    # Each step is known by its own torch, wherever that came from.
-    *("torch_wheels", "compiler_cache_password"),
-}
-
 
 @dataclass
 class _State:
@@ -130,7 +122,7 @@ def opened(options: BisectOptions, cell: str) -> Iterator[Journal]:
     own = f"bisect-{files.fingerprint(project, cell, options.command)}"
     folder = (options.state_dir or cache.WORK.folder() / own).absolute()
     files.require_writable_folder(folder)
-    counted = [each for each in flattened(BisectOptions) if each.attribute not in _INCIDENTAL]
+    counted = [each for each in flattened(BisectOptions) if not each.traits.incidental]
     settings = {each.name: each.value_in(options) for each in counted}
     texts = [
         text for each in counted if not each.traits.secret for text in _texts(settings[each.name])

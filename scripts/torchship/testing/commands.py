@@ -24,6 +24,7 @@ def require_gpu_option() -> Any:
         None,
         help="Fail the test if torch sees no GPU.",
         default_text="on for a GPU variant that has a `test-runner`",
+        for_jobs=True,
     )
 
 
@@ -138,7 +139,7 @@ class TestOptions(Options):
     test_coverage: bool = option(False, help="Measure which of the wheel's Python lines run.")
     test_require_gpu: bool | None = require_gpu_option()
     test_results_dir: Path | None = option(
-        None, help="Where to write JUnit results, coverage and durations."
+        None, help="Where to write JUnit results, coverage and durations.", repeated=False
     )
     test_artifacts: tuple[Path, ...] = option(
         (),

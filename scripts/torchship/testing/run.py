@@ -145,5 +145,5 @@ def test_wheel(options: TestWheelOptions) -> Outputs:
         return summary.outputs(results, tests.test_results_dir)
     except UserCommandError:
         subject = row.name if row else "this test"
-        repeat.show("test-wheel", options, subject, without=("prefix", "test_results_dir"))
+        repeat.show("test-wheel", options, subject)
         raise
