@@ -11,7 +11,6 @@ from support.servers import Reply
 from support.torch_index import make_torch
 from support.wheels import make_wheel
 from torchship.core.errors import NoMatchError, TorchshipError
-from torchship.environment import origins
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
 from torchship.provision import requirements
@@ -123,7 +122,7 @@ def test_an_editable_git_line_is_cloned(require, environment, tmp_path):
     projects.git(projects.committed(repository), "tag", "v1")
     assert "theme" in require(f"-e git+{repository.as_uri()}@v1#egg=theme&subdirectory=sub")
     assert os.path.isfile((environment.site_packages / "theme.pth").read_text() + "/backend.py")
-    assert origins.of(environment)["theme"].startswith("commit ")
+    assert environment.origins()["theme"].startswith("commit ")
 
 
 @pytest.mark.parametrize("declared", [[], ["torch>=2"]])

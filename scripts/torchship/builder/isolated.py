@@ -5,26 +5,21 @@ Its packages are links to those of the build's environment, so both builds use t
 
 from __future__ import annotations
 
-import importlib.metadata
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from torchship import platforms
 from torchship.core import files, process
-from torchship.environment import needs
+from torchship.environment.installed import Package
 from torchship.environment.prefix import Environment
 from torchship.model import requirements
 from torchship.model.cell import Platform
 
 
-def _owned(distribution: importlib.metadata.Distribution) -> set[str]:
-    """Its entries in site-packages, and the paths of its files elsewhere."""
-    paths = distribution.files or ()
-    outside = {os.path.normpath(str(path.locate())) for path in paths if path.parts[0] == ".."}
-    return {path.parts[0] for path in paths} | outside
+def _owned(packages: Iterable[Package]) -> set[str]:
+    """Their entries in site-packages, and the paths of their files elsewhere."""
+    return {os.path.normpath(p) for each in packages for p in each.entries() | each.outside_site()}
 
 
 class Isolated:
@@ -53,17 +48,15 @@ class Isolated:
 
     def add(self, lines: Iterable[str]) -> None:
         """Show these requirements, and all that they need."""
-        host, site = platforms.host(), self._whole.site_packages
+        host, installed = platforms.host(), self._whole.packages
         parsed = filter(None, map(requirements.parse, lines))
-        roots = [(each.name, each.extras) for each in parsed if needs.holds(each, self._markers)]
-        self._visible |= {canonicalize_name(name) for name, _ in roots}
-        self._visible |= {each.name for _, each in needs.closure(site, roots, self._markers)}
-        shown, hidden = set[str](), set[str]()
-        for each in importlib.metadata.distributions(path=[str(site)]):
-            name = canonicalize_name(each.name or "")
-            (shown if name in self._visible else hidden).update(_owned(each))
-        hidden -= shown
-        for entry in site.iterdir():
+        roots = [
+            (each.name, each.extras) for each in parsed if requirements.holds(each, self._markers)
+        ]
+        self._visible |= installed.needed_by(roots, self._markers)
+        shown, others = installed.split(self._visible)
+        hidden = _owned(others) - _owned(shown)
+        for entry in installed.site.iterdir():
             if entry.name not in hidden:
                 self._link(self.environment.site_packages, entry)
         for entry in host.programs(self._whole.prefix).iterdir():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import importlib.metadata
 import os
 import re
 import shutil
@@ -20,6 +19,7 @@ from torchship.core import cache, files, github, process, stored
 from torchship.core.errors import BadInputError
 from torchship.environment import activation, isolation, lock
 from torchship.environment.commands import PrefixOptions
+from torchship.environment.installed import Installed, Package, versions_of
 from torchship.environment.lock import Lock
 from torchship.model.cell import Python
 
@@ -101,23 +101,25 @@ class Environment:
             return Python.parse(name)
         return _version_of(self.python, self.python.stat().st_mtime_ns)
 
+    @property
+    def packages(self) -> Installed:
+        return Installed(self.site_packages)
+
+    def origins(self) -> dict[str, str | Path]:
+        """Where the Python packages came from that no index served."""
+        return self.packages.origins(self.checkouts)
+
     def installed(self, *, by_conda: bool = True) -> dict[str, str]:
         """The version of each Python distribution, by normalised name."""
-        versions: dict[str, str] = {}
-        for each in importlib.metadata.distributions(path=[str(self.site_packages)]):
-            with suppress(OSError, ValueError):
-                if by_conda or not self._is_condas(each):
-                    fields = each.metadata.json
-                    if "name" in fields and "version" in fields:
-                        versions[canonicalize_name(str(fields["name"]))] = str(fields["version"])
-        return versions
+        return versions_of(e for e in self.packages.all() if by_conda or not self._is_condas(e))
 
-    def _is_condas(self, distribution: importlib.metadata.Distribution) -> bool:
-        installer = (distribution.read_text("INSTALLER") or "").strip()
+    def _is_condas(self, package: Package) -> bool:
+        installer = package.text("INSTALLER").strip()
         if installer in ("pip", "uv", "conda"):
             return installer == "conda"
         # `setup.py install` names no installer, and nor do some of conda's packages.
-        stem = re.sub(r"[-_.]+", "[-_.]+", re.sub(r"[^\w.-]", "", distribution.name or ""))
+        name, _ = package.name_and_version() or ("", "")
+        stem = re.sub(r"[-_.]+", "[-_.]+", re.sub(r"[^\w.-]", "", name))
         listed = re.compile(rf'site-packages/{stem}(-[^/"]*)?\.(dist|egg)-info'.encode(), re.I)
         return any(listed.search(p.read_bytes()) for p in self.prefix.glob("conda-meta/*.json"))
 

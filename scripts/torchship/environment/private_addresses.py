@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from torchship.core import files
 from torchship.core.redaction import redact
 from torchship.core.url import Url
-from torchship.environment import installer, origins
+from torchship.environment import installer
 from torchship.environment.prefix import Environment
 
 
@@ -30,11 +30,11 @@ def is_private(address: str) -> bool:
 @contextmanager
 def removed(environment: Environment, *, cached: bool) -> Iterator[None]:
     """Around an install. Only afterwards is it known which addresses the packages named."""
-    before = origins.recorded(environment)
+    before = environment.packages.direct_urls()
     try:
         yield
     finally:
-        new = (each for each in origins.recorded(environment) if each not in before)
+        new = (each for each in environment.packages.direct_urls() if each not in before)
         private = [each for each in new if is_private(each.origin["url"])]
         for each in private:
             origin = {**each.origin, "url": public(each.origin["url"])}

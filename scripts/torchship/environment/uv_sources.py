@@ -14,10 +14,11 @@ from packaging.utils import canonicalize_name
 from torchship.core import files
 from torchship.core.url import Url
 from torchship.core.values import TRUE_WORDS
-from torchship.environment import needs, uv_workspace
+from torchship.environment import uv_workspace
 from torchship.environment.requirement_files import Origin
 from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
+from torchship.model.requirements import marker_holds
 
 SWITCHES = ("UV_NO_SOURCES", "UV_NO_SOURCES_PACKAGE")
 _KINDS = ("path", "git", "url", "index", "workspace")
@@ -52,7 +53,7 @@ class Source:
     ) -> bool:
         if (self.extra and self.extra not in extras) or (self.group and self.group not in groups):
             return False
-        return any(needs.marker_holds(self.marker, markers, extra) for extra in ("", *extras))
+        return any(marker_holds(self.marker, markers, extra) for extra in ("", *extras))
 
 
 def _origin(file: Pyproject, table: str) -> Origin:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -88,3 +88,15 @@ def only_minor(specifier: str) -> str:
     """The one minor that the specifier pins, or '' if it lets in several."""
     admitted = admitted_minors(specifier)
     return str(admitted[0]) if len(admitted) == 1 else ""
+
+
+def holds(requirement: Requirement, markers: Mapping[str, str], extra: str = "") -> bool:
+    """A marker that cannot be evaluated is taken to hold."""
+    with suppress(ValueError, KeyError):
+        return not requirement.marker or requirement.marker.evaluate({**markers, "extra": extra})
+    return True
+
+
+def marker_holds(marker: str, markers: Mapping[str, str], extra: str = "") -> bool:
+    parsed = parse(f"any; {marker}") if marker else None
+    return not parsed or holds(parsed, markers, extra)

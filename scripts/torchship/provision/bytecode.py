@@ -14,7 +14,6 @@ from pathlib import Path
 
 from torchship.core import cache, files, process
 from torchship.core.errors import TorchshipError
-from torchship.environment import needs
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
 from torchship.pytorch import installed
@@ -37,10 +36,10 @@ def keep(environment: Environment) -> None:
     if not (path := _store(environment)) or path.exists():
         return
     markers = Platform.host().markers(environment.python_version)
-    required = (each.name for _, each in needs.closure(site, [("torch", ())], markers))
+    needed = environment.packages.needed_by([("torch", ())], markers)
     # torch imports NumPy wherever it finds it.
-    names = {"torch", "torchgen", "numpy", *(name.replace("-", "_") for name in required)}
-    tops = [each for name in sorted(names) for each in (name, f"{name}.py")]
+    packages, _ = environment.packages.split({*needed, "numpy"})
+    tops = sorted({entry for each in packages for entry in each.entries()})
     with suppress(TorchshipError, OSError), files.replacing(path) as partial:
         packing: process.Argv = [environment.python, "-IS", _PACK, partial, site, *tops]
         process.capture(packing).check("Packing torch's bytecode")

@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchship.core import cache, files
-from torchship.environment import origins
 from torchship.environment.prefix import Environment
 
 # Another torchship may still be installing a younger wheel.
@@ -40,6 +39,6 @@ def forget_cached() -> None:
 
 def forget_installed(environment: Environment) -> None:
     """A package stays in place until something requires its folder again."""
-    for each in origins.recorded(environment):
+    for each in environment.packages.direct_urls():
         if "dir_info" in each.origin and each.name != "torch":
             each.file.with_name("uv_cache.json").unlink(missing_ok=True)

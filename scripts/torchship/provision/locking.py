@@ -9,7 +9,7 @@ from pathlib import Path
 
 from torchship.core import report
 from torchship.core.errors import BadInputError, TorchshipError
-from torchship.environment import lock, origins
+from torchship.environment import lock
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment, project_of
 from torchship.model.cell import Torch
@@ -27,7 +27,7 @@ def _snapshot(environment: Environment, torch: Torch) -> tuple[Lock | None, list
     versions = {name: v for name, v in made.python_packages.items() if name not in with_torch}
     sources = [path.resolve() for path in (environment.prefix, *environment.ready_to_build)]
     identities, loose = {}, []
-    for name, origin in sorted(origins.of(environment).items()):
+    for name, origin in sorted(environment.origins().items()):
         if name not in versions:
             continue
         if isinstance(origin, str):

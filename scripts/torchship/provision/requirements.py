@@ -13,14 +13,13 @@ from packaging.utils import canonicalize_name
 from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.redaction import redact
-from torchship.environment import needs
 from torchship.environment.prefix import Environment, project_of
 from torchship.environment.requirement_files import Entry, Listed, Origin, Reader
 from torchship.environment.uv_sources import Index
 from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.model.cell import Platform
-from torchship.model.requirements import COMPANIONS
+from torchship.model.requirements import COMPANIONS, marker_holds
 from torchship.provision import checkouts, folder_wheels, late_companions, like_pip
 from torchship.provision.build_isolation import Lender
 from torchship.provision.like_pip import Call, Pip
@@ -47,13 +46,13 @@ class _Installation:
         self._platform = platform
         self._pip, self._request, self._sources = pip, request, sources
         self._environment, self._lender = pip.environment, Lender(pip)
-        self._site = pip.environment.site_packages
+        self._packages = pip.environment.packages
         self._markers = platform.markers(pip.environment.python_version)
         self._versions = self._environment.installed()
         self._has_torch = request.keeps_torch and "torch" in self._versions
 
     def _applying(self, entries: Sequence[Entry]) -> list[Entry]:
-        return [each for each in entries if needs.marker_holds(each.marker, self._markers)]
+        return [each for each in entries if marker_holds(each.marker, self._markers)]
 
     def _named(self, entry: Entry) -> Entry:
         wheels, path = self._request.wheels, entry.path
@@ -67,7 +66,7 @@ class _Installation:
         """Torch, its companions, and what was released with it, such as triton."""
         if not self._has_torch:
             return {}
-        own = needs.direct(self._site, "torch", self._markers)
+        own = self._packages.direct("torch", self._markers)
         exact = [canonicalize_name(each.name) for each in own if "==" in str(each.specifier)]
         names = {"torch", *COMPANIONS, *exact} - self._request.wheels.keys()
         return {name: versions[name] for name in names if name in versions}
@@ -95,7 +94,7 @@ class _Installation:
         locked = [pin for pin in self._environment.held() if project_of(pin) in needed]
         wishes = companions.parse([*needed, *firm, *soft, *locked])
         try:
-            if not (self._site / "torch").is_dir():
+            if not (self._packages.site / "torch").is_dir():
                 raise NoMatchError("this environment has no torch")
             late_companions.add(
                 self._environment,
@@ -184,7 +183,7 @@ class _Installation:
 
     def _closure(self, entries: Sequence[Entry]) -> list[tuple[str, Requirement]]:
         roots = [(each.name, each.extras) for each in entries if not each.constraint]
-        return needs.closure(self._site, roots, self._markers)
+        return self._packages.closure(roots, self._markers)
 
     def run(self, others: Sequence[Entry]) -> list[Entry]:
         request = self._request

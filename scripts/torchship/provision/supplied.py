@@ -15,7 +15,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from torchship.core.errors import BadInputError
-from torchship.environment import needs, private_addresses, uv_sources
+from torchship.environment import private_addresses, uv_sources
 from torchship.environment.requirement_files import Entry, Origin, is_project
 from torchship.environment.uv_sources import Index, Source
 from torchship.environment.uv_workspace import Pyproject
@@ -42,7 +42,9 @@ def _holding(
     lines: Iterable[object], markers: Mapping[str, str], extras: Collection[str] = ()
 ) -> list[Requirement]:
     parsed = filter(None, (requirements.parse(str(line)) for line in lines))
-    found = [each for each in parsed if any(needs.holds(each, markers, x) for x in ("", *extras))]
+    found = [
+        each for each in parsed if any(requirements.holds(each, markers, x) for x in ("", *extras))
+    ]
     for each in found:
         each.name = canonicalize_name(each.name)
     return found

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib.metadata
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,11 +62,11 @@ class _Receipt:
 
 
 def distribution(environment: Environment) -> Distribution | None:
-    path = [str(environment.site_packages)]
-    for found in importlib.metadata.distributions(name="torch", path=path):
-        lines = (found.read_text("RECORD") or "").splitlines()
+    for package in environment.packages.named("torch"):
+        _, version = package.name_and_version() or ("", "")
+        lines = package.text("RECORD").splitlines()
         own = sorted(line for line in lines if line.startswith("torch/") and ".pyc," not in line)
-        return Distribution(found.version, files.fingerprint(found.version, own))
+        return Distribution(version, files.fingerprint(version, own))
     return None
 
 

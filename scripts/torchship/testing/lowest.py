@@ -9,7 +9,6 @@ from pathlib import Path
 
 from torchship.core import report
 from torchship.core.errors import NoMatchError
-from torchship.environment import needs, origins
 from torchship.environment.prefix import Environment
 from torchship.model.requirements import COMPANIONS
 from torchship.provision.requirements import Request
@@ -24,8 +23,8 @@ def _direct(environment: Environment, target: Target, extras: Sequence[str]) -> 
     own = {wheel.name: extras for wheel in target.wheels}
     markers, found = target.platform.markers(target.python), dict[str, bool]()
     # What the user supplied has only that one version.
-    settled = {"torch", *COMPANIONS, *own, *origins.of(environment)}
-    for who, each in needs.closure(environment.site_packages, own.items(), markers):
+    settled = {"torch", *COMPANIONS, *own, *environment.origins()}
+    for who, each in environment.packages.closure(own.items(), markers):
         if who in own and each.name not in settled and not each.url:
             bounded = any(clause.operator not in ("<", "<=", "!=") for clause in each.specifier)
             found[each.name] = found.get(each.name, False) or bounded
@@ -62,7 +61,7 @@ def install(
                 raise
             binary = [name for name in binary if name not in blamed]
     installed = environment.installed()
-    return {name: installed[name] for name in names if name not in origins.of(environment)}
+    return {name: installed[name] for name in names if name not in environment.origins()}
 
 
 def described(

@@ -149,7 +149,7 @@ def _load(
     extras: Sequence[str] = (),
 ) -> Results:
     environment = workspace.environment
-    packages = declared.find(environment.site_packages, target, extras)
+    packages = declared.find(environment.packages, target, extras)
     torch = environment.installed().get("torch", "")
     with report.stage("Loading libraries and importing packages"):
         found = clean_import.check(workspace, target, packages, options, torch)
