@@ -246,6 +246,7 @@ class Session:
         in_place, seen = self.options.source.in_place, self.folder / "architectures"
         name = self.variant.accelerator.architecture_variable
         files.write_text(seen, self._variables.get(name, ""))
+        # A shard undoes its build, but only this record outlasts one that is killed.
         with clean_in_place.recorded(self.source.project) if in_place else nullcontext():
             if self.options.build_command:
                 self.backend.mark_requirements_installed()
@@ -322,7 +323,7 @@ def opened(
         if options.source.in_place:
             clean_in_place.clear(source.project)
         hook = Hook(options.compiling.parallel_extensions, folder / "hook")
-        stack.enter_context(hook.installed(environment.site_packages))
+        stack.enter_context(hook.installed(environment))
         cached = options.compiling.uses_cache(run.occasion.use_caches)
         store = stack.enter_context(
             stores.store(options.objects, run.lock_dir or folder, cached=cached, shard=run.shard)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from torchship.builder import clean_in_place
 from torchship.builder.diagnostics import Log
+from torchship.builder.guest import torchship_keep_folders
 from torchship.builder.session import NO_INSTALLER_CACHES, Session
 from torchship.compile_cache import balance, empty_objects
 from torchship.compile_cache.model import Deferred
@@ -16,29 +19,19 @@ from torchship.core import report, threads
 from torchship.core.errors import TorchshipError, UserCommandError
 from torchship.model.shard import CompileShard
 
-_KEPT = "TORCHSHIP_KEPT_FOLDERS"
-# scikit-build-core and meson-python compile in a temporary folder, and remove it when they end.
-_KEEP_TEMPORARY_FOLDERS = (
-    f"import os; {_KEPT!r} in os.environ and setattr(__import__('tempfile').TemporaryDirectory, "
-    "'_rmtree', staticmethod(lambda name, **_: "
-    f"print(__import__('os').path.abspath(name), "
-    f"file=open(__import__('os').environ[{_KEPT!r}], 'a'), flush=True)))\n"
-)
-
 
 @contextmanager
 def _keeping_temporary_folders(session: Session) -> Iterator[None]:
-    starter = session.environment.site_packages / "torchship-shard.pth"
-    kept = session.folder / "kept-folders"
+    kept, variable = session.folder / "kept-folders", torchship_keep_folders.LIST_VARIABLE
     kept.touch()
-    starter.write_text(_KEEP_TEMPORARY_FOLDERS)
-    session.export({_KEPT: str(kept)})
+    session.export({variable: str(kept)})
+    scripts = [Path(torchship_keep_folders.__file__)]
     try:
-        yield
+        with session.environment.hook(session.folder / "shard", scripts, variable, str(kept)):
+            yield
     finally:
-        starter.unlink(missing_ok=True)
-        for folder in kept.read_text().splitlines():
-            shutil.rmtree(folder, ignore_errors=True)
+        for folder in kept.read_bytes().splitlines():
+            shutil.rmtree(os.fsdecode(folder), ignore_errors=True)
 
 
 def _survey(session: Session) -> list[Deferred]:

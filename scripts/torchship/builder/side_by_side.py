@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.builder.guest.torchship_side_by_side import MODE_VARIABLE, NOTES_VARIABLE
+from torchship.environment.prefix import Environment
 
 _GUESTS = ("torchship_build_hook.py", "torchship_side_by_side.py")
 
@@ -38,18 +36,7 @@ class Hook:
         """The modules that setuptools began to build."""
         return {line.partition(" ")[2] for line in self._notes() if line.startswith("extension ")}
 
-    @contextmanager
-    def installed(self, site_packages: Path) -> Iterator[None]:
-        """A .pth file shadows nobody's sitecustomize, and is inert outside this build."""
-        starter = site_packages / "torchship-build.pth"
-        self.folder.mkdir()
-        for name in _GUESTS:
-            shutil.copyfile(Path(__file__).parent / "guest" / name, self.folder / name)
-        starter.write_text(
-            f"import os, sys; {NOTES_VARIABLE!r} in os.environ and (sys.path.append("
-            f"{os.fspath(self.folder)!a}), __import__('torchship_build_hook').start())\n"
-        )
-        try:
-            yield
-        finally:
-            starter.unlink(missing_ok=True)
+    def installed(self, environment: Environment) -> AbstractContextManager[None]:
+        scripts = [Path(__file__).parent / "guest" / name for name in _GUESTS]
+        notes = self.variables[NOTES_VARIABLE]
+        return environment.hook(self.folder, scripts, NOTES_VARIABLE, notes)

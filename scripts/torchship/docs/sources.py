@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -121,8 +120,7 @@ def used(
     }
     settings = {"places": {name: str(path) for name, path in places.items()}, "twins": twins}
     (hooks / "docs.json").write_text(json.dumps(settings))
-    shutil.copy(_GUEST, hooks)
-    with place.starting("docs", hooks, _GUEST.stem), ExitStack() as stack:
+    with place.hook("docs", hooks, _GUEST), ExitStack() as stack:
         for link, installed in _missing_parts(sources, site).items() if from_source else ():
             if not link.is_symlink():
                 stack.enter_context(interruption.always(partial(_unlink, link, installed)))

@@ -7,8 +7,8 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -122,6 +122,29 @@ class Environment:
         stem = re.sub(r"[-_.]+", "[-_.]+", re.sub(r"[^\w.-]", "", name))
         listed = re.compile(rf'site-packages/{stem}(-[^/"]*)?\.(dist|egg)-info'.encode(), re.I)
         return any(listed.search(p.read_bytes()) for p in self.prefix.glob("conda-meta/*.json"))
+
+    @contextmanager
+    def hook(
+        self, folder: Path, scripts: Sequence[Path], variable: str, value: str
+    ) -> Iterator[None]:
+        """Have each Python in which `variable` is `value` call `start` of the first script.
+
+        The scripts are copied to `folder`, which joins that Python's path. A .pth file works
+        whatever a command does to PYTHONPATH, and shadows nobody's sitecustomize.
+        """
+        folder.mkdir(exist_ok=True)
+        for script in scripts:
+            shutil.copyfile(script, folder / script.name)
+        module = scripts[0].stem
+        starter = self.site_packages / f"{module.replace('_', '-')}-{folder.name}.pth"
+        try:
+            starter.write_text(
+                f"import os, sys; os.environ.get({variable!a}) == {value!a} and "
+                f"(sys.path.append({os.fspath(folder)!a}), __import__({module!a}).start())\n"
+            )
+            yield
+        finally:
+            starter.unlink(missing_ok=True)
 
     def remember_variables(self, variables: Mapping[str, str]) -> None:
         """Add to what activation sets, here and in the later steps of a job."""

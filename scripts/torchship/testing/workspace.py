@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import secrets
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,23 +39,11 @@ class Workspace:
         folder.mkdir()
         return folder
 
-    @contextmanager
-    def starting(self, purpose: str, hooks: Path, module: str) -> Iterator[None]:
-        """Have each Python of this run call `start` of that module in `hooks`.
-
-        A .pth file works whatever a command does to PYTHONPATH, and is inert outside this run.
-        """
+    def hook(self, purpose: str, folder: Path, *scripts: Path) -> AbstractContextManager[None]:
+        """Have each Python of this run, and of no other, call `start` of the first script."""
         variable = f"TORCHSHIP_{purpose.upper()}_RUN"
-        self.variables[variable] = hooks.name
-        starter = self.environment.site_packages / f"torchship-{purpose}-{hooks.name}.pth"
-        try:
-            starter.write_text(
-                f"import os, sys; os.environ.get({variable!r}) == {hooks.name!r} and "
-                f"(sys.path.append({os.fspath(hooks)!a}), __import__({module!r}).start())\n"
-            )
-            yield
-        finally:
-            starter.unlink(missing_ok=True)
+        self.variables[variable] = folder.name
+        return self.environment.hook(folder, scripts, variable, folder.name)
 
 
 def _inherited(environment: Environment) -> dict[str, str]:
@@ -105,8 +91,6 @@ def guarded(
 ) -> Iterator[None]:
     """Have each Python of this run take `packages` as installed, and pytest keep a record."""
     hooks, site = workspace.new_folder(), workspace.environment.site_packages
-    for name in ("torchship_guard.py", "torchship_pytest.py"):
-        shutil.copy(GUEST / name, hooks)
     roots = [str(workspace.project / folder) for folder in ("", "src", "python")]
     settings = {
         "names": list(packages),
@@ -120,5 +104,5 @@ def guarded(
     plugin.mkdir()
     (plugin / "METADATA").write_text("Metadata-Version: 2.1\nName: torchship-pytest\nVersion: 1\n")
     (plugin / "entry_points.txt").write_text("[pytest11]\ntorchship = torchship_pytest\n")
-    with workspace.starting("test", hooks, "torchship_guard"):
+    with workspace.hook("test", hooks, GUEST / "torchship_guard.py", GUEST / "torchship_pytest.py"):
         yield
