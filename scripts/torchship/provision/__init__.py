@@ -61,6 +61,7 @@ def _install_conda(needs: Needs, environment: Environment) -> None:
 def _install_torch(needs: Needs, environment: Environment) -> None:
     if needs.torch:
         torch_packages.install(environment, needs.torch, needs.spec.platform, needs.sources)
+        bytecode.restore(environment)
 
 
 @dataclass
@@ -123,7 +124,6 @@ def _fill(needs: Needs, environment: Environment, seconds: dict[str, float]) -> 
     if needs.torch and not needs.without_torch:
         with report.stage(f"Torch {needs.torch.version}") as stage:
             _install_torch(needs, environment)
-            bytecode.restore(environment)
         seconds["torch"] = stage.seconds
     if needs.purpose != "run":
         with files.locked(str(environment.prefix)):
