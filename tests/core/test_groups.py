@@ -59,5 +59,4 @@ def test_only_commands_ask_what_this_machine_is():
         if re.search(r"Platform\.host\(", path.read_text())
     }
     commands = {each.function.partition(":")[0] for each in registry.commands().values()}
-    # The plan runs the project's backend on this machine, whatever its cells are for.
-    assert asking - commands == {"torchship.matrix.backend"}
+    assert asking <= commands

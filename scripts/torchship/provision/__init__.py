@@ -152,4 +152,4 @@ def provision(needs: Needs, seconds: dict[str, float] | None = None) -> Iterator
         with locking.written(needs, environment):
             yield environment
             without_torch.require_not_missed(environment)
-        bytecode.keep(environment)
+        bytecode.keep(environment, needs.spec.platform)

@@ -28,14 +28,14 @@ def _store(environment: Environment) -> Path | None:
     return cache.BYTECODE.folder() / f"{torch.stamp}-{environment.python_version.abi_tag}.zip"
 
 
-def keep(environment: Environment) -> None:
+def keep(environment: Environment, platform: Platform) -> None:
     """Store what the imports of torch have compiled by now, unless an earlier use did."""
     site = environment.site_packages
     if not (site / "torch/__pycache__").is_dir():
         return
     if not (path := _store(environment)) or path.exists():
         return
-    markers = Platform.host().markers(environment.python_version)
+    markers = platform.markers(environment.python_version)
     needed = environment.packages.needed_by([("torch", ())], markers)
     # torch imports NumPy wherever it finds it.
     packages, _ = environment.packages.split({*needed, "numpy"})

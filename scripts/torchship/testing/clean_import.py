@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchship import platforms
-from torchship.core import files, process, report
+from torchship.core import files, process, report, threads
 from torchship.platforms.interfaces import OldSystem
 from torchship.pytorch import installed
 from torchship.testing import loading, old_system, public_modules, results, wheels
@@ -60,12 +60,21 @@ def _import_first(workspace: Workspace, view: View, name: str, timeout: float) -
 def _observe(
     workspace: Workspace, view: View, request: Event, timeout: float, *, ask_gpu: bool
 ) -> list[Event]:
-    done = [_import_first(workspace, view, name, timeout) for name in request["imports"]]
-    torch_works = any(each.get("has_torch") and not each["error"] for each in done)
-    if not (request["libraries"] or ask_gpu or (request["torch"] and not torch_works)):
-        return done
+    """Import each package in a Python of its own, while another loads the libraries."""
     start: process.Argv = [workspace.environment.python, *view.start, "run"]
-    return [*loading.probe(workspace, {**request, "imports": []}, timeout, start), *done]
+
+    def imports() -> list[Event]:
+        return [_import_first(workspace, view, name, timeout) for name in request["imports"]]
+
+    def loads() -> list[Event]:
+        return loading.probe(workspace, {**request, "imports": []}, timeout, start)
+
+    if request["libraries"] or ask_gpu:
+        done, loaded = threads.each(lambda work: work(), (imports, loads))
+        return [*loaded, *done]
+    done = imports()
+    torch_works = any(each.get("has_torch") and not each["error"] for each in done)
+    return [*loads(), *done] if request["torch"] and not torch_works else done
 
 
 def _without_private(events: Sequence[Event], extensions: Mapping[str, Path]) -> list[Event]:
