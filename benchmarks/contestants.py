@@ -150,13 +150,14 @@ class Torchship:
         self.arguments = arguments
         self.carried = tuple(f"torchship/{area.name}" for area in (cache.COMPILED, *cache.CARRIED))
 
-    def _wheels(self, runner, **options):
+    def _wheels(self, runner, *more, **options):
         arguments = [
             f"--python-version={PYTHON}",
             f"--compiler={runner.compiler}",
             f"--torch-wheels={runner.torch}",
             "--torch-sources=local",
             *self.arguments,
+            *more,
             f"--cache-dir={runner.cache}/torchship",
             *["--precompiled-header=always"] * (runner.compiler == "clang"),
         ]
@@ -168,7 +169,7 @@ class Torchship:
         return sample
 
     def environment(self, runner):
-        return self._wheels(runner, until=lambda line: line.startswith("==> Build"))
+        return self._wheels(runner, "--no-test", until=lambda line: line.startswith("==> Build"))
 
     def cell(self, runner):
         whole = self._wheels(runner)

@@ -9,13 +9,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from io import BufferedWriter, FileIO
 from pathlib import Path
 
 from torchship.core import cache, files, stored, threads
 
 LARGE = 2 << 20
 _FILES_AT_A_TIME = 500
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_WRITE = _READ | os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _File = tuple[str, os.stat_result]
 
 
@@ -63,10 +64,13 @@ def _copy_in_place(linked: Sequence[_File]) -> None:
     """Replace each link by a copy, in a third of the time that shutil.copy2 takes."""
     for path, status in linked:
         partial = f"{path}.partial"
-        with FileIO(path) as source, BufferedWriter(FileIO(partial, "w")) as copy:
-            copy.write(source.readall())
-        if status.st_mode & 0o100:
-            os.chmod(partial, status.st_mode)
+        source = os.open(path, _READ)
+        content = os.read(source, status.st_size)
+        os.close(source)
+        copy = os.open(partial, _WRITE, status.st_mode)
+        while content:
+            content = content[os.write(copy, content) :]
+        os.close(copy)
         if path.endswith(".py"):
             # Bytecode is valid for its source's date.
             os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))

@@ -66,30 +66,23 @@ def _install_torch(needs: Needs, environment: Environment) -> None:
 
 @dataclass
 class _Early:
-    """An environment that is made before it is asked for. `prefix` is None once it cannot serve."""
+    """An environment that is made before it is asked for. It has a `prefix` while it can serve."""
 
     needs: Needs
-    prefix: Path | None
-    may_start: threading.Event = field(default_factory=threading.Event)
+    prefix: Path | None = None
     done: threading.Event = field(default_factory=threading.Event)
 
-    def make(self) -> None:
+    def make(self, prefix: Path) -> None:
         """Make it. What fails here, `provision` meets again and reports."""
-        made = None
         try:
             with suppress(TorchshipError, OSError):
-                _fetch_torch(self.needs)
-                self.may_start.wait()
-                if prefix := self.prefix:
-                    _install_conda(self.needs, Environment(prefix))
-                    _install_torch(self.needs, Environment(prefix))
-                    made = prefix
+                _install_conda(self.needs, Environment(prefix))
+                _install_torch(self.needs, Environment(prefix))
+                self.prefix = prefix
         finally:
-            self.prefix = made
             self.done.set()
 
     def take(self) -> Path | None:
-        self.may_start.set()
         self.done.wait()
         prefix, self.prefix = self.prefix, None
         return prefix if prefix and not linking.edited_in(prefix) else None
@@ -100,21 +93,13 @@ _early: ContextVar[_Early | None] = ContextVar("early", default=None)
 
 @contextmanager
 def ahead(needs: Needs | None) -> Iterator[None]:
-    """Say that the block will ask for this environment, so that it is made beside earlier work.
-
-    It starts once the block has its first environment, since a build begins on one core.
-    """
-    if needs is None:
+    """Say that the block will ask for this environment, so that it is made beside earlier work."""
+    with ExitStack() as stack:
+        if needs:
+            early, prefix = _Early(needs), stack.enter_context(scratch()) / "env"
+            stack.enter_context(threads.meanwhile(lambda: early.make(prefix)))
+            stack.callback(_early.reset, _early.set(early))
         yield
-        return
-    with scratch() as folder, threads.meanwhile((early := _Early(needs, folder / "env")).make):
-        token = _early.set(early)
-        try:
-            yield
-        finally:
-            _early.reset(token)
-            early.prefix = None
-            early.may_start.set()
 
 
 def _fill(needs: Needs, environment: Environment, seconds: dict[str, float]) -> None:
@@ -146,8 +131,6 @@ def provision(needs: Needs, seconds: dict[str, float] | None = None) -> Iterator
         prefix = needs.prefix or (early.take() if early and early.needs == needs else None)
         environment = Environment((prefix or stack.enter_context(scratch()) / "env").absolute())
         _fill(needs, environment, {} if seconds is None else seconds)
-        if early:
-            early.may_start.set()
         stack.callback(_warn_of_edits, environment)
         with locking.written(needs, environment):
             yield environment
