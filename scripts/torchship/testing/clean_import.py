@@ -192,7 +192,8 @@ def check(
         events = _observe(users, view, request, timeout, ask_gpu=ask_gpu)
         return _without_private(events, extensions)
 
-    events = observe()
+    with threads.meanwhile(lambda: old_system.prefetch(target)):
+        events = observe()
     callers, folders = platforms.host().without_search_paths(workspace.variables, lambda _: True)
     if _torch_event(events).get("error") and folders:
         users = replace(users, variables=callers)

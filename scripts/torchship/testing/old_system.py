@@ -12,8 +12,9 @@ from torchship.core import cache, files, process
 from torchship.core.errors import NoMatchError, TorchshipError
 from torchship.model.cell import Platform
 from torchship.platforms.interfaces import Launch, OldSystem
-from torchship.testing import loading
+from torchship.testing import loading, wheels
 from torchship.testing.loading import Event
+from torchship.testing.targets import Target
 from torchship.testing.view import View
 from torchship.testing.workspace import Workspace
 
@@ -43,6 +44,15 @@ def _fetch(system: OldSystem, platform: Platform) -> Path:
             conda.install(packages, root, afresh=True)
         (root / "ready").touch()
     return root
+
+
+def prefetch(target: Target) -> None:
+    """Download the systems that the wheels will be loaded on. `check` reports a failure."""
+    for wheel in filter(wheels.libraries, target.wheels):
+        system, _ = platforms.host().oldest_system(wheel.file_name.platforms, target.platform)
+        if system:
+            with suppress(TorchshipError):
+                _fetch(system, target.platform)
 
 
 def _starts(launch: Launch, workspace: Workspace, timeout: float) -> bool:
