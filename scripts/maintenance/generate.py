@@ -19,7 +19,7 @@ from maintenance.option_reference import row
 from torchship.adopt import schema
 from torchship.cli import parser, registry
 from torchship.core import github
-from torchship.core.options import Command, declared
+from torchship.core.options import Command, Declared, declared
 
 ROOT_COMMAND = "wheels"
 PAGES = ROOT / "docs/commands"
@@ -93,12 +93,24 @@ def page_of(command: Command) -> Path:
     return PLUMBING_PAGE if command.plumbing else PAGES / f"{command.name}.md"
 
 
+def _option(each: Declared) -> str:
+    link = option_reference.link(each.name, "../")
+    return f"{link} (Variable: `{each.traits.env}`)" if each.traits.env else link
+
+
+def pointer(command: Command) -> str:
+    """The page of a command that is described on the shared one, so that each has an address."""
+    variables = [_option(each) for each in declared(command.options) if each.traits.env]
+    section = f"See [{command.name}]({PLUMBING_PAGE.name}#{command.name})."
+    return f"{section} It takes {', '.join(variables)}." if variables else section
+
+
 def reference(command: Command) -> str:
     lines = [f"`{parser.usage(command)}`", ""]
     if not command.plumbing:
         lines = ["## Options", "", *lines]
     for title, options in parser.sections(command).items():
-        if links := [option_reference.link(each.name, "../") for each in options]:
+        if links := [_option(each) for each in options]:
             lines.append(f"- {title}: {', '.join(links)}")
     if command.outputs:
         lines += ["", "Outputs:" if command.plumbing else "## Outputs", ""]
@@ -108,7 +120,7 @@ def reference(command: Command) -> str:
 
 def command_list(commands: Collection[Command]) -> str:
     def link(each: Command) -> str:
-        return f"[{each.name}]({page_of(each).name}{f'#{each.name}' if each.plumbing else ''})"
+        return f"[{each.name}]({each.name}.md)"
 
     def table(*, plumbing: bool) -> str:
         rows = [row(link(each), each.summary) for each in commands if each.plumbing == plumbing]
@@ -155,6 +167,8 @@ def generated(only: Collection[str] = ()) -> dict[Path, str]:
             continue
         level = "##" if command.plumbing else "#"
         fill(page_of(command), reference(command), f"{level} {command.name}")
+        if command.plumbing:
+            fill(PAGES / f"{command.name}.md", pointer(command), f"# {command.name}")
         if command.has_action:
             files[ROOT / "actions" / command.name / "action.yml"] = action(command)
         # The reusable workflows use the one in actions/, since `uses: $/` cannot name the root.
