@@ -76,7 +76,10 @@ def _claim(name: str) -> None:
 
 
 def _lock(descriptor: int, *, exclusive: bool, wait: bool = False) -> bool:
-    """It lasts until the file is closed. filelock has no shared locks on a plain file."""
+    """Lock an open file, and return whether that worked.
+
+    It lasts until the file is closed. filelock has no shared locks on a plain file.
+    """
     if sys.platform == "win32":
         from torchship.core import win32
 
@@ -141,7 +144,7 @@ class Area:
     name: str
 
     def folder(self, *inner: str) -> Path:
-        """It is created on first use."""
+        """Its path, or that of a folder inside. It is created on first use."""
         _claim(self.name.partition("/")[0])
         folder = locate(self.name).joinpath(*inner)
         folder.mkdir(parents=True, exist_ok=True)

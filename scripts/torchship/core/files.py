@@ -104,14 +104,17 @@ def write_text(destination: Path, text: str) -> None:
 
 
 def relative(path: Path | str, start: Path | str = os.curdir) -> str:
-    """With forward slashes. On Windows no relative path leads to another drive."""
+    """The path from `start`.
+
+    With forward slashes. On Windows no relative path leads to another drive.
+    """
     with suppress(ValueError):
         path = os.path.relpath(path, start)
     return os.fspath(path).replace(os.sep, "/")
 
 
 def remove_tree(folder: Path) -> None:
-    """As much of it as can be. Windows keeps a read-only file, such as one of git's objects."""
+    """Remove as much of it as can be. Windows keeps a read-only file, such as git's objects."""
 
     def force(remove: Callable[..., object], path: str, _: object) -> None:
         if sys.platform == "win32" and remove in (os.unlink, os.rmdir):
@@ -151,7 +154,10 @@ def temporary(prefix: str, parent: Path | None = None) -> Iterator[Path]:
 
 
 def _nearest_existing(path: Path) -> Path:
-    """Not by `Path.exists`, which from Python 3.14 also says no to a path that cannot be made."""
+    """The path, or its nearest parent that exists.
+
+    Not by `Path.exists`, which from Python 3.14 also says no to a path that cannot be made.
+    """
     *below, root = (path.absolute(), *path.absolute().parents)
     with _refusing(path, "Cannot use"):
         for each in below:

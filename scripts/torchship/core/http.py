@@ -24,7 +24,10 @@ class UnreachableError(RemoteError):
 
 
 class _PlainHttp(requests.adapters.HTTPAdapter):
-    """Sees each request as it leaves, also after a redirect or with a login from .netrc."""
+    """An adapter that keeps credentials off plain HTTP.
+
+    Sees each request as it leaves, also after a redirect or with a login from .netrc.
+    """
 
     def send(
         self, request: requests.PreparedRequest, *more: Any, **named: Any
@@ -84,7 +87,10 @@ def retrying(
 
 
 def _malformed(url: str, error: ValueError) -> BadInputError | RemoteError:
-    """requests raises ValueError for a bad address, and also for a reply's bad header."""
+    """The error to report for a ValueError.
+
+    requests raises ValueError for a bad address, and also for a reply's bad header.
+    """
     try:
         requests.Request("GET", url).prepare()
         session().get_adapter(url)

@@ -85,7 +85,7 @@ def option(default: Any = MISSING, **traits: Any) -> Any:
 
 
 def github_token_option(default: Any = MISSING, *, help: str) -> Any:
-    """An action passes the job's own."""
+    """Declare the option for GitHub's token. An action passes the job's own."""
     return option(
         default,
         help=help,
@@ -138,7 +138,7 @@ class Options:
         return attribute in self.origins
 
     def given_by(self, attribute: str) -> Literal["", "caller", "own table", "shared table"]:
-        """'caller' is a flag, an input or a variable. '' is nobody."""
+        """Who set the option. 'caller' is a flag, an input or a variable. '' is nobody."""
         origin = self.origins.get(attribute)
         return "" if origin is None else origin.kind if isinstance(origin, Origin) else "caller"
 
@@ -309,7 +309,7 @@ class Command:
 
 
 def only_one(values: Sequence[Value], name: str) -> Value | None:
-    """For a command that works on one cell, of an option that may list several."""
+    """The one value of an option that may list several, for a command that works on one cell."""
     if len(values) > 1:
         raise BadInputError(
             f"This command takes one {name}, and got {', '.join(map(str, values))}.",

@@ -59,7 +59,10 @@ def write_scripts(prefix: Path, state_dir: Path, own: Mapping[str, str]) -> None
 
 
 def export_to_later_steps(prefix: Path, state_dir: Path, variables: Mapping[str, str]) -> None:
-    """PATH is only ever added to, so that what earlier steps put there stays."""
+    """Activate the environment for the job's later steps.
+
+    PATH is only ever added to, so that what earlier steps put there stays.
+    """
     before = os.environ.get("PATH", "").split(os.pathsep)
     ours = list(map(str, _folders(prefix, state_dir)))
     added = [f for f in variables["PATH"].split(os.pathsep) if f in ours or f not in before]

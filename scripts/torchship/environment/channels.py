@@ -29,7 +29,7 @@ def _private_address(channel: str) -> Url:
 
 
 def address(channel: str) -> str:
-    """Without credentials, since rattler stores every address that it sees."""
+    """The channel's address without credentials, since rattler stores every address it sees."""
     url = _private_address(channel)
     # On a server, /t/TOKEN comes before the channel's name. On a disk, t is only a folder.
     return re.sub(r"(?<!/)/t/[^/]+(?=/)", "", str(url), count=1) if url.is_web else str(url)
@@ -41,7 +41,7 @@ def stored_name(channel: str) -> str:
 
 
 def client(channels: Iterable[str]) -> rattler.Client:
-    """Adds the credentials that `address` leaves out to each request."""
+    """A client that adds the credentials that `address` leaves out to each request."""
     logins: dict[tuple[str, str], str] = {}
     tokens: dict[str, list[str]] = {}
     for channel in (DEFAULT_CHANNEL, *channels):

@@ -12,7 +12,7 @@ from torchship.model.axes import Axes
 
 
 def channels_option() -> Any:
-    """Environments come from the channels, and so may torch."""
+    """Declare `channels`. Environments come from the channels, and so may torch."""
     return option(
         (),
         help="Conda channels, by name or address, in order of priority.",

@@ -50,7 +50,10 @@ def _gateway(channels: Sequence[str]) -> rattler.Gateway:
 
 
 def _transfer(what: str, start: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
-    """rattler retries each request briefly; this outlasts longer throttling."""
+    """Run a transfer, with retries.
+
+    rattler retries each request briefly; this outlasts longer throttling.
+    """
 
     def attempt() -> Result:
         try:
@@ -164,7 +167,7 @@ def _solve(specs: Sequence[str], channels: Sequence[str], keep: Sequence[Package
 
 
 def _virtual_packages() -> list[rattler.GenericVirtualPackage]:
-    """Without the GPU driver, so that every machine gets the same packages."""
+    """The machine's virtual packages, less the GPU driver, so that every machine solves alike."""
     detected = rattler.VirtualPackage.detect(rattler.VirtualPackageOverrides.from_env())
     generic = [each.into_generic() for each in detected]
     asked = "CONDA_OVERRIDE_CUDA" in os.environ
@@ -177,7 +180,10 @@ def solve(
     channels: Sequence[str] = (),
     keep: Sequence[Package] = (),
 ) -> tuple[Package, ...]:
-    """An answer is remembered for a day, and for longer when the channels cannot be reached."""
+    """The packages that meet `specs`.
+
+    An answer is remembered for a day, and for longer when the channels cannot be reached.
+    """
     key = files.fingerprint(
         specs,
         channels,

@@ -83,7 +83,7 @@ def _channels(document: Mapping[str, Any], path: Path) -> tuple[str, ...]:
 
 
 def read(path: Path, platform: Platform | None = None) -> EnvironmentFile:
-    """Selectors choose for `platform`, or else for Linux."""
+    """What the file asks for. Selectors choose for `platform`, or else for Linux."""
     ours = _SELECTORS[platform.system if platform else "linux"]
     # conda-lock's comment selectors, which YAML alone would drop.
     text = _SELECTED_LINE.sub(

@@ -42,7 +42,7 @@ class Package:
         return ""
 
     def name_and_version(self) -> tuple[str, str] | None:
-        """As its metadata spells them. Only the first lines are read, since the rest is long."""
+        """Both as its metadata spells them. Only the first lines are read, since the rest is long."""
         for path in (self.folder / "METADATA", self.folder / "PKG-INFO", self.folder):
             found: dict[str, str] = {}
             with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:
@@ -90,7 +90,7 @@ class Package:
 
 @functools.lru_cache(maxsize=512)
 def _record(package: Package, state: tuple[int, ...]) -> frozenset[str]:
-    """`state` changes whenever the file does."""
+    """The files in a RECORD. `state` changes whenever the file does."""
     rows = csv.reader(package.text("RECORD").splitlines())
     return frozenset(row[0] for row in rows if len(row) > 1 and not row[0].endswith(".pyc"))
 
@@ -117,7 +117,7 @@ class Installed:
         return []
 
     def named(self, name: str) -> list[Package]:
-        """A faulty install may have left more than one."""
+        """The packages of that name. A faulty install may have left more than one."""
         wanted = canonicalize_name(name)
         return [each for each in self.all() if each.name == wanted]
 
@@ -156,7 +156,7 @@ class Installed:
         return set(map(canonicalize_name, names))
 
     def direct_urls(self) -> list[DirectUrl]:
-        """Of the packages that no index served."""
+        """The direct_url.json of each package that no index served."""
         return [
             DirectUrl(Package(file.parent).name, file, json.loads(file.read_bytes()))
             for file in self.site.glob("*.dist-info/direct_url.json")
@@ -185,6 +185,6 @@ class Installed:
 
 
 def versions_of(packages: Iterable[Package]) -> dict[str, str]:
-    """By normalised name."""
+    """The version of each package, by normalised name."""
     known = filter(None, (each.name_and_version() for each in packages))
     return {canonicalize_name(name): version for name, version in known}

@@ -53,7 +53,10 @@ def _pip_uses_no_index(variables: Mapping[str, str]) -> bool:
 
 
 def find_links(variables: Mapping[str, str]) -> list[str]:
-    """pip splits its variable at spaces and uv at commas. One folder may hold either."""
+    """The user's find-links places.
+
+    pip splits its variable at spaces and uv at commas. One folder may hold either.
+    """
     places: list[str] = []
     for name, separator in (("PIP_FIND_LINKS", None), ("UV_FIND_LINKS", ",")):
         text = variables.get(name, "").strip()
@@ -62,13 +65,19 @@ def find_links(variables: Mapping[str, str]) -> list[str]:
 
 
 def usable_links(variables: Mapping[str, str]) -> list[str]:
-    """pip passes over a folder that is not there, and uv stops."""
+    """The find-links places, less missing folders.
+
+    pip passes over a folder that is not there, and uv stops.
+    """
     places = (each for each in find_links(variables) if "://" in each or os.path.exists(each))
     return list(dict.fromkeys(os.path.abspath(e) if os.path.exists(e) else e for e in places))
 
 
 def _uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
-    """Addresses may hold credentials, so they travel in variables."""
+    """uv's settings, with pip's translated.
+
+    Addresses may hold credentials, so they travel in variables.
+    """
     translated = {
         "UV_DEFAULT_INDEX": default_index(),
         "UV_EXTRA_INDEX_URL": variables.get("PIP_EXTRA_INDEX_URL", ""),
@@ -85,7 +94,7 @@ def _uv_variables(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def sources_key() -> str:
-    """Changes with the places that packages come from, and with what the local ones hold."""
+    """A key that changes with the places that packages come from, and what the local ones hold."""
     variables = _uv_variables(isolation.inherited())
     names = ("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
     local = (path for place in find_links(variables) for path in sorted(Path(place).glob("*.*")))
@@ -136,8 +145,9 @@ def uv(
     cwd: Path | None = None,
     on_line: Callable[[str], None] = report.detail,
 ) -> process.Finished:
-    """`variables` is the whole environment to start from.
+    """Run uv.
 
+    `variables` is the whole environment to start from.
     `changes` is applied last, and an empty value there removes a variable.
     """
     from uv import find_uv_bin

@@ -91,7 +91,7 @@ def _is_foreign(name: str, entry: str, prefix: Path | None, active: Collection[P
 
 
 def _say_ignored(names: Collection[str]) -> None:
-    """Only names, since a value may hold a password."""
+    """Say once which variables are ignored: only their names, since a value may hold a password."""
     if new := sorted(set(names) - _said):
         _said.update(new)
         report.info(f"Ignoring {', '.join(new)}: the caller's settings do not choose packages here")

@@ -14,7 +14,10 @@ from torchship.model.cell import Compiler, Platform, Torch
 
 @dataclass(frozen=True)
 class Package:
-    """`channel` is a name where it has one, so that a lock follows a mirror."""
+    """One exact conda package.
+
+    `channel` is a name where it has one, so that a lock follows a mirror.
+    """
 
     name: str
     version: str
@@ -48,7 +51,7 @@ class Lock:
     python_origins: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        """Its texts become paths and addresses."""
+        """Refuse a damaged entry, since its texts become paths and addresses."""
         for each in self.packages:
             named = (each.name, each.version, each.build, each.subdir, each.file)
             if not (

@@ -82,7 +82,7 @@ class Environment:
 
     @property
     def lock(self) -> Lock | None:
-        """None for an environment that torchship did not make."""
+        """Its lock, or None for an environment that torchship did not make."""
         return lock.read(self.lock_file) if self.lock_file.is_file() else None
 
     @property
@@ -184,7 +184,7 @@ class Environment:
         self._requirements_mark.unlink(missing_ok=True)
 
     def mark_requirements_installed(self, sources: Sequence[Path]) -> None:
-        """The build of the folders `sources` has all that it needs, so a lock would be whole."""
+        """Note that the build of the folders `sources` has all it needs, so a lock would be whole."""
         stored.write(self._requirements_mark, [str(path) for path in sources])
 
     @property
@@ -197,7 +197,7 @@ class Environment:
         return self.state_dir / "supplied.json"
 
     def note_supplied(self, names: Collection[str]) -> None:
-        """These came from a folder, a file or an address, so no index may replace them."""
+        """Note that these came from a folder, a file or an address, so no index may replace them."""
         if names:
             stored.write(self._supplied_note, sorted(names))
         else:
@@ -258,7 +258,7 @@ def chosen(options: PrefixOptions) -> Path | None:
 
 
 def asked(options: PrefixOptions) -> Path | None:
-    """Only what the options name, and never the active environment."""
+    """The folder that the options name, and never the active environment's."""
     return chosen(options) if options.prefix or options.name else None
 
 

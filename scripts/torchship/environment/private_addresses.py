@@ -22,14 +22,17 @@ def public(address: str) -> str:
 
 
 def is_private(address: str) -> bool:
-    """uv itself expands a variable that is still there."""
+    """Whether it may hold a secret. uv itself expands a variable that is still there."""
     url = Url.parse(address)
     return bool(url.parts.netloc) and (public(address) != str(url) or "${" in str(url))
 
 
 @contextmanager
 def removed(environment: Environment, *, cached: bool) -> Iterator[None]:
-    """Around an install. Only afterwards is it known which addresses the packages named."""
+    """Remove the private addresses that an install in the block records.
+
+    Around an install. Only afterwards is it known which addresses the packages named.
+    """
     before = environment.packages.direct_urls()
     try:
         yield

@@ -142,7 +142,10 @@ def is_project(path: Path) -> bool:
 
 
 class Reader:
-    """`cwd` is where pip would run, and `variables` give each `${NAME}` its value."""
+    """Gathers requirement files and lines into `listed`.
+
+    `cwd` is where pip would run, and `variables` give each `${NAME}` its value.
+    """
 
     def __init__(self, cwd: Path, variables: Mapping[str, str]) -> None:
         self.listed = Listed()
@@ -155,7 +158,7 @@ class Reader:
             self._read_line(line, Origin(name), constraint=False)
 
     def read_file(self, place: Path | str, *, constraint: bool = False) -> None:
-        """`place` is a path, or the address of a file on the web."""
+        """Read the file at a path, or at an address on the web."""
         if isinstance(place, Path):
             text, place = files.read_text(place), os.path.abspath(place)
             name = os.path.relpath(place) if Path(place).is_relative_to(Path.cwd()) else place
@@ -195,7 +198,10 @@ class Reader:
         return Path(base).parent / os.path.expanduser(name)
 
     def _local(self, name: str) -> Path:
-        """pip starts at its own folder. A file that was written for another one starts at its."""
+        """The file or folder that a name means.
+
+        pip starts at its own folder. A file that was written for another one starts at its.
+        """
         usual, beside = self._cwd / os.path.expanduser(name), self._beside(name)
         found = os.path.isfile(usual) or is_project(usual)
         other = isinstance(beside, Path) and (os.path.isfile(beside) or is_project(beside))
@@ -281,7 +287,10 @@ class Reader:
         return replace(entry, name=entry.name if name else "", url=url)
 
     def _address(self, text: str) -> str:
-        """uv would take a relative path from the folder of our own list."""
+        """An address, with a path made absolute.
+
+        uv would take a relative path from the folder of our own list.
+        """
         if _ADDRESS.match(text) and not re.match(r"file:(?!/)", text):
             return text
         return self._local(text.removeprefix("file:")).as_uri()

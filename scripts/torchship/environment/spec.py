@@ -32,7 +32,7 @@ def package_name(spec: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class Spec:
-    """With no `python`, the version is left to `packages`."""
+    """What an environment is to hold. With no `python`, the version is left to `packages`."""
 
     python: Python | None
     platform: Platform
@@ -63,7 +63,10 @@ class Spec:
         return wanted
 
     def conda_specs(self) -> list[str]:
-        """A package that the user names replaces torchship's choice of that package."""
+        """The specs to solve.
+
+        A package that the user names replaces torchship's choice of that package.
+        """
         named = {package_name(spec) for spec in self.packages}
         toolchain = self.toolchain.conda_specs(self.sysroot)
         ours = [spec for spec in toolchain if package_name(spec) not in named]

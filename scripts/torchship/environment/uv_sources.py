@@ -158,7 +158,7 @@ def switches(variables: Mapping[str, str]) -> dict[str, str]:
 def read(
     project: Path, variables: Mapping[str, str], *, itself: bool = False
 ) -> dict[str, list[Source]]:
-    """By name, the sources in the order in which they are tried.
+    """Each package's sources by its name, in the order in which they are tried.
 
     With `itself`, the project's own folder is among them, as it is for a dependency group.
     """

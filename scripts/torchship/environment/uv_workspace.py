@@ -78,7 +78,10 @@ class Pyproject:
 
 
 def root_of(project: Pyproject) -> Pyproject:
-    """Only the nearest pyproject.toml above counts. A project in no workspace is its own root."""
+    """The root of the project's workspace.
+
+    Only the nearest pyproject.toml above counts. A project in no workspace is its own root.
+    """
     above = (f for f in project.folder.parents if os.path.isfile(f / "pyproject.toml"))
     if project.is_root or not (nearest := next(above, None)):
         return project

@@ -25,7 +25,10 @@ def host() -> Host:
 
 
 def toolchain(target: Platform, compiler: Compiler) -> Toolchain:
-    """Any host can ask which packages it needs. Only the target's own can `prepare` it."""
+    """The toolchain for a target.
+
+    Any host can ask which packages it needs. Only the target's own can `prepare` it.
+    """
     if target.system == "windows":
         from torchship.platforms.windows.toolchain import VisualStudio
 
@@ -40,7 +43,10 @@ def toolchain(target: Platform, compiler: Compiler) -> Toolchain:
 
 
 def binary_format(target: Platform) -> BinaryFormat:
-    """Chosen by a wheel's tag, never by the host. Another system's binaries are foreign to it."""
+    """The format of a target's binaries.
+
+    It is chosen by a wheel's tag, never by the host. Another system's binaries are foreign to it.
+    """
     if target.system != "linux":
         from torchship.platforms import extras
 

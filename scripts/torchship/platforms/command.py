@@ -17,7 +17,10 @@ _SCRIPTS = (".sh", ".bash", ".bat", ".cmd", ".ps1")
 
 @dataclass(frozen=True)
 class UserCommand:
-    """`name` is its option's. With `any_file`, a file of any suffix is taken for a shell script."""
+    """A script or shell text that the user gave in the option `name`.
+
+    With `any_file`, a file of any suffix is taken for a shell script.
+    """
 
     name: str
     text: str
@@ -25,7 +28,7 @@ class UserCommand:
     any_file: bool = False
 
     def argv(self, variables: Variables, python: str = "python") -> list[str]:
-        """`variables` are those that it will run with. A script need not be executable."""
+        """The arguments that run it with these `variables`. A script need not be executable."""
         word = self.text.removeprefix("{project}/")
         path, host = self.project / word, platforms.host()
         if os.path.isfile(path) and path.suffix == ".py":

@@ -21,7 +21,10 @@ _TITLES = {"macos": "macOS", "windows": "Windows"}
 
 
 def _launcher() -> Path:
-    """An installed package holds its own copy of the set-up; a checkout has it in `scripts`."""
+    """The launcher's folder.
+
+    An installed package holds its own copy of the set-up; a checkout has it in `scripts`.
+    """
     package = Path(__file__).resolve().parents[1]
     return package / "launcher" if (package / "launcher").is_dir() else package.parent
 

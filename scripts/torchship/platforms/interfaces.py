@@ -21,53 +21,94 @@ Variables = Mapping[str, str]
 
 
 class Host(Protocol):
-    """The machine that runs torchship: an environment's layout, the shell and the loader.
+    """The machine that runs torchship: an environment's layout, the shell and the loader."""
 
-    With `forks`, a process that has imported torch can safely fork.
-    """
+    def forks(self) -> bool:
+        """Whether a process that has imported torch can safely fork."""
 
-    def forks(self) -> bool: ...
-    def release(self) -> str: ...
-    def processor(self) -> str: ...
-    def programs(self, prefix: Path) -> Path: ...
-    def program_folders(self, prefix: Path) -> list[Path]: ...
+    def release(self) -> str:
+        """The version of what decides whether a binary loads here, such as glibc."""
+
+    def processor(self) -> str:
+        """A text that differs between processors with different instructions."""
+
+    def programs(self, prefix: Path) -> Path:
+        """The folder in which packages put their programs."""
+
+    def program_folders(self, prefix: Path) -> list[Path]:
+        """The environment's folders that go on PATH."""
+
     def python(self, prefix: Path) -> Path: ...
     def site_packages(self, prefix: Path) -> list[Path]: ...
 
-    def link(self, path: Path, target: Path) -> None: ...
-    def link_program(self, folder: Path, prefix: Path, name: str) -> Path: ...
+    def link(self, path: Path, target: Path) -> None:
+        """Make `path` lead to `target`, or else a copy of it."""
+
+    def link_program(self, folder: Path, prefix: Path, name: str) -> Path:
+        """Make a program of `prefix` callable from `folder`, and return its own path."""
+
 
     def shell(
         self, command: str, project: Path | None = None, variables: Variables | None = None
-    ) -> list[str]: ...
-    def script(self, path: Path) -> list[str]: ...
-    def remove_later(self, paths: Sequence[Path]) -> None: ...
+    ) -> list[str]:
+        """The arguments that run shell text, with `{project}` filled in."""
 
-    def after_hooks(self, prefix: Path, variables: dict[str, str]) -> dict[str, str]: ...
+    def script(self, path: Path) -> list[str]:
+        """The arguments that run a script, which need not be executable."""
+
+    def remove_later(self, paths: Sequence[Path]) -> None:
+        """Remove these in a process that outlives torchship."""
+
+
+    def after_hooks(self, prefix: Path, variables: dict[str, str]) -> dict[str, str]:
+        """The variables, as the activation scripts of the conda packages leave them."""
+
     def after_script(
         self, path: Path, variables: Variables, cwd: Path, what: str
-    ) -> dict[str, str]: ...
+    ) -> dict[str, str]:
+        """The variables, as a shell that reads `path` leaves them. `what` names it in an error."""
+
     def activation_script(self, state_dir: Path) -> Path: ...
-    def activation_command(self, state_dir: Path) -> str: ...
+    def activation_command(self, state_dir: Path) -> str:
+        """What a person types to activate the environment."""
+
     def write_activation(self, activation: Activation) -> None: ...
 
-    def is_program(self, head: bytes) -> bool: ...
-    def is_library(self, name: str) -> bool: ...
-    def load_fault(self, error: str, own: Sequence[Path] = ()) -> LoadFault: ...
-    def lend_runtime(self, prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]: ...
+    def is_program(self, head: bytes) -> bool:
+        """Whether a file that starts with these bytes can be run."""
 
-    def is_driver(self, name: str) -> bool: ...
+    def is_library(self, name: str) -> bool: ...
+    def load_fault(self, error: str, own: Sequence[Path] = ()) -> LoadFault:
+        """What the loader's message means. `own` are the wheel's binaries."""
+
+    def lend_runtime(self, prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]:
+        """If the environment's C++ runtime cures these errors: a warning, and paths to put first."""
+
+
+    def is_driver(self, name: str) -> bool:
+        """Whether the library comes with a GPU's driver."""
+
     def every_system_has(self, name: str, platform: Platform) -> bool: ...
-    def library_folder(self, prefix: Path) -> Path: ...
-    def left_to_the_loader(self, library: Path) -> list[str]: ...
+    def library_folder(self, prefix: Path) -> Path:
+        """The folder of the conda packages' shared libraries."""
+
+    def left_to_the_loader(self, library: Path) -> list[str]:
+        """The libraries that it needs, and that its own relative paths do not lead to."""
+
     def without_search_paths(
         self, variables: Variables, keep: Callable[[Path], bool]
-    ) -> tuple[dict[str, str], list[Path]]: ...
+    ) -> tuple[dict[str, str], list[Path]]:
+        """The variables with only the library folders to `keep`, and those folders."""
+
 
     def oldest_system(
         self, tags: Sequence[str], platform: Platform
-    ) -> tuple[OldSystem | None, str]: ...
-    def launch_on(self, root: Path) -> Launch | None: ...
+    ) -> tuple[OldSystem | None, str]:
+        """The old system to load a wheel with these tags on, and what that leaves untested."""
+
+    def launch_on(self, root: Path) -> Launch | None:
+        """How to start a program on the old system that is installed at `root`."""
+
     def dry_loader(self, python: Path, variables: Variables) -> DryLoader: ...
 
 
@@ -80,7 +121,9 @@ class DryLoader(Protocol):
     """
 
     @property
-    def sees_symbols(self) -> bool: ...
+    def sees_symbols(self) -> bool:
+        """Whether `Load.undefined` can tell anything."""
+
 
     def load(
         self,
@@ -104,8 +147,9 @@ class Unmet:
 
 @dataclass(frozen=True)
 class Load:
-    """`found` has the file of each library that it brings in, by the name that was needed.
+    """The result of loading a library.
 
+    `found` has the file of each library that it brings in, by the name that was needed.
     `undefined` picks the symbols that none of them has, and none where that cannot be known.
     """
 
@@ -124,7 +168,10 @@ class OldSystem:
 
 @dataclass(frozen=True)
 class Launch:
-    """`argv` goes before a program's own. A process on the old system has `proof` mapped."""
+    """How to start a program on an old system.
+
+    `argv` goes before a program's own. A process on the old system has `proof` mapped.
+    """
 
     argv: Sequence[str]
     load_first: Sequence[Path]
@@ -133,7 +180,10 @@ class Launch:
 
 @dataclass(frozen=True)
 class Activation:
-    """`folders` go on PATH, `identity` is set before the packages' hooks, and `own` after."""
+    """What activating an environment sets.
+
+    `folders` go on PATH, `identity` is set before the packages' hooks, and `own` after.
+    """
 
     prefix: Path
     state_dir: Path
@@ -160,15 +210,31 @@ class LoadFault:
 class Toolchain(Protocol):
     """One compiler, for one target platform."""
 
-    def conda_specs(self, sysroot: str) -> list[str]: ...
-    def test_specs(self) -> list[str]: ...
-    def programs(self, prefix: Path) -> dict[str, str]: ...
-    def compiler_for(self, variant: Variant) -> Compiler: ...
-    def gpu_packages(self, variant: Variant) -> tuple[str, ...]: ...
-    def gpu_libraries(self, variant: Variant, prefix: Path, site: Path) -> tuple[str, ...]: ...
-    def check_gpu(self, variant: Variant, asked: Sequence[GpuArchitecture]) -> None: ...
+    def conda_specs(self, sysroot: str) -> list[str]:
+        """The conda packages that a build needs."""
+
+    def test_specs(self) -> list[str]:
+        """The conda packages that a test's environment needs."""
+
+    def programs(self, prefix: Path) -> dict[str, str]:
+        """The compilers' paths, by their variables, such as CC."""
+
+    def compiler_for(self, variant: Variant) -> Compiler:
+        """The compiler, at a version that this variant's toolkit accepts."""
+
+    def gpu_packages(self, variant: Variant) -> tuple[str, ...]:
+        """The conda packages of the variant's toolkit."""
+
+    def gpu_libraries(self, variant: Variant, prefix: Path, site: Path) -> tuple[str, ...]:
+        """What pip must install to complete the toolkit."""
+
+    def check_gpu(self, variant: Variant, asked: Sequence[GpuArchitecture]) -> None:
+        """Refuse what cannot work, before gigabytes are downloaded."""
+
     def prepare(self, site: BuildSite) -> Compilers: ...
-    def diagnostic(self, line: str) -> Message | None: ...
+    def diagnostic(self, line: str) -> Message | None:
+        """The error or warning that a line of the build's output holds, if any."""
+
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -196,8 +262,9 @@ class BuildSite:
 
 @dataclass(frozen=True)
 class Compilers:
-    """`variables` is the build's whole environment. `warm_up` runs in it, before the build.
+    """The compilers, made ready for one build.
 
+    `variables` is the build's whole environment. `warm_up` runs in it, before the build.
     `advice` says what to install, on a machine that lacks the compiler.
     """
 
@@ -211,6 +278,8 @@ class Compilers:
 
 @dataclass(frozen=True)
 class Message:
+    """A compiler's error or warning."""
+
     level: str
     file: str
     line: int
@@ -220,30 +289,63 @@ class Message:
 class BinaryFormat(Protocol):
     """The binaries of one system's wheels. Any host can read them.
 
-    `needed` is `read(...).linking.needed`, or () for no binary. It is asked of every library in an
-    environment, so it should read no symbols. So is `unbound`: the symbols that it needs and names
-    no library for, on a system where that is the rule. `constants` holds its string literals.
+    `needed` and `unbound` are asked of every library in an environment, so they should be quick:
+    `needed` should read no symbols.
     """
 
-    def sniff(self, member: str, head: bytes) -> Literal["own", "foreign", ""]: ...
-    def read(self, member: str, file: IO[bytes]) -> Binary | None: ...
-    def needed(self, file: IO[bytes]) -> tuple[str, ...]: ...
-    def unbound(self, file: IO[bytes]) -> list[str]: ...
-    def constants(self, file: IO[bytes]) -> bytes: ...
-    def library(self, name: str) -> Library: ...
-    def module_abi(self, member: str) -> str: ...
-    def plain_tag(self, target: Platform) -> str: ...
-    def demangle(self, symbols: Iterable[str]) -> dict[str, str]: ...
-    def cxx11_abi(self, symbols: Iterable[str]) -> bool | None: ...
+    def sniff(self, member: str, head: bytes) -> Literal["own", "foreign", ""]:
+        """Whether a file with these first bytes is this system's binary, another's, or none."""
 
-    def torch_use(self, contents: Contents) -> TorchUse: ...
-    def torch_exports(self, path: Path) -> TorchExports: ...
-    def torch_digest(self, folder: Path) -> str: ...
-    def draws_on_torch(self, contents: Contents, folder: Path) -> bool: ...
-    def needed_from_torch(self, contents: Contents, torch: TorchExports) -> set[str]: ...
+    def read(self, member: str, file: IO[bytes]) -> Binary | None:
+        """The binary, or None for what the loader never sees, such as an object file."""
 
-    def repair(self, draft: Draft, contents: Contents, around: Surroundings) -> set[str]: ...
-    def check(self, subject: Subject) -> Iterator[Finding]: ...
+    def needed(self, file: IO[bytes]) -> tuple[str, ...]:
+        """The libraries that it needs: `read(...).linking.needed`, or () for no binary."""
+
+    def unbound(self, file: IO[bytes]) -> list[str]:
+        """The symbols that it needs and names no library for, where that is the rule."""
+
+    def constants(self, file: IO[bytes]) -> bytes:
+        """The bytes that hold its string literals."""
+
+    def library(self, name: str) -> Library:
+        """What a library's file name tells."""
+
+    def module_abi(self, member: str) -> str:
+        """The one Python that imports a module of this name, such as 'cp312', or ''."""
+
+    def plain_tag(self, target: Platform) -> str:
+        """The platform tag of a wheel that is not yet repaired."""
+
+    def demangle(self, symbols: Iterable[str]) -> dict[str, str]:
+        """The readable name of each symbol."""
+
+    def cxx11_abi(self, symbols: Iterable[str]) -> bool | None:
+        """Whether these symbols take the new std::string. None if they do not tell."""
+
+
+    def torch_use(self, contents: Contents) -> TorchUse:
+        """Which of torch's interfaces the wheel uses."""
+
+    def torch_exports(self, path: Path) -> TorchExports:
+        """The symbols of the torch in a wheel or a folder."""
+
+    def torch_digest(self, folder: Path) -> str:
+        """A fingerprint of all that `torch_exports` reads from a folder."""
+
+    def draws_on_torch(self, contents: Contents, folder: Path) -> bool:
+        """Whether the wheel needs anything of the torch in `folder`."""
+
+    def needed_from_torch(self, contents: Contents, torch: TorchExports) -> set[str]:
+        """The symbols that torch must provide to the wheel."""
+
+
+    def repair(self, draft: Draft, contents: Contents, around: Surroundings) -> set[str]:
+        """Edit the draft, and return the libraries that it needs and does not hold."""
+
+    def check(self, subject: Subject) -> Iterator[Finding]:
+        """The faults of the wheel's binaries."""
+
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,10 @@ from torchship.provision.needs import Needs
 
 @dataclass(frozen=True)
 class _Ready:
-    """`identity` is the spec's fingerprint, the prefix, and the fingerprint of a replayed lock."""
+    """What a finished environment was made from.
+
+    `identity` is the spec's fingerprint, the prefix, and the fingerprint of a replayed lock.
+    """
 
     identity: tuple[str, str, str]
     lock: tuple[str]
@@ -29,7 +32,10 @@ class _Ready:
 
 
 def _marker(environment: Environment) -> Path:
-    """Written last, so an environment without it was interrupted."""
+    """The file that marks it as finished.
+
+    Written last, so an environment without it was interrupted.
+    """
     return environment.state_dir / "ready.json"
 
 
@@ -75,7 +81,10 @@ def _claim(environment: Environment) -> None:
 
 
 def _specs(spec: Spec, replay: Lock | None) -> list[str]:
-    """Our range of ccache only guides a solve, so a lock outlives a change of that range."""
+    """The conda specs to meet.
+
+    Our range of ccache only guides a solve, so a lock outlives a change of that range.
+    """
     return ["ccache" if replay and each == CCACHE else each for each in spec.conda_specs()]
 
 

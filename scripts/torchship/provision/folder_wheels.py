@@ -38,7 +38,10 @@ def forget_cached() -> None:
 
 
 def forget_installed(environment: Environment) -> None:
-    """A package stays in place until something requires its folder again."""
+    """Have uv build the installed folders anew.
+
+    A package stays in place until something requires its folder again.
+    """
     for each in environment.packages.direct_urls():
         if "dir_info" in each.origin and each.name != "torch":
             each.file.with_name("uv_cache.json").unlink(missing_ok=True)

@@ -75,7 +75,10 @@ def _choose(options: InstallOptions, environment: Environment | None, platform: 
 
 
 def _locked_version(environment: Environment | None) -> VersionSpec:
-    """An environment made from a lock holds its torch's version before it has that torch."""
+    """The version of torch that is held, or else the latest.
+
+    An environment made from a lock holds its torch's version before it has that torch.
+    """
     if environment is None or installed.recorded(environment):
         return LATEST
     pins = (pin for pin in environment.held() if pin.startswith("torch=="))

@@ -77,7 +77,7 @@ def add(
 
 
 def remove(environment: Environment) -> None:
-    """Before another torch comes, with which they would not load."""
+    """Remove them before another torch comes, with which they would not load."""
     if not (names := _names(environment)):
         return
     if own := sorted(environment.installed(by_conda=False).keys() & set(names)):

@@ -36,7 +36,10 @@ class Call:
 
 
 def _as_pyproject(indexes: Mapping[str, Index]) -> str:
-    """A requirements file has no way to tie a package to an index."""
+    """The indexes as a pyproject.toml.
+
+    A requirements file has no way to tie a package to an index.
+    """
 
     def text(value: object) -> str:
         return json.dumps(value, ensure_ascii=False)
@@ -52,7 +55,10 @@ def _as_pyproject(indexes: Mapping[str, Index]) -> str:
 
 @dataclass(frozen=True)
 class Pip:
-    """`variables` are added to the environment's, and `what` starts a sentence."""
+    """Installs lists of requirements into one environment.
+
+    `variables` are added to the environment's, and `what` starts a sentence.
+    """
 
     environment: Environment
     listed: Listed
@@ -65,7 +71,10 @@ class Pip:
         return {**self.environment.isolated_variables(for_pip=False), **self.variables}
 
     def _sources(self, call: Call) -> dict[str, str]:
-        """Addresses may hold credentials, so they travel in variables."""
+        """The indexes and find-links of a call.
+
+        Addresses may hold credentials, so they travel in variables.
+        """
         listed, known = self.listed, self.all_variables
         extra = known.get("UV_EXTRA_INDEX_URL") or known.get("PIP_EXTRA_INDEX_URL", "")
         found = {}
@@ -157,7 +166,10 @@ class Pip:
 
 
 def named(entry: Entry, run: Callable[[Call], Sequence[str]]) -> Entry:
-    """Only its own build knows what a folder or an address holds. `run` gives uv's lines."""
+    """The entry with its package's name.
+
+    Only its own build knows what a folder or an address holds. `run` gives uv's lines.
+    """
     alone = replace(entry, editable=False, constraint=False, marker="", hashes=())
     lines = run(Call([alone], ["--dry-run", "--no-deps", "--reinstall"]))
     for line in reversed(lines):

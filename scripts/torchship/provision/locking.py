@@ -54,7 +54,10 @@ def _write(path: Path, environment: Environment, torch: Torch) -> None:
 
 
 def _compare(path: Path, environment: Environment, torch: Torch) -> None:
-    """Constraints hold only versions, and only for installs that heed them."""
+    """Compare what is installed with the lock.
+
+    Constraints hold only versions, and only for installs that heed them.
+    """
     locked, (made, loose) = lock.read(path), _snapshot(environment, torch)
     if not made:
         return

@@ -14,8 +14,9 @@ GROUP = "pyproject.toml, group "
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """`lines` are listed under the option or group that has them.
+    """The requirements of one install.
 
+    `lines` are listed under the option or group that has them.
     `wheels` are the project's own, by name, and `extras` are theirs.
     """
 

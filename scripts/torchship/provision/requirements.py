@@ -89,7 +89,10 @@ class _Installation:
         return entry
 
     def _add_companions(self, needed: Mapping[str, str], firm: list[str], soft: list[str]) -> None:
-        """`needed` says who requires each. The `soft` wishes yield if nothing meets them."""
+        """Install companions of torch.
+
+        `needed` says who requires each. The `soft` wishes yield if nothing meets them.
+        """
         torch = self._environment.installed()["torch"]
         locked = [pin for pin in self._environment.held() if project_of(pin) in needed]
         wishes = companions.parse([*needed, *firm, *soft, *locked])
@@ -237,7 +240,7 @@ def install(
     what: str,
     cwd: Path,
 ) -> list[Entry]:
-    """Returns what came from a folder, a file or an address.
+    """Install the request, and return what came from a folder, a file or an address.
 
     `cwd` is the project's folder, and `what` starts a sentence.
     """

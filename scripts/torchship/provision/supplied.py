@@ -60,8 +60,9 @@ def _listed_by(folder: Path, extras: Collection[str]) -> list[object]:
 
 
 class Supplies:
-    """`entries` are the request's, with their names, and `others` those of `request.others`.
+    """Works out which packages the user supplies, and from where.
 
+    `entries` are the request's, with their names, and `others` those of `request.others`.
     `named` finds out which package an entry holds.
     """
 
@@ -104,7 +105,10 @@ class Supplies:
     def _with_names(
         self, others: Sequence[Entry], named: Callable[[Entry], Entry]
     ) -> Iterator[Entry]:
-        """A script may yet make what a later install names."""
+        """The other installs' entries, with their names.
+
+        A script may yet make what a later install names.
+        """
         for entry in others:
             path = entry.path
             if path and path.resolve() == self._cwd:
@@ -115,7 +119,7 @@ class Supplies:
                 yield named(replace(entry, name=canonicalize_name(stated)) if stated else entry)
 
     def _needed_by_wheels(self, extras: set[str]) -> list[Requirement]:
-        """`extras` grows by those that these require in turn."""
+        """The wheels' requirements. `extras` grows by those that these require in turn."""
         lines = [line for path in self._wheels.values() for line in read_info(path).requires_dist]
         while True:
             needed = _holding(lines, self._markers, extras)
@@ -165,7 +169,7 @@ class Supplies:
             self._reach(each.name, each.extras, building=True)
 
     def _address(self, name: str, source: Source) -> str:
-        """uv tells whether a missing one is needed, by failing to find it."""
+        """A source's address. uv tells whether a missing one is needed, by failing to find it."""
         if source.missing:
             return (self._cwd / _MISSING.format(name)).as_uri()
         path = Entry(source.origin, url=source.url).path
@@ -194,7 +198,7 @@ class Supplies:
 
     @property
     def entries(self) -> list[Entry]:
-        """The request's own. In the project's lists, a source takes the place of the version."""
+        """The request's own entries. In the project's lists, a source takes the version's place."""
         sources = self.from_sources
         return [
             replace(each, url=sources[each.name].url, specifier="")
@@ -205,7 +209,10 @@ class Supplies:
 
     @property
     def indexes(self) -> dict[str, Index]:
-        """As with uv, an index serves only what the project or a folder requires itself."""
+        """The index of each package that is tied to one.
+
+        As with uv, an index serves only what the project or a folder requires itself.
+        """
         indexes = {name: each.index for name, each in self._sources.items() if each.index}
         return {name: each for name, each in indexes.items() if (name, "", False) in self._reached}
 
@@ -221,7 +228,7 @@ class Supplies:
         return [Entry(each.origin, each.name, url=each.url) for each in asked]
 
     def overrides(self, entries: Sequence[Entry]) -> list[Entry]:
-        """For what a package requires at an address: that of `entries`, if it has one."""
+        """Overrides for what a package requires at an address: that of `entries`, if it has one."""
         supplied = {each.name: each.url for each in entries if each.url}
         asked = [(each.name, tuple(each.extras)) for each in self._needed]
         asked += [(each.name, each.extras) for each in entries]

@@ -192,7 +192,10 @@ def _install_wheels(
 
 
 def _from_cache_first(order: _Install, run: Callable[..., None]) -> None:
-    """Online, uv asks about every file again, and fetches it again from a careless mirror."""
+    """Run uv offline first, if its cache is fresh.
+
+    Online, uv asks about every file again, and fetches it again from a careless mirror.
+    """
     if order.fresh and not settings.offline():
         with suppress(RemoteError, NoMatchError):
             return run("--offline")
@@ -218,7 +221,10 @@ def _make_room(
 
 
 def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> _Install:
-    """Torch and its companions go by address, so that no index can put another in their place."""
+    """What to ask uv for.
+
+    Torch and its companions go by address, so that no index can put another in their place.
+    """
     catalog = Catalog(options)
     found = locate.locate(torch, python, platform, catalog)
     lines = [f"torch @ {found.torch.address}"]

@@ -14,7 +14,10 @@ _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,2}"
 
 @dataclass(frozen=True)
 class Entry:
-    """`release` works with the torches that start with `torch`, and later ones if `open_ended`."""
+    """One row of the table.
+
+    `release` works with the torches that start with `torch`, and later ones if `open_ended`.
+    """
 
     release: tuple[int, ...]
     torch: str
@@ -40,7 +43,10 @@ def parse(description: str, project: str) -> list[Entry]:
 
 
 def torches_for(entries: list[Entry], version: Version) -> SpecifierSet | None:
-    """None for a version older than the table. One that it omits needs no older torch."""
+    """The torches that a version works with.
+
+    None for a version older than the table. One that it omits needs no older torch.
+    """
     release = (*version.release, 0, 0)
     earlier = [each for each in entries if each.release <= release]
     if not earlier:

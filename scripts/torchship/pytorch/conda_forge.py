@@ -33,7 +33,7 @@ class Source:
         self._searching = threading.Lock()
 
     def builds(self, wanted: Wanted) -> list[Build]:
-        """Best first. Raises if there is none."""
+        """The builds that meet the request, best first. Raises if there is none."""
         if wanted.variant.is_gpu:
             raise NoMatchError("only its CPU builds are used")
         every = [
@@ -83,7 +83,10 @@ class Source:
         return self._records[name, platform]
 
     def _has_its_library(self, build: Build, platform: Platform) -> bool:
-        """A mirror may hold only a part of a release."""
+        """Whether the libtorch that it needs is there.
+
+        A mirror may hold only a part of a release.
+        """
         return not _needs(build.record, "libtorch") or any(
             _admits(build.record, library) for library in self._search("libtorch", platform)
         )

@@ -14,7 +14,10 @@ _OF_COMPANIONS = ("numpy", "pillow", "requests")
 
 
 def requirements(found: Located, python: Python, platform: Platform, catalog: Catalog) -> list[str]:
-    """What torch pins exactly was released with it, and so counts as its own."""
+    """The requirements that are not torch's own, of which its index keeps copies that grow old.
+
+    What torch pins exactly was released with it, and so counts as its own.
+    """
     needed = catalog.metadata.requirements(found.torch, python, platform)
     for _, wheel in found.companions:
         theirs = catalog.metadata.requirements(wheel, python, platform)
@@ -27,7 +30,7 @@ def requirements(found: Located, python: Python, platform: Platform, catalog: Ca
 
 
 def pypi_first(index: str, catalog: Catalog) -> dict[str, str]:
-    """uv's variables. It asks the default index last."""
+    """The variables that make uv ask PyPI before `index`. It asks the default index last."""
     return {
         "UV_INDEX": catalog.client.with_credentials(catalog.pypi_url),
         "UV_DEFAULT_INDEX": catalog.client.with_credentials(index),

@@ -17,7 +17,10 @@ from torchship.model.wheel import WheelName, allows
 
 @dataclass(frozen=True)
 class Link:
-    """It lies at `path`, or else at `url`. `named` marks one that came through torch-wheels."""
+    """One listed wheel.
+
+    It lies at `path`, or else at `url`. `named` marks one that came through torch-wheels.
+    """
 
     filename: str
     url: str = ""
@@ -42,7 +45,7 @@ class Link:
 
     @property
     def address(self) -> str:
-        """For a requirement. It has the hash, if that is known."""
+        """Its address for a requirement, with the hash if that is known."""
         if self.path:
             return self.path.as_uri()
         return f"{self.url}#sha256={self.sha256}" if self.sha256 else self.url
@@ -58,7 +61,7 @@ class Link:
         return {Python(int(match[1]), bool(match[2])) for match in found if match}
 
     def fits(self, python: Python | None, platform: Platform) -> bool:
-        """With no Python, whether it fits the platform for any of them."""
+        """Whether it installs there. With no Python, whether it fits the platform for any of them."""
         allowed = python is None or allows(self.requires_python, python)
         return allowed and self.name.serves(python, platform)
 
@@ -76,12 +79,15 @@ def is_wheel_name(filename: str) -> bool:
 
 
 def newest_first(wheels: list[Link]) -> list[Link]:
-    """Equals keep their order, so the first place that holds a wheel wins."""
+    """The wheels, sorted. Equals keep their order, so the first place that holds a wheel wins."""
     return sorted(wheels, key=lambda wheel: wheel.rank, reverse=True)
 
 
 def _file_digest(path: Path) -> str:
-    """Hashing torch takes as long as installing it, so an untouched file is hashed once."""
+    """The file's SHA-256.
+
+    Hashing torch takes as long as installing it, so an untouched file is hashed once.
+    """
     status = path.stat()
     key = files.fingerprint(
         path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -25,7 +25,10 @@ from torchship.pytorch.wanted import Wanted
 
 @dataclass(frozen=True)
 class Located:
-    """`index` is the folder of torch's index that serves its dependencies, if they need one."""
+    """The wheels of a torch and its companions.
+
+    `index` is the folder of torch's index that serves its dependencies, if they need one.
+    """
 
     torch: Link
     companions: tuple[tuple[Requirement, Link], ...]
@@ -54,7 +57,7 @@ def locate(torch: Torch, python: Python, platform: Platform, catalog: Catalog) -
 
 
 def pinned(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> Torch:
-    """A torch that is known only by its version gets a file."""
+    """The torch, with a file chosen for it if it is known only by its version."""
     if torch.url or torch.source == "conda-forge":
         return torch
     resolver = Resolver(replace(options, companions=torch.companions, stale_nightly="allow"))
@@ -140,7 +143,10 @@ def _companion(pin: Requirement, torch: Link, chooser: companions.Chooser) -> Li
 
 
 def _answering_index(torch: Torch, catalog: Catalog) -> str:
-    """A GPU build's own triton is only on torch's index, even when torch is a local file."""
+    """torch's index, if it answers, or ''.
+
+    A GPU build's own triton is only on torch's index, even when torch is a local file.
+    """
     index = catalog.index_url(torch.channel, torch.variant)
     with suppress(RemoteError):
         if "index" in catalog.sources and catalog.listed(index, "torch"):

@@ -34,7 +34,7 @@ class Reader:
     def requirements(
         self, wheel: Link, python: Python | None, platform: Platform
     ) -> list[Requirement]:
-        """Those that apply on that machine, under their normalised names."""
+        """The wheel's requirements that apply on that machine, under their normalised names."""
         found = []
         for line in Headers.parse(self._text(wheel, _METADATA).encode()).all("Requires-Dist"):
             if not (requirement := requirements.parse(line)):
@@ -48,7 +48,7 @@ class Reader:
         return self._text(wheel, _METADATA).replace("\r\n", "\n").partition("\n\n")[2]
 
     def variant(self, torch: Link, platform: Platform) -> Variant:
-        """From the label; else from the CUDA runtime it requires; else from its version file."""
+        """The variant, from the label, else the CUDA runtime it requires, else its version file."""
         if labelled := versions.label_variant(torch.version.local):
             return labelled
         if platform.system == "macos":
@@ -86,7 +86,10 @@ class Reader:
         return text
 
     def _sidecar(self, wheel: Link) -> str:
-        """Mirrors serve these without saying so, and the other way round."""
+        """The .metadata file beside a wheel, or ''.
+
+        Mirrors serve these without saying so, and the other way round.
+        """
         response = self._client.request(re.sub(r"\.whl(?=\?|$)", ".whl.metadata", wheel.url))
         text = response.content.decode(errors="replace")
         return text if response.ok and re.search(r"(?mi)^Metadata-Version:", text) else ""
@@ -119,7 +122,7 @@ def built_variant(cuda: str | None, rocm: str | None, xpu: str | None) -> Varian
 
 
 def stated_variant(values: dict[str, str]) -> Variant:
-    """`values` are those that `version_values` reads."""
+    """The variant that the `values` from `version_values` describe."""
     rocm = values.get("rocm") or values.get("hip")
     return built_variant(values.get("cuda"), rocm, values.get("xpu"))
 

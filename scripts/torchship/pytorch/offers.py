@@ -39,7 +39,10 @@ class Offers:
         )
 
     def torches(self, source: SourceName, wanted: Wanted) -> Iterator[Link]:
-        """Newest first, with those of torch-wheels ahead. Raises if there is none."""
+        """The wheels that meet the request.
+
+        Newest first, with those of torch-wheels ahead. Raises if there is none.
+        """
         matching = sorted(self.matching(source, wanted), key=lambda wheel: not wheel.named)
         _refuse_several_commits(matching)
         found = False
@@ -97,7 +100,10 @@ class Offers:
 
 
 def _refuse_several_commits(wheels: list[Link]) -> None:
-    """Hashes have no order, so none of them is the newest."""
+    """Refuse several torches that were built from source.
+
+    Hashes have no order, so none of them is the newest.
+    """
     built = sorted({str(wheel.version) for wheel in wheels if is_source_build(wheel.version)})
     if len(built) > 1:
         raise BadInputError(

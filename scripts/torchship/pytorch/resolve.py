@@ -222,7 +222,10 @@ class Resolver:
         return ""
 
     def _never_released(self, wanted: Wanted, sources: tuple[SourceName, ...]) -> bool:
-        """PyPI has every release in some variant, so it can speak for a silent index."""
+        """Whether no release meets the request.
+
+        PyPI has every release in some variant, so it can speak for a silent index.
+        """
         try:
             asked = wanted.channel == "release" and "pypi" in sources
             return asked and not self._offers.matching("pypi", wanted)
@@ -289,7 +292,7 @@ class Resolver:
         self._say(report.warning, message)
 
     def _say(self, how: Callable[[str], None], message: str) -> None:
-        """A matrix resolves many rows, and one notice is enough."""
+        """Say it once. A matrix resolves many rows, and one notice is enough."""
         if message not in self._said:
             self._said.add(message)
             how(message)

@@ -10,7 +10,7 @@ from torchship.model.versions import VersionSpec
 
 @dataclass(frozen=True)
 class Wanted:
-    """With no `python`, a build for any Python will do."""
+    """A request for a torch. With no `python`, a build for any Python will do."""
 
     python: Python | None
     platform: Platform

@@ -16,7 +16,7 @@ _TAKE_CHANNELS = ("create", "install", "remove", "search", "uninstall", "update"
 
 
 def with_channels(arguments: list[str], channels: list[str]) -> list[str]:
-    """`channels` follow those that the arguments name."""
+    """conda's arguments with `channels` added, after those that they name."""
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options = arguments[:end]
     command = next((word for word in options if not word.startswith("-")), "")

@@ -41,7 +41,7 @@ class BoundFormat:
         return []
 
     def constants(self, file: IO[bytes]) -> bytes:
-        """Both formats put them before any GPU code, which can take gigabytes."""
+        """The start of the file. Both formats put constants before GPU code, which can be gigabytes."""
         whole = Window(file)
         return whole.read(0, min(whole.size, TABLE_LIMIT))
 
@@ -51,7 +51,7 @@ class BoundFormat:
         return {each: names[symbol] + each.removeprefix(symbol) for each, symbol in plain.items()}
 
     def cxx11_abi(self, symbols: Iterable[str]) -> bool | None:
-        """Only libstdc++ has two kinds of string."""
+        """None, since only libstdc++ has two kinds of string."""
         return None
 
     def torch_use(self, contents: Contents) -> TorchUse:

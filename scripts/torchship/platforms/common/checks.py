@@ -46,7 +46,10 @@ def missing_libraries(
     system: str,
     is_surely_loaded: Callable[[Binary], bool],
 ) -> Iterator[Finding]:
-    """`lacking` pairs each library that nothing provides with a binary that needs it."""
+    """The finding for libraries that would not be found.
+
+    `lacking` pairs each library that nothing provides with a binary that needs it.
+    """
     if not lacking:
         return
     required = [b for b, name in lacking if posixpath.basename(name) not in b.linking.optional]
@@ -100,7 +103,7 @@ def search_paths(subject: Subject, is_sound: Callable[[str], bool], fix: str) ->
 
 
 def exports_openmp(binary: Binary) -> bool:
-    """This also finds a runtime that was renamed or linked statically."""
+    """Whether it holds an OpenMP runtime, even one that was renamed or linked statically."""
     exports = binary.linking.exports
     return "omp_set_num_threads" in exports and not _PARALLEL_REGION.isdisjoint(exports)
 

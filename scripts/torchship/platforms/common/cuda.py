@@ -38,7 +38,10 @@ def facts(variant: Variant) -> Mapping[str, Any]:
 def architectures(
     asked: Sequence[GpuArchitecture], variant: Variant, platform: Platform
 ) -> Sequence[GpuArchitecture]:
-    """With none set and no GPU to ask, torch's builder fails."""
+    """The architectures to build for, or else defaults.
+
+    With none set and no GPU to ask, torch's builder fails.
+    """
     known = facts(variant)
     chosen = tuple(each for each in asked if each.kind == "cuda")
     oldest, newest = numbers(known["oldest"]), numbers(known.get("newest", "99.9"))

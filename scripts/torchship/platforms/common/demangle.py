@@ -31,7 +31,7 @@ def through(argv: process.Argv, symbols: Iterable[str]) -> dict[str, str]:
 
 
 def demangle(symbols: Iterable[str]) -> dict[str, str]:
-    """By symbol. One that cannot be demangled on this machine stays as it is."""
+    """The readable name of each symbol. One that cannot be demangled here stays as it is."""
     names = {symbol: symbol for symbol in symbols}
     script = Path(__file__).parent / "guest" / "demangle.py"
     mangled = (name for name in names if name.startswith("_Z"))

@@ -38,7 +38,10 @@ def _skip_padding(file: Window, offset: int, end: int) -> int:
 
 
 def _cuda(file: Window, offset: int, end: int) -> Iterator[str]:
-    """Only an entry's code is ever compressed, never its header."""
+    """The architectures in CUDA fatbins.
+
+    Only an entry's code is ever compressed, never its header.
+    """
     while (offset := _skip_padding(file, offset, end)) < end:
         magic, header, size = _FATBIN.unpack(file.read(offset, _FATBIN.size))
         entry, offset = offset + header, offset + header + size
@@ -107,7 +110,7 @@ _READERS = {".nv_fatbin": _cuda, ".nv_fatb": _cuda, ".hip_fatbin": _rocm, ".hip_
 
 
 def architectures(file: Window, sections: Mapping[str, tuple[int, int]]) -> frozenset[str]:
-    """Such as sm_90a (machine code), compute_90 (PTX) and gfx90a.
+    """The GPUs that it has code for, such as sm_90a (machine code), compute_90 (PTX) and gfx90a.
 
     `sections` has the offset and the size of each, by name.
     """

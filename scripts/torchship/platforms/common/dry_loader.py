@@ -11,7 +11,10 @@ from torchship.platforms.interfaces import Load, Unmet
 
 @dataclass(frozen=True)
 class ByName:
-    """`lacking` gives the libraries that a binary needs and that the loader would not find."""
+    """A `DryLoader` that goes only by libraries' names.
+
+    `lacking` gives the libraries that a binary needs and that the loader would not find.
+    """
 
     lacking: Callable[[Path], list[str]]
     sees_symbols: bool = False

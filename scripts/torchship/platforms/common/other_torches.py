@@ -24,7 +24,10 @@ _SIGNS_OF_CUDA = ("cuda_runtime.h", "libcudart.so", "bin/nvcc", "cudart.lib")
 
 
 def without_others(variables: Variables, own: Path, kind: str) -> dict[str, str]:
-    """Less what leads to another torch or toolkit. A ROCm build does take the machine's."""
+    """The variables, less what leads to another torch or toolkit.
+
+    A ROCm build does take the machine's toolkit.
+    """
     names = [_OTHER_TORCH, _OTHER_CUDA, *([] if kind == "rocm" else [_OTHER_ROCM])]
 
     def is_other(folder: str) -> bool:

@@ -68,7 +68,7 @@ def with_project(command: str, project: Path) -> str:
 
 
 def _strict_shell() -> list[str]:
-    """It stops at the first failure."""
+    """The command of a shell that stops at the first failure."""
     if bash := shutil.which("bash"):
         return [bash, *STRICT]
     return ["sh", "-e"]
@@ -81,7 +81,7 @@ def shell(
 
 
 def script(path: Path) -> list[str]:
-    """It need not be executable."""
+    """The command that runs a script, which need not be executable."""
     return [*_strict_shell(), str(path)]
 
 
@@ -134,7 +134,7 @@ def _exports(variables: Variables) -> list[str]:
 
 
 def write_activation(activation: Activation, spelled: Callable[[Path], str] = str) -> None:
-    """One script for people to source, and one for a real conda to find.
+    """Write one activation script for people to source, and one for a real conda to find.
 
     `spelled` gives a folder as the shell's PATH has it.
     """

@@ -40,7 +40,7 @@ class Strings:
         return self.at([start])[0]
 
     def at(self, starts: Sequence[int]) -> list[str]:
-        """A library has up to 100,000 names, so no call is made for each."""
+        """The names at these offsets. A library has up to 100,000, so no call is made for each."""
         data, names = self.data, list[str]()
         for done in range(0, len(starts), _BATCH):
             batch = starts[done : done + _BATCH]

@@ -13,7 +13,7 @@ from torchship.platforms.interfaces import Compilers, Message, Variables
 
 
 class UnwatchedCalls:
-    """Nothing stands between the build and its compilers, so no compile can be put off."""
+    """The `Calls` of a build that calls its compilers directly, so no compile can be put off."""
 
     def cache_use(self) -> CacheUse:
         return CacheUse()

@@ -20,8 +20,9 @@ from torchship.wheelfile.torch_use import TorchExports
 
 @dataclass(frozen=True, kw_only=True)
 class TorchReader:
-    """For one system's builds. `file_name` makes a library's of a name such as c10.
+    """Reads the exports of one system's builds of torch.
 
+    `file_name` makes a library's file name of a name such as c10.
     `conda_folder` is the way from torch's folder to the libraries of a conda environment.
     With `keeps_apart`, it also notes which library has each symbol.
     """
@@ -36,7 +37,10 @@ class TorchReader:
     keeps_apart: bool = False
 
     def exports(self, given: Path) -> TorchExports:
-        """`given` is a wheel, torch's folder, its `lib`, site-packages, or a whole environment."""
+        """What a torch exports.
+
+        `given` is a wheel, torch's folder, its `lib`, site-packages, or a whole environment.
+        """
         if given.is_dir():
             version, paths = self._installed(given)
             return self._collect(given, version, paths, lambda name: paths[name].open("rb"))
@@ -50,7 +54,7 @@ class TorchReader:
             return self._collect(given, wheel.file_name.version, members, opened)
 
     def digest(self, given: Path, of_library: Callable[[IO[bytes]], object]) -> str:
-        """Of all that `exports` reads from a folder."""
+        """A fingerprint of all that `exports` reads from a folder."""
         version, paths = self._installed(given)
         tables = {}
         for name in filter(self._is_read, paths):

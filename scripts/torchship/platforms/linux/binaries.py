@@ -27,7 +27,7 @@ def sniff(member: str, head: bytes) -> Literal["own", "foreign", ""]:
 
 
 def read(member: str, file: IO[bytes]) -> Binary | None:
-    """None for what the loader never sees, such as an object file."""
+    """The binary, or None for what the loader never sees, such as an object file."""
     if not (parsed := elf.ElfFile(file)).loadable:
         return None
     sections = {name: (each.offset, each.size) for name, each in parsed.named_sections()}

@@ -46,7 +46,7 @@ class Package:
     torches: str = ""
 
     def requirement(self, variant: Variant) -> str:
-        """It names only the major version, so that torch's own pin chooses the rest."""
+        """Its requirement for pip, with only the major version: torch's own pin chooses the rest."""
         major = variant.version[0]
         if major >= _SHARED_FOLDER:
             return f"{_TOOLKIT}[{self.name}]=={major}.*"

@@ -75,7 +75,10 @@ def _numbers(version: str) -> tuple[int, ...]:
 
 
 def _too_old(user: _Outline, name: str, provider: _Outline) -> Iterator[Unmet]:
-    """A library that has no versions at all gets only a warning from the loader."""
+    """The symbol versions that `user` needs and `provider` lacks.
+
+    A library that has no versions at all gets only a warning from the loader.
+    """
     lacking = set(user.wants.get(name, ())) - provider.offers
     if not lacking or not provider.offers:
         return

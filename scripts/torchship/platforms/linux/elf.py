@@ -62,7 +62,10 @@ class Section(NamedTuple):
 
 
 class VersionNeed(NamedTuple):
-    """`place` is where the file holds `library`. `versions` are pairs of index and name."""
+    """The symbol versions that are needed of one library.
+
+    `place` is where the file holds `library`. `versions` are pairs of index and name.
+    """
 
     place: int
     library: int
@@ -242,7 +245,10 @@ class ElfFile(Window):
         return self._table(offset, fields, self._symbol_count() if count is None else count)
 
     def unversioned_imports(self) -> list[str]:
-        """They come before the symbols of the hash table, which are most and are not read."""
+        """The symbols that it needs with no version.
+
+        They come before the symbols of the hash table, which are most and are not read.
+        """
         count = None
         if DT_GNU_HASH in self.tags:
             (first,) = self.unpack(self.offset_of(DT_GNU_HASH), "4xI")
@@ -262,7 +268,7 @@ class ElfFile(Window):
         return strings.at([start - low for start in starts])
 
     def exported(self, names: Collection[str]) -> set[str]:
-        """Those that it defines, found by their hashes as the loader finds them."""
+        """Those of `names` that it defines, found by their hashes as the loader finds them."""
         if DT_GNU_HASH not in self.tags:
             return set(linking(self).exports.intersection(names))
         start = self.offset_of(DT_GNU_HASH)
@@ -289,7 +295,7 @@ class ElfFile(Window):
         )
 
     def symbols_digest(self) -> str:
-        """It changes whenever the exports do, and takes far less time to make."""
+        """A hash that changes whenever the exports do, and takes far less time to make than they."""
         digest = hashlib.sha256(self.architecture.encode() + self.strings().data)
         for tag, width in ((DT_SYMTAB, 24 if self.bits == 64 else 16), (DT_VERSYM, 2)):
             if tag in self.tags:
@@ -298,7 +304,7 @@ class ElfFile(Window):
         return digest.hexdigest()
 
     def symbol_versions(self, count: int | None = None) -> Iterator[int]:
-        """It has no end, since a library need not have this table."""
+        """Each symbol's version index. It has no end, since a library need not have this table."""
         indexes = []
         if DT_VERSYM in self.tags:
             count = self._symbol_count() if count is None else count

@@ -141,7 +141,7 @@ def _toolkit_home(variant: Variant, variables: Mapping[str, str], from_pip: Sequ
 
 
 def require_toolkit(variant: Variant, variables: Mapping[str, str]) -> None:
-    """For a toolkit that the machine must bring, before torch is installed."""
+    """Refuse a machine that lacks a toolkit that it must bring, before torch is installed."""
     if variant.kind != "rocm" or variant.version < _ROCM_FROM_PIP:
         _toolkit_home(variant, variables, ())
 
@@ -168,7 +168,10 @@ def _report_on_rocm(home: Path, site: BuildSite) -> None:
 
 
 def with_program(path: str, program: Path) -> str:
-    """Its folder comes as late as it can, since it may also hold a Python or a compiler."""
+    """PATH with the program's folder on it.
+
+    Its folder comes as late as it can, since it may also hold a Python or a compiler.
+    """
     folders = path.split(os.pathsep)
     holders = (place for place, each in enumerate(folders) if shutil.which(program.name, path=each))
     folders.insert(next(holders, len(folders)), str(program.parent))

@@ -26,7 +26,10 @@ _XGETBV = b"\x0f\x01\xd0"
 
 
 def _noted_levels(subject: Subject) -> Iterator[Finding]:
-    """From glibc 2.33 on, the loader refuses a binary whose note asks for more than there is."""
+    """The finding for binaries that ask for a newer x86-64.
+
+    From glibc 2.33 on, the loader refuses a binary whose note asks for more than there is.
+    """
     binaries = subject.contents.binaries
     has_baseline = any(each.linking.level == 1 and not each.is_vendored for each in binaries)
     needed = {n for each in binaries if each.linking.level == 1 for n in each.linking.needed}

@@ -49,7 +49,10 @@ def torch_leaves_unloaded(name: str) -> bool:
 
 
 def is_surely_loaded(binary: Binary) -> bool:
-    """Other libraries may be plugins that are loaded only where they can work."""
+    """Whether it is an extension, or is linked to torch.
+
+    Other libraries may be plugins that are loaded only where they can work.
+    """
     return binary.is_extension or any(map(is_torch, binary.linking.needed))
 
 

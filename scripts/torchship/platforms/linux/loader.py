@@ -31,7 +31,10 @@ def every_system_has(name: str, platform: Platform) -> bool:
 
 
 def library_folder(prefix: Path) -> Path:
-    """conda's Python has an RPATH to it, which the libraries that it loads inherit."""
+    """The environment's libraries.
+
+    conda's Python has an RPATH to it, which the libraries that it loads inherit.
+    """
     return prefix / "lib"
 
 

@@ -82,7 +82,10 @@ def _search_folders(binary: Binary) -> list[str]:
 
 
 def _unreached_from(root: Binary, paths: dict[str, Binary], held: set[str]) -> Iterator[str]:
-    """Goes through the needs as the loader does: breadth first, and each name once."""
+    """The wheel's libraries that would not be found once `root` is loaded.
+
+    Goes through the needs as the loader does: breadth first, and each name once.
+    """
     loaded = {root.linking.soname}
     queue: list[tuple[Binary, list[str]]] = [(root, [])]
     for binary, inherited in queue:
@@ -109,7 +112,7 @@ def _unreached(subject: Subject) -> Iterator[Finding]:
 
 
 def _toolkit_libraries(subject: Subject) -> Iterator[Finding]:
-    """Those that a user who has only torch would lack."""
+    """The findings for CUDA libraries that a user who has only torch would lack."""
     info, record, binaries = subject.info, subject.record, subject.contents.binaries
     users: dict[str, list[Binary]] = {}
     for binary in binaries:

@@ -67,7 +67,7 @@ def _documents() -> list[dict[str, Any]]:
 
 @functools.cache
 def policies(architecture: str) -> list[Policy]:
-    """Oldest first."""
+    """The policies for an architecture, oldest first."""
     found = [
         Policy(
             Manylinux.parse(each["name"]),
@@ -82,7 +82,10 @@ def policies(architecture: str) -> list[Policy]:
 
 
 def policy(level: Manylinux, architecture: str) -> Policy:
-    """A level that auditwheel lacks gets the next one's libraries, and its own glibc."""
+    """The policy of a level.
+
+    A level that auditwheel lacks gets the next one's libraries, and its own glibc.
+    """
     known = policies(architecture)
     following = next((each for each in known if each.level >= level), None)
     nearest = following or known[-1]

@@ -18,7 +18,10 @@ _PATH_TAGS = (elf.DT_RPATH, elf.DT_RUNPATH)
 
 @dataclass(frozen=True)
 class Changes:
-    """`renamed` maps a needed library to its new name, or to '' to drop it."""
+    """The edits to one binary.
+
+    `renamed` maps a needed library to its new name, or to '' to drop it.
+    """
 
     search_path: tuple[str, ...]
     renamed: Mapping[str, str] = field(default_factory=dict)

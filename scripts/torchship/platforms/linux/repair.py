@@ -40,7 +40,10 @@ os.execv(os.path.join(sysconfig.get_path("platlib"), {program!r}), sys.argv)
 
 @dataclass
 class _Plan:
-    """`folders` lie below site-packages, and must be on the binary's search path."""
+    """What one binary needs changed.
+
+    `folders` lie below site-packages, and must be on the binary's search path.
+    """
 
     renamed: dict[str, str] = field(default_factory=dict)
     folders: list[str] = field(default_factory=list)
@@ -72,7 +75,7 @@ class Repair:
         return self._tags()
 
     def forget_build_folders(self) -> None:
-        """All that is done for a wheel that is to serve any platform."""
+        """Take the build's folders off the search paths: all that a wheel for any platform gets."""
         for binary in self._binaries:
             own = tuple(filter(libraries.is_relocatable, binary.linking.search_path))
             if own != binary.linking.search_path:
@@ -224,7 +227,10 @@ class Repair:
         self._draft.entries[member] = writer.New(copy, executable)
 
     def _move_program(self, binary: Binary) -> str:
-        """No relative path leads from `bin` to site-packages on every machine."""
+        """Move a program into site-packages, leave a launcher, and return the new path.
+
+        No relative path leads from `bin` to site-packages on every machine.
+        """
         if binary.member.split("/")[1] != "scripts":
             raise RefusedError(
                 f"{binary.member} is installed outside site-packages, and needs libraries in it.",

@@ -34,7 +34,10 @@ def torch_use(contents: Contents) -> TorchUse:
 
 
 def needed_from_torch(contents: Contents, binary: Binary, torch: TorchExports) -> set[str]:
-    """torch also exports what it embeds, such as BLAS and protobuf, under their own names."""
+    """The symbols that torch must provide to a binary.
+
+    torch also exports what it embeds, such as BLAS and protobuf, under their own names.
+    """
     linking = binary.linking
     outside = {name for name in contents.outside_imports(binary) if not linking.imports[name]}
     own = set(filter(common.is_torch_symbol, outside))

@@ -41,7 +41,7 @@ class LinuxToolchain:
         return [*compiler, f"sysroot_{subdir} {sysroot}.*", "binutils", "libxcrypt", *BUILD_TOOLS]
 
     def test_specs(self) -> list[str]:
-        """It stands in where the machine's own is too old for a wheel."""
+        """libstdc++, which stands in where the machine's own is too old for a wheel."""
         return ["libstdcxx"]
 
     def programs(self, prefix: Path) -> dict[str, str]:

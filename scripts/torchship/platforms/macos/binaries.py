@@ -20,7 +20,10 @@ from torchship.wheelfile.stamp import Draft
 
 
 class MachO(BoundFormat):
-    """Of a fat file, it reads the code for `architecture`, which is as a tag names it."""
+    """The `BinaryFormat` of macOS.
+
+    Of a fat file, it reads the code for `architecture`, which is as a tag names it.
+    """
 
     def __init__(self, architecture: str) -> None:
         self._wanted = tags.architectures(architecture)

@@ -80,7 +80,10 @@ def _outside_libraries(subject: Subject) -> Iterator[Finding]:
 
 
 def _unreached(subject: Subject) -> Iterator[Finding]:
-    """A library also searches the RPATH of whatever loaded it, which may be any other."""
+    """The findings for libraries of the wheel that dyld would not find.
+
+    A library also searches the RPATH of whatever loaded it, which may be any other.
+    """
     folders = {each.member: each.folder for each in subject.contents.binaries if each.folder}
     binaries = [each for each in subject.contents.binaries if each.folder]
     paths = {posixpath.normpath(f"{each.folder}/{each.name}") for each in binaries}

@@ -34,7 +34,7 @@ _SEARCHED = ("DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH")
 
 
 def forks() -> bool:
-    """Apple's frameworks, which torch loads, end a child that uses them."""
+    """No: Apple's frameworks, which torch loads, end a child that uses them."""
     return False
 
 
@@ -64,7 +64,7 @@ def load_fault(error: str, own: Sequence[Path] = ()) -> LoadFault:
 
 
 def lend_runtime(prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]:
-    """A process has room for one libc++, the system's."""
+    """Nothing, since a process has room for one libc++, the system's."""
     return "", {}
 
 
@@ -73,7 +73,10 @@ def is_driver(name: str) -> bool:
 
 
 def every_system_has(name: str, platform: Platform) -> bool:
-    """Apple's libraries are in dyld's cache, and not on the disk."""
+    """Whether dyld finds it in /usr/lib.
+
+    Apple's libraries are in dyld's cache, and not on the disk.
+    """
     from ctypes.macholib.dyld import dyld_find
 
     with suppress(ValueError):
@@ -82,7 +85,10 @@ def every_system_has(name: str, platform: Platform) -> bool:
 
 
 def library_folder(prefix: Path) -> Path:
-    """conda's Python has an RPATH to it, which the libraries that it loads inherit."""
+    """The environment's libraries.
+
+    conda's Python has an RPATH to it, which the libraries that it loads inherit.
+    """
     return prefix / "lib"
 
 

@@ -40,7 +40,10 @@ def library(name: str) -> Library:
 
 
 def is_of_the_system(path: str) -> bool:
-    """Only Apple can write there. The libraries themselves are in dyld's cache, not on the disk."""
+    """Whether the path lies in a folder of the system's.
+
+    Only Apple can write there. The libraries themselves are in dyld's cache, not on the disk.
+    """
     return bool(re.match(r"/(usr/lib|System)(/|$)", posixpath.normpath(path)))
 
 
@@ -58,7 +61,10 @@ def linking_of(binary: Binary) -> MachOLinking:
 
 
 def is_surely_loaded(binary: Binary) -> bool:
-    """Other libraries may be plugins that are loaded only where they can work."""
+    """Whether it is an extension, or is linked to torch.
+
+    Other libraries may be plugins that are loaded only where they can work.
+    """
     return binary.is_extension or any(map(is_torch, binary.linking.needed))
 
 

@@ -51,8 +51,9 @@ class Release(NamedTuple):
 
 @dataclass(frozen=True)
 class MachOLinking(Linking):
-    """`needed` and `soname` are file names, and `install_names` are the paths as they are written.
+    """What a Mach-O file needs and offers.
 
+    `needed` and `soname` are file names, and `install_names` are the paths as they are written.
     oldest: the oldest macOS that each architecture's code is built for.
     unsigned: the architectures whose code has no signature.
     """
@@ -170,7 +171,7 @@ class Slice:
         return Release(packed >> 16, packed >> 8 & 0xFF)
 
     def _symbols(self, *, defined: bool) -> list[tuple[str, int]]:
-        """The names and descriptions of the public ones. The far more numerous rest is skipped."""
+        """The public symbols' names and descriptions. The far more numerous rest is skipped."""
         tables = zip(self._fields(mach_o.LC_SYMTAB), self._fields(mach_o.LC_DYSYMTAB), strict=False)
         if not (found := next(tables, None)):
             raise CorruptBinaryError("it has no table of symbols")
@@ -202,7 +203,10 @@ class Slice:
         return found
 
     def exports(self) -> list[str]:
-        """dyld goes by a tree of names, which `strip` leaves alone. Old files have none."""
+        """The symbols that it offers.
+
+        dyld goes by a tree of names, which `strip` leaves alone. Old files have none.
+        """
         info = self._fields(mach_o.LC_DYLD_INFO, mach_o.LC_DYLD_INFO_ONLY)
         places = [(e.dataoff, e.datasize) for e in self._fields(mach_o.LC_DYLD_EXPORTS_TRIE)]
         places += [(each.export_off, each.export_size) for each in info]
@@ -229,7 +233,7 @@ def _windows(file: IO[bytes]) -> list[Window]:
 
 
 def slices(file: IO[bytes]) -> dict[str, Slice]:
-    """Those that dyld could load, by architecture. A fat static library has none."""
+    """The slices that dyld could load, by architecture. A fat static library has none."""
     found = (Slice(each) for each in _windows(file) if each.read(0, 8) != b"!<arch>\n")
     return {each.architecture: each for each in found if each.loadable}
 

@@ -116,7 +116,7 @@ class Repair:
         return not file.source and any(each.path in places for each in self._own.values())
 
     def _leave_to(self, file: _File, install_name: str, folder: str | None) -> None:
-        """Another package has it, in that folder of site-packages."""
+        """Point a binary at a library that another package has, in that folder of site-packages."""
         name = posixpath.basename(install_name)
         self._left_out.add(name)
         if install_name != libraries.RPATH + name:

@@ -13,7 +13,7 @@ _FIRST = {"arm64": Release(11)}
 
 
 def architectures(name: str) -> tuple[str, ...]:
-    """Those of a tag's last part that a Mac of today may have."""
+    """The architectures in a tag's last part that a Mac of today may have."""
     return _SEVERAL.get(name, (name,))
 
 
@@ -33,7 +33,10 @@ def promised(tags: Iterable[str]) -> dict[str, Release]:
 
 
 def as_tagged(release: Release) -> Release:
-    """From macOS 11 on, installers know only tags whose minor is 0."""
+    """The version as a tag gives it.
+
+    From macOS 11 on, installers know only tags whose minor is 0.
+    """
     return release if release.major < 11 else Release(release.major)
 
 

@@ -35,7 +35,10 @@ _CLEAN_HEADERS_SINCE = (2, 8)
 
 @dataclass(frozen=True)
 class _Counted(UnwatchedCalls):
-    """ccache's log has a line with each source's name, and then one for each counter."""
+    """Calls that are counted from ccache's log.
+
+    ccache's log has a line with each source's name, and then one for each counter.
+    """
 
     log: Path
 

@@ -44,7 +44,7 @@ def _linked_into(folder: Path) -> Path:
 
 
 def delocate(order: Mapping[str, object], work: Path) -> None:
-    """`order` is what guest/relocate.py reads."""
+    """Have delocate carry out `order`, which is what guest/relocate.py reads."""
     path = os.pathsep.join([str(_linked_into(work / "programs")), *os.get_exec_path()])
     script = Path(__file__).parent / "guest" / "relocate.py"
     done = process.capture(

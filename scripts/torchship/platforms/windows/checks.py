@@ -85,7 +85,10 @@ def _python_copies(subject: Subject) -> Iterator[Finding]:
 
 
 def _python_of_the_tag(subject: Subject) -> Iterator[Finding]:
-    """An extension names Python's DLL, so that ties it to one Python as its file name may."""
+    """The finding for binaries that need another Python than the tag's.
+
+    An extension names Python's DLL, so that ties it to one Python as its file name may.
+    """
     name = subject.wheel.file_name
     abis = set((name.python if name.abi == "none" else name.abi).split("."))
     tied = {

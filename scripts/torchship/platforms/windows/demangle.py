@@ -15,13 +15,13 @@ _STRING = "std::basic_string<char, std::char_traits<char>, std::allocator<char>>
 
 
 def _plain(text: str) -> str:
-    """Without a function's access, result and calling convention."""
+    """A demangled name without a function's access, result and calling convention."""
     text = _KEYWORDS.sub("", _UP_TO_THE_NAME.sub("", text))
     return text.replace("(void)", "()").replace(_STRING, "std::string")
 
 
 def demangle(symbols: Iterable[str]) -> dict[str, str]:
-    """By symbol. MinGW names them as compilers for Linux do."""
+    """The readable name of each symbol. MinGW names them as compilers for Linux do."""
     names = common.demangle(symbols)
     argv = [*extras.provide("windows"), str(Path(__file__).parent / "guest" / "demangle.py")]
     found = common.through(argv, (name for name in names if name.startswith("?")))

@@ -64,7 +64,10 @@ def site_packages(prefix: Path) -> list[Path]:
 
 
 def link(path: Path, target: Path) -> None:
-    """A symlink takes a privilege. A junction does not, but only some disks have those."""
+    """Make a junction, or else a copy.
+
+    A symlink takes a privilege. A junction does not, but only some disks have those.
+    """
     if not target.is_dir():
         shutil.copy2(target, path)
         return
@@ -100,7 +103,7 @@ def every_system_has(name: str, platform: Platform) -> bool:
 
 
 def library_folder(prefix: Path) -> Path:
-    """torch has the loader look there, and so does conda's Python."""
+    """The environment's DLLs. torch has the loader look there, and so does conda's Python."""
     return prefix / "Library" / "bin"
 
 
@@ -128,7 +131,10 @@ def _is_in(name: str, *folders: Path) -> bool:
 
 
 def load_fault(error: str, own: Sequence[Path] = ()) -> LoadFault:
-    """The loader does not say which DLL it missed, so the wheel's `own` binaries are asked."""
+    """What the loader's message means.
+
+    The loader does not say which DLL it missed, so the wheel's `own` binaries are asked.
+    """
     if re.search(r"procedure could not be found|[Pp]rocedure not found|WinError 127", error):
         return LoadFault(torch_symbol=True)
     if re.search(r"WinError 1114|initialization routine failed", error):
@@ -150,14 +156,14 @@ def load_fault(error: str, own: Sequence[Path] = ()) -> LoadFault:
 
 
 def lend_runtime(prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]:
-    """conda's Python has its own C++ runtime beside it already."""
+    """Nothing, since conda's Python has its own C++ runtime beside it already."""
     return "", {}
 
 
 def without_search_paths(
     variables: Variables, keep: Callable[[Path], bool]
 ) -> tuple[dict[str, str], list[Path]]:
-    """Python does not look for an extension's DLLs on PATH."""
+    """The same variables, since Python does not look for an extension's DLLs on PATH."""
     return dict(variables), []
 
 

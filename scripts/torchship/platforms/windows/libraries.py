@@ -60,7 +60,7 @@ def library(name: str) -> Library:
 
 
 def comes_with_torch(name: str, torch_folder: Path | None) -> bool:
-    """With the GPU's driver counted in. `torch_folder` is the installed torch, if there is one."""
+    """Whether torch or the GPU's driver has it. `torch_folder` is the installed torch, if any."""
     if is_torch(name) or _BESIDE_TORCH.fullmatch(name) or gpu_kind(name):
         return True
     files = torch_folder.glob("lib/*") if torch_folder else ()
@@ -76,5 +76,8 @@ def every_user_has(name: str, architecture: str) -> bool:
 
 
 def is_surely_loaded(binary: Binary) -> bool:
-    """Other libraries may be plugins that are loaded only where they can work."""
+    """Whether it is an extension, or is linked to torch.
+
+    Other libraries may be plugins that are loaded only where they can work.
+    """
     return binary.is_extension or any(map(is_torch, binary.linking.needed))

@@ -32,7 +32,10 @@ class Section(NamedTuple):
 
 
 class Need(NamedTuple):
-    """`table` is the address of its list of symbols. A `delayed` one is loaded on first use."""
+    """A DLL that a file needs.
+
+    `table` is the address of its list of symbols. A `delayed` one is loaded on first use.
+    """
 
     library: str
     table: int
@@ -112,7 +115,7 @@ class PeFile(Window):
         raise CorruptBinaryError("a name has no end")
 
     def needs(self) -> Iterator[Need]:
-        """Windows ignores the case of a file's name, so these are in lower case."""
+        """The DLLs that it needs, in lower case, since Windows ignores the case of a file's name."""
         if start := self._tables.get(_IMPORTS):
             for symbols, name, addresses in self._rows(start, "I8xII"):
                 yield Need(self._name(name).lower(), symbols or addresses, False)
@@ -121,7 +124,7 @@ class PeFile(Window):
                 yield Need(self._name(name).lower(), symbols, True)
 
     def imports(self, need: Need) -> Iterator[str]:
-        """Those that it takes by number have no name, and are left out."""
+        """The symbols that it takes from a DLL. Those taken by number have no name, and are left out."""
         by_number = 1 << (8 * struct.calcsize(self._word) - 1)
         for (entry,) in self._rows(need.table, self._word):
             if not entry & by_number:
@@ -142,7 +145,10 @@ def _section(found: Any) -> Section:
 
 
 def linking(file: PeFile, name: str = "") -> Linking:
-    """`name` is the file's, which is all that the loader knows a DLL by."""
+    """What it needs and offers.
+
+    `name` is the file's, which is all that the loader knows a DLL by.
+    """
     needs = list(file.needs())
     providers = {symbol: each.library for each in needs for symbol in file.imports(each)}
     needed = tuple(dict.fromkeys(each.library for each in needs))

@@ -52,7 +52,7 @@ def _in_bash(text: str, what: str) -> list[str]:
 
 
 def _plain_words(command: str, project: Path | None, variables: Variables) -> list[str]:
-    """Of a command that only starts a program. bash would take its /flags for paths."""
+    """The words of a command that only starts a program. bash would take its /flags for paths."""
     if not _PLAIN.fullmatch(command.strip()):
         return []
     words = shlex.split(command)
@@ -137,7 +137,10 @@ def _literal(text: object) -> str:
 
 
 def _sets(variables: Variables) -> list[str]:
-    """cmd.exe has no way to write a line end in a value."""
+    """The batch lines that set these variables.
+
+    cmd.exe has no way to write a line end in a value.
+    """
     return [f"@set {n}={_literal(v)}" for n, v in variables.items() if not re.search("[\r\n]", v)]
 
 
@@ -150,7 +153,7 @@ def activation_command(state_dir: Path) -> str:
 
 
 def write_activation(activation: Activation) -> None:
-    """Scripts for bash, and the same for cmd.exe."""
+    """Write the activation scripts for bash, and the same for cmd.exe."""
     posix.write_activation(activation, lambda path: re.sub(r"^(\w):", r"/\1", path.as_posix()))
     prefix, own = activation.prefix, _sets(activation.own)
     folders = os.pathsep.join(map(str, activation.folders)).replace("%", "%%")
@@ -169,7 +172,7 @@ def write_activation(activation: Activation) -> None:
 
 
 def link_program(folder: Path, prefix: Path, name: str) -> Path:
-    """One stub for cmd.exe and one for bash, since the program goes by its own folder."""
+    """Write a stub for cmd.exe and one for bash, since the program goes by its own folder."""
     program = prefix / "Scripts" / f"{name}.exe"
     _write_batch(folder / f"{name}.bat", _in_utf8([f'@"{str(program).replace("%", "%%")}" %*']))
     files.write_text(folder / name, f'#!/bin/sh\nexec {shlex.quote(program.as_posix())} "$@"\n')

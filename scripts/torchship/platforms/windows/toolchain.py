@@ -37,7 +37,10 @@ def _too_new_for(home: Path) -> int | None:
 
 
 def _without_nvcc(path: str, own: Path) -> str:
-    """Many projects build for a GPU whenever they can find its compiler."""
+    """PATH without the machine's nvcc.
+
+    Many projects build for a GPU whenever they can find its compiler.
+    """
     return os.pathsep.join(
         each
         for each in path.split(os.pathsep)

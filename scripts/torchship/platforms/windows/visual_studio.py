@@ -23,7 +23,7 @@ _ACTIVE = "VSCMD_ARG_TGT_ARCH"
 
 @dataclass(frozen=True, order=True)
 class _Toolset:
-    """MSVC 14.44 has the `minor` 44, and calls itself 1944."""
+    """One installed MSVC. MSVC 14.44 has the `minor` 44, and calls itself 1944."""
 
     minor: int
     home: Path
@@ -48,7 +48,7 @@ def _toolsets(variables: Variables) -> list[_Toolset]:
 
 
 def activated(variables: Variables, too_new: int | None = None) -> dict[str, str] | None:
-    """With the newest MSVC whose _MSC_VER is below `too_new`. None if the machine has none."""
+    """The variables of the newest MSVC whose _MSC_VER is below `too_new`, or None without one."""
     if active := variables.get(_ACTIVE):
         if active.lower() not in ("x64", "amd64"):
             raise BadInputError(

@@ -12,7 +12,10 @@ IN_THE_BACKGROUND = "--now"
 
 
 def force(remove: Any, path: str, _: object) -> None:
-    """Windows keeps a read-only file, such as one of git's objects."""
+    """Try again with the file made writable.
+
+    Windows keeps a read-only file, such as one of git's objects.
+    """
     with suppress(OSError, TypeError):
         os.chmod(path, stat.S_IWRITE)
         remove(path)
