@@ -14,7 +14,7 @@ from torchship.core.git_remote import Remote
 from torchship.core.github_api import Api
 from torchship.core.url import require_safe_transport
 from torchship.environment import channels, installer
-from torchship.environment.requirement_files import Reader
+from torchship.environment.requirement_files import RequirementsReader
 
 HOST = "mirror.invalid"
 PASSWORD = "dummy-5f2c9a71"
@@ -104,8 +104,12 @@ def test_a_login_beside_the_address_is_refused(send, no_connections):
 @pytest.mark.parametrize(
     "use",
     [
-        lambda: Reader(Path(), {"A": WITH_PASSWORD}).read_lines(["a @ ${A}/a.whl"], "a file"),
-        lambda: Reader(Path(), {}).read_lines([f"--index-url {WITH_PASSWORD}"], "a file"),
+        lambda: RequirementsReader(Path(), {"A": WITH_PASSWORD}).read_lines(
+            ["a @ ${A}/a.whl"], "a file"
+        ),
+        lambda: RequirementsReader(Path(), {}).read_lines(
+            [f"--index-url {WITH_PASSWORD}"], "a file"
+        ),
         lambda: channels.address(WITH_PASSWORD),
         lambda: installer.uv(["--version"], what="uv", changes={"UV_INDEX": WITH_PASSWORD}),
     ],

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from torchship.core.errors import BadInputError
-from torchship.environment.requirement_files import Reader
+from torchship.environment.requirement_files import RequirementsReader
 
 
 def read(*lines, cwd=Path("/project")):
-    reader = Reader(cwd, {"TAG": "v1"})
+    reader = RequirementsReader(cwd, {"TAG": "v1"})
     reader.read_lines(lines, "lines")
     return reader.listed
 

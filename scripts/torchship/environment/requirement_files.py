@@ -28,7 +28,7 @@ _DEEPEST = 50
 
 
 @dataclass(frozen=True)
-class Origin:
+class ListedAt:
     """A file and its line, or the name of an option or group."""
 
     name: str
@@ -45,7 +45,7 @@ class Origin:
 class Entry:
     """One requirement. `name` is empty for a path or address that does not give it."""
 
-    origin: Origin
+    origin: ListedAt
     name: str = ""
     extras: tuple[str, ...] = ()
     specifier: str = ""
@@ -131,7 +131,7 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
         start, joined = 0, ""
 
 
-def _of(requirement: Requirement, origin: Origin) -> Entry:
+def _of(requirement: Requirement, origin: ListedAt) -> Entry:
     name, extras = canonicalize_name(requirement.name), tuple(sorted(requirement.extras))
     marker = str(requirement.marker or "")
     return Entry(origin, name, extras, str(requirement.specifier), requirement.url or "", marker)
@@ -141,7 +141,7 @@ def is_project(path: Path) -> bool:
     return any(os.path.isfile(path / name) for name in ("pyproject.toml", "setup.py"))
 
 
-class Reader:
+class RequirementsReader:
     """Gathers requirement files and lines into `listed`.
 
     `cwd` is where pip would run, and `variables` give each `${NAME}` its value.
@@ -151,11 +151,11 @@ class Reader:
         self.listed = Listed()
         self._cwd, self._variables, self._parser = cwd.absolute(), variables, _Parser()
         self._open: list[str] = []
-        self._needs_hashes: Origin | None = None
+        self._needs_hashes: ListedAt | None = None
 
     def read_lines(self, lines: Iterable[str], name: str) -> None:
         for _, line in _logical_lines("\n".join(lines)):
-            self._read_line(line, Origin(name), constraint=False)
+            self._read_line(line, ListedAt(name), constraint=False)
 
     def read_file(self, place: Path | str, *, constraint: bool = False) -> None:
         """Read the file at a path, or at an address on the web."""
@@ -165,11 +165,11 @@ class Reader:
         else:
             text, name = self._download(place), str(Url.parse(place))
         if place in self._open or len(self._open) > _DEEPEST:
-            raise Origin(name).refusal("It includes itself.", "Remove that -r or -c line.")
+            raise ListedAt(name).refusal("It includes itself.", "Remove that -r or -c line.")
         first = len(self.listed.entries)
         self._open.append(place)
         for number, line in _logical_lines(text):
-            self._read_line(line, Origin(name, number), constraint=constraint)
+            self._read_line(line, ListedAt(name, number), constraint=constraint)
         self._open.pop()
         if not self._open and (asking := self._needs_hashes):
             self._needs_hashes = None
@@ -207,7 +207,7 @@ class Reader:
         other = isinstance(beside, Path) and (os.path.isfile(beside) or is_project(beside))
         return Path(os.path.abspath(beside if other and not found else usual))
 
-    def _read_line(self, line: str, origin: Origin, *, constraint: bool) -> None:
+    def _read_line(self, line: str, origin: ListedAt, *, constraint: bool) -> None:
         likely_secrets.mask_in_setting("", line)
         line = re.sub(r"\$\{([A-Z0-9_]+)\}", lambda m: self._variables.get(m[1]) or m[0], line)
         for address in ADDRESS.findall(line):
@@ -237,7 +237,7 @@ class Reader:
         hashes, given = tuple(options.hash), tuple(options.config_settings)
         self.listed.entries.append(replace(entry, hashes=hashes, config_settings=given))
 
-    def _apply(self, options: argparse.Namespace, origin: Origin) -> None:
+    def _apply(self, options: argparse.Namespace, origin: ListedAt) -> None:
         listed = self.listed
         for name in options.requirement:
             self.read_file(self._beside(name))
@@ -261,7 +261,7 @@ class Reader:
         if options.require_hashes:
             self._needs_hashes = origin
 
-    def _entry(self, text: str, origin: Origin, *, editable: bool) -> Entry:
+    def _entry(self, text: str, origin: ListedAt, *, editable: bool) -> Entry:
         is_address = bool(_ADDRESS.match(text))
         place, *marker = re.split(r";\s" if is_address else ";", text, maxsplit=1)
         place, extras = place.strip(), ""

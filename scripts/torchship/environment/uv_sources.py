@@ -15,7 +15,7 @@ from torchship.core import files
 from torchship.core.url import Url
 from torchship.core.values import TRUE_WORDS
 from torchship.environment import uv_workspace
-from torchship.environment.requirement_files import Origin
+from torchship.environment.requirement_files import ListedAt
 from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.model.requirements import marker_holds
@@ -37,10 +37,10 @@ class Index:
 
 
 @dataclass(frozen=True)
-class Source:
+class UvSource:
     """Where one package is: at `url`, on `index`, or else nowhere, for the reason `missing`."""
 
-    origin: Origin
+    origin: ListedAt
     url: str = ""
     index: Index | None = None
     missing: str = ""
@@ -56,11 +56,11 @@ class Source:
         return any(marker_holds(self.marker, markers, extra) for extra in ("", *extras))
 
 
-def _origin(file: Pyproject, table: str) -> Origin:
-    return Origin(f"{files.relative(file.file)}, tool.uv.{table}")
+def _origin(file: Pyproject, table: str) -> ListedAt:
+    return ListedAt(f"{files.relative(file.file)}, tool.uv.{table}")
 
 
-def gave(origin: Origin) -> bool:
+def gave(origin: ListedAt) -> bool:
     return origin.name.endswith((", tool.uv.sources", ", tool.uv.workspace"))
 
 
@@ -116,7 +116,7 @@ class _Reader:
             return {"url": folder.as_uri()}
         return {"missing": "the workspace has no member of that name"}
 
-    def _source(self, file: Pyproject, name: str, table: object) -> Source:
+    def _source(self, file: Pyproject, name: str, table: object) -> UvSource:
         what = f"The source of {name} in tool.uv.sources"
         if not isinstance(table, dict):
             raise file.refusal(f"{what} is not a table.")
@@ -134,11 +134,11 @@ class _Reader:
             raise file.refusal(f"{what} has the marker {marker!r}, which is not valid.")
         extra, group = (canonicalize_name(table.get(key, "")) for key in ("extra", "group"))
         where = self._where(file, name, table)
-        return Source(_origin(file, "sources"), marker=marker, extra=extra, group=group, **where)
+        return UvSource(_origin(file, "sources"), marker=marker, extra=extra, group=group, **where)
 
-    def read(self, *, itself: bool) -> dict[str, list[Source]]:
+    def read(self, *, itself: bool) -> dict[str, list[UvSource]]:
         found = {
-            name: [Source(_origin(self._root, "workspace"), folder.as_uri())]
+            name: [UvSource(_origin(self._root, "workspace"), folder.as_uri())]
             for name, folder in self._members.items()
             if itself or name != self._project.name
         }
@@ -157,7 +157,7 @@ def switches(variables: Mapping[str, str]) -> dict[str, str]:
 
 def read(
     project: Path, variables: Mapping[str, str], *, itself: bool = False
-) -> dict[str, list[Source]]:
+) -> dict[str, list[UvSource]]:
     """Each package's sources by its name, in the order in which they are tried.
 
     With `itself`, the project's own folder is among them, as it is for a dependency group.

@@ -47,7 +47,6 @@ class Host(Protocol):
     def link_program(self, folder: Path, prefix: Path, name: str) -> Path:
         """Make a program of `prefix` callable from `folder`, and return its own path."""
 
-
     def shell(
         self, command: str, project: Path | None = None, variables: Variables | None = None
     ) -> list[str]:
@@ -58,7 +57,6 @@ class Host(Protocol):
 
     def remove_later(self, paths: Sequence[Path]) -> None:
         """Remove these in a process that outlives torchship."""
-
 
     def after_hooks(self, prefix: Path, variables: dict[str, str]) -> dict[str, str]:
         """The variables, as the activation scripts of the conda packages leave them."""
@@ -84,7 +82,6 @@ class Host(Protocol):
     def lend_runtime(self, prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]:
         """If the environment's C++ runtime cures these errors: a warning, and paths to put first."""
 
-
     def is_driver(self, name: str) -> bool:
         """Whether the library comes with a GPU's driver."""
 
@@ -99,7 +96,6 @@ class Host(Protocol):
         self, variables: Variables, keep: Callable[[Path], bool]
     ) -> tuple[dict[str, str], list[Path]]:
         """The variables with only the library folders to `keep`, and those folders."""
-
 
     def oldest_system(
         self, tags: Sequence[str], platform: Platform
@@ -123,7 +119,6 @@ class DryLoader(Protocol):
     @property
     def sees_symbols(self) -> bool:
         """Whether `Load.undefined` can tell anything."""
-
 
     def load(
         self,
@@ -236,7 +231,6 @@ class Toolchain(Protocol):
         """The error or warning that a line of the build's output holds, if any."""
 
 
-
 @dataclass(frozen=True, kw_only=True)
 class BuildSite:
     """Where one build runs. `folder` is for the toolchain's own files, and `root` has the sources.
@@ -323,7 +317,6 @@ class BinaryFormat(Protocol):
     def cxx11_abi(self, symbols: Iterable[str]) -> bool | None:
         """Whether these symbols take the new std::string. None if they do not tell."""
 
-
     def torch_use(self, contents: Contents) -> TorchUse:
         """Which of torch's interfaces the wheel uses."""
 
@@ -339,13 +332,11 @@ class BinaryFormat(Protocol):
     def needed_from_torch(self, contents: Contents, torch: TorchExports) -> set[str]:
         """The symbols that torch must provide to the wheel."""
 
-
     def repair(self, draft: Draft, contents: Contents, around: Surroundings) -> set[str]:
         """Edit the draft, and return the libraries that it needs and does not hold."""
 
     def check(self, subject: Subject) -> Iterator[Finding]:
         """The faults of the wheel's binaries."""
-
 
 
 @dataclass(frozen=True)

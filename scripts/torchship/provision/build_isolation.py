@@ -13,7 +13,7 @@ from pathlib import Path
 from torchship.core import cache, files, report
 from torchship.core.errors import NoMatchError, UserCommandError
 from torchship.model.requirements import COMPANIONS
-from torchship.provision.like_pip import Call, Pip
+from torchship.provision.like_pip import Pip, UvCall
 from torchship.pytorch import installed
 
 _BUILD_FAILED = re.compile(
@@ -61,7 +61,7 @@ class Lender:
             "UV_CACHE_DIR": str(cache.UV.folder() / f"torch-{torch.stamp}"),
         }
 
-    def run(self, call: Call) -> list[str]:
+    def run(self, call: UvCall) -> list[str]:
         """What uv printed."""
         lines: list[str] = []
 

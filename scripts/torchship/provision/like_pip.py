@@ -20,7 +20,7 @@ from torchship.environment.uv_sources import Index
 
 
 @dataclass(frozen=True)
-class Call:
+class UvCall:
     """One run of uv. `left_out` are packages that it must not install, whoever needs them.
 
     `overrides` take the place of every requirement of their name. `indexes` are by package.
@@ -70,7 +70,7 @@ class Pip:
     def all_variables(self) -> dict[str, str]:
         return {**self.environment.isolated_variables(for_pip=False), **self.variables}
 
-    def _sources(self, call: Call) -> dict[str, str]:
+    def _sources(self, call: UvCall) -> dict[str, str]:
         """The indexes and find-links of a call.
 
         Addresses may hold credentials, so they travel in variables.
@@ -102,14 +102,14 @@ class Pip:
                     return True
         return False
 
-    def _is_private(self, call: Call) -> bool:
+    def _is_private(self, call: UvCall) -> bool:
         listed = self.listed
         addresses = [each.url for each in (*call.entries, *call.overrides, *call.for_builds)]
         addresses += [each.url for each in call.indexes.values()]
         addresses += [listed.index, *listed.extra_indexes, *listed.find_links]
         return any(map(private_addresses.is_private, addresses))
 
-    def run(self, call: Call, more: Mapping[str, str], on_line: Callable[[str], None]) -> None:
+    def run(self, call: UvCall, more: Mapping[str, str], on_line: Callable[[str], None]) -> None:
         wanted = [each for each in call.entries if not each.constraint]
         if not wanted:
             return
@@ -165,13 +165,13 @@ class Pip:
                         raise
 
 
-def named(entry: Entry, run: Callable[[Call], Sequence[str]]) -> Entry:
+def named(entry: Entry, run: Callable[[UvCall], Sequence[str]]) -> Entry:
     """The entry with its package's name.
 
     Only its own build knows what a folder or an address holds. `run` gives uv's lines.
     """
     alone = replace(entry, editable=False, constraint=False, marker="", hashes=())
-    lines = run(Call([alone], ["--dry-run", "--no-deps", "--reinstall"]))
+    lines = run(UvCall([alone], ["--dry-run", "--no-deps", "--reinstall"]))
     for line in reversed(lines):
         if found := re.match(r"\s*\+ ([\w.-]+)", report.plain(line)):
             return replace(entry, name=canonicalize_name(found[1]))

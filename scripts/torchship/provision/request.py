@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchship.environment.requirement_files import Entry, Reader
+from torchship.environment.requirement_files import Entry, RequirementsReader
 
 # In `lines`, a dependency group is listed under this and its name.
 GROUP = "pyproject.toml, group "
@@ -41,7 +41,7 @@ class Request:
     def groups(self) -> list[str]:
         return [name.removeprefix(GROUP) for name in self.lines if name.startswith(GROUP)]
 
-    def read(self, reader: Reader) -> None:
+    def read(self, reader: RequirementsReader) -> None:
         for path in self.files:
             reader.read_file(path)
         for name, lines in self.lines.items():

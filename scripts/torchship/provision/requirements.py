@@ -14,7 +14,7 @@ from torchship.core import report
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.redaction import redact
 from torchship.environment.prefix import Environment, project_of
-from torchship.environment.requirement_files import Entry, Listed, Origin, Reader
+from torchship.environment.requirement_files import Entry, Listed, ListedAt, RequirementsReader
 from torchship.environment.uv_sources import Index
 from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
@@ -22,10 +22,10 @@ from torchship.model.cell import Platform
 from torchship.model.requirements import COMPANIONS, marker_holds
 from torchship.provision import checkouts, folder_wheels, late_companions, like_pip
 from torchship.provision.build_isolation import Lender
-from torchship.provision.like_pip import Call, Pip
+from torchship.provision.like_pip import Pip, UvCall
 from torchship.provision.request import GROUP as GROUP
 from torchship.provision.request import Request as Request
-from torchship.provision.supplied import Supplies
+from torchship.provision.supplied import SuppliedPackages
 from torchship.pytorch import companions
 from torchship.pytorch.commands import TorchOptions
 
@@ -121,7 +121,7 @@ class _Installation:
             ) from error
         return None
 
-    def _entries(self, supplies: Supplies) -> list[Entry]:
+    def _entries(self, supplies: SuppliedPackages) -> list[Entry]:
         fixed = self._fixed(self._versions)
         listed = (*supplies.entries, *supplies.from_sources.values())
         entries = [self._settled(each, fixed) for each in listed]
@@ -129,7 +129,7 @@ class _Installation:
         anew = {*self._request.wheels, *(each.name for each in entries if each.url)}
         return entries + self._pins(n for n in self._environment.supplied() if n not in anew)
 
-    def _install(self, own: Sequence[Entry], supplies: Supplies) -> list[Entry]:
+    def _install(self, own: Sequence[Entry], supplies: SuppliedPackages) -> list[Entry]:
         request, entries = self._request, self._entries(supplies)
         # Whoever names a companion's sources has it built against this torch.
         present = {*self._versions, *request.wheels, *(e.name for e in entries if e.is_source)}
@@ -144,7 +144,7 @@ class _Installation:
             needed, firm = {each.name: str(each.origin) for each in asked}, []
             if not needed:
                 others = [each for each in entries if each.name not in absent]
-                call = Call([*own, *others], arguments, absent, overrides, for_builds=for_builds)
+                call = UvCall([*own, *others], arguments, absent, overrides, for_builds=for_builds)
                 if indexes:
                     call = self._after_indexes(call, indexes, supplies.asking_for(indexes))
                 self._lender.run(call)
@@ -162,8 +162,8 @@ class _Installation:
             absent = [name for name in absent if name not in needed]
 
     def _after_indexes(
-        self, call: Call, indexes: Mapping[str, Index], asked: Sequence[Entry]
-    ) -> Call:
+        self, call: UvCall, indexes: Mapping[str, Index], asked: Sequence[Entry]
+    ) -> UvCall:
         """Install what is tied to an index, and return the call that keeps those versions.
 
         uv heeds such a tie only in a run in which it also follows the sources of every folder.
@@ -179,7 +179,7 @@ class _Installation:
     def _pins(self, names: Iterable[str]) -> list[Entry]:
         versions = self._environment.installed()
         return [
-            Entry(Origin(name), name, specifier=f"=={versions[name]}", constraint=True)
+            Entry(ListedAt(name), name, specifier=f"=={versions[name]}", constraint=True)
             for name in names
             if name in versions
         ]
@@ -192,10 +192,10 @@ class _Installation:
         request = self._request
         folder_wheels.forget_cached()
         own = [
-            Entry(Origin(path.name), name, tuple(request.extras), url=path.as_uri())
+            Entry(ListedAt(path.name), name, tuple(request.extras), url=path.as_uri())
             for name, path in request.wheels.items()
         ]
-        supplies = Supplies(
+        supplies = SuppliedPackages(
             request,
             list(map(self._named, self._applying(self._pip.listed.entries))),
             self._applying(others),
@@ -219,7 +219,7 @@ class _Installation:
         return [each for name, each in supplied.items() if name in used]
 
 
-def _read_others(request: Request, reader: Reader, listed: Listed) -> list[Entry]:
+def _read_others(request: Request, reader: RequirementsReader, listed: Listed) -> list[Entry]:
     """What the other installs supply. Wheels have no list, so they look where those look."""
     (request.others or Request()).read(reader)
     theirs = reader.listed
@@ -245,11 +245,11 @@ def install(
     `cwd` is the project's folder, and `what` starts a sentence.
     """
     variables = {**environment.isolated_variables(for_pip=False), **request.variables}
-    request.read(reader := Reader(request.start or cwd, variables))
+    request.read(reader := RequirementsReader(request.start or cwd, variables))
     if not request.again:
         folder_wheels.forget_installed(environment)
     if not (reader.listed.entries or request.wheels):
         return []
-    others = _read_others(request, Reader(cwd, variables), reader.listed)
+    others = _read_others(request, RequirementsReader(cwd, variables), reader.listed)
     pip = Pip(environment, reader.listed, request.variables, what, cwd)
     return _Installation(pip, request, platform, sources).run(others)

@@ -16,8 +16,8 @@ from packaging.utils import canonicalize_name
 
 from torchship.core.errors import BadInputError
 from torchship.environment import private_addresses, uv_sources
-from torchship.environment.requirement_files import Entry, Origin, is_project
-from torchship.environment.uv_sources import Index, Source
+from torchship.environment.requirement_files import Entry, ListedAt, is_project
+from torchship.environment.uv_sources import Index, UvSource
 from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.project.facts import Project
@@ -59,7 +59,7 @@ def _listed_by(folder: Path, extras: Collection[str]) -> list[object]:
     return [*stated, *(line for lines in asked if isinstance(lines, list) for line in lines)]
 
 
-class Supplies:
+class SuppliedPackages:
     """Works out which packages the user supplies, and from where.
 
     `entries` are the request's, with their names, and `others` those of `request.others`.
@@ -130,7 +130,7 @@ class Supplies:
 
     def _chosen(
         self, project: Path, extras: Collection[str], groups: Collection[str] = ()
-    ) -> dict[str, Source]:
+    ) -> dict[str, UvSource]:
         listed = uv_sources.read(project, self._variables, itself=bool(groups))
         # A source distribution has left its repository, and pip asks an index for the rest.
         packed = bool(listed) and Project(project).is_source_distribution
@@ -157,7 +157,7 @@ class Supplies:
         self._needed += [] if building else needed
         for each in (*needed, *to_build):
             if each.url and "://" in each.url:
-                sources.setdefault(each.name, Source(place.origin, each.url))
+                sources.setdefault(each.name, UvSource(place.origin, each.url))
         # Only its build knows what it requires, so that may be any of them.
         unknown = "dependencies" in file.get("project.dynamic", list) or not file.name
         for other in list(sources) if unknown else [each.name for each in (*needed, *to_build)]:
@@ -168,7 +168,7 @@ class Supplies:
         for each in to_build:
             self._reach(each.name, each.extras, building=True)
 
-    def _address(self, name: str, source: Source) -> str:
+    def _address(self, name: str, source: UvSource) -> str:
         """A source's address. uv tells whether a missing one is needed, by failing to find it."""
         if source.missing:
             return (self._cwd / _MISSING.format(name)).as_uri()
@@ -237,7 +237,7 @@ class Supplies:
             # An address that uv is handed is one that is kept out of its cache.
             if supplied.get(name, url) != url or private_addresses.is_private(url):
                 extras = tuple(sorted({x for other, more in asked if other == name for x in more}))
-                found.append(Entry(Origin(name), name, extras, url=supplied.get(name, url)))
+                found.append(Entry(ListedAt(name), name, extras, url=supplied.get(name, url)))
         return found
 
     def explained(self, error: BadInputError) -> BadInputError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -15,11 +16,15 @@ from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
 from torchship.provision import conda_packages, late_companions
-from torchship.pytorch import companions, conda_forge, general_packages, installed, locate
+from torchship.pytorch import companions, conda_forge, installed, locate
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
+from torchship.pytorch.locate import Located
 
+_TORCHS_OWN = re.compile(r"torch|triton|rocm|nvidia")
+# A companion's other dependencies may need torch, or be built for one variant.
+_OF_COMPANIONS = ("numpy", "pillow", "requests")
 _CACHED_FOR = 24 * 3600
 
 
@@ -220,6 +225,32 @@ def _make_room(
     return linking.choose(cache.UV.folder(), environment.prefix, needed, fetched, purpose)
 
 
+def _general_requirements(
+    found: Located, python: Python, platform: Platform, catalog: Catalog
+) -> list[str]:
+    """The requirements that are not torch's own, of which its index keeps copies that grow old.
+
+    What torch pins exactly was released with it, and so counts as its own.
+    """
+    needed = catalog.metadata.requirements(found.torch, python, platform)
+    for _, wheel in found.companions:
+        theirs = catalog.metadata.requirements(wheel, python, platform)
+        needed += [each for each in theirs if each.name in _OF_COMPANIONS]
+    return [
+        f"{each.name}{each.specifier}"
+        for each in needed
+        if not (_TORCHS_OWN.search(each.name) or each.url or "==" in str(each.specifier))
+    ]
+
+
+def _pypi_first(index: str, catalog: Catalog) -> dict[str, str]:
+    """The variables that make uv ask PyPI before `index`. It asks the default index last."""
+    return {
+        "UV_INDEX": catalog.client.with_credentials(catalog.pypi_url),
+        "UV_DEFAULT_INDEX": catalog.client.with_credentials(index),
+    }
+
+
 def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptions) -> _Install:
     """What to ask uv for.
 
@@ -245,8 +276,8 @@ def _order(torch: Torch, python: Python, platform: Platform, options: TorchOptio
         wanted = (lines, torch.sha256, local, python.abi_tag, str(platform))
         key = files.fingerprint(wanted, found.index, installer.sources_key())
         receipt = cache.UV_RECEIPTS.folder() / key
-    general = general_packages.requirements(found, python, platform, catalog) if found.index else []
+    general = _general_requirements(found, python, platform, catalog) if found.index else []
     if general:
         general += [line for line in lines if line.startswith("--find-links")]
-    pypi_first = general_packages.pypi_first(found.index, catalog) if general else {}
+    pypi_first = _pypi_first(found.index, catalog) if general else {}
     return _Install(tuple(lines), arguments, variables, receipt, tuple(general), pypi_first)

@@ -5,7 +5,7 @@ import pytest
 from support.linked import MAC_TAG, dylib, fat
 from support.other_systems import MACOS
 from torchship.platforms.macos import tags
-from torchship.platforms.macos.macho import Release
+from torchship.platforms.macos.macho import MacOSVersion
 from torchship.wheel.audit import Expectations, audit
 from torchship.wheel.compatibility import compare, format_of
 
@@ -169,4 +169,4 @@ def test_a_java_class_and_a_static_library_are_data(wheel):
     ],
 )
 def test_a_repair_raises_the_tag_and_never_lowers_it(tag, needs, raised):
-    assert tags.raised(tag, {name: Release(*each) for name, each in needs.items()}) == raised
+    assert tags.raised(tag, {name: MacOSVersion(*each) for name, each in needs.items()}) == raised

@@ -38,7 +38,7 @@ _ADDED_IN = {"cufile": (12, 6), "nvfatbin": (12, 4)}
 
 
 @dataclass(frozen=True)
-class Package:
+class CudaLibrary:
     """A library that not every torch installs. `torches` are those that do, if any."""
 
     name: str
@@ -70,15 +70,15 @@ class Package:
 
 
 _PACKAGES = (
-    Package("cufile", r"libcufile(_rdma)?\.so", ">=2.7"),
-    Package("curand", r"libcurand\.so", "<2.15"),
-    Package("npp", r"libnpp\w+\.so"),
-    Package("nvfatbin", r"libnvfatbin\.so"),
-    Package("nvjpeg", r"libnvjpeg\.so"),
+    CudaLibrary("cufile", r"libcufile(_rdma)?\.so", ">=2.7"),
+    CudaLibrary("curand", r"libcurand\.so", "<2.15"),
+    CudaLibrary("npp", r"libnpp\w+\.so"),
+    CudaLibrary("nvfatbin", r"libnvfatbin\.so"),
+    CudaLibrary("nvjpeg", r"libnvjpeg\.so"),
 )
 
 
-def package_of(library: str) -> Package | None:
+def package_of(library: str) -> CudaLibrary | None:
     return next((each for each in _PACKAGES if re.match(each.files, library)), None)
 
 

@@ -57,7 +57,7 @@ class Repair:
         self._site = repairing.site_packages(around)
         self._bundle_folder = f"{draft.file_name.name}.libs"
         self._bundled: dict[Path, str] = {}
-        self._from_packages: dict[str, cuda_libraries.Package] = {}
+        self._from_packages: dict[str, cuda_libraries.CudaLibrary] = {}
         self._missing: list[str] = []
         self._binaries = [
             each for each in contents.binaries if each.linking.architecture == around.architecture
@@ -84,7 +84,7 @@ class Repair:
     def _needs_own_zlib(self, binary: Binary) -> bool:
         return _ZLIB in self._policy.forbidden(binary, self._contents.libraries)
 
-    def _package_of(self, name: str) -> cuda_libraries.Package | None:
+    def _package_of(self, name: str) -> cuda_libraries.CudaLibrary | None:
         """NVIDIA's package, which the wheel requires in place of holding a copy of the library."""
         excluded = checks.matches(name, self._around.options.checks.repair_exclude)
         wanted = self._around.variant.kind == "cuda" and not excluded

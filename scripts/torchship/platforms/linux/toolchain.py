@@ -13,7 +13,7 @@ from torchship.model.gpu import GpuArchitecture
 from torchship.platforms.common import cuda, messages
 from torchship.platforms.common.other_torches import without_others
 from torchship.platforms.interfaces import BuildSite, Compilers, Message
-from torchship.platforms.linux import gpu, machine, precompiled
+from torchship.platforms.linux import gpu, hide_gpus, precompiled
 from torchship.platforms.linux.compilers import DEFAULT_COMPILER_VERSIONS, Wrappers
 
 _PROGRAMS = {"gcc": {"CC": "gcc", "CXX": "g++"}, "clang": {"CC": "clang", "CXX": "clang++"}}
@@ -82,7 +82,7 @@ class LinuxToolchain:
         elif toolkit.program:
             variables["PATH"] = gpu.with_program(variables["PATH"], toolkit.program)
         elif not site.variant.is_gpu:
-            variables |= machine.without_gpus(variables, site.prefix, site.folder / "path")
+            variables |= hide_gpus.without_gpus(variables, site.prefix, site.folder / "path")
         folders = (site.prefix / "lib", *toolkit.library_dirs)
         return Compilers(compiler, variables, folders, wrappers.warm_up, wrappers.calls)
 

@@ -10,7 +10,7 @@ from torchship.platforms.common import checks, required_symbols
 from torchship.platforms.common.demangle import demangle
 from torchship.platforms.macos import libraries, tags
 from torchship.platforms.macos.libraries import is_surely_loaded, linking_of
-from torchship.platforms.macos.macho import Release
+from torchship.platforms.macos.macho import MacOSVersion
 from torchship.wheelfile.contents import Binary
 from torchship.wheelfile.findings import Finding, Subject, some
 
@@ -18,7 +18,7 @@ _TORCH_CORE = re.compile(r"lib(c10|torch_cpu|torch_python)\.dylib")
 _SWIFT_OR_CXX = re.compile(r"lib(swift|c\+\+)")
 
 
-def _release(subject: Subject, architecture: str, promised: Release) -> Iterator[Finding]:
+def _release(subject: Subject, architecture: str, promised: MacOSVersion) -> Iterator[Finding]:
     needs = [
         (b, linking_of(b).oldest.get(architecture, promised)) for b in subject.contents.binaries
     ]

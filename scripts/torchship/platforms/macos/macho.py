@@ -39,7 +39,7 @@ _PLATFORM_MACOS, _DYNAMIC_LOOKUP = 1, 0xFE
 _COMMANDS_LIMIT, _LONGEST_NAME = 1 << 20, 1 << 16
 
 
-class Release(NamedTuple):
+class MacOSVersion(NamedTuple):
     """A version of macOS."""
 
     major: int = 0
@@ -59,7 +59,7 @@ class MachOLinking(Linking):
     """
 
     install_names: tuple[str, ...] = ()
-    oldest: Mapping[str, Release] = field(default_factory=dict)
+    oldest: Mapping[str, MacOSVersion] = field(default_factory=dict)
     unsigned: frozenset[str] = frozenset()
 
 
@@ -163,12 +163,12 @@ class Slice:
         return bool(self._fields(mach_o.LC_CODE_SIGNATURE))
 
     @property
-    def oldest(self) -> Release:
+    def oldest(self) -> MacOSVersion:
         built = self._fields(mach_o.LC_BUILD_VERSION)
         stated = [each.minos for each in built if each.platform == _PLATFORM_MACOS]
         stated += [each.version for each in self._fields(mach_o.LC_VERSION_MIN_MACOSX)]
         packed = int(max(stated, default=0))
-        return Release(packed >> 16, packed >> 8 & 0xFF)
+        return MacOSVersion(packed >> 16, packed >> 8 & 0xFF)
 
     def _symbols(self, *, defined: bool) -> list[tuple[str, int]]:
         """The public symbols' names and descriptions. The far more numerous rest is skipped."""

@@ -5,21 +5,32 @@ What is to be bundled is decided here, and delocate then works on just the binar
 
 from __future__ import annotations
 
+import json
+import os
 import posixpath
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from torchship.core import report
-from torchship.core.errors import RefusedError
+from torchship.core import process, report
+from torchship.core.errors import BadInputError, RefusedError
+from torchship.platforms import extras
 from torchship.platforms.common import checks, repairing
 from torchship.platforms.interfaces import Surroundings
-from torchship.platforms.macos import libraries, macho, tags, tools
+from torchship.platforms.macos import libraries, macho, tags
 from torchship.platforms.macos.macho import MachOLinking
 from torchship.wheelfile import writer
 from torchship.wheelfile.contents import Contents, CorruptBinaryError
 from torchship.wheelfile.stamp import Draft
+
+# Apple's programs that delocate runs, with the names of conda-forge's builds, which Linux has too.
+_PROGRAMS = {
+    "otool": "*-apple-darwin*-otool",
+    "install_name_tool": "*-apple-darwin*-install_name_tool",
+    "codesign": "sigtool-codesign",
+}
 
 
 @dataclass
@@ -40,6 +51,42 @@ class _File:
     @property
     def folder(self) -> str:
         return posixpath.dirname(self.path) or "."
+
+
+def _find_program(name: str) -> Path | None:
+    if plain := shutil.which(name):
+        return Path(plain).absolute()
+    found = (path for each in os.get_exec_path() for path in Path(each).glob(_PROGRAMS[name]))
+    return next((path.absolute() for path in found), None)
+
+
+def _linked_into(folder: Path) -> Path:
+    """A folder in which each program has the name that delocate calls it by."""
+    found = {name: _find_program(name) for name in _PROGRAMS}
+    if absent := [name for name, path in found.items() if not path]:
+        raise BadInputError(
+            f"This wheel needs changes that delocate cannot make here: {', '.join(absent)} "
+            "must be on PATH.",
+            fix="On macOS, run `xcode-select --install`. On Linux, install conda-forge's "
+            "cctools_impl_osx-arm64 and sigtool-codesign.",
+        )
+    folder.mkdir()
+    for name, path in found.items():
+        (folder / name).symlink_to(str(path))
+    return folder
+
+
+def _delocate(order: Mapping[str, object], work: Path) -> None:
+    """Have delocate carry out `order`, which is what guest/relocate.py reads."""
+    path = os.pathsep.join([str(_linked_into(work / "programs")), *os.get_exec_path()])
+    script = Path(__file__).parent / "guest" / "relocate.py"
+    done = process.capture(
+        [*extras.provide("macos"), script],
+        env={**os.environ, "PATH": path},
+        stdin=json.dumps(order).encode(),
+    )
+    fix = "If a name does not fit, link with -Wl,-headerpad_max_install_names."
+    done.check("delocate", error=RefusedError, fix=fix)
 
 
 class Repair:
@@ -179,14 +226,14 @@ class Repair:
             "users": users,
             "edits": {str(root / each.path): each.edits for each in changed},
         }
-        tools.delocate(order, self._around.work)
+        _delocate(order, self._around.work)
         for file in {each.member: each for each in (*changed, *self._bundled.values())}.values():
             executable = bool(file.source) or self._draft.wheel.is_executable(file.member)
             self._draft.entries[file.member] = writer.New(root / file.path, executable)
 
     def _retag(self, files: Sequence[_File]) -> None:
         needs = {
-            name: max(each.linking.oldest.get(name, macho.Release()) for each in files)
+            name: max(each.linking.oldest.get(name, macho.MacOSVersion()) for each in files)
             for name in (self._wanted if files else ())
         }
         old = self._draft.file_name.platforms

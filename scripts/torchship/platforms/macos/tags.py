@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from torchship.platforms.macos.macho import Release
+from torchship.platforms.macos.macho import MacOSVersion
 
 _SEVERAL = {"universal2": ("arm64", "x86_64"), "intel": ("x86_64",), "universal": ("x86_64",)}
 # A tag such as macosx_10_9_universal2 cannot mean an older system than the processor's first.
-_FIRST = {"arm64": Release(11)}
+_FIRST = {"arm64": MacOSVersion(11)}
 
 
 def architectures(name: str) -> tuple[str, ...]:
@@ -17,14 +17,14 @@ def architectures(name: str) -> tuple[str, ...]:
     return _SEVERAL.get(name, (name,))
 
 
-def _parsed(tag: str) -> tuple[Release, str] | None:
+def _parsed(tag: str) -> tuple[MacOSVersion, str] | None:
     found = re.fullmatch(r"macosx_(\d{1,4})_(\d{1,4})_(\w+)", tag)
-    return (Release(int(found[1]), int(found[2])), found[3]) if found else None
+    return (MacOSVersion(int(found[1]), int(found[2])), found[3]) if found else None
 
 
-def promised(tags: Iterable[str]) -> dict[str, Release]:
+def promised(tags: Iterable[str]) -> dict[str, MacOSVersion]:
     """The oldest macOS on which the wheel installs, for each architecture."""
-    found: dict[str, Release] = {}
+    found: dict[str, MacOSVersion] = {}
     for stated, kind in filter(None, map(_parsed, tags)):
         for name in architectures(kind):
             release = max(stated, _FIRST.get(name, stated))
@@ -32,15 +32,15 @@ def promised(tags: Iterable[str]) -> dict[str, Release]:
     return found
 
 
-def as_tagged(release: Release) -> Release:
+def as_tagged(release: MacOSVersion) -> MacOSVersion:
     """The version as a tag gives it.
 
     From macOS 11 on, installers know only tags whose minor is 0.
     """
-    return release if release.major < 11 else Release(release.major)
+    return release if release.major < 11 else MacOSVersion(release.major)
 
 
-def raised(tag: str, needs: dict[str, Release]) -> str:
+def raised(tag: str, needs: dict[str, MacOSVersion]) -> str:
     """The tag, with a macOS that is new enough for what each of its architectures needs."""
     if not (parsed := _parsed(tag)):
         return tag

@@ -90,7 +90,7 @@ def _deployment_target(site: BuildSite) -> str:
         if not re.fullmatch(r"\d+(\.\d+){0,2}", given):
             raise BadInputError(f"{_TARGET} is {given!r}.", fix="Write a version such as 14.0.")
         return given
-    oldest = macho.Release(11)
+    oldest = macho.MacOSVersion(11)
     for folder in (site.site_packages / "torch/lib", site.prefix / "lib"):
         with suppress(OSError, CorruptBinaryError), (folder / "libc10.dylib").open("rb") as file:
             if linking := macho.linking(file, ("arm64",)):
