@@ -42,7 +42,7 @@ class Package:
         return ""
 
     def name_and_version(self) -> tuple[str, str] | None:
-        """Both as its metadata spells them. Only the first lines are read, since the rest is long."""
+        """Both as its metadata spells them. Only the first lines of that long file are read."""
         for path in (self.folder / "METADATA", self.folder / "PKG-INFO", self.folder):
             found: dict[str, str] = {}
             with suppress(OSError), path.open(encoding="utf-8", errors="replace") as file:

@@ -184,7 +184,7 @@ class Environment:
         self._requirements_mark.unlink(missing_ok=True)
 
     def mark_requirements_installed(self, sources: Sequence[Path]) -> None:
-        """Note that the build of the folders `sources` has all it needs, so a lock would be whole."""
+        """Note that the build of `sources` has all that it needs, so a lock would be whole."""
         stored.write(self._requirements_mark, [str(path) for path in sources])
 
     @property
@@ -197,7 +197,7 @@ class Environment:
         return self.state_dir / "supplied.json"
 
     def note_supplied(self, names: Collection[str]) -> None:
-        """Note that these came from a folder, a file or an address, so no index may replace them."""
+        """Note that these came from a folder, file or address, so no index may replace them."""
         if names:
             stored.write(self._supplied_note, sorted(names))
         else:

@@ -80,7 +80,7 @@ class Host(Protocol):
         """What the loader's message means. `own` are the wheel's binaries."""
 
     def lend_runtime(self, prefix: Path, errors: str, folder: Path) -> tuple[str, Variables]:
-        """If the environment's C++ runtime cures these errors: a warning, and paths to put first."""
+        """If the environment's C++ runtime cures the errors: a warning, and paths to put first."""
 
     def is_driver(self, name: str) -> bool:
         """Whether the library comes with a GPU's driver."""

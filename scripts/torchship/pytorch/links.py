@@ -61,7 +61,7 @@ class Link:
         return {Python(int(match[1]), bool(match[2])) for match in found if match}
 
     def fits(self, python: Python | None, platform: Platform) -> bool:
-        """Whether it installs there. With no Python, whether it fits the platform for any of them."""
+        """Whether it installs there. With no Python, whether it fits the platform for any."""
         allowed = python is None or allows(self.requires_python, python)
         return allowed and self.name.serves(python, platform)
 

@@ -41,7 +41,7 @@ class BoundFormat:
         return []
 
     def constants(self, file: IO[bytes]) -> bytes:
-        """The start of the file. Both formats put constants before GPU code, which can be gigabytes."""
+        """The file's start. Both formats put constants before GPU code, which can be gigabytes."""
         whole = Window(file)
         return whole.read(0, min(whole.size, TABLE_LIMIT))
 

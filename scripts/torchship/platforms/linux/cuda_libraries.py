@@ -46,7 +46,7 @@ class CudaLibrary:
     torches: str = ""
 
     def requirement(self, variant: Variant) -> str:
-        """Its requirement for pip, with only the major version: torch's own pin chooses the rest."""
+        """A requirement with only the major version: torch's own pin chooses the rest."""
         major = variant.version[0]
         if major >= _SHARED_FOLDER:
             return f"{_TOOLKIT}[{self.name}]=={major}.*"

@@ -295,7 +295,7 @@ class ElfFile(Window):
         )
 
     def symbols_digest(self) -> str:
-        """A hash that changes whenever the exports do, and takes far less time to make than they."""
+        """A hash that changes whenever the exports do, and takes far less time to make."""
         digest = hashlib.sha256(self.architecture.encode() + self.strings().data)
         for tag, width in ((DT_SYMTAB, 24 if self.bits == 64 else 16), (DT_VERSYM, 2)):
             if tag in self.tags:

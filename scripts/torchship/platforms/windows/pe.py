@@ -115,7 +115,7 @@ class PeFile(Window):
         raise CorruptBinaryError("a name has no end")
 
     def needs(self) -> Iterator[Need]:
-        """The DLLs that it needs, in lower case, since Windows ignores the case of a file's name."""
+        """The DLLs that it needs, in lower case, since Windows ignores a file name's case."""
         if start := self._tables.get(_IMPORTS):
             for symbols, name, addresses in self._rows(start, "I8xII"):
                 yield Need(self._name(name).lower(), symbols or addresses, False)
@@ -124,7 +124,7 @@ class PeFile(Window):
                 yield Need(self._name(name).lower(), symbols, True)
 
     def imports(self, need: Need) -> Iterator[str]:
-        """The symbols that it takes from a DLL. Those taken by number have no name, and are left out."""
+        """The symbols that it takes from a DLL, less those taken by number, which have no name."""
         by_number = 1 << (8 * struct.calcsize(self._word) - 1)
         for (entry,) in self._rows(need.table, self._word):
             if not entry & by_number:

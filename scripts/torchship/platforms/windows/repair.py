@@ -73,7 +73,7 @@ class Repair:
                 self._missing.append(f"{user} needs {name}")
 
     def _candidates(self, name: str) -> Iterator[Path]:
-        """The files of that name in any case, which matters on this host's disks and not on Windows."""
+        """Files of that name in any case, which matters on this host and not on Windows."""
         files = [each.glob("*") for each in self._around.library_dirs]
         if site := repairing.site_packages(self._around):
             files.append(site.rglob("*.[dD][lL][lL]"))
