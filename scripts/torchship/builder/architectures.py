@@ -26,7 +26,10 @@ _IMPORTED = re.compile(r"^\s*(?:from\s+(\w+)|import\s+(.+))", re.MULTILINE)
 
 
 def _may_choose_for_itself(project: Project, variables: Mapping[str, str]) -> bool:
-    """False only if setup.py is all of the build, and nothing in it speaks of architectures."""
+    """Whether the project may choose its own architectures.
+
+    False only if setup.py is all of the build, and nothing in it speaks of architectures.
+    """
     code = project.build_text
     modules = re.findall(r"\w+", " ".join(map(" ".join, _IMPORTED.findall(code))))
     places = (project.directory / (name + end) for name in modules for end in ("", ".py"))
@@ -43,7 +46,7 @@ def _may_choose_for_itself(project: Project, variables: Mapping[str, str]) -> bo
 
 
 def check(directory: Path, torch: Torch, options: BuildOptions) -> None:
-    """An error where the build is sure to fail, and a warning where it may."""
+    """Refuse an architecture on which the build is sure to fail, and warn where it may."""
     if torch.variant.kind != "cuda":
         return
     version, asked = Version(torch.version), options.compiling.cuda_architectures

@@ -55,7 +55,10 @@ def config_settings(entries: Iterable[str]) -> dict[str, str | list[str]]:
 
 
 def without_torch(lines: Iterable[str], torch_version: str) -> list[str]:
-    """The build is against the installed torch, whatever the project asks for."""
+    """The requirements other than torch.
+
+    The build is against the installed torch, whatever the project asks for.
+    """
     kept = []
     for text in lines:
         try:
@@ -80,7 +83,10 @@ Run = Callable[[str, Sequence[str], Mapping[str, str]], None]
 
 
 class Backend:
-    """`variables` are the user's own. Those for pip and uv apply to the build requirements."""
+    """A project's PEP 517 backend.
+
+    `variables` are the user's own. Those for pip and uv apply to the build requirements.
+    """
 
     def __init__(
         self,
@@ -110,7 +116,10 @@ class Backend:
         return given
 
     def mark_requirements_installed(self) -> None:
-        """Nothing more is installed before the compile, so a failure now still leaves a lock."""
+        """Record the environment for its lock.
+
+        Nothing more is installed before the compile, so a failure now still leaves a lock.
+        """
         note_conda_changes(self._environment)
         self._environment.mark_requirements_installed([self._source.root, self._source.original])
 

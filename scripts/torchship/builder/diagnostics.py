@@ -69,7 +69,10 @@ _CAUSES = (
 
 
 def _both_ends(line: str) -> str:
-    """A linker gives the cause last, after paths and a mangled name."""
+    """A long line without its middle.
+
+    A linker gives the cause last, after paths and a mangled name.
+    """
     return line if len(line) <= 400 else f"{line[:200]} ... {line[-200:]}"
 
 

@@ -19,7 +19,10 @@ _ALLOW = f'If the wheel is meant to be so, set waive = ["{NAME}"].'
 
 
 def _lacks(wheel: WheelInfo, module: str) -> bool:
-    """A project may move its library, or give it another suffix."""
+    """Whether the wheel has no library for `module`.
+
+    A project may move its library, or give it another suffix.
+    """
     name = module.rpartition(".")[2]
     libraries = (f.rpartition("/")[2] for f in wheel.files if platforms.host().is_library(f))
     return not any(each.partition(".")[0] in (name, f"lib{name}") for each in libraries)
@@ -62,7 +65,10 @@ def check(
     pure: bool,
     waived: bool,
 ) -> None:
-    """`begun` are the modules that setuptools began to build. With `pure`, none is expected."""
+    """Refuse or warn of a wheel that lacks an extension.
+
+    `begun` are the modules that setuptools began to build. With `pure`, none is expected.
+    """
     has_binary = holds_binary(wheel)
     message, certain = _failure(wheel, log, begun, has_binary), True
     fix = "Correct the error above."

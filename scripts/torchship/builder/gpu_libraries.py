@@ -11,7 +11,10 @@ from torchship.environment.prefix import Environment
 
 
 def install(environment: Environment, requirements: Sequence[str]) -> None:
-    """Most projects need none of them, so a build goes on where they cannot be had."""
+    """Install the toolkit's libraries.
+
+    Most projects need none of them, so a build goes on where they cannot be had.
+    """
     try:
         installer.install(environment, requirements, what="Installing the toolkit's libraries")
     except (NoMatchError, RemoteError) as error:

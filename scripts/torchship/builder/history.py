@@ -48,7 +48,10 @@ def _setting(key: str, value: str) -> str:
 
 
 def _config(root: Path, included: list[Path]) -> str:
-    """The checkout's own files are included and not copied, since they may hold a token."""
+    """The text of the copy's git config.
+
+    The checkout's own files are included and not copied, since they may hold a token.
+    """
     settings = [("include.path", str(path)) for path in included if path.is_file()]
     listed = git.ask(root, "config", "--null", "--get-regexp", _RESTATED) or ""
     for entry in filter(None, listed.split("\0")):
@@ -79,7 +82,10 @@ def _copy_refs(root: Path, repository: Path) -> None:
 
 
 def _look_again_at_changed_files(root: Path, copy: Path) -> None:
-    """An edit that kept the size and the second shows only in times that a copy cannot have."""
+    """Have the copy's index notice the files that were edited.
+
+    An edit that kept the size and the second shows only in times that a copy cannot have.
+    """
     fields = ask(root, "diff-files", "--raw", "-z", "--ignore-submodules").split("\0")
     entries = []
     for change, name in zip(fields[::2], fields[1::2], strict=False):
@@ -93,7 +99,10 @@ def _look_again_at_changed_files(root: Path, copy: Path) -> None:
 
 
 def mirror(root: Path, copy: Path) -> None:
-    """`copy` already has the files. It borrows the checkout's objects, and writes nothing there."""
+    """Give `copy` a repository like the checkout's.
+
+    `copy` already has the files. It borrows the checkout's objects, and writes nothing there.
+    """
     names = ("objects", "config", "config.worktree", *_STATE)
     asked = ask(root, "rev-parse", *(word for name in names for word in ("--git-path", name)))
     paths = dict(zip(names, (root / line for line in asked.splitlines()), strict=True))

@@ -31,13 +31,16 @@ class Model:
 
 
 def keep_sources(session: Session) -> None:
-    """As they are before the compile, which leaves its own files among them."""
+    """Copy the sources aside before the compile, which leaves its own files among them."""
     require_project(session.source.project)
     shutil.copytree(session.source.root, session.folder / "unbuilt", symlinks=True)
 
 
 def _put_in_place(session: Session, archive: Path) -> None:
-    """Nothing else of the checkout stays, not even its history."""
+    """Replace the session's sources with the archive's files.
+
+    Nothing else of the checkout stays, not even its history.
+    """
     files.remove_tree(session.source.root)
     session.source.project.parent.mkdir(parents=True, exist_ok=True)
     with unpacked(archive) as folder:
@@ -101,7 +104,7 @@ def _drop_untracked(source: Source) -> list[Path]:
 
 
 def make(session: Session, model: Model) -> Path:
-    """Follows `keep_sources`, and uses up the session's sources."""
+    """Make and check the sdist. It follows `keep_sources`, and uses up the session's sources."""
     root, project = session.source.root, session.source.project
     files.remove_tree(root)
     (session.folder / "unbuilt").rename(root)

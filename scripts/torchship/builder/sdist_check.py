@@ -66,7 +66,10 @@ def contents(path: Path) -> dict[str, bytes]:
 
 
 def _named_in(text: str, left_out: Sequence[Path]) -> list[Path]:
-    """A compiler names a header as it was included, which is some end of its path."""
+    """The files that `text` mentions.
+
+    A compiler names a header as it was included, which is some end of its path.
+    """
     words = {Path(word.rstrip(".")).parts for word in re.findall(r"[\w.+/-]+", text)}
     ends = {tuple(part for part in parts if part != "..") for parts in words} - {()}
     by_name: dict[str, list[tuple[str, ...]]] = {}
@@ -113,7 +116,10 @@ def _build(session: Session, isolated: Isolated) -> Reference:
 
 
 def _lacking(found: Reference, expected: Reference, left_out: LeftOut) -> list[str]:
-    """A setup.py that finds its sources by a glob builds happily without some of them."""
+    """What the checkout's wheel has and the archive's lacks.
+
+    A setup.py that finds its sources by a glob builds happily without some of them.
+    """
     lacking = sorted(expected.contents.keys() - found.contents.keys())
     counts = [each.compiles.hits + each.compiles.misses for each in (found, expected)]
     libraries = filter(platforms.host().is_library, found.contents)
@@ -125,7 +131,10 @@ def _lacking(found: Reference, expected: Reference, left_out: LeftOut) -> list[s
 
 
 def _changed(found: Reference, expected: Reference) -> list[str]:
-    """A library may name the folders that it was linked in, so its objects speak for it."""
+    """The files that differ between the two wheels.
+
+    A library may name the folders that it was linked in, so its objects speak for it.
+    """
     objects = [{file.digest for file in each.compiles.files} for each in (found, expected)]
     return sorted(
         name
@@ -138,7 +147,10 @@ def _changed(found: Reference, expected: Reference) -> list[str]:
 def _as_its_user(
     session: Session, name: str, unpack: Callable[[], None], expected: Reference
 ) -> Reference:
-    """An undeclared torch is allowed, since many libraries must be built on the user's own."""
+    """Build the archive with only its declared requirements.
+
+    An undeclared torch is allowed, since many libraries must be built on the user's own.
+    """
     unpack()
     isolated = Isolated(session.environment, session.run.platform, session.folder / "isolated")
     isolated.add(session.backend.declared)
@@ -168,7 +180,10 @@ def _as_its_user(
 def prove(
     session: Session, name: str, unpack: Callable[[], None], expected: Reference, left_out: LeftOut
 ) -> None:
-    """`unpack` puts the archive's files in the place of the session's sources."""
+    """Build a wheel from the archive, and compare it with the checkout's.
+
+    `unpack` puts the archive's files in the place of the session's sources.
+    """
     found = _as_its_user(session, name, unpack, expected)
     lacking = _lacking(found, expected, left_out)
     message = f"The wheel built from {name} lacks {some(lacking)}, unlike that of the checkout."

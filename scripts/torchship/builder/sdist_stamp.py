@@ -48,7 +48,10 @@ def _is_written(clause: str, folder: Path) -> bool:
 
 
 def _unpinned(line: str, folder: Path, torch_minor: str) -> str:
-    """A limit that names the build's torch, and that no file spells out, was computed from it."""
+    """The requirement without a pin to the build's torch.
+
+    A limit that names the build's torch, and that no file spells out, was computed from it.
+    """
     found = requirements.parse(line)
     if not found or canonicalize_name(found.name) != "torch":
         return line
@@ -86,7 +89,10 @@ def stamp_metadata(folder: Path, name: str, version: str, torch_minor: str) -> N
 
 
 def _keep_package(document: Any, project: Project, own: str) -> None:
-    """These backends find the package by the project's name, unless they are told."""
+    """Tell the backend where a renamed project's package is.
+
+    These backends find the package by the project's name, unless they are told.
+    """
     module = canonicalize_name(own).replace("-", "_")
     places = (f"{base}{module}{suffix}" for suffix in ("", ".py") for base in ("", "src/"))
     if not (place := next((each for each in places if (project.directory / each).exists()), "")):
@@ -150,7 +156,7 @@ def _stamp_setup_script(path: Path, name: str, version: str) -> None:
 
 
 def stamp_build_files(folder: Path, name: str, version: str) -> list[str]:
-    """Returns the names of the files that were changed."""
+    """Write the name and version into the build files, and return those that changed."""
     project = Project(folder)
     changed = ["pyproject.toml"] if _stamp_pyproject(project, name, version) else []
     if "setup.py" in project.texts or (not changed and project.backend == "setuptools"):

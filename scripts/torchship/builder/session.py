@@ -44,7 +44,10 @@ NO_INSTALLER_CACHES = {"PIP_NO_CACHE_DIR": "1", "UV_NO_CACHE": "1"}
 
 
 def _asked_architectures(options: CompileOptions, variant: Variant) -> Sequence[GpuArchitecture]:
-    """A machine's TORCH_CUDA_ARCH_LIST may hold anything, and only a GPU build reads it."""
+    """The GPU architectures that the options ask for.
+
+    A machine's TORCH_CUDA_ARCH_LIST may hold anything, and only a GPU build reads it.
+    """
     is_read = variant.accelerator.architecture_variable
     return GpuArchitecture.parse_list(options.cuda_architectures if is_read else ())
 
@@ -107,7 +110,7 @@ class Session:
         )
 
     def renew_backend(self) -> None:
-        """A backend reads the project's files once."""
+        """Start a new backend, since each reads the project's files only once."""
         settings, variables = self.options.config_settings, self.options.environment
         self.backend = Backend(
             self.source,
@@ -269,7 +272,7 @@ class Session:
         raise NoMatchError("The build succeeded, but made no wheel.", details=stale, fix=fix)
 
     def pack_kept_files(self, archive: Path) -> None:
-        """An artifact loses its files' modes, and a tar file keeps them."""
+        """Pack the files of keep-files in a tar file, since an artifact would lose their modes."""
         project = self.source.project
         kept = [
             path for glob in self.options.keep_files for path in sources.matching(project, glob)

@@ -14,7 +14,7 @@ _GUESTS = ("torchship_build_hook.py", "torchship_side_by_side.py")
 
 @dataclass(frozen=True)
 class Hook:
-    """`folder` holds the hook's code, and what it notes."""
+    """The hook of one build. `folder` holds its code, and what it notes."""
 
     mode: str
     folder: Path

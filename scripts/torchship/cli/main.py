@@ -92,7 +92,10 @@ def _hand_over(command: Command, outputs: Outputs, *, as_json: bool) -> None:
 
 
 def _hand_over_after_failure(command: Command, outputs: Outputs, *, as_json: bool) -> None:
-    """Only warns, since the command's own error is the one to report."""
+    """Write the outputs of a command that failed.
+
+    Only warns, since the command's own error is the one to report.
+    """
     for name in _with_secrets(outputs):
         report.warning(f"The output {name} would hold a secret, so it was left out.")
         del outputs[name]

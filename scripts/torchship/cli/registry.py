@@ -18,7 +18,10 @@ def _modules() -> dict[str, str]:
 
 
 def find(name: str) -> Command | None:
-    """Importing every job's declarations would double the start-up time of a quick command."""
+    """The command of this name, for which only its own module is imported.
+
+    Importing every job's declarations would double the start-up time of a quick command.
+    """
     module = _modules().get(name)
     declared = importlib.import_module(module).COMMANDS if module else ()
     return next((command for command in declared if command.name == name), None)

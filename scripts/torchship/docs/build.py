@@ -90,7 +90,10 @@ def _check_sources(place: Workspace, target: Target, options: SiteOptions) -> No
 
 
 def _check_wheel(place: Workspace, target: Target, options: SiteOptions, torch: str) -> None:
-    """Autodoc only warns of a package that does not import, and then documents nothing."""
+    """Refuse a wheel whose packages do not import.
+
+    Autodoc only warns of a package that does not import, and then documents nothing.
+    """
     if _imports_nothing(options):
         return
     checks = LoadOptions(test_imports=options.docs_imports, test_skip_libraries=("*",))

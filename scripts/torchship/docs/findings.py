@@ -48,7 +48,10 @@ def parse(text: str) -> Finding | None:
 
 
 class Findings:
-    """`bases` are the folders that a relative path may start at."""
+    """The warnings in a generator's log.
+
+    `bases` are the folders that a relative path may start at.
+    """
 
     def __init__(self, project: Path, site_packages: Path, bases: Sequence[Path]) -> None:
         self.project = project

@@ -21,7 +21,10 @@ _SITE_FOLDERS = ("_build/html", "build/html", "_build/dirhtml", "site", "_site",
 
 @dataclass(frozen=True)
 class Generator:
-    """`folder` holds the docs, `tool` is the package that builds them, and `config` its file."""
+    """How one project's docs are built.
+
+    `folder` holds the docs, `tool` is the package that builds them, and `config` its file.
+    """
 
     options: SiteOptions
     project: Path
@@ -32,7 +35,10 @@ class Generator:
 
     @property
     def cwd(self) -> Path:
-        """`make html` is meant for the docs' own Makefile, and other commands for the project."""
+        """The folder in which the command starts.
+
+        `make html` is meant for the docs' own Makefile, and other commands for the project.
+        """
         command = self.options.docs_command
         if not command:
             return self.config.parent if self.config and self.tool == "mkdocs" else self.folder
@@ -98,7 +104,10 @@ def _arguments(options: SiteOptions) -> tuple[str, ...]:
 
 
 def find(directory: Path, options: SiteOptions) -> Generator:
-    """Every mistake in these options shows here, before an environment is made."""
+    """The project's generator.
+
+    Every mistake in these options shows here, before an environment is made.
+    """
     for folder in filter(None, (directory, options.docs_dir)):
         if not folder.is_dir():
             raise BadInputError(f"{folder} is not a folder.", fix="Correct that path.")

@@ -22,7 +22,10 @@ _NOT_SOURCE = ("build", "_build", "dist", "node_modules", "site-packages", "__py
 
 @dataclass(frozen=True)
 class Sources:
-    """`places` has the folder or file of each top-level package, and `root` is the checkout."""
+    """Where the project keeps the wheel's files.
+
+    `places` has the folder or file of each top-level package, and `root` is the checkout.
+    """
 
     root: Path
     places: dict[str, Path]

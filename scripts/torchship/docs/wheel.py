@@ -32,7 +32,10 @@ from torchship.wheelfile.archive import read_info
 
 
 def asked(axes: Axes) -> Axes:
-    """The config lists every cell, and the docs need one. Only what was asked for them is left."""
+    """The axes that were set for the docs.
+
+    The shared config lists every cell, and they need one.
+    """
     own = {name: getattr(axes, name) for name in ONE_CELL if axes.given_by(name) != "shared table"}
     for name, value in own.items():
         if isinstance(value, tuple):

@@ -50,7 +50,10 @@ def _reason(error: NoMatchError) -> str:
 
 
 class CellFinder:
-    """`dropped` collects what was left out on the way, with the reason."""
+    """Finds the cells of a matrix.
+
+    `dropped` collects what was left out on the way, with the reason.
+    """
 
     def __init__(self, options: MatrixOptions, project: Project) -> None:
         self._axes, self._torch = options.axes, options.torch
@@ -72,7 +75,10 @@ class CellFinder:
         *,
         free_threaded: bool = False,
     ) -> list[Cell]:
-        """With no `pythons`, all of torch's are taken; the free-threaded ones only if asked."""
+        """The cells that the rules keep.
+
+        With no `pythons`, all of torch's are taken; the free-threaded ones only if asked.
+        """
 
         def of_torch(entry: Entry) -> Iterator[Cell]:
             pairs = self._pairs(entry, platforms)
@@ -328,6 +334,9 @@ class CellFinder:
 
 
 def _label(slot: Slot, torch: str = "") -> str:
-    """With no `torch`, it stands for the slot's cells of every torch."""
+    """The slot's name in messages.
+
+    With no `torch`, it stands for the slot's cells of every torch.
+    """
     parts = (f"py{slot.python}", torch and f"torch{torch}", str(slot.variant), slot.platform.slug)
     return "-".join(filter(None, parts))

@@ -28,7 +28,7 @@ _WORTH_A_JOB = 300
 
 @dataclass(frozen=True)
 class _Estimate:
-    """Seconds of CPU. It decides which jobs run, and never which objects are shared."""
+    """A build's seconds of CPU. It decides which jobs run, and never which objects are shared."""
 
     shared: float = 0
     tied: float = 0

@@ -30,14 +30,14 @@ _FORM = 'Give {"include": [{...}, ...]}, or the list alone.'
 
 @dataclass(frozen=True)
 class Matrix:
-    """`rest` holds the keys beside `include`."""
+    """A GitHub matrix. `rest` holds the keys beside `include`."""
 
     rows: list[dict[str, Any]]
     rest: Mapping[str, Any] = field(default_factory=dict)
 
 
 def _number(text: str) -> float | str:
-    """A number whose digits would change, such as 3.10, is kept as text."""
+    """The number, or its text if its digits would change, as those of 3.10 would."""
     return float(text) if repr(float(text)) == text else text
 
 
@@ -69,7 +69,7 @@ def parse(text: str, source: Path | str) -> Matrix:
 
 
 def read(given: str) -> Matrix:
-    """`given` is JSON text, a file, or '-' or nothing for stdin."""
+    """Read a matrix. `given` is JSON text, a file, or '-' or nothing for stdin."""
     if given.lstrip("\ufeff").startswith(("{", "[", "***")) and not os.path.isfile(given):
         return parse(given, "the matrix option")
     if given not in ("", "-"):

@@ -14,7 +14,9 @@ from torchship.model.row import Row
 
 @dataclass(frozen=True)
 class Dropped:
-    """`variant` is set where the cell was wanted and cannot be built.
+    """Cells that a plan leaves out, and why.
+
+    `variant` is set where the cell was wanted and cannot be built.
 
     `lacking` is the Python that cannot be had, or the variant whose toolkit cannot.
     `platform` is set where no rule of the user's is the cause.
@@ -36,7 +38,9 @@ def check_release(
     *,
     adding: bool = False,
 ) -> None:
-    """A version is published once, so it must not go out without what the user named.
+    """Refuse a release that lacks something the user named.
+
+    A version is published once, so it must not go out without what the user named.
 
     `torches` has the named versions of torch that gave no cell, each with the reasons.
     A run that is `adding` to a release may leave the rest to a later one.

@@ -86,7 +86,10 @@ def _planned(options: GenerateOptions, project: Project, run: Run) -> tuple[Plan
 
 
 def _named(row: Row, name: str) -> Row:
-    """The name comes first, so that no other call's pattern matches the artifact."""
+    """The row with `name` in its artifact's name.
+
+    The name comes first, so that no other call's pattern matches the artifact.
+    """
     kind = TRIAL_PREFIX if row.artifact_name.startswith(TRIAL_PREFIX) else "wheel-"
     prefix = f"{kind}{name}."
     return replace(row, artifact=prefix + row.artifact_name.removeprefix(prefix).removeprefix(kind))
@@ -98,7 +101,7 @@ def _with_shards(check: Check, options: ShardOptions) -> Check:
 
 
 def _outputs(rows: Sequence[Row], earlier: Given, options: ShardOptions) -> Outputs:
-    """Each shard is a job of its own, unless GitHub could not run that many."""
+    """The plan's outputs. Each shard is a job of its own, unless GitHub could not run that many."""
 
     def of(listed: Sequence[Row]) -> Outputs:
         written = [

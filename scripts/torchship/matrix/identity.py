@@ -79,7 +79,10 @@ def _judged(project: Project, answer: Version, prefix: str, when: Occasion) -> V
 def _unanswered(
     project: Project, prefix: str, when: Occasion, error: UserCommandError, *, nameless: bool
 ) -> Version | None:
-    """A build may have more than the plan, such as its container. Only a guess is ruled out."""
+    """The version to plan with when the backend gave none.
+
+    A build may have more than the plan, such as its container. Only a guess is ruled out.
+    """
     own = _from_tags(project, prefix, when) if project.versioned_by_tags else None
     if nameless or not (own or when.tagged or when.kind == "development"):
         raise UserCommandError(

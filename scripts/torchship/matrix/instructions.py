@@ -19,7 +19,7 @@ _EDIT_FORM = "Write FIELD=VALUE, or RULE => FIELD=VALUE."
 
 @dataclass(frozen=True)
 class Edit:
-    """With no `rule`, it applies to every row."""
+    """Fields to set in the rows that a rule matches. With no `rule`, it applies to every row."""
 
     rule: Rule | None
     fields: Mapping[str, Any]
@@ -88,7 +88,10 @@ def _line_of(entry: object, text: str) -> int | None:
 
 
 def read(options: FilterOptions, row_keys: Collection[str] | None) -> Instructions:
-    """The file's entries come first. With `row_keys`, a rule on any other key is refused."""
+    """The instructions of the file and the options.
+
+    The file's entries come first. With `row_keys`, a rule on any other key is refused.
+    """
     text = files.read_text(options.rules) if options.rules else ""
     from_file = _sections(text, options.rules) if options.rules else {}
     told = Instructions()

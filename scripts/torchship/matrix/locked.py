@@ -25,7 +25,10 @@ def path_for(pattern: Path, row: Row) -> Path:
 
 
 def with_locked_torch(row: Row, torches: Sequence[VersionSpec] | None, replay: Lock | None) -> Row:
-    """A lock outranks "the newest torch", and must agree with any that the user named."""
+    """The row with its lock's torch.
+
+    A lock outranks "the newest torch", and must agree with any that the user named.
+    """
     if not replay or not replay.torch or replay.torch == row.cell.torch:
         return row
     locked, planned = replay.torch, row.cell.torch

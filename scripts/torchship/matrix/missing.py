@@ -55,7 +55,10 @@ def _release(row: Row, when: Occasion, index: PublishedWheels) -> list[Published
 
 
 def _label_fits(row: Row, wheel: PublishedWheel) -> bool:
-    """Beside compiled wheels, a pure one with no label is only a fallback, so the claim counts."""
+    """Whether the wheel's local label serves the row.
+
+    Beside compiled wheels, a pure one with no label is only a fallback, so the claim counts.
+    """
     version = Version(wheel.name.version)
     for_all = "pure" in row.claim and wheel.name.is_pure and not version.local
     return for_all or version == Version(row.package_version)
@@ -77,7 +80,10 @@ def _serving(row: Row, release: Sequence[PublishedWheel]) -> dict[Cell, Publishe
 def _torch_doubts(
     row: Row, served: dict[Cell, PublishedWheel], index: PublishedWheels
 ) -> list[str]:
-    """A name can be used once, so a wheel for another torch can only be pointed out."""
+    """Warnings of published wheels that are for another torch.
+
+    A name can be used once, so a wheel for another torch can only be pointed out.
+    """
     if f"torch{row.cell.torch.minor}" in row.local_label:
         return []
     metadata = {wheel: index.metadata(wheel) for wheel in set(served.values())}
@@ -100,7 +106,10 @@ def _torch_doubts(
 
 
 def keep(planned: Plan, given: str) -> Plan:
-    """`given` is the option missing-from. A plan with no row left does not publish."""
+    """The plan with only the rows whose wheels the index lacks.
+
+    `given` is the option missing-from. A plan with no row left does not publish.
+    """
     if not given:
         return planned
     # Its parser takes longer to import than most plans take to make.

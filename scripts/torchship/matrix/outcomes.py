@@ -48,7 +48,7 @@ class Outcome:
 
 
 def _box(outcomes: Sequence[Outcome]) -> str:
-    """Compilers, platforms and shards share a box."""
+    """The text of one box of the table. Compilers, platforms and shards share a box."""
     judged = [each for each in outcomes if each.state != "built"]
     if not (failures := [each for each in judged if each.is_failure]):
         return "passed" if judged else "built" if outcomes else "-"
@@ -76,7 +76,10 @@ def _lowered(outcomes: Iterable[Outcome]) -> str:
 
 
 def _false_torch_bound(outcomes: Sequence[Outcome], requirement: str) -> str:
-    """A release on which nothing works, below one on which some cell does, disproves it."""
+    """A warning if the lower bound on torch is false.
+
+    A release on which nothing works, below one on which some cell does, disproves it.
+    """
     releases: dict[Version, dict[Point, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
     for each in outcomes:
         if not (version := Version(each.point.torch)).is_prerelease:
@@ -106,7 +109,10 @@ def _false_torch_bound(outcomes: Sequence[Outcome], requirement: str) -> str:
 
 
 def _false_other_bound(outcomes: Sequence[Outcome]) -> str:
-    """Only a pass with the newest versions, on the same torch, clears torch of the blame."""
+    """A warning if another requirement's lower bound is false.
+
+    Only a pass with the newest versions, on the same torch, clears torch of the blame.
+    """
     usual = [each for each in outcomes if not each.lowered]
     cleared = {each.point.torch for each in usual if each.state == "passed"}
     cleared -= {each.point.torch for each in usual if each.is_failure}

@@ -33,7 +33,10 @@ _RUNNERS = ("runner", "test_runner")
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(CellOptions):
-    """`build` and `tests` have the options that only the jobs read, as they were written."""
+    """One cell's settings.
+
+    `build` and `tests` have the options that only the jobs read, as they were written.
+    """
 
     environment: Mapping[str, str] = field(default_factory=dict)
     test_environment: Mapping[str, str] = field(default_factory=dict)

@@ -25,7 +25,9 @@ from torchship.project.facts import Project
 
 @dataclass(frozen=True)
 class Plan:
-    """`name` and `version` are empty where a local build leaves them to the project.
+    """The rows to build, and what they have in common.
+
+    `name` and `version` are empty where a local build leaves them to the project.
 
     `may_be_pure` holds where the project's files declare no extension.
     """

@@ -97,7 +97,10 @@ def upcoming(tagged: Version) -> Version:
 
 
 def check_tag(when: Occasion, declared: StatedVersion) -> None:
-    """A tag may finish a placeholder (1.2.0a0, 1.2.0.dev0), or be a candidate for the version."""
+    """Refuse a tag that contradicts the project's version.
+
+    A tag may finish a placeholder (1.2.0a0, 1.2.0.dev0), or be a candidate for the version.
+    """
     assert when.tagged and when.event
     own = Version(declared.version.public)
     open_ended = own.is_devrelease or own.pre == ("a", 0) or own == Version(own.base_version)

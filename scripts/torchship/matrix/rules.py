@@ -148,7 +148,10 @@ class Rule:
 
     @classmethod
     def parse(cls, written: object, keys: Collection[str] | None = None) -> Rule:
-        """`written` is text, or a table of keys and values. A key outside `keys` is refused."""
+        """Read a rule.
+
+        `written` is text, or a table of keys and values. A key outside `keys` is refused.
+        """
         if isinstance(written, Mapping):
             pairs = [(str(key), _listed(value)) for key, value in written.items()]
             text = ";".join(f"{key}:{','.join(listed)}" for key, listed in pairs)

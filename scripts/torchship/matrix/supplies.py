@@ -101,7 +101,7 @@ class Supplies:
         return reason
 
     def _torch_brings_toolkit(self, cell: Cell) -> bool:
-        """Newer ROCm builds require their SDK as Python packages."""
+        """Whether torch requires its SDK as Python packages, as newer ROCm builds do."""
         if cell.variant.kind != "rocm" or not cell.torch.url:
             return False
         wheel, _ = locate.torch_wheel(cell.torch, self._catalog)
@@ -112,12 +112,15 @@ class Supplies:
         self.dropped.append(Dropped(cell.name, reason, cell.variant, lacking, cell.platform))
 
     def _lacks(self, name: str, platform: Platform, serves: Callable[[Package], bool]) -> bool:
-        """Only a listing that has other versions shows that one is missing."""
+        """Whether the channels are known to have no version that serves.
+
+        Only a listing that has other versions shows that one is missing.
+        """
         listed = self._listed(name, platform)
         return bool(listed) and not any(map(serves, listed or ()))
 
     def _listed(self, name: str, platform: Platform) -> list[Package] | None:
-        """None where the channels have no say, or cannot be asked."""
+        """The channels' packages of this name. None where they have no say, or cannot be asked."""
         if (name, platform) not in self._listings:
             found = self._listings[name, platform] = self._search(name, platform)
             if found == [] and name != _CANDIDATE_MARK:

@@ -14,7 +14,10 @@ LATEST = "latest"
 
 
 def find(directory: Path, wanted: str, prefix: str) -> str:
-    """`latest` is the highest final version, on whichever branch it was released."""
+    """The release tag that `wanted` names.
+
+    `latest` is the highest final version, on whichever branch it was released.
+    """
     if not git.checkout_root(directory):
         raise BadInputError(
             f"{directory} is not in a git checkout, so it has no release tags.",

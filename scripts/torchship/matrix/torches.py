@@ -21,7 +21,7 @@ from torchship.pytorch.resolve import Resolver, spelled_out
 
 @dataclass(frozen=True)
 class Entry:
-    """`word` is the one that the user wrote for it, if any."""
+    """One entry of torch-version. `word` is the one that the user wrote for it, if any."""
 
     spec: VersionSpec
     channel: Channel | None
@@ -29,7 +29,10 @@ class Entry:
 
 
 def entries(options: MatrixOptions, project: Project) -> list[Entry]:
-    """Among releases, a word stays within the project's own requirement."""
+    """The entries of torch-version.
+
+    Among releases, a word stays within the project's own requirement.
+    """
     channel, required = options.axes.torch_channel, LATEST
     with suppress(BadInputError):
         required = VersionSpec.parse(str(project.torch_requirement))

@@ -44,7 +44,10 @@ def _label(style: LabelStyle | None, options: MatrixOptions, cell: Cell) -> str:
 
 
 def warn_of_pure_labels(rows: Sequence[Row], options: MatrixOptions) -> None:
-    """Naming a variant only to test on it also brings the default label."""
+    """Warn of a pure wheel with a local label.
+
+    Naming a variant only to test on it also brings the default label.
+    """
     labels = sorted({f"+{row.local_label}" for row in rows if row.publish and row.local_label})
     if labels and "pure" in options.build_once and options.cells.local_label is None:
         report.warning(
@@ -68,7 +71,10 @@ def _other_tags(row: Row, wheel: Path) -> tuple[str, str] | None:
 
 
 def warn_of_other_tags(built: Iterable[tuple[Row, Path]]) -> None:
-    """Otherwise the first sign would be a release that is refused for two files of one name."""
+    """Warn of a wheel that serves more Pythons than its row expected.
+
+    Otherwise the first sign would be a release that is refused for two files of one name.
+    """
     found = {other: (row, wheel) for row, wheel in built if (other := _other_tags(row, wheel))}
     for (what, claim), (row, wheel) in found.items():
         claims = json.dumps([claim] if claim == "pure" else [*row.claim, claim])
@@ -175,7 +181,10 @@ def mark_for_publishing(rows: Sequence[Row]) -> list[Row]:
 
 
 def wants_sdist(sources: SdistOptions, matrix: MatrixOptions) -> bool:
-    """Wheels that are added to a release leave its source distribution as it is."""
+    """Whether the run makes a source distribution.
+
+    Wheels that are added to a release leave its source distribution as it is.
+    """
     return sources.sdist and not matrix.missing_from
 
 

@@ -20,7 +20,7 @@ from torchship.testing.commands import TestWheelOptions
 
 @dataclass(frozen=True)
 class Kept:
-    """`check` is the test that failed."""
+    """A wheel that is kept, and the `check` that it failed."""
 
     wheel: Path
     project: Path
@@ -28,7 +28,7 @@ class Kept:
 
 
 def _folder(row: Row, output: Path) -> Path:
-    """In the cache, since publishing searches folders at any depth."""
+    """Where the wheel is kept: in the cache, since publishing searches folders at any depth."""
     return cache.WORK.folder() / f"failed-{files.fingerprint(row.name, output.absolute())}"
 
 
@@ -37,7 +37,7 @@ def forget(row: Row, output: Path) -> None:
 
 
 def keep(row: Row, output: Path, made: Sequence[Path], project: Path, check: Check) -> Kept:
-    """`made` starts with the wheel."""
+    """Keep the files in `made`, which starts with the wheel."""
     forget(row, output)
     folder = _folder(row, output)
     wheel, *_ = [build.deliver(path, folder) for path in made]
@@ -48,7 +48,10 @@ def keep(row: Row, output: Path, made: Sequence[Path], project: Path, check: Che
 
 
 def show(kept: Kept, options: WheelsOptions) -> None:
-    """test-wheel reads the shared config itself, but not the table of `wheels`."""
+    """Print the command that tests the wheel again.
+
+    test-wheel reads the shared config itself, but not the table of `wheels`.
+    """
     row = json.dumps(kept.check.to_json(), separators=(",", ":"))
     words = ["torchship", "test-wheel", str(kept.wheel), f"--directory={kept.project}"]
     taken = {

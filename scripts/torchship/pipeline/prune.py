@@ -26,7 +26,7 @@ _WORTH_REMOVING = 10**6
 
 
 def _statuses(path: Path) -> Iterator[os.stat_result]:
-    """Of files only: listing a folder, as this does, changes its access time."""
+    """The status of each file, and of no folder: listing one changes its access time."""
     if path.is_symlink() or not path.is_dir():
         with suppress(FileNotFoundError):
             yield path.lstat()
@@ -54,7 +54,10 @@ def _last_use(paths: Sequence[Path]) -> float:
 
 
 def _entries(folder: Path, glob: str) -> list[list[Path]]:
-    """Each list stays or goes as one. The marker stays, or the part would be lost from sight."""
+    """The paths in a part of the cache.
+
+    Each list stays or goes as one. The marker stays, or the part would be lost from sight.
+    """
     if glob == ".":
         return [[path for path in folder.iterdir() if path.name != cache.MARKER]]
     inside = folder.resolve()
@@ -66,7 +69,10 @@ def _entries(folder: Path, glob: str) -> list[list[Path]]:
 
 
 def _remove(paths: Sequence[Path], folder: Path) -> None:
-    """They are moved away first, so that a prune that is cut short leaves no half of a package."""
+    """Remove the paths.
+
+    They are moved away first, so that a prune that is cut short leaves no half of a package.
+    """
     doomed = files.partial_in(folder)
     for path in paths:
         if path.is_dir() and not path.is_symlink():

@@ -125,7 +125,7 @@ def _is_allowed(outcome: Progress, options: WheelsOptions) -> bool:
 
 
 def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> list[Progress]:
-    """One failure stops no other cell."""
+    """Make each row's wheel. One failure stops no other cell."""
     build = options.build
     budget = build.compiling.jobs or min(jobs.budget(row.cell.variant) for row in rows)
     at_once = min(len(rows), budget, options.parallel or max(1, budget // 2))
@@ -238,7 +238,10 @@ def _check_single_cell_options(options: WheelsOptions, rows: Sequence[Row]) -> N
 
 
 def _make_and_report(rows: Sequence[Row], options: WheelsOptions, project: Path) -> list[Progress]:
-    """With no lock-file, each cell writes its lock straight to lock-report."""
+    """Make the wheels, and write their locks to lock-report.
+
+    With no lock-file, each cell writes its lock straight to lock-report.
+    """
     pattern = options.lock_report
     if not pattern:
         return _make_all(rows, options, project)

@@ -30,7 +30,10 @@ _MOST_KEPT = 1000
 
 
 def described(gone: set[str], added: set[str], binaries: BinaryFormat) -> Iterator[str]:
-    """A function whose parameters changed has a new symbol under its old name."""
+    """What became of each symbol that is gone.
+
+    A function whose parameters changed has a new symbol under its old name.
+    """
     old = sorted(binaries.demangle(gone).values())
     stems = {re.findall(r"\w+", name.partition("(")[0])[-1] for name in old if name[0] != "("}
     alike = (symbol for symbol in added if any(stem in symbol for stem in stems))
@@ -41,7 +44,10 @@ def described(gone: set[str], added: set[str], binaries: BinaryFormat) -> Iterat
 
 
 class _Comparison:
-    """`notes` says what could not be compared. That never costs the result of the search."""
+    """Compares a good torch with a bad one.
+
+    `notes` says what could not be compared. That never costs the result of the search.
+    """
 
     def __init__(self, options: BisectOptions, good: Cell, bad: Cell) -> None:
         self._options, self._cells = options, (good, bad)
@@ -71,7 +77,10 @@ class _Comparison:
         return tuple(commits)
 
     def on_main(self, commits: tuple[str, ...]) -> tuple[str, ...]:
-        """A nightly is built from a branch of one commit a day, whose subject names main's."""
+        """The commits of torch's main branch that these were cut from.
+
+        A nightly is built from a branch of one commit a day, whose subject names main's.
+        """
 
         def cut_from(commit: str) -> str:
             subject = Repository(self._options.torch_repository).subject(commit)
@@ -103,7 +112,10 @@ class _Comparison:
 def explained(
     finding: Finding, options: BisectOptions, good: Cell, bad: Cell, library: Path | None
 ) -> Finding:
-    """`library` is the wheel that was built against the good torch."""
+    """The finding, with what changed in torch.
+
+    `library` is the wheel that was built against the good torch.
+    """
     comparison = _Comparison(options, good, bad)
     attempt, symbols = comparison.attempt, None
     with report.stage(f"Comparing torch {good.torch.version} with {bad.torch.version}"):

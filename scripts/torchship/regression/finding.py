@@ -38,7 +38,9 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
-    """`good` and `bad` are the ends that were tried, and `output` is that of the failure to show.
+    """The result of a search.
+
+    `good` and `bad` are the ends that were tried, and `output` is that of the failure to show.
 
     `commits` is an old commit and a new one. `headers` and `symbols` are None if they were not
     compared.
@@ -78,7 +80,7 @@ class Finding:
 
 
 def shortened(text: str, limit: int) -> str:
-    """A failure's cause is mostly at the start of its output, or at the end."""
+    """The text without its middle, since a failure's cause is mostly at one of the ends."""
     return text if len(text) <= limit else f"{text[: limit // 2]}\n...\n{text[-limit // 2 :]}"
 
 

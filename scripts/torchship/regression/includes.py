@@ -40,7 +40,10 @@ def _members(torch: Wheel, names: Iterable[str], *beside: str) -> Iterator[str]:
 
 
 def _reached(torch: Wheel, names: Iterable[str]) -> list[str]:
-    """Those that are fewer includes away from the project come first."""
+    """The headers of torch that `names` lead to.
+
+    Those that are fewer includes away from the project come first.
+    """
     found = list(dict.fromkeys(_members(torch, names)))
     seen = set(found)
     for header in found:
@@ -52,7 +55,10 @@ def _reached(torch: Wheel, names: Iterable[str]) -> list[str]:
 
 
 def changed(names: Iterable[str], old: Wheel, new: Wheel) -> Iterator[str]:
-    """`names` are what the project itself includes."""
+    """The headers in use that differ between the two wheels.
+
+    `names` are what the project itself includes.
+    """
     for member in _reached(old, names):
         name = member.removeprefix(f"{_ROOT}/")
         if member not in new.members:

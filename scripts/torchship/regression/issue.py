@@ -31,7 +31,10 @@ _ACCESS_FIX = "Grant the job `issues: write`."
 
 @dataclass(frozen=True)
 class _Issue:
-    """GitHub lists pull requests among the issues, and only those have `pull_request`."""
+    """An issue in GitHub's answer.
+
+    GitHub lists pull requests among the issues, and only those have `pull_request`.
+    """
 
     number: int
     title: str = ""

@@ -21,7 +21,9 @@ from torchship.regression.finding import Step
 
 @dataclass
 class _State:
-    """`steps` hold for the inputs that `key` stands for, which are none of the files in `written`.
+    """The stored form of a journal.
+
+    `steps` hold for the inputs that `key` stands for, which are none of the files in `written`.
 
     `torches` has the fingerprint of each step's build of torch, with its companions.
     """
@@ -37,7 +39,9 @@ class _State:
 
 
 class Journal:
-    """Steps are forgotten once a search ends, as other packages than torch change with time.
+    """The steps of a search, kept so that it can be resumed.
+
+    Steps are forgotten once a search ends, as other packages than torch change with time.
 
     `earlier` has the versions whose verdicts an earlier run left.
     """
@@ -67,13 +71,19 @@ class Journal:
         self._state.written.clear()
 
     def recall(self, torch: Torch) -> Step | None:
-        """A nightly may have been built again under its version."""
+        """The step recorded for this very build of torch.
+
+        A nightly may have been built again under its version.
+        """
         version = torch.public_version
         is_same = self._state.torches.get(version) == files.fingerprint(torch.to_json())
         return self.steps.get(version) if is_same else None
 
     def record(self, torch: Torch, step: Step, wheel: Path | None) -> None:
-        """The last good wheel will say which symbols the library uses."""
+        """Store a step and its wheel.
+
+        The last good wheel will say which symbols the library uses.
+        """
         state = self._state
         shutil.rmtree(self._wheels / step.version, ignore_errors=True)
         if wheel:
@@ -107,7 +117,10 @@ class Journal:
 
 
 def _texts(value: object) -> Iterator[str]:
-    """A path from a flag starts at the current folder, and one in a command at the project."""
+    """The texts of an option's value.
+
+    A path from a flag starts at the current folder, and one in a command at the project.
+    """
     for each in value if isinstance(value, tuple) else (value,):
         if isinstance(each, Path):
             yield str(each.absolute())
@@ -117,7 +130,7 @@ def _texts(value: object) -> Iterator[str]:
 
 @contextmanager
 def opened(options: BisectOptions, cell: str) -> Iterator[Journal]:
-    """One search at a time uses a folder."""
+    """The search's journal, in a folder that one search at a time uses."""
     project = options.directory.resolve()
     own = f"bisect-{files.fingerprint(project, cell, options.command)}"
     folder = (options.state_dir or cache.WORK.folder() / own).absolute()

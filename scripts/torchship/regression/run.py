@@ -44,7 +44,10 @@ class _OutdatedError(Exception):
 
 
 class _Search:
-    """`steps` holds those that this search has used, in their order."""
+    """One search between a good torch and a bad one.
+
+    `steps` holds those that this search has used, in their order.
+    """
 
     def __init__(
         self, options: BisectOptions, timeline: Timeline, kept: Journal, trier: Trier, bad: Row
@@ -71,7 +74,10 @@ class _Search:
         return self.steps[version]
 
     def _confirm(self, *versions: Version) -> None:
-        """A result rests only on steps of this run, since a test may read what nobody can see."""
+        """Try again the versions whose verdicts an earlier run left.
+
+        A result rests only on steps of this run, since a test may read what nobody can see.
+        """
         for version in versions:
             if (known := self.steps[version]).version in self._journal.earlier:
                 step = self._try(self._rows[version], f"Confirming torch {version}")
@@ -113,7 +119,10 @@ class _Search:
         return self._timeline.oldest_nightly()
 
     def _doubts(self, span: Sequence[Version]) -> Iterator[str]:
-        """`span` runs from the last good torch to the first bad one."""
+        """What makes the result uncertain.
+
+        `span` runs from the last good torch to the first bad one.
+        """
         for version in span[1:-1]:
             reason = self._timeline.gaps.get(version) or self.steps[version].reason
             yield f"torch {version} was not judged, and may be the first bad one. {reason}"

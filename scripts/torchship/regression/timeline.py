@@ -37,7 +37,10 @@ def version_of(row: Row) -> Version:
 
 
 def _first(axes: Axes, attribute: str, values: tuple[Value, ...]) -> tuple[Value, ...]:
-    """The config lists a whole matrix, and a search is for one cell of it."""
+    """An axis's first value.
+
+    The config lists a whole matrix, and a search is for one cell of it.
+    """
     name = attribute.replace("_", "-")
     if axes.given_by(attribute) == "caller":
         only_one(values, name)
@@ -69,7 +72,10 @@ def _one_cell(options: BisectOptions) -> MatrixOptions:
 
 
 class Timeline:
-    """`gaps` says why a torch that is listed cannot be had, such as for a missing companion."""
+    """The torches of one cell, in their order.
+
+    `gaps` says why a torch that is listed cannot be had, such as for a missing companion.
+    """
 
     def __init__(self, options: BisectOptions, platform: Platform) -> None:
         self._matrix, self._platform, self._skip = _one_cell(options), platform, options.skip
@@ -92,7 +98,7 @@ class Timeline:
         return self._rows.setdefault(version_of(row), row)
 
     def row(self, version: Version) -> Row | None:
-        """With the companions that go with this torch. None is a gap."""
+        """The row for this torch, with the companions that go with it. None is a gap."""
         if any(point.names(version) for point in self._skip):
             self.gaps[version] = "It is named in skip."
         elif version not in self._rows and version not in self.gaps:
@@ -114,7 +120,7 @@ class Timeline:
         return {Version(w.version.public) for w in wheels if not is_source_build(w.version)}
 
     def _listed(self, channel: Channel, spec: VersionSpec = LATEST) -> list[Version]:
-        """Oldest first."""
+        """The channel's versions, oldest first."""
         catalog, found = self._resolver.catalog, set[Version]()
         failures = []
         for source in catalog.sources:
@@ -147,7 +153,10 @@ class Timeline:
         return self._first_row(self._listed("nightly"))
 
     def end(self, point: Point, *, is_good: bool) -> Row:
-        """A day with no wheel gives way to the nearest outside the range, else inside it."""
+        """The row for one end of the range.
+
+        A day with no wheel gives way to the nearest outside the range, else inside it.
+        """
         if not point.day:
             return self._planned(point.channel, point.spec)
         if point.spec.variant:
@@ -167,7 +176,7 @@ class Timeline:
         return row
 
     def between(self, good: Row, bad: Row) -> list[Version]:
-        """With both ends. They are nightlies if either end is one."""
+        """The versions from `good` to `bad`, with both. They are nightlies if either end is one."""
         old, new = version_of(good), version_of(bad)
         channels = {good.cell.torch.channel, bad.cell.torch.channel}
         if "nightly" in channels:

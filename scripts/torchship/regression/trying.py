@@ -43,7 +43,10 @@ _MOST_NAMES = 20
 
 @dataclass(frozen=True)
 class _Try:
-    """A failure that `is_final` would only come again, or has had its retries already."""
+    """One try of a step.
+
+    A failure that `is_final` would only come again, or has had its retries already.
+    """
 
     step: Step
     wheel: Path | None = None
@@ -59,7 +62,7 @@ def _failure(row: Row, verdict: Verdict, error: TorchshipError) -> Step:
 
 
 def _for_many_torches(build: BuildOptions, folder: Path) -> BuildOptions:
-    """So that a file is compiled again only if a header that it reads has changed."""
+    """The options, set to compile a file again only if a header that it reads has changed."""
     compiling, objects = build.compiling, build.objects
     # An object that was made with a precompiled header is cached for that one torch.
     if compiling.precompiled_header == "auto":
@@ -70,7 +73,7 @@ def _for_many_torches(build: BuildOptions, folder: Path) -> BuildOptions:
 
 
 def _without_jit_folders(variables: Mapping[str, str]) -> dict[str, str]:
-    """A folder that the user named would serve one step's build to the next."""
+    """The variables without the JIT folders, which would serve one step's build to the next."""
     return {name: value for name, value in variables.items() if name not in JIT_FOLDERS}
 
 
@@ -99,7 +102,10 @@ class Trier:
         )
 
     def step(self, row: Row) -> tuple[Step, Path | None]:
-        """With the wheel, if one was built and passed. That lasts until the next step."""
+        """The row's step, with the wheel if one was built and passed.
+
+        That lasts until the next step.
+        """
         checks = (replace(c, environment=_without_jit_folders(c.environment)) for c in row.checks)
         row = replace(row, checks=tuple(checks))
         started, retries = time.monotonic(), self._options.retries
@@ -128,7 +134,10 @@ class Trier:
             yield environment
 
     def _torch_fault(self, row: Row) -> TorchshipError | None:
-        """A nightly that does not even import says nothing about the library."""
+        """The error of a torch that cannot be installed or imported.
+
+        A nightly that does not even import says nothing about the library.
+        """
         try:
             with self._with_torch(row.cell):
                 return None

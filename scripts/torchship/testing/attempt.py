@@ -27,7 +27,10 @@ _SEVERITY = ("passed", "flaky", "skipped", "failed")
 
 @dataclass
 class Attempt:
-    """`settled` holds the keys of the pytest tests that need no rerun."""
+    """One run of a test command, and the results that it left.
+
+    `settled` holds the keys of the pytest tests that need no rerun.
+    """
 
     finished: process.Finished
     seconds: float
@@ -40,7 +43,10 @@ class Attempt:
         return any(case.outcome == "failed" for case in self.cases.values())
 
     def add(self, case: Case) -> None:
-        """A test reports for its set-up, its subtests and so on. The worst report counts."""
+        """Record a test's report.
+
+        A test reports for its set-up, its subtests and so on. The worst report counts.
+        """
         known = self.cases.get(case.name, replace(case, seconds=0))
         worst = max(known, case, key=lambda each: _SEVERITY.index(each.outcome))
         self.cases[case.name] = replace(worst, seconds=known.seconds + case.seconds)
@@ -114,7 +120,7 @@ def run(
     timeout: float | None,
     settled: Collection[str] = (),
 ) -> Attempt:
-    """pytest leaves out the tests named in `settled`."""
+    """Run the test command once. pytest leaves out the tests named in `settled`."""
     folder, xml = workspace.new_folder(), workspace.new_folder()
     ours = {RECORD_VARIABLE: str(folder / "record"), "TORCHSHIP_TEST_RESULTS": str(xml)}
     if settled:

@@ -78,7 +78,10 @@ def _observe(
 
 
 def _without_private(events: Sequence[Event], extensions: Mapping[str, Path]) -> list[Event]:
-    """Compiled code can import an extension too, which shows only when it runs."""
+    """The events without the failed imports of extensions that a package loads itself.
+
+    Compiled code can import an extension too, which shows only when it runs.
+    """
     imports = [event for event in events if event.get("kind") == "import" and "error" in event]
     used = {path for event in imports if not event["error"] for path in event["mapped"]}
     private = []
@@ -122,7 +125,10 @@ def _lent(events: Sequence[Event], view: View, own: Sequence[Path], conda_torch:
 
 
 def _swallowed(events: Sequence[Event], site: Path) -> Iterator[str]:
-    """A package may catch the error of a library that would have loaded after torch."""
+    """Warnings of the libraries that a package tried in vain to load.
+
+    A package may catch the error of a library that would have loaded after torch.
+    """
     passed = [event for event in events if event["event"] == "result" and not event["error"]]
     loadable = {os.path.realpath(e["name"]): e["name"] for e in passed if e["kind"] == "load"}
     for event in passed:
@@ -176,7 +182,10 @@ def _missing_gpu(events: Sequence[Event], torch: str) -> list[Case]:
 def check(
     workspace: Workspace, target: Target, declared: Declared, options: TestOptions, torch: str
 ) -> Findings:
-    """The workspace's variables gain a C++ runtime if one is needed."""
+    """Load the libraries and import the packages as a new user would.
+
+    The workspace's variables gain a C++ runtime if one is needed.
+    """
     environment, site, timeout = workspace.environment, declared.site, options.test_timeout.seconds
     excluded = options.audit.repair_exclude
     view = views.create(workspace, target, declared, excluded)

@@ -19,7 +19,10 @@ _OF_THE_WHEEL = {"default_text": "the wheel's", "config": "none"}
 
 
 def require_gpu_option() -> Any:
-    """The plan writes it into the test rows, and a test with no row reads it itself."""
+    """The option test-require-gpu.
+
+    The plan writes it into the test rows, and a test with no row reads it itself.
+    """
     return option(
         None,
         help="Fail the test if torch sees no GPU.",

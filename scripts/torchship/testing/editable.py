@@ -20,7 +20,10 @@ from torchship.testing.workspace import Workspace
 
 
 def _replaced(target: Target, project: Path) -> str:
-    """The wheel may have been given another name than the project's."""
+    """The name of the wheel that the editable install replaces.
+
+    The wheel may have been given another name than the project's.
+    """
     names = [wheel.name for wheel in target.wheels]
     own = names[0] if len(names) == 1 else canonicalize_name(Project(project).name)
     if own not in names:

@@ -49,7 +49,10 @@ def install_wheels(
     *,
     purpose: str,
 ) -> list[Entry]:
-    """With `request.again` the wheels are in place, and only take part in the resolution."""
+    """Install the target's wheels together with the request.
+
+    With `request.again` the wheels are in place, and only take part in the resolution.
+    """
     wheels = {wheel.name: wheel.path for wheel in target.wheels}
     # An earlier build may be there under the same version.
     arguments = [f"--reinstall-package={name}" for name in wheels if not request.again]

@@ -44,7 +44,10 @@ def _is_left_out(library: str, patterns: Sequence[str]) -> bool:
 
 
 def probe(workspace: Workspace, request: Event, timeout: float, start: process.Argv) -> list[Event]:
-    """`start` is the command that runs a Python script."""
+    """Carry out the request in the environment's Python, and return what happened.
+
+    `start` is the command that runs a Python script.
+    """
     folder = workspace.new_folder()
     again = None if platforms.host().forks() else list(map(str, start))
     (folder / "request.json").write_text(json.dumps({"start": again, **request}))
@@ -63,7 +66,10 @@ def probe(workspace: Workspace, request: Event, timeout: float, start: process.A
 
 
 def _uses_torch_classes(library: Path) -> bool:
-    """c10 is in the mangled name of nearly all that torch's C++ API exports."""
+    """Whether the library uses torch's C++ API.
+
+    c10 is in the mangled name of nearly all that torch's C++ API exports.
+    """
     return public_modules.holds(library, b"3c10")
 
 
@@ -165,7 +171,7 @@ def _doubts(event: Event, site: Path, target: Target) -> Iterator[str]:
 
 
 def _for_other_torches(site: Path, libraries: Sequence[str], torch_version: str) -> list[str]:
-    """Of a wheel that has a library for each minor of torch, and one for this torch."""
+    """The libraries for other torches, in a wheel with one for each minor, this one among them."""
     if not torch_version or len(set(filter(None, map(minor_in, libraries)))) < 2:
         return []
     minors = one_for_each_minor(each for each in libraries if _uses_torch_classes(site / each))

@@ -39,7 +39,7 @@ def install(
     extras: Sequence[str],
     sources: TorchOptions,
 ) -> dict[str, str]:
-    """`first` has installed the wheels. Returns the versions that their requirements got."""
+    """Lower the requirements, and return their versions. `first` has installed the wheels."""
     names = [name for name, bounded in _direct(environment, target, extras).items() if bounded]
     # Named here, torch keeps its own requirements from going too low.
     lines = {"test-dependencies": [*names, *({"torch"} & environment.installed().keys())]}

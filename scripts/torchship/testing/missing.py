@@ -28,7 +28,10 @@ def named_in(text: str) -> list[str]:
 
 
 def fix(modules: Iterable[str], own: Collection[str], purpose: str) -> str:
-    """`own` are the wheel's top-level packages, and `purpose` is 'import', 'test' or 'docs'."""
+    """The advice for missing `modules`.
+
+    `own` are the wheel's top-level packages, and `purpose` is 'import', 'test' or 'docs'.
+    """
     names = list(dict.fromkeys(modules))[:5]
     inside = [name for name in names if name.partition(".")[0] in own]
     others = [
@@ -61,7 +64,7 @@ def fix(modules: Iterable[str], own: Collection[str], purpose: str) -> str:
 
 
 def fix_of_helper(messages: Iterable[str]) -> str:
-    """For tests that import a module from their own folder."""
+    """The advice for tests that import a module from their own folder."""
     if not any(map(_RELATIVE_IMPORT.search, messages)):
         return ""
     return (

@@ -30,7 +30,7 @@ class Outcome:
 
 
 def _fetch(system: OldSystem, platform: Platform) -> Path:
-    """No solve, since these packages are to stand alone."""
+    """The folder of the system's packages. There is no solve, since they are to stand alone."""
     root = cache.CONDA.folder() / f"tool-{files.fingerprint(system.packages, str(platform))}"
     with files.locked(str(root)):
         if not (root / "ready").exists():
@@ -70,7 +70,7 @@ def _load(
     request: Event,
     timeout: float,
 ) -> list[Event]:
-    """torch is imported only if a library does not load without it."""
+    """Load the libraries. torch is imported only if one does not load without it."""
     start: process.Argv = [*launch.argv, workspace.environment.python, *view.start, "run"]
     asked = {**request, "libraries": libraries, "imports": []}
     asked["load_first"] = list(map(str, launch.load_first))
@@ -111,7 +111,10 @@ def check(
     request: Event,
     timeout: float,
 ) -> Outcome:
-    """`libraries` have loaded on this machine. `request` is the one that they loaded with."""
+    """Load the libraries on `system`.
+
+    `libraries` have loaded on this machine. `request` is the one that they loaded with.
+    """
     try:
         launch = platforms.host().launch_on(_fetch(system, platform))
     except TorchshipError as error:

@@ -62,7 +62,10 @@ def _code(installed: Sequence[WheelInfo], site: Path) -> Iterator[str]:
 
 
 def find(installed: Sequence[WheelInfo], site: Path) -> list[str]:
-    """A private module is treated as one inside a package: if it is a binary, it is loaded."""
+    """The modules to import in a test.
+
+    A private module is treated as one inside a package: if it is a binary, it is loaded.
+    """
     compiled = extensions(installed, site)
     names = list(dict.fromkeys([*(n for wheel in installed for n in wheel.imports), *compiled]))
     # A library of operators is named as a module is, though nothing can import it.

@@ -41,7 +41,9 @@ class Case:
 
 @dataclass
 class Results:
-    """`durations` holds seconds by test file. `notes` say what could not be checked.
+    """All that a test run found.
+
+    `durations` holds seconds by test file. `notes` say what could not be checked.
 
     `lowered` are the requirements that were at their lowest, such as 'numpy 1.24.0'.
     """
@@ -69,7 +71,10 @@ class Results:
 
     @property
     def headline(self) -> str:
-        """Loads and imports are no tests, so they are named only where they went wrong."""
+        """The counts, in one line.
+
+        Loads and imports are no tests, so they are named only where they went wrong.
+        """
         tests = count(case for case in self.cases if case.kind == "test")
         parts = [f"{number} {outcome}" for outcome, number in tests.items() if number]
         others = Counter(case.kind for case in self.having("failed") if case.kind != "test")

@@ -34,7 +34,10 @@ def _torch_to_install(
     axes: Axes,
     asked: Torch | VersionSpec | None,
 ) -> Torch | None:
-    """None where the environment keeps its own torch, as it does unless another is asked for."""
+    """The torch to install for the test.
+
+    None where the environment keeps its own torch, as it does unless another is asked for.
+    """
     installed = environment.installed() if environment else {}
     present = installed.get("torch", "")
     companions = asked.companions if isinstance(asked, Torch) else sources.companions

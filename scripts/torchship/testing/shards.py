@@ -29,7 +29,10 @@ _KEYS: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Shard:
-    """It is part `number` of `count` of its files. What it leaves empty comes from the options."""
+    """The tests that run together.
+
+    It is part `number` of `count` of its files. What it leaves empty comes from the options.
+    """
 
     name: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)

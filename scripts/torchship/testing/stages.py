@@ -63,13 +63,16 @@ class TestPlan:
 
     @property
     def as_a_user(self) -> Request:
-        """Nothing but the wheels. What the test requirements supply is taken from there."""
+        """A request for only the wheels. What the test requirements supply is taken from there."""
         tests = self.request()
         return Request(others=tests, variables=tests.variables)
 
 
 def plan(options: TestOptions, project: Path, sources: TorchOptions) -> TestPlan:
-    """Every mistake in the options shows here, before an environment is made."""
+    """What the test will do.
+
+    Every mistake in the options shows here, before an environment is made.
+    """
     project = project.resolve()
     if not project.is_dir():
         raise BadInputError(f"{project} is not a folder.", fix="Name the project's folder.")
@@ -165,7 +168,10 @@ def _load(
 
 
 def _may_need_extras(found: Results, target: Target) -> bool:
-    """An optional part of a library may need an extra. Its packages themselves may not."""
+    """Whether the failures may be for lack of an extra.
+
+    An optional part of a library may need an extra. Its packages themselves may not.
+    """
     tops = {f"import {name}" for wheel in target.wheels for name in wheel.imports}
     failed = found.having("failed")
     return bool(failed) and all(c.kind != "test" and c.name not in tops for c in failed)

@@ -101,7 +101,7 @@ def _required(target: Target) -> VersionSpec:
 def versions_of(
     target: Target, sources: TorchOptions, axes: Axes, asked: VersionSpec
 ) -> list[VersionSpec]:
-    """`oldest` and `all` stay within what the wheels require."""
+    """The versions of torch to test on. `oldest` and `all` stay within what the wheels require."""
     if not asked.is_span:
         return [asked]
     spec = replace(asked, clauses=f"{asked.clauses},{_required(target).clauses}".strip(","))

@@ -19,7 +19,10 @@ from torchship.testing.workspace import GUEST, Workspace
 
 @dataclass(frozen=True)
 class View:
-    """`libraries` has the real path of each library that only this environment has, by name."""
+    """How to start a Python that sees what a new user has, and what is hidden from it.
+
+    `libraries` has the real path of each library that only this environment has, by name.
+    """
 
     start: tuple[str | Path, ...]
     hidden: frozenset[str]

@@ -34,7 +34,10 @@ def fits(wheel: WheelInfo, python: Python) -> bool:
 
 
 def uses_torch(wheel: WheelInfo) -> bool:
-    """Many libraries leave torch out of their requirements, so their code is searched too."""
+    """Whether the wheel needs torch.
+
+    Many libraries leave torch out of their requirements, so their code is searched too.
+    """
     if wheel.record or any(map(wheel.torch_requirements, wheel.pythons)):
         return True
     with archive.Wheel(wheel.path) as opened:

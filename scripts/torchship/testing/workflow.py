@@ -56,7 +56,10 @@ def plan_tests(options: PlanOptions) -> Outputs:
 
 
 def _of_newest_attempts(paths: set[Path]) -> set[Path]:
-    """A shard that ran again has its results in a folder with `.attempt-N` after the name."""
+    """The results of each shard's last attempt.
+
+    A shard that ran again has its results in a folder with `.attempt-N` after the name.
+    """
     attempts: dict[Path, list[tuple[int, Path]]] = defaultdict(list)
     for path in paths:
         again = re.fullmatch(r"(.+)\.attempt-([0-9]{1,9})", path.parent.name)

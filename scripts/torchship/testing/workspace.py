@@ -23,7 +23,10 @@ _NOT_LINKED = {".git", "setup.py", "build", "__pycache__", ".pytest_cache", ".hy
 
 @dataclass(frozen=True)
 class Workspace:
-    """`scratch` holds torchship's files, and `cwd` is where commands start."""
+    """The place and the variables of a test run.
+
+    `scratch` holds torchship's files, and `cwd` is where commands start.
+    """
 
     environment: Environment
     project: Path
@@ -53,7 +56,10 @@ def _inherited(environment: Environment) -> dict[str, str]:
 
 
 def _jit_folder(workspace: Workspace) -> Path:
-    """It lasts as long as the workspace. torch.compile cannot work under a path with a space."""
+    """A folder for what the tests compile.
+
+    It lasts as long as the workspace. torch.compile cannot work under a path with a space.
+    """
     if " " not in str(workspace.scratch):
         return workspace.scratch / "jit"
     folder = Path(tempfile.mkdtemp(prefix="torchship-"))

@@ -27,7 +27,10 @@ __attribute__((weak, visibility("hidden"))) void _gfortran_concat_string(
 
 @dataclass(frozen=True)
 class Blas:
-    """`name` is the value of torch's BLAS variable, and empty if the user has chosen."""
+    """The BLAS that torch is built with.
+
+    `name` is the value of torch's BLAS variable, and empty if the user has chosen.
+    """
 
     name: str = ""
     packages: tuple[str, ...] = ()

@@ -20,7 +20,10 @@ from torchship.torch_source.repository import Repository
 
 @dataclass(frozen=True)
 class TorchCommit:
-    """`nightly` is the ready wheel of this commit, if the user asked for a nightly."""
+    """One commit of torch.
+
+    `nightly` is the ready wheel of this commit, if the user asked for a nightly.
+    """
 
     sha: str
     nightly: Torch | None = None
@@ -50,7 +53,10 @@ def python_of(options: CommitOptions) -> Python:
 
 
 def find(options: CommitOptions, *, confirm: bool = True) -> TorchCommit:
-    """With `confirm=False`, a full hash is believed without asking the repository."""
+    """The commit that the options name.
+
+    With `confirm=False`, a full hash is believed without asking the repository.
+    """
     ref = _ref(options)
     if ref.kind == "nightly":
         return _nightly(ref, options)
@@ -92,7 +98,10 @@ def _look_up(name: str, repository: Repository) -> str:
 
 
 def _nightly(ref: Ref, options: CommitOptions) -> TorchCommit:
-    """The wheel itself tells its commit. The tip of the nightly branch may have no wheel yet."""
+    """The commit of a nightly.
+
+    The wheel itself tells its commit. The tip of the nightly branch may have no wheel yet.
+    """
     resolver, platform = Resolver(options.torch), Platform.host()
     variant = options.axes.one_variant
     version = VersionSpec.parse(ref.value)

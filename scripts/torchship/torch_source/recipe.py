@@ -32,7 +32,10 @@ _CUDA_LIBRARIES = (
 
 @dataclass(frozen=True)
 class Recipe:
-    """`toolchain` stays the same from commit to commit, and `build` names one wheel."""
+    """How one commit of torch is built.
+
+    `toolchain` stays the same from commit to commit, and `build` names one wheel.
+    """
 
     spec: Spec
     variant: Variant
@@ -42,7 +45,10 @@ class Recipe:
 
     @property
     def prefix(self) -> Path:
-        """Never a random folder: torch writes its compiler's path into a header."""
+        """The folder of the build's environment.
+
+        Never a random folder: torch writes its compiler's path into a header.
+        """
         return cache.TORCH_ENVIRONMENTS.folder() / self.toolchain
 
     @property
@@ -59,7 +65,10 @@ class Recipe:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Left alone, torch builds for whatever GPU toolkit the machine happens to have."""
+        """The variables of torch's build.
+
+        Left alone, torch builds for whatever GPU toolkit the machine happens to have.
+        """
         return {
             **{each.source_switch: str(int(each.kind == self.variant.kind)) for each in GPUS},
             "BUILD_TEST": "0",

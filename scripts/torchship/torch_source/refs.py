@@ -22,7 +22,10 @@ _NAME = re.compile(r"(?![-/])(?!.*(\.\.|@\{|//))[^\s\x00-\x1f\x7f~^:?*\[\\\"']+"
 
 @dataclass(frozen=True)
 class Ref:
-    """A nightly's `value` is its version, or empty for the newest."""
+    """What a user wrote to name a commit.
+
+    A nightly's `value` is its version, or empty for the newest.
+    """
 
     kind: Literal["nightly", "commit", "name"]
     value: str = ""

@@ -15,7 +15,7 @@ _NO_SUCH_COMMIT = re.compile(r"not our ref|unadvertised object|couldn't find rem
 
 
 class Repository:
-    """`name` is owner/name, any git URL, or a folder."""
+    """A git repository of torch. `name` is owner/name, any git URL, or a folder."""
 
     def __init__(self, name: str, token: str = "") -> None:
         if name.lower().removesuffix(".git") == _UPSTREAM:
