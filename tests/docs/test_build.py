@@ -11,7 +11,7 @@ from support import servers
 from support.git_host import write_site
 from support.torch_index import TorchIndex, make_torch, nightly
 from support.wheels import make_wheel
-from torchship.docs.findings import Finding, parse
+from torchship.docs.findings import DocsWarning, parse
 
 MODULE = 'def hello():\n    """From the {}, with *an open star."""\n'
 CONF = "import sys; sys.path.insert(0, '..')\nextensions = ['sphinx.ext.autodoc']\n"
@@ -180,12 +180,15 @@ def test_a_torch_among_the_wheels_is_the_one_used(build, tmp_path):
     [
         (
             "\x1b[91m/a b/x.rst:3: ERROR: bad: WARNING: x\x1b[39m",
-            Finding("bad: WARNING: x", "/a b/x.rst", 3),
+            DocsWarning("bad: WARNING: x", "/a b/x.rst", 3),
         ),
-        ("/x.rst:: WARNING: not in a toctree", Finding("not in a toctree", "/x.rst")),
-        ("WARNING: static path: missing", Finding("static path: missing")),
-        ("<unknown>:1: WARNING: no target", Finding("no target")),
-        ("WARNING -  griffe: a/b.py:4: No type", Finding("griffe: a/b.py:4: No type", "a/b.py", 4)),
+        ("/x.rst:: WARNING: not in a toctree", DocsWarning("not in a toctree", "/x.rst")),
+        ("WARNING: static path: missing", DocsWarning("static path: missing")),
+        ("<unknown>:1: WARNING: no target", DocsWarning("no target")),
+        (
+            "WARNING -  griffe: a/b.py:4: No type",
+            DocsWarning("griffe: a/b.py:4: No type", "a/b.py", 4),
+        ),
         ("build succeeded, 2 warnings.", None),
         ("INFO    -  Doc file 'a.md' has an absolute link", None),
     ],
@@ -197,7 +200,7 @@ def test_a_line_of_the_log(line, finding):
 @given(st.from_regex(r"/[\w /.-]*\w", fullmatch=True), st.integers(1, 10**6), st.text())
 def test_any_place_and_message_are_read(file, line, text):
     message = " ".join(f"x {text}".replace("\x1b", "").split())
-    assert parse(f"{file}:{line}: WARNING: {message}") == Finding(message, file, line)
+    assert parse(f"{file}:{line}: WARNING: {message}") == DocsWarning(message, file, line)
 
 
 LINKS = """

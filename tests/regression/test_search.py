@@ -11,7 +11,7 @@ from packaging.version import Version
 from support import projects
 from torchship.core.errors import BadInputError
 from torchship.regression import inputs, search
-from torchship.regression.points import Point
+from torchship.regression.points import HistoryPoint
 
 
 def searched(count, verdict, first=()):
@@ -68,11 +68,11 @@ def test_yesterdays_answer_is_confirmed_in_one_step():
     ),
 )
 def test_each_spelling_of_a_day_names_that_nightly_alone(day, spelling):
-    point = Point.parse(day.strftime(spelling))
+    point = HistoryPoint.parse(day.strftime(spelling))
     assert (point.channel, point.day) == ("nightly", day)
     assert point.names(Version(f"2.13.0.dev{day:%Y%m%d}"))
     assert not point.names(Version(f"2.13.0.dev{day + datetime.timedelta(1):%Y%m%d}"))
-    assert Point.parse(str(point)) == point
+    assert HistoryPoint.parse(str(point)) == point
 
 
 @pytest.mark.parametrize(
@@ -81,13 +81,13 @@ def test_each_spelling_of_a_day_names_that_nightly_alone(day, spelling):
 )
 def test_what_is_no_version_and_no_day_is_refused(text):
     with pytest.raises(BadInputError, match="neither a version of torch nor a day"):
-        Point.parse(text)
+        HistoryPoint.parse(text)
 
 
 @given(st.text("0123456789.-+devrc<>=, ", max_size=24))
 def test_any_text_is_a_point_or_a_refusal(text):
     try:
-        point = Point.parse(text)
+        point = HistoryPoint.parse(text)
     except BadInputError as error:
         assert error.fix
     else:

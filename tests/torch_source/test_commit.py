@@ -10,7 +10,7 @@ from support.torch_index import TorchIndex, nightly
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.torch_source import commit
 from torchship.torch_source.commands import CommitOptions
-from torchship.torch_source.refs import Ref, read_pin
+from torchship.torch_source.commit import Ref, read_pin
 
 PULL_REQUEST = Ref("name", "refs/pull/123/head")
 

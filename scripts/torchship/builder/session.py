@@ -12,10 +12,10 @@ from torchship import platforms
 from torchship.builder import clean_in_place, gpu_libraries, jobs
 from torchship.builder import source as sources
 from torchship.builder.backend import Backend
+from torchship.builder.build_hook import Hook
 from torchship.builder.commands import CompileOptions
 from torchship.builder.diagnostics import Log
 from torchship.builder.run import Run
-from torchship.builder.side_by_side import Hook
 from torchship.builder.source import Source
 from torchship.compile_cache import stores
 from torchship.compile_cache.model import ObjectStore

@@ -16,7 +16,7 @@ from torchship.core.options import Outputs
 from torchship.docs import generator, output, scrub, wheel
 from torchship.docs import sources as project_sources
 from torchship.docs.commands import BuildDocsOptions, SiteOptions
-from torchship.docs.findings import Findings
+from torchship.docs.findings import DocsWarnings
 from torchship.docs.generator import Generator
 from torchship.environment import prefix, uv_sources
 from torchship.environment.prefix import Environment
@@ -119,7 +119,7 @@ def _generate(place: Workspace, packages: Sequence[str], docs: Generator) -> tup
         ref = naming.current_ref(github.event(), docs.project)
         place.variables["TORCHSHIP_DOCS_VERSION"] = naming.folder_name(ref)
     bases = [docs.cwd, docs.cwd / "docs", docs.folder, docs.project]
-    findings = Findings(docs.project, environment.site_packages, bases)
+    findings = DocsWarnings(docs.project, environment.site_packages, bases)
     with report.stage("Building the docs"):
         finished = process.run(
             docs.argv(environment.python, offered, place.scratch, place.variables),

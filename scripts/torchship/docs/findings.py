@@ -22,32 +22,34 @@ _MKDOCS_FILE = re.compile(r"file '(?P<page>[^']+)'|griffe: (?P<file>[^:]+):(?P<l
 
 
 @dataclass(frozen=True)
-class Finding:
+class DocsWarning:
     message: str
     file: str = ""
     line: int | None = None
 
 
-def parse(text: str) -> Finding | None:
+def parse(text: str) -> DocsWarning | None:
     text = report.plain(text).strip()
     if found := _MKDOCS.fullmatch(text):
         place = _MKDOCS_FILE.search(found["message"])
         if not place:
-            return Finding(found["message"])
+            return DocsWarning(found["message"])
         line = int(place["line"]) if place["line"] else None
-        return Finding(found["message"], place["page"] or place["file"], line)
+        return DocsWarning(found["message"], place["page"] or place["file"], line)
     if not (found := _SPHINX.fullmatch(text)):
         return None
     place = _PLACE.fullmatch(found["place"] or "")
     if not place or place["file"].startswith("<"):
-        return Finding(found["message"])
+        return DocsWarning(found["message"])
     if place["owner"]:
         # The line counts from the start of the docstring, not of the file.
-        return Finding(f"{place['owner']}: {found['message']}", place["file"])
-    return Finding(found["message"], place["file"], int(place["line"]) if place["line"] else None)
+        return DocsWarning(f"{place['owner']}: {found['message']}", place["file"])
+    return DocsWarning(
+        found["message"], place["file"], int(place["line"]) if place["line"] else None
+    )
 
 
-class Findings:
+class DocsWarnings:
     """The warnings in a generator's log.
 
     `bases` are the folders that a relative path may start at.
@@ -57,7 +59,7 @@ class Findings:
         self.project = project
         self.site_packages = site_packages
         self.bases = bases
-        self.found: dict[Finding, None] = {}
+        self.found: dict[DocsWarning, None] = {}
         self.missing_modules: list[str] = []
 
     def read_line(self, line: str) -> None:

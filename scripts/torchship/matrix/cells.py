@@ -16,7 +16,7 @@ from torchship.matrix import rules, selectors, torches
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.dropped import Dropped
 from torchship.matrix.rules import Rule
-from torchship.matrix.torches import Entry
+from torchship.matrix.torches import TorchEntry
 from torchship.model import requirements
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
 from torchship.model.versions import VersionSpec, nightly_date
@@ -29,7 +29,7 @@ Pairs = list[tuple[Variant, Platform]]
 
 
 @dataclass(frozen=True)
-class Slot:
+class TorchTarget:
     """What a torch is resolved for."""
 
     python: Python
@@ -65,7 +65,7 @@ class CellFinder:
         self._failures: list[NoMatchError] = []
         self.resolver = Resolver(options.torch)
         self.dropped: list[Dropped] = []
-        self.searches: dict[Entry, Search] = {}
+        self.searches: dict[TorchEntry, Search] = {}
 
     def cells(
         self,
@@ -80,17 +80,21 @@ class CellFinder:
         With no `pythons`, all of torch's are taken; the free-threaded ones only if asked.
         """
 
-        def of_torch(entry: Entry) -> Iterator[Cell]:
+        def of_torch(entry: TorchEntry) -> Iterator[Cell]:
             pairs = self._pairs(entry, platforms)
             listed = self._paired(entry, pairs, pythons, free_threaded)
             wanted = {
-                slot: kept
+                target: kept
                 for python, (variant, platform) in itertools.product(listed, pairs)
-                if (kept := self._admitted(slot := Slot(python, variant, platform), compilers))
+                if (
+                    kept := self._admitted(
+                        target := TorchTarget(python, variant, platform), compilers
+                    )
+                )
             }
-            for slot, torch in self.resolve(list(wanted), entry).items():
-                for compiler in wanted[slot]:
-                    yield Cell(slot.python, torch, compiler, slot.platform, entry.word)
+            for target, torch in self.resolve(list(wanted), entry).items():
+                for compiler in wanted[target]:
+                    yield Cell(target.python, torch, compiler, target.platform, entry.word)
 
         found = []
         for entry in self.entries:
@@ -116,9 +120,11 @@ class CellFinder:
         """The same cell with another build of its torch, if there is one and the rules keep it."""
         if not cell.platform.has(variant):
             return None
-        slot = Slot(cell.python, variant, cell.platform)
-        entry = Entry(VersionSpec(f"=={cell.torch.public_version}"), cell.torch.channel, cell.word)
-        torch = self.resolve([slot], entry).get(slot)
+        target = TorchTarget(cell.python, variant, cell.platform)
+        entry = TorchEntry(
+            VersionSpec(f"=={cell.torch.public_version}"), cell.torch.channel, cell.word
+        )
+        torch = self.resolve([target], entry).get(target)
         return other if torch and self._is_kept(other := replace(cell, torch=torch)) else None
 
     def _is_kept(self, cell: Cell) -> bool:
@@ -132,7 +138,7 @@ class CellFinder:
         """Whether the project and the rules would keep it."""
         return self._project.supports(cell.python) and not self._ruled_out(selectors.fields(cell))
 
-    def _each_torch(self, entry: Entry, platforms: Sequence[Platform]) -> list[Entry]:
+    def _each_torch(self, entry: TorchEntry, platforms: Sequence[Platform]) -> list[TorchEntry]:
         if not entry.spec.is_span:
             return [entry]
         pairs = self._pairs(entry, platforms)
@@ -146,7 +152,7 @@ class CellFinder:
             return []
 
     def _paired(
-        self, entry: Entry, pairs: Pairs, pythons: Sequence[Python], free_threaded: bool
+        self, entry: TorchEntry, pairs: Pairs, pythons: Sequence[Python], free_threaded: bool
     ) -> Sequence[Python]:
         if not pythons:
             had = self._pythons(pairs, entry)
@@ -158,7 +164,7 @@ class CellFinder:
         had = self._pythons(pairs, entry, quiet=True)
         return torches.paired(entry, pythons, had, self._project)
 
-    def _pairs(self, entry: Entry, platforms: Sequence[Platform]) -> Pairs:
+    def _pairs(self, entry: TorchEntry, platforms: Sequence[Platform]) -> Pairs:
         pairs = [(v, platform) for platform in platforms for v in self._variants(platform, entry)]
         for variant, platform in pairs:
             if not platform.has(variant):
@@ -166,7 +172,7 @@ class CellFinder:
                 self.dropped.append(Dropped(name, reason, platform=platform))
         return [(variant, platform) for variant, platform in pairs if platform.has(variant)]
 
-    def _variants(self, platform: Platform, entry: Entry) -> list[Variant]:
+    def _variants(self, platform: Platform, entry: TorchEntry) -> list[Variant]:
         axes, spec = self._axes, entry.spec
         if own := torches.own_variant(axes, spec):
             return [own]
@@ -184,7 +190,7 @@ class CellFinder:
         implied = self.resolver.wanted(None, platform, None, entry.channel, spec)
         return sorted(variants or {implied.variant})
 
-    def _pythons(self, pairs: Pairs, entry: Entry, *, quiet: bool = False) -> set[Python]:
+    def _pythons(self, pairs: Pairs, entry: TorchEntry, *, quiet: bool = False) -> set[Python]:
         def of_pair(pair: tuple[Variant, Platform]) -> list[Python] | NoMatchError:
             try:
                 return self.resolver.pythons(pair[1], pair[0], entry.channel, entry.spec)
@@ -201,22 +207,22 @@ class CellFinder:
                 self._fail(f"{variant} on {platform}", answer, variant if wanted else None)
         return {python for python in found if python.minor >= 8}
 
-    def supported(self, slot: Slot) -> bool:
-        if not (supported := self._project.supports(slot.python)):
+    def supported(self, target: TorchTarget) -> bool:
+        if not (supported := self._project.supports(target.python)):
             reason = f"The project requires Python {self._project.requires_python}."
-            self.dropped.append(Dropped(_label(slot), reason))
+            self.dropped.append(Dropped(_label(target), reason))
         return supported
 
-    def _admitted(self, slot: Slot, compilers: Sequence[Compiler]) -> list[Compiler]:
+    def _admitted(self, target: TorchTarget, compilers: Sequence[Compiler]) -> list[Compiler]:
         """The compilers left by what can be judged before torch is looked up."""
-        if not self.supported(slot):
+        if not self.supported(target):
             return []
         return [
             compiler
-            for compiler in dict.fromkeys(each.on(slot.platform) for each in compilers)
+            for compiler in dict.fromkeys(each.on(target.platform) for each in compilers)
             if self._passes(
-                f"{_label(slot)}-{compiler}",
-                axis_fields(slot.python, slot.variant, compiler, slot.platform),
+                f"{_label(target)}-{compiler}",
+                axis_fields(target.python, target.variant, compiler, target.platform),
             )
         ]
 
@@ -235,18 +241,18 @@ class CellFinder:
         including, excluding = self._matching(fields)
         return bool(excluding or (self._include and not including))
 
-    def _is_wanted(self, slot: Slot, beside: Torch | None, word: str) -> bool:
-        """Whether the rules would have kept the slot, with the torch that the others got."""
+    def _is_wanted(self, target: TorchTarget, beside: Torch | None, word: str) -> bool:
+        """Whether the rules would have kept the target, with the torch that the others got."""
 
         def fields(compiler: Compiler) -> rules.Fields:
             if beside is None:
-                return axis_fields(slot.python, slot.variant, compiler, slot.platform)
-            version = f"{beside.public_version}+{slot.variant}"
-            torch = replace(beside, version=version, variant=slot.variant)
-            return selectors.fields(Cell(slot.python, torch, compiler, slot.platform, word))
+                return axis_fields(target.python, target.variant, compiler, target.platform)
+            version = f"{beside.public_version}+{target.variant}"
+            torch = replace(beside, version=version, variant=target.variant)
+            return selectors.fields(Cell(target.python, torch, compiler, target.platform, word))
 
         compilers = self._axes.compiler or (Compiler(),)
-        return not all(self._ruled_out(fields(each.on(slot.platform))) for each in compilers)
+        return not all(self._ruled_out(fields(each.on(target.platform))) for each in compilers)
 
     def _passes(self, name: str, fields: rules.Fields) -> bool:
         including, excluding = self._matching(fields)
@@ -256,24 +262,28 @@ class CellFinder:
             self.dropped.append(Dropped(name, "It matches no include rule."))
         return not excluding and bool(including or not self._include)
 
-    def _attempt(self, slot: Slot, entry: Entry) -> Torch | NoMatchError:
+    def _attempt(self, target: TorchTarget, entry: TorchEntry) -> Torch | NoMatchError:
         channel, spec = entry.channel, entry.spec
         try:
-            return self.resolver.resolve(slot.python, slot.platform, slot.variant, channel, spec)
+            return self.resolver.resolve(
+                target.python, target.platform, target.variant, channel, spec
+            )
         except NoMatchError as error:
             return error
 
-    def resolve(self, slots: Sequence[Slot], entry: Entry) -> dict[Slot, Torch]:
-        """One version of torch for all slots. Those that lack it are dropped."""
+    def resolve(
+        self, targets: Sequence[TorchTarget], entry: TorchEntry
+    ) -> dict[TorchTarget, Torch]:
+        """One version of torch for all targets. Those that lack it are dropped."""
         spec = entry.spec
-        newest = threads.each(lambda slot: self._attempt(slot, entry), slots)
+        newest = threads.each(lambda target: self._attempt(target, entry), targets)
 
         def at(version: Version) -> list[Torch | NoMatchError]:
             return [
-                self._attempt(slot, replace(entry, spec=VersionSpec(f"=={version}", spec.label)))
+                self._attempt(target, replace(entry, spec=VersionSpec(f"=={version}", spec.label)))
                 if isinstance(answer, Torch) and Version(answer.public_version) != version
                 else answer
-                for slot, answer in zip(slots, newest, strict=True)
+                for target, answer in zip(targets, newest, strict=True)
             ]
 
         candidates = self._candidates([torch for torch in newest if isinstance(torch, Torch)])
@@ -284,13 +294,13 @@ class CellFinder:
         )
         resolved = {}
         beside = next((answer for answer in answers if isinstance(answer, Torch)), None)
-        for slot, answer in zip(slots, answers, strict=True):
+        for target, answer in zip(targets, answers, strict=True):
             if isinstance(answer, Torch):
-                resolved[slot] = answer
+                resolved[target] = answer
                 continue
-            name = _label(slot, beside.public_version if beside else str(spec).removeprefix("=="))
-            if self._is_wanted(slot, beside, entry.word):
-                self._fail(name, answer, slot.variant, slot.platform)
+            name = _label(target, beside.public_version if beside else str(spec).removeprefix("=="))
+            if self._is_wanted(target, beside, entry.word):
+                self._fail(name, answer, target.variant, target.platform)
             else:
                 self.dropped.append(Dropped(name, "The include and exclude rules leave it out."))
         return resolved
@@ -333,10 +343,15 @@ class CellFinder:
         )
 
 
-def _label(slot: Slot, torch: str = "") -> str:
-    """The slot's name in messages.
+def _label(target: TorchTarget, torch: str = "") -> str:
+    """The target's name in messages.
 
-    With no `torch`, it stands for the slot's cells of every torch.
+    With no `torch`, it stands for the target's cells of every torch.
     """
-    parts = (f"py{slot.python}", torch and f"torch{torch}", str(slot.variant), slot.platform.slug)
+    parts = (
+        f"py{target.python}",
+        torch and f"torch{torch}",
+        str(target.variant),
+        target.platform.slug,
+    )
     return "-".join(filter(None, parts))

@@ -11,14 +11,14 @@ from torchship.compat.test_infra import inputs
 from torchship.core import report, values
 from torchship.core.errors import BadInputError, NoMatchError
 from torchship.matrix import wheels
-from torchship.matrix.cells import CellFinder, Slot
+from torchship.matrix.availability import Availability
+from torchship.matrix.cells import CellFinder, TorchTarget
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.dropped import Dropped, check_release
 from torchship.matrix.identity import Identity, identify
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.plan import Plan, named_by, occasion_of
-from torchship.matrix.supplies import Supplies
-from torchship.matrix.torches import Entry
+from torchship.matrix.torches import TorchEntry
 from torchship.model.cell import Cell, Channel, Compiler
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, Runner
@@ -35,27 +35,29 @@ def _resolved(
 
     Then what was dropped, and the part of it that left a version of torch with no row.
     """
-    groups: dict[tuple[Channel | None, str], dict[int, Slot]] = defaultdict(dict)
+    groups: dict[tuple[Channel | None, str], dict[int, TorchTarget]] = defaultdict(dict)
     for index, row in enumerate(given):
         if "torch" not in row:
             asked = inputs.request(row, options.axes)
-            slot = Slot(asked.python, asked.variant, asked.platform)
-            groups[asked.channel, asked.version][index] = slot
+            target = TorchTarget(asked.python, asked.variant, asked.platform)
+            groups[asked.channel, asked.version][index] = target
     cells, dropped, unserved = {}, [], {}
     usual = str(next(iter(options.axes.compiler), Compiler()))
-    for (channel, version), slots in groups.items():
+    for (channel, version), targets in groups.items():
         axes = replace(options.axes, torch_channel=channel)
         finder = CellFinder(replace(options, axes=axes), project)
-        entry = Entry(VersionSpec.parse(version), channel) if version else finder.entries[0]
-        torches = finder.resolve(list(filter(finder.supported, slots.values())), entry)
+        entry = TorchEntry(VersionSpec.parse(version), channel) if version else finder.entries[0]
+        torches = finder.resolve(list(filter(finder.supported, targets.values())), entry)
         dropped += finder.dropped
         if version and not torches:
             unserved[version] = finder.dropped
-        for index, slot in slots.items():
-            if slot in torches:
+        for index, target in targets.items():
+            if target in torches:
                 compiler = values.convert(given[index].get("compiler") or usual, Compiler)
-                compiler = compiler.on(slot.platform)
-                cells[index] = Cell(slot.python, torches[slot], compiler, slot.platform, entry.word)
+                compiler = compiler.on(target.platform)
+                cells[index] = Cell(
+                    target.python, torches[target], compiler, target.platform, entry.word
+                )
     return cells, dropped, unserved
 
 
@@ -99,13 +101,13 @@ def complete(
         named |= {each for row in rows.values() for each in (row.cell.python, row.cell.variant)}
         named |= {each.variant for each in dropped if each.variant}
     runner = options.cells.runner if options.cells.given_by("runner") == "caller" else ()
-    supplies = Supplies(run, options.torch, runner, expects_images=expects_images)
+    available = Availability(run, options.torch, runner, expects_images=expects_images)
     rows = {
         index: row
         for index, row in rows.items()
-        if supplies.has_python(row.cell) and supplies.has_toolkit(row)
+        if available.has_python(row.cell) and available.has_toolkit(row)
     }
-    dropped += supplies.dropped
+    dropped += available.dropped
     if not rows:
         raise NoMatchError(
             "No row is left to build.",

@@ -12,7 +12,7 @@ from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.dropped import Dropped
 from torchship.matrix.identity import Identity
 from torchship.matrix.overrides import Overrides
-from torchship.matrix.torches import Entry, own_variant
+from torchship.matrix.torches import TorchEntry, own_variant
 from torchship.matrix.wheels import row_of
 from torchship.model.axes import Axes
 from torchship.model.cell import Cell, Python, Torch
@@ -22,14 +22,16 @@ from torchship.model.row import Row
 _NEWEST = "999.0"
 
 
-def _versions(entry: Entry, search: Search) -> set[str]:
+def _versions(entry: TorchEntry, search: Search) -> set[str]:
     """What was found, or else the version that the entry spells."""
     bounds = (each for each in SpecifierSet(entry.spec.clauses) if each.operator[0] in "=~>")
     spelt = {each.version.removesuffix(".*") for each in bounds}
     return {cell.torch.public_version for cell in search.cells} or spelt or {_NEWEST}
 
 
-def _imagined(entry: Entry, search: Search, axes: Axes, planned: Sequence[Cell]) -> Iterator[Cell]:
+def _imagined(
+    entry: TorchEntry, search: Search, axes: Axes, planned: Sequence[Cell]
+) -> Iterator[Cell]:
     """The cells that the entry might have given, for the rules to judge."""
     own = own_variant(axes, entry.spec)
     variants = {own} if own else {*axes.variant, *(cell.variant for cell in planned)}

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from torchship.builder.run import Run
 from torchship.core import report
 from torchship.matrix import named_torches, release, rules, selectors, wheels
+from torchship.matrix.availability import Availability
 from torchship.matrix.cells import CellFinder
 from torchship.matrix.commands import MatrixOptions, VersionOptions
 from torchship.matrix.dropped import Dropped, check_release
 from torchship.matrix.identity import identify
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.rules import Rule
-from torchship.matrix.supplies import Supplies
 from torchship.model.axes import Axes
 from torchship.model.cell import Cell, Compiler, Platform, Python, Variant
 from torchship.model.occasion import Occasion
@@ -86,7 +86,7 @@ def plan(
         finder.warn_of_unused()
         overrides.warn_of_unused([*cells, *(c.cell for each in others.values() for c in each)])
 
-    supplies = Supplies(None if local else run, options.torch)
+    available = Availability(None if local else run, options.torch)
     # An index can be asked only for a name and a version that are certain.
     vague = local and not options.missing_from
     needs_name = bool(options.missing_from) or not (local or as_test_infra)
@@ -97,12 +97,12 @@ def plan(
     nightly = when.channel == "nightly"
     rows = [
         wheels.row_of(cell, options, overrides, identity, nightly=nightly)
-        for cell in filter(supplies.has_python, cells)
+        for cell in filter(available.has_python, cells)
     ]
     # A cell that only tests another's wheel needs no toolkit.
-    rows = wheels.mark_for_publishing(list(filter(supplies.has_toolkit, wheels.merge(rows))))
+    rows = wheels.mark_for_publishing(list(filter(available.has_toolkit, wheels.merge(rows))))
     rows = [_with_checks(row, others) for row in rows]
-    finder.dropped += supplies.dropped
+    finder.dropped += available.dropped
     dropped = finder.dropped
     if not rows:
         raise finder.nothing_left()

@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from torchship.core import git, github, report
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.github import Event
-from torchship.matrix import tags
+from torchship.matrix import release_tags
 from torchship.matrix.commands import VersionOptions
 from torchship.model.occasion import Occasion, tag_version
 from torchship.project.reading import StatedVersion
@@ -54,7 +54,7 @@ def occasion(options: VersionOptions, directory: Path) -> Occasion:
     if options.release:
         if options.build_kind != "auto":
             raise BadInputError("release and build-kind both say what is built.", fix="Drop one.")
-        tag = tags.checked_out(directory, options.release, options.tag_prefix)
+        tag = release_tags.checked_out(directory, options.release, options.tag_prefix)
         return found.for_release(tag, options.tag_prefix)
     if event and event.tag and not found.tagged:
         report.notice(f"The tag {event.tag!r} names no version, so this is a development build.")

@@ -20,7 +20,7 @@ from torchship.pytorch.resolve import Resolver, spelled_out
 
 
 @dataclass(frozen=True)
-class Entry:
+class TorchEntry:
     """One entry of torch-version. `word` is the one that the user wrote for it, if any."""
 
     spec: VersionSpec
@@ -28,7 +28,7 @@ class Entry:
     word: str = ""
 
 
-def entries(options: MatrixOptions, project: Project) -> list[Entry]:
+def entries(options: MatrixOptions, project: Project) -> list[TorchEntry]:
     """The entries of torch-version.
 
     Among releases, a word stays within the project's own requirement.
@@ -38,12 +38,12 @@ def entries(options: MatrixOptions, project: Project) -> list[Entry]:
         required = VersionSpec.parse(str(project.torch_requirement))
     of_releases = channel in (None, "release") and not options.torch.torch_wheels
 
-    def entry(spec: VersionSpec) -> Entry:
+    def entry(spec: VersionSpec) -> TorchEntry:
         word = spec.word or ("" if spec.clauses else "latest")
         if word in SPANS or (word == "latest" and of_releases):
             clauses = ",".join(filter(None, (spec.clauses, required.clauses)))
             spec = replace(spec, clauses=clauses, label=spec.label or required.label)
-        return Entry(spec, "nightly" if word == "nightly" else channel, word)
+        return TorchEntry(spec, "nightly" if word == "nightly" else channel, word)
 
     return list(dict.fromkeys(map(entry, options.axes.torch_version or (LATEST,))))
 
@@ -61,8 +61,11 @@ def own_variant(axes: Axes, spec: VersionSpec) -> Variant | None:
 
 
 def expanded(
-    entry: Entry, pairs: Sequence[tuple[Variant, Platform]], resolver: Resolver, project: Project
-) -> list[Entry]:
+    entry: TorchEntry,
+    pairs: Sequence[tuple[Variant, Platform]],
+    resolver: Resolver,
+    project: Project,
+) -> list[TorchEntry]:
     """What `oldest` or `all` stands for. A torch with no Python for the project does not count."""
     offered: set[Version] = set()
     failure = NoMatchError(
@@ -93,7 +96,7 @@ def _usable(pythons: set[Python], project: Project) -> list[Python]:
 
 
 def paired(
-    entry: Entry, listed: Sequence[Python], had: set[Python], project: Project
+    entry: TorchEntry, listed: Sequence[Python], had: set[Python], project: Project
 ) -> list[Python]:
     """The listed Pythons that this torch has, or else its nearest, so that it is still tried."""
     if kept := [each for each in listed if replace(each, patch="") in had]:

@@ -10,7 +10,7 @@ from torchship.core.errors import BadInputError
 from torchship.core.options import Command, Options, github_token_option, group, option
 from torchship.environment.commands import EnvironmentOptions
 from torchship.matrix.commands import MatrixOptions
-from torchship.regression.points import Point
+from torchship.regression.points import HistoryPoint
 from torchship.testing.commands import TestOptions
 
 _OF_THE_CELL = (
@@ -27,7 +27,7 @@ class BisectOptions(Options):
     directory: Path = option(
         Path(), help="The project's folder.", positional=True, metavar="DIR", incidental=True
     )
-    good: Point | None = option(
+    good: HistoryPoint | None = option(
         None,
         help="A torch that works: a nightly's version, a day such as `2026-08-01`, or a release.",
         default_text="with `watch`, the last nightly that passed",
@@ -35,7 +35,7 @@ class BisectOptions(Options):
         common=True,
         incidental=True,
     )
-    bad: Point | None = option(
+    bad: HistoryPoint | None = option(
         None,
         help="A later torch that fails. `nightly` is the newest nightly, and `latest` the newest "
         "release.",
@@ -54,7 +54,7 @@ class BisectOptions(Options):
     retries: int = option(
         2, help="How many more times a failure must occur before it counts.", config="command"
     )
-    skip: tuple[Point, ...] = option(
+    skip: tuple[HistoryPoint, ...] = option(
         (),
         help="Versions or days to step over.",
         metavar="VERSION|DAY",

@@ -19,7 +19,7 @@ _DAY = re.compile(r"(?:\.?dev)?(\d{4})([-./]?)(\d\d)\2(\d\d)", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Point:
+class HistoryPoint:
     """The nightly of `day`, or with no day the newest torch of `channel` that `spec` admits."""
 
     channel: Channel
@@ -27,7 +27,7 @@ class Point:
     day: datetime.date | None = None
 
     @classmethod
-    def parse(cls, text: str) -> Point:
+    def parse(cls, text: str) -> HistoryPoint:
         from packaging.version import Version
 
         word = text.strip().lower()

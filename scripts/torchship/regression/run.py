@@ -22,9 +22,9 @@ from torchship.regression import changes, journal, search
 from torchship.regression.commands import BisectOptions
 from torchship.regression.finding import Finding, Status, Step, show_steps
 from torchship.regression.journal import Journal
-from torchship.regression.points import Point
+from torchship.regression.points import HistoryPoint
 from torchship.regression.timeline import Timeline, days_without_a_wheel, version_of
-from torchship.regression.trying import Trier
+from torchship.regression.trial import Trier
 from torchship.testing import stages
 
 
@@ -114,7 +114,7 @@ class _Search:
 
     def _last_green(self) -> Row:
         with suppress(BadInputError):
-            return self._timeline.end(Point.parse(self._journal.last_good), is_good=True)
+            return self._timeline.end(HistoryPoint.parse(self._journal.last_good), is_good=True)
         report.notice("No nightly is known to have passed, so the search starts at the oldest.")
         return self._timeline.oldest_nightly()
 
@@ -259,7 +259,7 @@ def find_first_bad(options: BisectOptions) -> Outputs:
     timeline = Timeline(options, Platform.host())
     of_releases = options.good and options.good.channel != "nightly" and not options.watch
     with report.stage("Choosing the ends"):
-        newest = Point("release" if of_releases else "nightly")
+        newest = HistoryPoint("release" if of_releases else "nightly")
         bad = timeline.end(options.bad or newest, is_good=False)
         good = timeline.end(options.good, is_good=True) if options.good else None
     if good and not options.watch and version_of(good) >= version_of(bad):

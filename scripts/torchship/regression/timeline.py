@@ -27,7 +27,7 @@ from torchship.pytorch.commands import SourceName
 from torchship.pytorch.offers import Offers
 from torchship.pytorch.resolve import Resolver
 from torchship.regression.commands import BisectOptions
-from torchship.regression.points import Point
+from torchship.regression.points import HistoryPoint
 
 Value = TypeVar("Value")
 
@@ -152,7 +152,7 @@ class Timeline:
     def oldest_nightly(self) -> Row:
         return self._first_row(self._listed("nightly"))
 
-    def end(self, point: Point, *, is_good: bool) -> Row:
+    def end(self, point: HistoryPoint, *, is_good: bool) -> Row:
         """The row for one end of the range.
 
         A day with no wheel gives way to the nearest outside the range, else inside it.

@@ -13,19 +13,17 @@ from torchship import platforms
 from torchship.core import files, process, report, threads
 from torchship.platforms.interfaces import OldSystem
 from torchship.pytorch import installed
-from torchship.testing import loading, old_system, public_modules, results, wheels
-from torchship.testing import view as views
+from torchship.testing import clean_view, loading, old_system, public_modules, wheels
+from torchship.testing.clean_view import CleanView, DeclaredPackages
 from torchship.testing.commands import TestOptions
-from torchship.testing.declared import Declared
-from torchship.testing.loading import Event
+from torchship.testing.loading import ProbeEvent, ProbeRequest
 from torchship.testing.results import Case, Results
 from torchship.testing.targets import Target
-from torchship.testing.view import View
 from torchship.testing.workspace import Workspace
 
 
 @dataclass
-class Findings:
+class ImportReport:
     """The results of loading and importing, and the warnings to show with them."""
 
     results: Results
@@ -38,7 +36,7 @@ def _ending(finished: process.Finished) -> str:
     return f"ended the process with exit code {finished.returncode}"
 
 
-def _import_first(workspace: Workspace, view: View, name: str, timeout: float) -> Event:
+def _import_first(workspace: Workspace, view: CleanView, name: str, timeout: float) -> ProbeEvent:
     folder, started = workspace.new_folder(), time.monotonic()
     finished = process.run(
         [workspace.environment.python, *view.start, "import", name, folder / "log"],
@@ -49,24 +47,25 @@ def _import_first(workspace: Workspace, view: View, name: str, timeout: float) -
     )
     if finished.timed_out:
         finished.check(f"Importing {name}", fix=loading.SLOW)
-    result = next(results.events(folder / "log"), {"error": _ending(finished)})
+    unfinished: ProbeEvent = {"error": _ending(finished)}
+    result = next(loading.read_events(folder / "log"), unfinished)
     if not (result["error"] or finished.ok):
         result["error"] = f"imports, and then {_ending(finished)} as Python shut down"
     seconds, output = time.monotonic() - started, "\n".join(finished.tail)
-    known = {"event": "result", "kind": "import", "name": name, "error": ""}
+    known: ProbeEvent = {"event": "result", "kind": "import", "name": name, "error": ""}
     return {**known, "seconds": seconds, "output": output, **result}
 
 
 def _observe(
-    workspace: Workspace, view: View, request: Event, timeout: float, *, ask_gpu: bool
-) -> list[Event]:
+    workspace: Workspace, view: CleanView, request: ProbeRequest, timeout: float, *, ask_gpu: bool
+) -> list[ProbeEvent]:
     """Import each package in a Python of its own, while another loads the libraries."""
     start: process.Argv = [workspace.environment.python, *view.start, "run"]
 
-    def imports() -> list[Event]:
+    def imports() -> list[ProbeEvent]:
         return [_import_first(workspace, view, name, timeout) for name in request["imports"]]
 
-    def loads() -> list[Event]:
+    def loads() -> list[ProbeEvent]:
         return loading.probe(workspace, {**request, "imports": []}, timeout, start)
 
     if request["libraries"] or ask_gpu:
@@ -77,7 +76,9 @@ def _observe(
     return [*loads(), *done] if request["torch"] and not torch_works else done
 
 
-def _without_private(events: Sequence[Event], extensions: Mapping[str, Path]) -> list[Event]:
+def _without_private(
+    events: Sequence[ProbeEvent], extensions: Mapping[str, Path]
+) -> list[ProbeEvent]:
     """The events without the failed imports of extensions that a package loads itself.
 
     Compiled code can import an extension too, which shows only when it runs.
@@ -92,11 +93,13 @@ def _without_private(events: Sequence[Event], extensions: Mapping[str, Path]) ->
     return [event for event in events if event not in private]
 
 
-def _torch_event(events: Sequence[Event]) -> Event:
-    return next((event for event in events if event["event"] == "torch"), {})
+def _torch_event(events: Sequence[ProbeEvent]) -> ProbeEvent:
+    return next((event for event in events if event["event"] == "torch"), ProbeEvent())
 
 
-def _lent(events: Sequence[Event], view: View, own: Sequence[Path], conda_torch: bool) -> None:
+def _lent(
+    events: Sequence[ProbeEvent], view: CleanView, own: Sequence[Path], conda_torch: bool
+) -> None:
     """Fail each load and import that worked only through a library which users do not have."""
     real = {os.path.realpath(each): each for each in own}
     needs = {path: platforms.host().left_to_the_loader(each) for path, each in real.items()}
@@ -109,7 +112,7 @@ def _lent(events: Sequence[Event], view: View, own: Sequence[Path], conda_torch:
     }
     of_torch = set(_torch_event(events).get("mapped", ())) if conda_torch else set()
 
-    def faults(mapped: set[str], allowed: set[str]) -> Iterator[Event]:
+    def faults(mapped: set[str], allowed: set[str]) -> Iterator[ProbeEvent]:
         for path in sorted(real.keys() & mapped):
             for name in sorted(set(needs[path]) - bundled):
                 if (file := view.lent(name, mapped)) and file not in allowed:
@@ -119,12 +122,12 @@ def _lent(events: Sequence[Event], view: View, own: Sequence[Path], conda_torch:
     for event in events:
         if event["event"] == "result" and not event["error"]:
             early = faults(set(event.get("before_torch", ())), set())
-            found = [{**each, "has_torch": False} for each in early]
+            found: list[ProbeEvent] = [{**each, "has_torch": False} for each in early]
             found += faults(set(event.get("mapped", ())), of_torch)
             event.update(found[0] if found else {})
 
 
-def _swallowed(events: Sequence[Event], site: Path) -> Iterator[str]:
+def _swallowed(events: Sequence[ProbeEvent], site: Path) -> Iterator[str]:
     """Warnings of the libraries that a package tried in vain to load.
 
     A package may catch the error of a library that would have loaded after torch.
@@ -141,14 +144,14 @@ def _swallowed(events: Sequence[Event], site: Path) -> Iterator[str]:
 
 def _on_old_systems(
     workspace: Workspace,
-    view: View,
+    view: CleanView,
     target: Target,
-    request: Event,
-    events: Sequence[Event],
+    request: ProbeRequest,
+    events: Sequence[ProbeEvent],
     timeout: float,
-) -> old_system.Outcome:
+) -> old_system.LoadResult:
     loaded = {e["name"]: e for e in events if e["event"] == "result" and not e["error"]}
-    site, merged = workspace.environment.site_packages, old_system.Outcome()
+    site, merged = workspace.environment.site_packages, old_system.LoadResult()
     by_system: dict[OldSystem, list[str]] = defaultdict(list)
     for wheel in target.wheels:
         if own := [
@@ -161,15 +164,15 @@ def _on_old_systems(
     for system, own in by_system.items():
         found = old_system.check(workspace, view, system, target.platform, own, request, timeout)
         for path, error in found.errors.items():
-            loaded[path].update(error=error, explained=True, trace="", output="")
+            loaded[path].update({"error": error, "explained": True, "trace": "", "output": ""})
         if not (found.errors or found.notes):
             report.info(f"The libraries load on {system.name} too")
         merged.notes += found.notes
     return merged
 
 
-def _missing_gpu(events: Sequence[Event], torch: str) -> list[Case]:
-    if _torch_event(events).get("value", {}).get("devices"):
+def _missing_gpu(events: Sequence[ProbeEvent], torch: str) -> list[Case]:
+    if (found := _torch_event(events).get("value")) and found.get("devices"):
         return []
     sees = f"torch {torch} sees none" if torch else "there is no torch to look for one"
     message = (
@@ -180,24 +183,28 @@ def _missing_gpu(events: Sequence[Event], torch: str) -> list[Case]:
 
 
 def check(
-    workspace: Workspace, target: Target, declared: Declared, options: TestOptions, torch: str
-) -> Findings:
+    workspace: Workspace,
+    target: Target,
+    declared: DeclaredPackages,
+    options: TestOptions,
+    torch: str,
+) -> ImportReport:
     """Load the libraries and import the packages as a new user would.
 
     The workspace's variables gain a C++ runtime if one is needed.
     """
     environment, site, timeout = workspace.environment, declared.site, options.test_timeout.seconds
     excluded = options.audit.repair_exclude
-    view = views.create(workspace, target, declared, excluded)
-    users, _ = views.stripped(workspace, excluded, options.test_environment)
+    view = clean_view.create(workspace, target, declared, excluded)
+    users, _ = clean_view.stripped(workspace, excluded, options.test_environment)
     request, skipped = loading.request(site, target, options.loading, torch)
-    found = Findings(Results(skipped))
+    found = ImportReport(Results(skipped))
     ask_gpu = bool(torch) and (bool(options.test_require_gpu) or target.is_for_gpu)
     extensions = (
         {} if options.loading.test_imports else public_modules.extensions(target.wheels, site)
     )
 
-    def observe() -> list[Event]:
+    def observe() -> list[ProbeEvent]:
         events = _observe(users, view, request, timeout, ask_gpu=ask_gpu)
         return _without_private(events, extensions)
 

@@ -7,7 +7,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from packaging.version import InvalidVersion, Version
 
@@ -17,15 +17,51 @@ from torchship.core.errors import RefusedError, UserCommandError
 from torchship.platforms.interfaces import LoadFault
 from torchship.testing import public_modules, results, wheels
 from torchship.testing.commands import LoadOptions
-from torchship.testing.results import Case, Results
+from torchship.testing.results import Case, Kind, Results
 from torchship.testing.targets import Target
 from torchship.testing.workspace import GUEST, Workspace
 from torchship.wheelfile.torch_use import minor_in, one_for_each_minor
 
-Event = dict[str, Any]
-
 NEEDS_DRIVER = "Needs a GPU driver"
 SLOW = "Raise test-timeout if it is only slow."
+
+
+class ProbeRequest(TypedDict):
+    """What guest/probe.py is to load and import."""
+
+    torch: bool
+    site: str
+    libraries: Sequence[str]
+    imports: Sequence[str]
+    packages: Sequence[str]
+    load_first: NotRequired[Sequence[str]]
+
+
+class ProbeEvent(TypedDict, total=False):
+    """One line of a guest's log: torch's import, or the start or result of a load or import."""
+
+    event: str
+    kind: Kind
+    name: str
+    seconds: float
+    error: str
+    trace: str
+    output: str
+    value: Any
+    has_torch: bool
+    after: list[str]
+    # The files of libraries: in memory at the end, in memory before torch, and asked for.
+    mapped: list[str]
+    before_torch: list[str]
+    opened: list[str]
+    # These are added to what the guest wrote.
+    is_extension: bool
+    lent: str
+    explained: bool
+
+
+def read_events(log: Path) -> Iterator[ProbeEvent]:
+    return cast("Iterator[ProbeEvent]", results.events(log))
 
 
 def is_import_without_driver(case: Case) -> bool:
@@ -43,7 +79,9 @@ def _is_left_out(library: str, patterns: Sequence[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for name in names for pattern in patterns)
 
 
-def probe(workspace: Workspace, request: Event, timeout: float, start: process.Argv) -> list[Event]:
+def probe(
+    workspace: Workspace, request: ProbeRequest, timeout: float, start: process.Argv
+) -> list[ProbeEvent]:
     """Carry out the request in the environment's Python, and return what happened.
 
     `start` is the command that runs a Python script.
@@ -58,7 +96,7 @@ def probe(workspace: Workspace, request: Event, timeout: float, start: process.A
         timeout=timeout or None,
         end_children=True,
     )
-    events = list(results.events(folder / "log"))
+    events = list(read_events(folder / "log"))
     started = [event for event in events if event["event"] == "start"]
     doing = f"{started[-1]['kind'].title()}ing {started[-1]['name']}" if started else "Python"
     finished.check(doing, fix=SLOW if finished.timed_out else "")
@@ -73,7 +111,7 @@ def _uses_torch_classes(library: Path) -> bool:
     return public_modules.holds(library, b"3c10")
 
 
-def _check_torch(found: Event, target: Target, site: Path) -> None:
+def _check_torch(found: ProbeEvent, target: Target, site: Path) -> None:
     if found["error"]:
         raise UserCommandError(
             "torch cannot be imported in the test environment.",
@@ -97,7 +135,7 @@ def _check_torch(found: Event, target: Target, site: Path) -> None:
         )
 
 
-def _explanation(event: Event, fault: LoadFault, target: Target, torch_version: str) -> str:
+def _explanation(event: ProbeEvent, fault: LoadFault, target: Target, torch_version: str) -> str:
     error, binaries = event["error"], platforms.binary_format(target.platform)
     if event.get("explained"):
         return ""
@@ -128,7 +166,7 @@ def _explanation(event: Event, fault: LoadFault, target: Target, torch_version: 
     return fault.advice
 
 
-def _case(event: Event, site: Path, target: Target, torch_version: str) -> Case:
+def _case(event: ProbeEvent, site: Path, target: Target, torch_version: str) -> Case:
     name = files.relative(event["name"], site) if event["kind"] == "load" else event["name"]
     kind, seconds = event["kind"], event.get("seconds", 0)
     title = f"{kind} {name}"
@@ -154,7 +192,7 @@ def _agrees(stated: str, version: Version) -> bool:
         return False
 
 
-def _doubts(event: Event, site: Path, target: Target) -> Iterator[str]:
+def _doubts(event: ProbeEvent, site: Path, target: Target) -> Iterator[str]:
     name, stated = event["name"], event.get("value")
     if after := event.get("after"):
         siblings = ", ".join(files.relative(sibling, site) for sibling in after)
@@ -181,7 +219,7 @@ def _for_other_torches(site: Path, libraries: Sequence[str], torch_version: str)
 
 def request(
     site: Path, target: Target, options: LoadOptions, torch_version: str
-) -> tuple[Event, list[Case]]:
+) -> tuple[ProbeRequest, list[Case]]:
     """What the probe is to do, and the libraries that it is to leave out."""
     libraries = [library for wheel in target.wheels for library in wheels.libraries(wheel)]
     left_out = dict.fromkeys(
@@ -190,7 +228,7 @@ def request(
     skipped = (each for each in libraries if _is_left_out(each, options.test_skip_libraries))
     left_out |= dict.fromkeys(skipped, "In test-skip-libraries")
     imports = _imports(site, target, options)
-    asked = {
+    asked: ProbeRequest = {
         "torch": bool(torch_version),
         "site": str(site),
         "libraries": [str(site / each) for each in libraries if each not in left_out],
@@ -200,7 +238,7 @@ def request(
     return asked, [Case(f"load {n}", "skipped", why, kind="load") for n, why in left_out.items()]
 
 
-def lend_runtime(events: Sequence[Event], *workspaces: Workspace) -> str:
+def lend_runtime(events: Sequence[ProbeEvent], *workspaces: Workspace) -> str:
     """Give the workspaces a C++ runtime if that cures an error, and return a warning of it."""
     errors = "\n".join(event.get("error", "") for event in events)
     prefix, folder = workspaces[0].environment.prefix, workspaces[0].new_folder()
@@ -213,7 +251,7 @@ def lend_runtime(events: Sequence[Event], *workspaces: Workspace) -> str:
 
 
 def explain(
-    events: Sequence[Event], site: Path, target: Target, torch_version: str
+    events: Sequence[ProbeEvent], site: Path, target: Target, torch_version: str
 ) -> tuple[Results, list[str]]:
     """The results and warnings."""
     found, warnings = Results(), list[str]()

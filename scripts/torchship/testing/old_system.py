@@ -13,16 +13,16 @@ from torchship.core.errors import NoMatchError, TorchshipError
 from torchship.model.cell import Platform
 from torchship.platforms.interfaces import Launch, OldSystem
 from torchship.testing import loading, wheels
-from torchship.testing.loading import Event
+from torchship.testing.clean_view import CleanView
+from torchship.testing.loading import ProbeEvent, ProbeRequest
 from torchship.testing.targets import Target
-from torchship.testing.view import View
 from torchship.testing.workspace import Workspace
 
 UNCHECKED = "Not loaded on the oldest system"
 
 
 @dataclass
-class Outcome:
+class LoadResult:
     """The error of each library that does not load there, and what could not be checked."""
 
     errors: dict[str, str] = field(default_factory=dict)
@@ -64,15 +64,15 @@ def _starts(launch: Launch, workspace: Workspace, timeout: float) -> bool:
 
 def _load(
     workspace: Workspace,
-    view: View,
+    view: CleanView,
     launch: Launch,
     libraries: Sequence[str],
-    request: Event,
+    request: ProbeRequest,
     timeout: float,
-) -> list[Event]:
+) -> list[ProbeEvent]:
     """Load the libraries. torch is imported only if one does not load without it."""
     start: process.Argv = [*launch.argv, workspace.environment.python, *view.start, "run"]
-    asked = {**request, "libraries": libraries, "imports": []}
+    asked: ProbeRequest = {**request, "libraries": libraries, "imports": []}
     asked["load_first"] = list(map(str, launch.load_first))
     events = loading.probe(workspace, {**asked, "torch": False, "packages": []}, timeout, start)
     if any(event.get("error") for event in events):
@@ -80,12 +80,16 @@ def _load(
     return events
 
 
-def _judge(events: Sequence[Event], system: OldSystem, launch: Launch, site: Path) -> Outcome:
-    found, host = Outcome(), platforms.host()
+def _judge(
+    events: Sequence[ProbeEvent], system: OldSystem, launch: Launch, site: Path
+) -> LoadResult:
+    found, host = LoadResult(), platforms.host()
     for event in events:
         if event["event"] == "torch" and event["error"]:
             reason = event["error"].replace(f"{site}/", "").splitlines()[-1]
-            return Outcome(notes=[f"{UNCHECKED}: torch does not import on {system.name}: {reason}"])
+            return LoadResult(
+                notes=[f"{UNCHECKED}: torch does not import on {system.name}: {reason}"]
+            )
     results = [event for event in events if event["event"] == "result"]
     own = [event["name"] for event in results]
     for event in results:
@@ -104,13 +108,13 @@ def _judge(events: Sequence[Event], system: OldSystem, launch: Launch, site: Pat
 
 def check(
     workspace: Workspace,
-    view: View,
+    view: CleanView,
     system: OldSystem,
     platform: Platform,
     libraries: Sequence[str],
-    request: Event,
+    request: ProbeRequest,
     timeout: float,
-) -> Outcome:
+) -> LoadResult:
     """Load the libraries on `system`.
 
     `libraries` have loaded on this machine. `request` is the one that they loaded with.
@@ -119,12 +123,12 @@ def check(
         launch = platforms.host().launch_on(_fetch(system, platform))
     except TorchshipError as error:
         note = f"{UNCHECKED}: {system.name} could not be fetched. {error.message}"
-        return Outcome(notes=[note])
+        return LoadResult(notes=[note])
     variables, _ = platforms.host().without_search_paths(workspace.variables, lambda _: False)
     # The old system has no locales.
     workspace = replace(workspace, variables={**variables, "PYTHONUTF8": "1"})
     if not (launch and _starts(launch, workspace, timeout)):
         note = f"{UNCHECKED}: this environment's Python does not start on {system.name} here."
-        return Outcome(notes=[note])
+        return LoadResult(notes=[note])
     events = _load(workspace, view, launch, libraries, request, timeout)
     return _judge(events, system, launch, workspace.environment.site_packages)

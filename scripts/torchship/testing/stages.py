@@ -18,8 +18,8 @@ from torchship.pytorch.commands import TorchOptions
 from torchship.testing import (
     artifacts,
     clean_import,
+    clean_view,
     coverage,
-    declared,
     editable,
     groups,
     installation,
@@ -152,7 +152,7 @@ def _load(
     extras: Sequence[str] = (),
 ) -> Results:
     environment = workspace.environment
-    packages = declared.find(environment.packages, target, extras)
+    packages = clean_view.declared_packages(environment.packages, target, extras)
     torch = environment.installed().get("torch", "")
     with report.stage("Loading libraries and importing packages"):
         found = clean_import.check(workspace, target, packages, options, torch)

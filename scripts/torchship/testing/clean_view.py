@@ -11,14 +11,48 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from torchship import platforms
+from torchship.environment.installed import Installed, Package
 from torchship.pytorch import installed
-from torchship.testing.declared import Declared
 from torchship.testing.targets import Target
 from torchship.testing.workspace import GUEST, Workspace
 
 
 @dataclass(frozen=True)
-class View:
+class DeclaredPackages:
+    """The `packages` that a user gets with only the wheel and torch, and the `others`."""
+
+    site: Path
+    packages: Sequence[Package]
+    others: Sequence[Package]
+
+    def hidden(self) -> list[str]:
+        """The files and folders that such a user does not have."""
+        own = {path for each in self.packages for path in each.owns()}
+        tops = {path.partition("/")[0] for path in own}
+        theirs = {path for each in self.others for path in each.owns()}
+        # A namespace, such as nvidia, holds the files of several packages.
+        paths = {path for path in theirs - own if path.partition("/")[0] in tops - {".."}}
+        is_complete = all(each.record or each.text("top_level.txt") for each in self.packages)
+        entries = os.listdir(self.site) if is_complete else (p.partition("/")[0] for p in theirs)
+        paths |= set(entries) - tops - {"..", "__pycache__"}
+        found = {os.path.normpath(self.site / path) for path in paths}
+        return sorted(path for path in found if not self.site.is_relative_to(path))
+
+    def outside_site(self) -> set[str]:
+        """What the packages install elsewhere in the prefix, as Intel's libraries do."""
+        return {os.path.realpath(path) for each in self.packages for path in each.outside_site()}
+
+
+def declared_packages(
+    installed: Installed, target: Target, extras: Sequence[str] = ()
+) -> DeclaredPackages:
+    roots = {"torch": (), **{wheel.name: extras for wheel in target.wheels}}
+    names = installed.needed_by(roots.items(), target.platform.markers(target.python))
+    return DeclaredPackages(installed.site, *installed.split(names))
+
+
+@dataclass(frozen=True)
+class CleanView:
     """How to start a Python that sees what a new user has, and what is hidden from it.
 
     `libraries` has the real path of each library that only this environment has, by name.
@@ -76,8 +110,8 @@ def stripped(
 
 
 def create(
-    workspace: Workspace, target: Target, declared: Declared, excluded: Sequence[str]
-) -> View:
+    workspace: Workspace, target: Target, declared: DeclaredPackages, excluded: Sequence[str]
+) -> CleanView:
     host, environment, site = platforms.host(), workspace.environment, declared.site
     homes = {environment.prefix, _python_home(workspace)}
     folders = [host.library_folder(each) for each in homes if (each / "conda-meta").is_dir()]
@@ -104,4 +138,4 @@ def create(
     file = workspace.new_folder() / "view"
     # Every Python reads version 2, and imports no module for it.
     file.write_bytes(marshal.dumps(settings, 2))
-    return View(("-S", GUEST / "new_user.py", file), frozenset(hidden), libraries)
+    return CleanView(("-S", GUEST / "new_user.py", file), frozenset(hidden), libraries)

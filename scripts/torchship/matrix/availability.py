@@ -24,7 +24,7 @@ _CUDA_COMPILER = "cuda-nvcc-impl"
 _CANDIDATE_MARK = "_python_rc"
 
 
-class Supplies:
+class Availability:
     """Says whether the jobs of a run can build a row. With no `run`, every row is kept.
 
     `dropped` collects the others, with the reason. `runner` replaces that of each row.
