@@ -122,13 +122,11 @@ def command_list(commands: Collection[Command]) -> str:
     def link(each: Command) -> str:
         return f"[{each.name}]({each.name}.md)"
 
-    def table(*, plumbing: bool) -> str:
-        rows = [row(link(each), each.summary) for each in commands if each.plumbing == plumbing]
-        return "\n".join(["| Command | Job |", "|---|---|", *rows])
-
-    if not any(each.plumbing for each in commands):
-        return table(plumbing=False)
-    return f"{table(plumbing=False)}\n\n## {parser.PLUMBING}\n\n{table(plumbing=True)}"
+    lines = ["| Command | Job |", "|---|---|"]
+    lines += [row(link(each), each.summary) for each in commands if not each.plumbing]
+    if plumbing := [link(each) for each in commands if each.plumbing]:
+        lines += ["", f"## {parser.PLUMBING}", "", ", ".join(plumbing)]
+    return "\n".join(lines)
 
 
 def command_table(package: Path = ROOT / "scripts/torchship") -> str:

@@ -44,7 +44,8 @@ def by_name(commands: Iterable[Command]) -> dict[str, Uses]:
 
 
 def _meaning(each: Declared) -> str:
-    text = description(each)
+    is_explained = all(f"`{choice}`" in each.traits.help for choice in parser.choices(each))
+    text = each.traits.help if is_explained else description(each)
     if values.is_list(each.type) and each.type != values.Tables:
         text += " A list."
     if each.traits.secret:
@@ -96,14 +97,17 @@ def _section(title: str, options: Mapping[str, Uses]) -> list[str]:
             entries.append((f"{anchor}`{name}`", default, meaning, ", ".join(commands), config))
     usual_commands = Counter(entry[3] for entry in entries).most_common(1)[0][0]
     usual_config = Counter(entry[4] for entry in entries).most_common(1)[0][0]
-    if title == _SEVERAL:
+    # Each command's page lists its options, so a long list of commands would only repeat that.
+    is_common = title != _SEVERAL and usual_commands.count(",") > 1
+    if title == _SEVERAL or is_common:
         usual_commands = ""
     said_by_title = title.lower().removeprefix("options of ") == usual_commands
     taken_by = f"For {usual_commands}. " if usual_commands and not said_by_title else ""
     lines = [f"## {title}", "", f"{taken_by}Config: {usual_config}.", ""]
     lines += [row("Option", "Default", "Meaning"), "|---|---|---|"]
     for label, default, meaning, takers, config in entries:
-        before = "" if takers == usual_commands else f"*{takers}:* "
+        is_general = is_common and label.startswith("<a") and "," in takers
+        before = "" if is_general or takers == usual_commands else f"*{takers}:* "
         after = "" if config == usual_config else f" Config: {config}."
         lines.append(row(label, default, before + meaning + after))
     return [*lines, ""]

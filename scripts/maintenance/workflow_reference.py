@@ -35,7 +35,10 @@ def _defaults(call: dict[str, Any]) -> dict[Entry, str]:
 def _tables(entries: dict[Entry, str]) -> list[str]:
     lines = []
     for kind in _KINDS:
-        if rows := [row(_named(f"`{e[1]}`", entries[e]), e[2]) for e in entries if e[0] == kind]:
+        names: dict[str, list[str]] = {}
+        for entry in (each for each in entries if each[0] == kind):
+            names.setdefault(entry[2], []).append(_named(f"`{entry[1]}`", entries[entry]))
+        if rows := [row(", ".join(each), meaning) for meaning, each in names.items()]:
             lines += [row(kind, "Meaning"), "|---|---|", *rows, ""]
     return lines
 
