@@ -75,6 +75,7 @@ def needs_of(run: Run, cell: Cell) -> Needs:
         sources=run.sources,
         torch=cell.torch,
         prefix=run.prefix,
+        is_scripted=run.build.is_scripted or bool(run.build.post_script),
         project=run.project,
         build_requirements=run.build.build_requirements,
         requirements_files=run.build.requirements_files,

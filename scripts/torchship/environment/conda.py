@@ -297,4 +297,5 @@ def install(
         hold((each for each in packages if each not in new), links=False, scripts=False)
         hold(packages, links=False, scripts=True)
     elif guarded:
-        linking.copy_small_files(prefix)
+        inside = (os.path.join(top, name) for top, _, names in os.walk(prefix) for name in names)
+        linking.copy_small_files(prefix, inside)

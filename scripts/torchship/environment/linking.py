@@ -7,13 +7,16 @@ all of the size and hardly ever edited, so they stay linked, and an edited one i
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+import stat
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from torchship.core import cache, files, stored, threads
 
 LARGE = 2 << 20
+# The name of a temporary environment that is to be a whole copy.
+WHOLE_COPY = "copy"
 _FILES_AT_A_TIME = 500
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _WRITE = _READ | os.O_WRONLY | os.O_CREAT | os.O_TRUNC
@@ -40,24 +43,21 @@ def choose(store: Path, prefix: Path, size: int, fetched: int, purpose: str) -> 
 
     An environment that lasts gets copies if they fit, since nobody would see a later edit.
     """
-    is_brief = cache.is_throwaway() or prefix.is_relative_to(cache.WORK.folder())
+    is_temporary = prefix.is_relative_to(cache.WORK.folder()) and prefix.name != WHOLE_COPY
+    is_brief = cache.is_throwaway() or is_temporary
     wanted = is_brief or links_everything() or files.free_space(prefix) < size + fetched
     linked = wanted and _can_link(store, prefix)
     files.require_space(prefix, size // 4 if linked else size, purpose)
     return linked
 
 
-def _linked(folder: str) -> Iterator[_File]:
-    """Each file that has another name too. Bytecode is left out, as Python never edits it."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                yield from _linked(entry.path)
-            elif entry.is_file(follow_symlinks=False) and not entry.name.endswith(".pyc"):
-                # On Windows, the entry's own status has no count of links.
-                status = os.lstat(entry.path)
-                if status.st_nlink > 1:
-                    yield entry.path, status
+def _linked(paths: Iterable[str]) -> Iterator[_File]:
+    """The files that have another name too. Bytecode is left out, as Python never edits it."""
+    for path in paths:
+        with suppress(FileNotFoundError):
+            status = os.lstat(path)
+            if status.st_nlink > 1 and stat.S_ISREG(status.st_mode) and not path.endswith(".pyc"):
+                yield path, status
 
 
 def _copy_in_place(linked: Sequence[_File]) -> None:
@@ -88,23 +88,27 @@ def _notes(prefix: Path) -> Path:
     return prefix / "var" / "torchship" / "linked.json"
 
 
-def copy_small_files(prefix: Path) -> list[str]:
-    """Give the environment its own small files, and return the large ones that stay linked."""
+def _noted(prefix: Path) -> dict[str, str]:
+    return stored.recall(dict[str, str], _notes(prefix)) or {}
+
+
+def copy_small_files(prefix: Path, paths: Iterable[str]) -> list[str]:
+    """Make the small ones of these files the environment's own, and return the large ones."""
     if links_everything():
         return []
-    linked = list(_linked(str(prefix)))
+    linked = list(_linked(paths))
     small = [each for each in linked if each[1].st_size < LARGE]
     batches = (small[n : n + _FILES_AT_A_TIME] for n in range(0, len(small), _FILES_AT_A_TIME))
     threads.each(_copy_in_place, batches, workers=min(4, os.cpu_count() or 1))
     large = {path: _state(status) for path, status in linked if status.st_size >= LARGE}
-    stored.write(_notes(prefix), large)
+    stored.write(_notes(prefix), _noted(prefix) | large)
     return list(large)
 
 
 def edited_in(prefix: Path) -> list[str]:
     """The linked files that were changed in place, here or through another link."""
     found = []
-    for path, state in (stored.recall(dict[str, str], _notes(prefix)) or {}).items():
+    for path, state in _noted(prefix).items():
         with suppress(OSError):
             status = os.lstat(path)
             if state.startswith(f"{status.st_ino}-") and state != _state(status):

@@ -57,8 +57,9 @@ def make(progress: Progress, run: Run, output: Path, tests: TestOptions | None =
         built = pure_build.attempt(building, needs, wheel) or wheel(needs)
         times.record(row, built.cache_use)
         progress.cache_use, progress.seconds = built.cache_use, progress.seconds | built.seconds
-        for check, planned, test_needs in plans:
+        for check, options, test_needs in plans:
             with progress.tested.recording(row, check) as results:
+                planned = stages.plan(options, run.project, test_needs.sources)
                 (target,) = targets.group([read_info(built.wheel)], check.cell.python, run.platform)
                 with provision(test_needs) as environment:
                     results.add(stages.test(environment, target, planned))
@@ -100,7 +101,7 @@ def _plan_build(progress: Progress, run: Run) -> tuple[Run, Needs]:
 
 def _plan_test(
     check: Check, run: Run, building: Run, tests: TestOptions
-) -> tuple[stages.TestPlan, Needs]:
+) -> tuple[TestOptions, Needs]:
     lines = tests.test_requirements
     if tests.test_editable:
         # That is a second build, and needs what the user supplied to the first.
@@ -111,7 +112,7 @@ def _plan_test(
     tests = options_of(check, tests, run.project)
     cell, sources = check.cell, changes.applied(run.sources, check.settings, run.project)
     needs = Needs.to_run(cell.python, cell.platform, cell.torch, sources, tests.test_packages)
-    return stages.plan(tests, run.project, sources), needs
+    return tests, replace(needs, is_scripted=bool(tests.before_test))
 
 
 def _deliver(progress: Progress, built: Built, run: Run, output: Path) -> None:

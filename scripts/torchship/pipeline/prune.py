@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from torchship.core import cache, files, report
+from torchship.core import cache, files, report, settings
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.options import Outputs
 from torchship.environment import installer, linking
@@ -143,7 +143,10 @@ def keep_within(limit: int) -> None:
     measured = cache.locate(cache.LOCKS.name) / "size-measured"
     # The command's own result stands, whatever happens here.
     with suppress(OSError):
-        if not cache.is_throwaway() and _may_have_grown(measured) and _shrink(limit):
+        # Offline, what is removed could not be fetched again.
+        if cache.is_throwaway() or settings.offline():
+            return
+        if _may_have_grown(measured) and _shrink(limit):
             files.write_text(measured, "")
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from torchship.core import files, report, threads
 from torchship.core.errors import TorchshipError
-from torchship.environment import linking
+from torchship.environment import installer, linking
 from torchship.environment.prefix import Environment
 from torchship.provision import (
     build_requirements,
@@ -64,6 +64,12 @@ def _install_torch(needs: Needs, environment: Environment) -> None:
         bytecode.restore(environment)
 
 
+@contextmanager
+def _temporary(needs: Needs) -> Iterator[Path]:
+    with scratch() as folder:
+        yield folder / (linking.WHOLE_COPY if needs.is_scripted else "env")
+
+
 @dataclass
 class _Early:
     """An environment that is made before it is asked for. It has a `prefix` while it can serve."""
@@ -96,7 +102,7 @@ def ahead(needs: Needs | None) -> Iterator[None]:
     """Say that the block will ask for this environment, so that it is made beside earlier work."""
     with ExitStack() as stack:
         if needs:
-            early, prefix = _Early(needs), stack.enter_context(scratch()) / "env"
+            early, prefix = _Early(needs), stack.enter_context(_temporary(needs))
             stack.enter_context(threads.meanwhile(lambda: early.make(prefix)))
             stack.callback(_early.reset, _early.set(early))
         yield
@@ -115,12 +121,14 @@ def _fill(needs: Needs, environment: Environment, seconds: dict[str, float]) -> 
             build_requirements.install_pip_section(needs, environment)
 
 
-def _warn_of_edits(environment: Environment) -> None:
+def _undo_edits(environment: Environment) -> None:
     if edited := linking.edited_in(environment.prefix):
         report.warning(
             f"{', '.join(edited)} changed in place, and so did the cache's copy, which will be "
             "fetched again. To keep the cache, write a new file and rename it over the old one."
         )
+        # At once, since the cache may be saved for another runner next.
+        installer.forget_edited()
 
 
 @contextmanager
@@ -129,9 +137,9 @@ def provision(needs: Needs, seconds: dict[str, float] | None = None) -> Iterator
     early = _early.get()
     with ExitStack() as stack:
         prefix = needs.prefix or (early.take() if early and early.needs == needs else None)
-        environment = Environment((prefix or stack.enter_context(scratch()) / "env").absolute())
+        environment = Environment((prefix or stack.enter_context(_temporary(needs))).absolute())
         _fill(needs, environment, {} if seconds is None else seconds)
-        stack.callback(_warn_of_edits, environment)
+        stack.callback(_undo_edits, environment)
         with locking.written(needs, environment):
             yield environment
             without_torch.require_not_missed(environment)

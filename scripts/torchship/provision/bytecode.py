@@ -29,9 +29,9 @@ def _store(environment: Environment) -> Path | None:
 
 
 def keep(environment: Environment, platform: Platform) -> None:
-    """Store what the imports of torch have compiled by now, unless an earlier use did."""
+    """Store what the imports of a torch that torchship installed have compiled, if not done yet."""
     site = environment.site_packages
-    if not (site / "torch/__pycache__").is_dir():
+    if not (installed.recorded(environment) and (site / "torch/__pycache__").is_dir()):
         return
     if not (path := _store(environment)) or path.exists():
         return

@@ -31,6 +31,8 @@ class Needs:
     purpose: Literal["build", "ask", "run"] = "build"
     prefix: Path | None = None
     without_torch: bool = False
+    # A user's script will run in it, and may edit any file. So it links none, if a copy fits.
+    is_scripted: bool = False
     replay: Lock | None = None
     lock_file: Path | None = None
     project: Path | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -186,7 +187,10 @@ def _install_wheels(
             "another torch with --torch-version.",
         ) from error
     if linked:
-        linking.watch(linking.copy_small_files(environment.prefix))
+        site, packages = environment.site_packages, environment.packages.all()
+        by_uv = (each for each in packages if each.text("INSTALLER").strip() == "uv")
+        paths = {os.path.normpath(f"{site}/{path}") for each in by_uv for path in each.record}
+        linking.watch(linking.copy_small_files(environment.prefix, sorted(paths)))
     present = installed.distribution(environment)
     if present is None or present.version != torch.version:
         raise RefusedError(

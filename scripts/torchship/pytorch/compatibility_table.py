@@ -13,7 +13,7 @@ _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9}){1,2}"
 
 
 @dataclass(frozen=True)
-class Row:
+class TableRow:
     """One row of the table.
 
     `release` works with the torches that start with `torch`, and later ones if `open_ended`.
@@ -24,7 +24,7 @@ class Row:
     open_ended: bool
 
 
-def parse(description: str, project: str) -> list[Row]:
+def parse(description: str, project: str) -> list[TableRow]:
     """The rows of each Markdown table that has a column for `project` and one for torch."""
     entries = []
     columns: tuple[int, int] | None = None
@@ -38,11 +38,11 @@ def parse(description: str, project: str) -> list[Row]:
         elif re.fullmatch(_NUMBER, own := cells[columns[0]]) and (
             torch := re.fullmatch(rf"(>=)? ?({_NUMBER})", cells[columns[1]])
         ):
-            entries.append(Row(Version(own).release, torch[2], bool(torch[1])))
+            entries.append(TableRow(Version(own).release, torch[2], bool(torch[1])))
     return entries
 
 
-def torches_for(entries: list[Row], version: Version) -> SpecifierSet | None:
+def torches_for(entries: list[TableRow], version: Version) -> SpecifierSet | None:
     """The torches that a version works with.
 
     None for a version older than the table. One that it omits needs no older torch.
