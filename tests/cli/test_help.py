@@ -36,7 +36,7 @@ def test_help_has_the_common_options_then_its_own_then_each_group(capsys, monkey
     shown = re.findall(r"^(\w.*:$|  [-\w]+)", capsys.readouterr().out, re.MULTILINE)
     assert [each.strip() for each in shown] == [
         *["Common options:", "DISH", "--heat"],
-        *["--json", "--config", "--cache-dir", "--offline", "--verbose"],
+        *["--json", "--config", "--cache-dir", "--cache-limit", "--offline", "--verbose"],
         *["--allow-plain-http", "--settings", "-h"],
         *["Options of bake:", "--salt", "The oven:", "--fan"],
     ]

@@ -23,7 +23,7 @@ def needs(tmp_path, monkeypatch):
     (tmp_path / "cache").mkdir()
     (tmp_path / "cache/conda").symlink_to(shared)
     wheel = make_torch(tmp_path / "links", "2.13.0+cpu", code=CODE)
-    sources = TorchOptions(torch_sources=("local",), torch_wheels=(str(wheel),))
+    sources = TorchOptions(torch_sources=("local",), torch_wheels=(wheel,))
     python, platform = Python(11), Platform.host()
     torch = Resolver(sources).resolve(python, platform, None, None, LATEST)
     return Needs.to_run(python, platform, torch, sources)

@@ -11,6 +11,7 @@ from torchship.core.options import Command, CommonOptions, Options, group, havin
 from torchship.environment.commands import EnvironmentOptions, PrefixOptions, SetupOptions
 from torchship.matrix.commands import MatrixOptions
 from torchship.model.shard import CompileShard
+from torchship.pytorch.commands import InstallOptions
 from torchship.testing.commands import COVERAGE_OUTPUTS, TestOptions
 
 
@@ -147,7 +148,7 @@ COMMANDS = (
         name="setup-conda",
         summary="Make a conda environment with Python and a toolchain.",
         options=SetupOptions,
-        function="torchship.provision.setup_conda:setup_conda",
+        function="torchship.pipeline.setup_conda:setup_conda",
         outputs={
             "prefix": "The environment's folder.",
             "python": "The path of its Python.",
@@ -156,6 +157,23 @@ COMMANDS = (
             "activation-script": "A script that activates it in any POSIX shell.",
             "cache-key": "A key that changes with anything the environment is made from.",
             "reused": "Whether the environment was already there.",
+        },
+    ),
+    Command(
+        name="install-pytorch",
+        summary="Install one exact torch, verify it, and pin it for later installs.",
+        options=InstallOptions,
+        function="torchship.pipeline.install_pytorch:install_pytorch",
+        outputs={
+            "torch-version": "The version, as its source spells it: `2.13.0+cpu`.",
+            "variant": "Its variant.",
+            "channel": "Its channel.",
+            "source": "Where it is from: `local`, `index`, `pypi`, `conda-forge` or `source`.",
+            "companions": "The companions' exact versions, as a JSON list.",
+            "torch": "JSON that names this very build, for the `torch` option of a later run.",
+            "torch-folder": "The installed package's folder. Empty after a dry run.",
+            "torch-commit": "The commit that it was built from. Empty after a dry run.",
+            "cxx11-abi": "Whether it uses the C++11 ABI. Empty after a dry run.",
         },
     ),
     Command(

@@ -24,7 +24,12 @@ from torchship.provision import (
     torch_packages,
     without_torch,
 )
-from torchship.provision.conda_packages import add_packages, note_conda_changes
+from torchship.provision.conda_packages import (
+    add_packages,
+    is_current,
+    note_conda_changes,
+    snapshot,
+)
 from torchship.provision.needs import Needs
 from torchship.provision.scratch_folders import scratch
 from torchship.provision.supplied import are_all_on_an_index
@@ -34,9 +39,11 @@ __all__ = [
     "add_packages",
     "ahead",
     "are_all_on_an_index",
+    "is_current",
     "note_conda_changes",
     "provision",
     "scratch",
+    "snapshot",
 ]
 
 

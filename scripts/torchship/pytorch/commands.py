@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.options import Command, Options, group, option
+from torchship.core.options import Options, group, option
 from torchship.core.values import Split
 from torchship.environment.commands import PrefixOptions, channels_option
 from torchship.model.axes import Axes
@@ -75,22 +75,4 @@ class InstallOptions(Options):
     )
 
 
-COMMANDS = (
-    Command(
-        name="install-pytorch",
-        summary="Install one exact torch, verify it, and pin it for later installs.",
-        options=InstallOptions,
-        function="torchship.provision.install_pytorch:install_pytorch",
-        outputs={
-            "torch-version": "The version, as its source spells it: `2.13.0+cpu`.",
-            "variant": "Its variant.",
-            "channel": "Its channel.",
-            "source": "Where it is from: `local`, `index`, `pypi`, `conda-forge` or `source`.",
-            "companions": "The companions' exact versions, as a JSON list.",
-            "torch": "JSON that names this very build, for the `torch` option of a later run.",
-            "torch-folder": "The installed package's folder. Empty after a dry run.",
-            "torch-commit": "The commit that it was built from. Empty after a dry run.",
-            "cxx11-abi": "Whether it uses the C++11 ABI. Empty after a dry run.",
-        },
-    ),
-)
+COMMANDS = ()

@@ -15,7 +15,7 @@ from torchship.environment.commands import PrefixOptions, SetupOptions
 from torchship.environment.lock import Lock
 from torchship.environment.spec import Spec, package_name
 from torchship.model.cell import Compiler, Platform
-from torchship.provision import Needs, conda_packages, provision
+from torchship.provision import Needs, is_current, provision, snapshot
 from torchship.pytorch.commands import OFFICIAL_INDEX, TorchOptions
 
 
@@ -54,13 +54,13 @@ def setup_conda(options: SetupOptions) -> Outputs:
     replay = lock.read(lock_file) if lock_file and lock_file.exists() else None
     spec = _spec(options, Platform.host(), replay)
     folder = _place(options.place, options.conda.environment_file, spec.platform)
-    reused = conda_packages.is_current(spec, folder, replay)
+    reused = is_current(spec, folder, replay)
     # The pip section may need a companion of a torch that install-pytorch has put there.
     index = os.environ.get("TORCHSHIP_TORCH_INDEX_URL") or OFFICIAL_INDEX
     sources = TorchOptions(torch_index_url=index)
     before = prefix.Environment(folder).installed() if reused else {}
     with provision(Needs(spec=spec, sources=sources, prefix=folder, replay=replay)) as environment:
-        made = conda_packages.snapshot(environment)
+        made = snapshot(environment)
     assert made is not None
     if not reused or before != environment.installed():
         made.write(environment.lock_file)
