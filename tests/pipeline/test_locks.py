@@ -9,8 +9,10 @@ from torchship.core.errors import BadInputError, UserCommandError
 from torchship.environment import installer, lock
 from torchship.environment.lock import Lock
 from torchship.environment.prefix import Environment
+from torchship.environment.spec import Spec
 from torchship.model.cell import Platform, Torch
-from torchship.provision import locking
+from torchship.provision import Needs, locking
+from torchship.pytorch.commands import TorchOptions
 
 PYPROJECT = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
 BACKEND = """\
@@ -53,7 +55,9 @@ def environment(tmp_path):
 
 @pytest.fixture
 def locked(environment, tmp_path):
-    return lambda: locking.written(tmp_path / "lock.json", environment, Torch("2.13.0"))
+    spec, path = Spec(python=None, platform=Platform.host()), tmp_path / "lock.json"
+    needs = Needs(spec=spec, sources=TorchOptions(), torch=Torch("2.13.0"), lock_file=path)
+    return lambda: locking.written(needs, environment)
 
 
 @pytest.mark.parametrize(
