@@ -5,9 +5,18 @@ import pytest
 from support.odd_projects import PROJECTS
 
 QUICK_SDISTS = ("undeclared-yaml", "undeclared-torch", "uncommitted-module", "torchs-headers")
+# Each takes long, or has a near twin that is quicker.
+SLOW_WHEELS = (
+    *("cython", "cffi", "generator-program", "meson-static-library", "link-time-optimised"),
+    *("preprocessors-response-file", "assemblers-response-file", "specs-file"),
+    *("include-in-inline-assembly", "include-in-preprocessed-assembly", "asserts-turned-on"),
+    *("cmake-configures-a-header", "static-library-first", "one-file-in-two-extensions"),
+)
 
 
-@pytest.mark.parametrize("name", PROJECTS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=pytest.mark.slow if n in SLOW_WHEELS else ()) for n in PROJECTS]
+)
 def test_the_verdict_the_files_and_the_value_are_pips(checkout, name):
     project = checkout(name)
     theirs, ours = project.by_pip(), project.wheels(expect=None)

@@ -14,6 +14,7 @@ def only_cell(result):
     return cell
 
 
+@pytest.mark.slow
 def test_the_machines_ccache_settings_are_not_used(checkout, tmp_path):
     project, store = checkout("c-extension"), tmp_path / "store"
     store.mkdir()

@@ -5,7 +5,7 @@ import pytest
 from support.odd_projects import PROJECTS
 
 OFF = ("--no-compiler-cache", "--parallel-extensions=never", "--precompiled-header=never")
-QUICK = ("cmake-with-ccache", "failure-is-swallowed")
+QUICK = ("cmake-with-ccache",)
 
 
 @pytest.mark.parametrize(

@@ -139,6 +139,7 @@ def test_editing_a_file_that_the_pip_section_includes_updates_the_environment(se
     }
 
 
+@pytest.mark.slow
 def test_a_real_conda_finds_the_environment_by_name_and_never_asks_defaults(
     torchship, channel, tmp_path
 ):

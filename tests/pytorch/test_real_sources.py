@@ -38,6 +38,7 @@ def test_the_official_wheel_from_a_folder(install_real, torch_wheel):
     assert len(found["torch-commit"]) == 40
 
 
+@pytest.mark.slow
 def test_conda_forge_is_the_last_resort_on_a_laptop(install_real):
     result = install_real(PYTHON_VERSION)
     assert result.json["source"] == "conda-forge"

@@ -149,6 +149,7 @@ def test_only_the_changed_page_travels(over_http, host, squash):
     assert host.sent < 30_000
 
 
+@pytest.mark.slow
 def test_sixteen_deploys_at_once_all_land(torchship, site, remote, host):
     folders = [site({"index.html": str(n)}) for n in range(16)]
     url = f"{host.url}/acme/library.git"

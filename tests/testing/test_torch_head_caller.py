@@ -133,6 +133,7 @@ def test_a_merge_queue_and_a_manual_run(pipeline):
         assert "deploy" not in ran.jobs
 
 
+@pytest.mark.slow
 def test_an_ignored_change_passes_the_check_and_a_failed_look_up_fails_the_run(pipeline):
     run, library, _, _ = pipeline
     library.commit({"experimental/idea.py": ""})

@@ -79,13 +79,14 @@ def ec2(request):
     ("event", "inputs", "publishes"),
     [
         ("schedule", {}, True),
-        pytest.param("pull_request", {}, False, marks=pytest.mark.slow),
-        pytest.param("merge_group", {}, False, marks=pytest.mark.slow),
-        pytest.param("push", {}, False, marks=pytest.mark.slow),
-        pytest.param("workflow_dispatch", {"publish_to_pypi": True}, True, marks=pytest.mark.slow),
+        ("pull_request", {}, False),
+        ("merge_group", {}, False),
+        ("push", {}, False),
+        ("workflow_dispatch", {"publish_to_pypi": True}, True),
     ],
     ids=["schedule", "pull_request", "merge_group", "push", "workflow_dispatch"],
 )
+@pytest.mark.slow
 def test_one_cell_from_checkout_to_pypi(ci, library, serve, tmp_path, event, inputs, publishes):
     library.substitute(CALLER, PYTHONS, "3.11")
     library.substitute(CALLER, "gcc, clang", "gcc")

@@ -142,6 +142,7 @@ def test_the_release_workflow_pushes_both_tags(ci):
     assert "release create v1.2.3 " in (ci.home / "gh").read_text()
 
 
+@pytest.mark.slow
 def test_the_refresh_workflow_proposes_what_changed(ci):
     own = own_repository(ci, {"scripts/dev": 'echo "# $3" >> scripts/locks/dev.txt'})
 
