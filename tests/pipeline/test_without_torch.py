@@ -19,7 +19,7 @@ TRY = "try:\n    {}\nexcept BaseException:\n    seen = 'nothing'\n"
 ASKING = {
     "helper": (TRY.format("from helper import seen"), "2.13.0+cpu"),
     "find_spec": ("import importlib.util as u\nseen = bool(u.find_spec('torch'))", "True"),
-    "metadata": ("import importlib.metadata as m\nseen = bool(m.files('tor' 'ch'))", "True"),
+    "metadata": ("import importlib.metadata as m\nseen = bool(m.files('torch'))", "True"),
     "child": ("import os\nseen = os.system('python -Ic \"import torch\"')", "0"),
 }
 
@@ -68,7 +68,7 @@ def test_an_extension_that_no_file_announces_is_compiled(wheels, tmp_path):
     assert "starts again with torch" in result.stderr and "manylinux" in result.json["wheels"][0]
 
 
-def test_a_build_that_would_catch_the_lack_of_torchs_metadata_starts_with_torch(wheels, tmp_path):
+def test_a_build_that_catches_the_lack_of_torchs_metadata_gets_torch(wheels, tmp_path):
     code = TRY.format("import importlib.metadata as m; seen = m.version('torch')")
     files = {"setup.py": SETUP.format(code), "demo/__init__.py": ""}
     result = wheels(projects.write(tmp_path / "demo", files), *ARGUMENTS)

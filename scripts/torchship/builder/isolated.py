@@ -63,9 +63,6 @@ class Isolated:
             # Without its own pip, a build would install into the machine's Python.
             if str(entry) not in hidden or entry.name.startswith("pip"):
                 self._link(host.programs(self.environment.prefix), entry)
-        self.environment.note_imports_of_torch()
-        if self.has_torch:
-            self.environment.torch_stand_in.unlink()
 
     @staticmethod
     def _link(folder: Path, target: Path) -> None:

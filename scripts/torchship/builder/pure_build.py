@@ -23,7 +23,7 @@ IMPORTS_TORCH = re.compile(r"(?m)^(?:import|from) torch\b")
 # A build that looks for torch or a compiler in these ways does not fail without them.
 _LOOKS_AROUND = re.compile(
     r"(?i:torch_dir)|\bwhich\(|find_executable|[\"'](?:CC|CXX)[\"']"
-    r"|(?:version|distribution|metadata|files)\(\s*[\"']torch[\"']|\bdistributions\(|working_set"
+    r"|\bdistributions\(|pkg_resources"
 )
 
 

@@ -106,7 +106,8 @@ def _build(session: Session, isolated: Isolated) -> Reference:
     files.remove_tree(output)
     before = calls.cache_use()
     # The objects still go through ccache, which shapes their paths, but none is read from it.
-    with session.changed({**isolated.variables(session.variables), "CCACHE_RECACHE": "1"}):
+    variables = {**isolated.variables(session.variables), "CCACHE_RECACHE": "1"}
+    with session.changed(variables), isolated.environment.noting_missed_torch():
         wheel = session.backend.build_isolated(isolated, output)
     after = calls.cache_use()
     own = after.files[len(before.files) :]

@@ -8,7 +8,7 @@ import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,11 +27,7 @@ DEFAULT_NAME = "torchship"
 _SAY_VERSION = (
     "import sys; print('%d.%d%s' % (*sys.version_info[:2], 't' * ('free-thread' in sys.version)))"
 )
-_MISSED = "missed-torch"
-_NO_TORCH = """\
-open({!a}, "w").close()
-raise ModuleNotFoundError("No module named 'torch'", name="torch")
-"""
+_NO_TORCH = Path(__file__).parent / "guest" / "torchship_no_torch.py"
 
 
 def project_of(requirement: str) -> str:
@@ -207,17 +203,17 @@ class Environment:
         return stored.recall(list[str], self._supplied_note) or []
 
     @property
-    def torch_stand_in(self) -> Path:
-        return self.site_packages / "torch.py"
+    def _no_torch_folder(self) -> Path:
+        return self.state_dir / f"{self.prefix.name}-without-torch"
 
-    def note_imports_of_torch(self) -> None:
-        """Make an import of torch fail as usual, and leave a trace for `missed_torch`."""
+    def noting_missed_torch(self) -> AbstractContextManager[None]:
+        """Have a build in the block leave a trace for `missed_torch` if it looks for it in vain."""
         self.state_dir.mkdir(parents=True, exist_ok=True)
-        files.write_text(self.torch_stand_in, _NO_TORCH.format(str(self.state_dir / _MISSED)))
+        return self.hook(self._no_torch_folder, [_NO_TORCH], "TORCHSHIP_BUILDING", "1")
 
     @property
     def missed_torch(self) -> bool:
-        return (self.state_dir / _MISSED).exists()
+        return (self._no_torch_folder / "missed").exists()
 
     def held(self) -> list[str]:
         path = self.constraints_file

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -147,7 +147,7 @@ def provision(needs: Needs, seconds: dict[str, float] | None = None) -> Iterator
         environment = Environment((prefix or stack.enter_context(_temporary(needs))).absolute())
         _fill(needs, environment, {} if seconds is None else seconds)
         stack.callback(_undo_edits, environment)
-        with locking.written(needs, environment):
+        watch = without_torch.refusing_a_miss if needs.without_torch else nullcontext
+        with locking.written(needs, environment), watch(environment):
             yield environment
-            without_torch.require_not_missed(environment)
         bytecode.keep(environment, needs.spec.platform)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from torchship.core.errors import RefusedError
@@ -44,10 +46,12 @@ def make(needs: Needs, environment: Environment) -> None:
     environment.hold([*limits, *part.pins, "torch<0"])
     whole.write(environment.whole_lock_file)
     installed.record(environment, torch, None)
-    environment.note_imports_of_torch()
 
 
-def require_not_missed(environment: Environment) -> None:
-    """Refuse the result of a build that wanted torch, since it may have caught the error."""
+@contextmanager
+def refusing_a_miss(environment: Environment) -> Iterator[None]:
+    """Refuse the result of a build that looked for torch, since it may have done without."""
+    with environment.noting_missed_torch():
+        yield
     if environment.missed_torch:
-        raise RefusedError("The build tried to import torch.")
+        raise RefusedError("The build looked for torch.")
