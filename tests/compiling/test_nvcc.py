@@ -46,7 +46,9 @@ def kept(result):
 def test_usual_flags_hit_and_give_the_same_bytes_anywhere(wheels, new_project, tmp_path):
     project = new_project([1], "cmake", cuda=True)
     lines = [f"nvcc {flags} k.cu -o k{number}.o" for number, flags in enumerate(FLAGS)]
-    files = {"k.cu": KERNEL, "host.h": HOST_ONLY, "only_host.h": f"long a = {time.time_ns()};\n"}
+    # The cache outlives this run, and has each architecture's part on its own.
+    kernel = f"{KERNEL}__device__ long fresh = {time.time_ns()};\n"
+    files = {"k.cu": kernel, "host.h": HOST_ONLY, "only_host.h": f"long a = {time.time_ns()};\n"}
     files |= {
         "flags.rsp": "-O2 -lineinfo",
         "all.sh": "\n".join(["set -e", *lines, "grep -q only_host.h k.d"]),
