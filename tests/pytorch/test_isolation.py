@@ -1,5 +1,6 @@
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -10,6 +11,7 @@ from torchship.environment import installer, isolation, linking
 from torchship.environment.prefix import Environment
 from torchship.model.accelerators import CPU
 from torchship.model.cell import Platform
+from torchship.pipeline import prune
 from torchship.provision import torch_packages as installing
 from torchship.pytorch import installed
 from torchship.pytorch.commands import TorchOptions
@@ -150,3 +152,18 @@ def test_the_cache_keeps_its_limit_and_what_left_is_fetched_again(
         install(f"--torch-version={version}", limit, prefix=prefix)
         assert (Environment(prefix).site_packages / name / "large").read_text() == LARGE
         assert held() == [name]
+
+
+def test_small_entries_count_towards_the_limit_and_the_oldest_go_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHSHIP_CACHE_DIR", str(tmp_path / "cache"))
+    state = cache.WORK.folder() / "notes.json"
+    old = [cache.COMPILED.folder("a", "b") / str(number) for number in range(40)]
+    large = cache.CONDA_PACKAGES.folder("tool") / "large"
+    for path in (state, *old):
+        path.write_bytes(bytes(10**5))
+        os.utime(path, (0, 0))
+    time.sleep(0.02)
+    large.write_bytes(bytes(2 * 10**6))
+    prune.keep_within(3 * 10**6)
+    assert large.exists() and state.exists()
+    assert sum(path.exists() for path in old) == 10

@@ -115,11 +115,15 @@ def let_go() -> None:
 
 @dataclass(frozen=True)
 class Part:
-    """A top folder. `entries` are globs of what can be removed on its own."""
+    """A top folder. `entries` are globs of what can be removed on its own.
+
+    The size limit takes `pieces` instead, if there are any.
+    """
 
     name: str
     holds: str
     entries: tuple[str, ...] = ("*",)
+    pieces: tuple[str, ...] = ()
 
     @property
     def path(self) -> Path:
@@ -156,7 +160,13 @@ PARTS = (
     Part("ccache", "compiler output", ("?/?/*",)),
     Part("times", "how long files took to compile"),
     Part("conda", "conda packages and solves", ("packages/*/", "repodata/*", "solves/*", "tool-*")),
-    Part("uv", "Python packages, torch among them", (".",)),
+    Part(
+        "uv",
+        "Python packages, torch among them",
+        (".",),
+        # uv fetches these again if they are gone.
+        ("packages/archive-v*/*", "packages/torch-*", "packages/sdists-v*", "packages/git-v*"),
+    ),
     Part("torch", "index pages, symbol lists and builds of torch", ("*/*",)),
     Part("work", "scratch folders, and wheels whose tests failed"),
     Part("envs", "named environments, never pruned", ()),

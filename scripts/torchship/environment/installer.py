@@ -125,6 +125,7 @@ def forget(names: Sequence[str]) -> None:
 
 def forget_edited() -> None:
     """Take out of the cache each package of which a linked file was edited."""
+    linking.unwatch_removed()
     if not (edited := linking.edited_in_cache()):
         return
     for info in list(cache.UV.folder().glob("archive-v*/*/*.dist-info")):

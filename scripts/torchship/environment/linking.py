@@ -13,6 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from torchship.core import cache, files, stored, threads
+from torchship.environment.prefix import Environment
 
 LARGE = 2 << 20
 # The name of a temporary environment that is to be a whole copy.
@@ -85,7 +86,7 @@ def _state(status: os.stat_result) -> str:
 
 
 def _notes(prefix: Path) -> Path:
-    return prefix / "var" / "torchship" / "linked.json"
+    return Environment(prefix).state_dir / "linked.json"
 
 
 def _noted(prefix: Path) -> dict[str, str]:
@@ -124,13 +125,19 @@ def watch(paths: Sequence[str]) -> None:
             os.link(path, folder / _state(os.lstat(path)))
 
 
-def edited_in_cache() -> dict[int, Path]:
-    """The watch's link to each edited file, by inode. A link to a file that has gone is removed."""
-    found = {}
+def _watched() -> Iterator[tuple[Path, os.stat_result]]:
     for link in cache.UV_WATCHED.folder().iterdir():
         with suppress(FileNotFoundError):
-            if (status := link.lstat()).st_nlink == 1:
-                link.unlink()
-            elif link.name != _state(status):
-                found[status.st_ino] = link
-    return found
+            yield link, link.lstat()
+
+
+def unwatch_removed() -> None:
+    """Remove the watch's links to files that have gone, which would keep them on the disk."""
+    for link, status in _watched():
+        if status.st_nlink == 1:
+            link.unlink(missing_ok=True)
+
+
+def edited_in_cache() -> dict[int, Path]:
+    """The watch's link to each edited file, by inode."""
+    return {status.st_ino: link for link, status in _watched() if link.name != _state(status)}

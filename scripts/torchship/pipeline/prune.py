@@ -16,13 +16,8 @@ from torchship.environment import installer, linking
 from torchship.pipeline.commands import CacheOptions
 
 DAY = 24 * 3600
-# What uv fetches again if it is gone, and its packages in the layout of an earlier release.
-_UV_ENTRIES = (
-    *("packages/archive-v*/*", "packages/torch-*", "packages/sdists-v*", "packages/git-v*"),
-    "archive-v*",
-)
-# Smaller entries free next to nothing, and some are notes that cannot be fetched again.
-_WORTH_REMOVING = 10**6
+# A smaller entry of `work` is a note, such as the state of a bisect.
+_SCRATCH_SIZE = 10**6
 
 
 def _statuses(path: Path) -> Iterator[os.stat_result]:
@@ -110,15 +105,22 @@ def _may_have_grown(measured: Path) -> bool:
     return bool(changes) and (max(changes) > last or time.time() - last > DAY)
 
 
+def _is_spare(part: cache.Part, path: Path, size: int) -> bool:
+    """Whether the size limit counts this entry, and may remove it."""
+    if part.name != cache.WORK.name:
+        return True
+    return size >= _SCRATCH_SIZE and path.stat().st_mtime < time.time() - DAY
+
+
 def _shrink(limit: int) -> bool:
     """Remove what was used longest ago. False if a running command was in the way."""
     parts = [part for part in cache.PARTS if part.entries and part.is_ours]
     sizes = {
-        (part, path): _size(path)
+        (part, path): size
         for part in parts
-        for glob in (_UV_ENTRIES if part.name == "uv" else part.entries)
+        for glob in part.pieces or part.entries
         for (path,) in _entries(part.path, glob)
-        if part.name != cache.WORK.name or path.stat().st_mtime < time.time() - DAY
+        if _is_spare(part, path, size := _size(path))
     }
     if (excess := sum(sizes.values()) - limit) <= 0:
         return True
@@ -126,14 +128,14 @@ def _shrink(limit: int) -> bool:
     freed = 0
     with ExitStack() as stack:
         free = [part for part in parts if stack.enter_context(part.alone())]
-        large = (each for each in sizes if each[0] in free and sizes[each] >= _WORTH_REMOVING)
-        for part, path in sorted(large, key=lambda each: _last_use([each[1]])):
+        unused = (each for each in sizes if each[0] in free)
+        for part, path in sorted(unused, key=lambda each: _last_use([each[1]])):
             if freed < excess:
                 _remove([path], part.path)
                 freed += sizes[part, path]
     if freed:
         installer.forget_receipts()
-        linking.edited_in_cache()
+        linking.unwatch_removed()
         report.info(f"Removed {report.size(freed)} from the cache, to keep it within cache-limit")
     return freed >= excess or free == parts
 

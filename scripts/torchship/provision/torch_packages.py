@@ -86,6 +86,7 @@ def install(
     platform: Platform,
     options: TorchOptions,
 ) -> InstalledTorch:
+    """Install it, and refuse it if it is not the build that its name says."""
     torch = locate.pinned(torch, environment.python_version, platform, options)
     with files.locked(f"torch in {environment.prefix}"):
         pins = [f"{pin.name}{pin.specifier}" for pin in companions.parse(torch.companions)]
@@ -223,8 +224,7 @@ def _make_room(
     if options.clean_cache and files.free_space(store) < fetched:
         report.notice(f"Emptying {store} to make room for torch.")
         installer.forget([])
-        # The watch's own links would keep the large files on the disk.
-        linking.edited_in_cache()
+        linking.unwatch_removed()
     files.require_space(store, fetched, purpose)
     return linking.choose(cache.UV.folder(), environment.prefix, needed, fetched, purpose)
 
