@@ -105,7 +105,7 @@ def _full_version(row: Row, own: str) -> str:
 def opened(environment: Environment, run: Run, *, pure: bool = False) -> Iterator[Session]:
     """A session that builds against the environment's torch. `pure` is claimed of its wheel."""
     found = installed.inspect(environment)
-    if found.folder.is_dir() and not installed.has_one_abi(found.torch):
+    if not (found.is_left_out or installed.has_one_abi(found.torch)):
         found = installed.inspect(environment, by_import=True)
     may_be_pure = pure or extensions.NAME in run.build.finish.checks.waive
     variables = {
@@ -162,7 +162,7 @@ def build(environment: Environment, run: Run, row: Row) -> Iterator[RawWheel]:
             # A requirement or a script may have brought another torch along.
             installed.inspect(environment)
             raw = session.compile()
-            if not installed.inspect(environment).folder.is_dir():
+            if installed.inspect(environment).is_left_out:
                 pure_build.require_pure(raw)
             extensions.check(
                 read_info(raw),
@@ -200,9 +200,7 @@ def _stamp_repair_and_audit(raw: RawWheel) -> Path:
     record = BuildRecord(
         python=environment.python_version,
         torch=torch.torch,
-        compiler=session.compilers.compiler
-        if torch.folder.is_dir()
-        else sessions.compiler_in(lock),
+        compiler=sessions.compiler_in(lock) if torch.is_left_out else session.compilers.compiler,
         platform=session.run.platform,
         cxx11_abi=torch.cxx11_abi,
         commit=session.source.commit,

@@ -111,8 +111,15 @@ def _plan_test(
     tests = replace(tests, test_requirements=lines, test_environment=variables)
     tests = options_of(check, tests, run.project)
     cell, sources = check.cell, changes.applied(run.sources, check.settings, run.project)
-    needs = Needs.to_run(cell.python, cell.platform, cell.torch, sources, tests.test_packages)
-    return tests, replace(needs, is_scripted=bool(tests.before_test))
+    needs = Needs.to_run(
+        cell.python,
+        cell.platform,
+        cell.torch,
+        sources,
+        tests.test_packages,
+        script=tests.before_test,
+    )
+    return tests, needs
 
 
 def _deliver(progress: Progress, built: Built, run: Run, output: Path) -> None:

@@ -106,9 +106,9 @@ _early: ContextVar[_Early | None] = ContextVar("early", default=None)
 
 @contextmanager
 def ahead(needs: Needs | None) -> Iterator[None]:
-    """Say that the block will ask for this environment, so that it is made beside earlier work."""
+    """Say that the block will ask for this test environment, to have it made meanwhile."""
     with ExitStack() as stack:
-        if needs:
+        if needs and needs.purpose == "run" and not needs.prefix:
             early, prefix = _Early(needs), stack.enter_context(_temporary(needs))
             stack.enter_context(threads.meanwhile(lambda: early.make(prefix)))
             stack.callback(_early.reset, _early.set(early))
@@ -143,9 +143,14 @@ def provision(needs: Needs, seconds: dict[str, float] | None = None) -> Iterator
     """An environment that meets `needs`. `seconds` gains the time of each stage."""
     early = _early.get()
     with ExitStack() as stack:
-        prefix = needs.prefix or (early.take() if early and early.needs == needs else None)
-        environment = Environment((prefix or stack.enter_context(_temporary(needs))).absolute())
-        _fill(needs, environment, {} if seconds is None else seconds)
+        if early and early.needs == needs and (made := early.take()):
+            environment = Environment(made)
+            # The build may have compiled it since.
+            bytecode.restore(environment)
+        else:
+            prefix = needs.prefix or stack.enter_context(_temporary(needs))
+            environment = Environment(prefix.absolute())
+            _fill(needs, environment, {} if seconds is None else seconds)
         stack.callback(_undo_edits, environment)
         watch = without_torch.refusing_a_miss if needs.without_torch else nullcontext
         with locking.written(needs, environment), watch(environment):

@@ -48,12 +48,20 @@ class Needs:
         sources: TorchOptions,
         packages: Sequence[str] = (),
         prefix: Path | None = None,
+        script: str = "",
     ) -> Needs:
-        """Those of a test: Python, one exact torch and these conda packages."""
+        """Those of a test: Python, one torch and these conda packages. `script` runs there."""
         spec = Spec(
             python=python, platform=platform, packages=tuple(packages), channels=sources.channels
         )
-        return cls(spec=spec, sources=sources, torch=torch, purpose="run", prefix=prefix)
+        return cls(
+            spec=spec,
+            sources=sources,
+            torch=torch,
+            purpose="run",
+            prefix=prefix,
+            is_scripted=bool(script),
+        )
 
     @property
     def whole_spec(self) -> Spec:

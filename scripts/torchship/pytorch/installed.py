@@ -30,6 +30,11 @@ class InstalledTorch:
     cuda: str
     git_version: str
 
+    @property
+    def is_left_out(self) -> bool:
+        """Whether the environment was made without it, for a pure wheel."""
+        return not self.folder.is_dir()
+
 
 @dataclass(frozen=True)
 class Distribution:

@@ -107,10 +107,10 @@ def _test_all(
     merged = Results()
     for number, (target, wanted) in enumerate(runs, 1):
         torch = _torch_to_install(prefixes.existing(prefix), target, sources, axes, wanted)
-        needs = Needs.to_run(target.python, platform, torch, sources, packages, prefix)
-        with provision(
-            replace(needs, is_scripted=bool(planned.options.before_test))
-        ) as environment:
+        needs = Needs.to_run(
+            target.python, platform, torch, sources, packages, prefix, planned.options.before_test
+        )
+        with provision(needs) as environment:
             found = stages.test(environment, target, planned)
         name = ", torch ".join([f"{number}. {target.wheels[0].path.stem}", *found.torch_versions])
         merged.add(_labelled(found, name) if len(runs) > 1 else found)
