@@ -78,6 +78,8 @@ def default_text(each: Declared) -> str:
         return each.traits.default_text
     if isinstance(default, bool):
         return f"`{str(default).lower()}`"
+    if default == Path():
+        return "the current folder"
     if isinstance(default, tuple):
         return ", ".join(f"`{item}`" for item in default)
     return "" if default in (None, "", {}) else f"`{default}`"
