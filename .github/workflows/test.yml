@@ -135,7 +135,7 @@ on:
         description: The wheel's extras to install.
         type: string
       test-coverage:
-        description: Measure which of the wheel's Python lines run.
+        description: Measure which Python lines run, with the project's settings of coverage.py.
         type: string
       # generated: end
     secrets:

@@ -273,7 +273,7 @@ on:
         type: boolean
         default: false
       test-coverage:
-        description: Measure which of the wheel's Python lines run.
+        description: Measure which Python lines run, with the project's settings of coverage.py.
         type: boolean
         default: false
       # generated: end

@@ -269,9 +269,12 @@ inputs:
     description: 'How many times to retry failed tests. A test that then passes is reported as flaky.
       Default: `0`.'
   test-coverage:
-    description: 'Measure which of the wheel''s Python lines run. Default: `false`.'
+    description: 'Measure which Python lines run, with the project''s settings of coverage.py. Default:
+      `false`.'
   test-results-dir:
     description: Where to write JUnit results, coverage and durations.
+  test-keep-files:
+    description: Globs of files that the tests write, such as `coverage.xml`, to copy into `test-results-dir`.
   test-artifacts:
     description: 'Tar files or folders that the tests find under `$TORCHSHIP_TEST_ARTIFACTS`. Default:
       the tar files in the folders of wheels.'
@@ -446,6 +449,7 @@ runs:
       TORCHSHIP_INPUT_TEST_RERUNS: ${{ inputs.test-reruns }}
       TORCHSHIP_INPUT_TEST_COVERAGE: ${{ inputs.test-coverage }}
       TORCHSHIP_INPUT_TEST_RESULTS_DIR: ${{ inputs.test-results-dir }}
+      TORCHSHIP_INPUT_TEST_KEEP_FILES: ${{ inputs.test-keep-files }}
       TORCHSHIP_INPUT_TEST_ARTIFACTS: ${{ inputs.test-artifacts }}
       TORCHSHIP_INPUT_TEST_SECRET_FILE_VARIABLE: ${{ inputs.test-secret-file-variable }}
       TORCHSHIP_INPUT_TEST_SECRET: ${{ inputs.test-secret }}

@@ -78,7 +78,7 @@ def test_the_users_sitecustomize_runs_and_the_hook_is_gone_afterwards(build, pro
         project("assert sys.mine\nrun([GOOD])", **own),
         "--environment=PYTHONPATH=${TORCHSHIP_PROJECT}/hooks",
     )
-    assert not list(gcc.glob("lib/*/site-packages/torchship*"))
+    assert not list(gcc.glob("lib/*/site-packages/*torchship*"))
 
 
 @pytest.mark.parametrize(

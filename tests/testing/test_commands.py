@@ -56,13 +56,12 @@ def test_the_sources_never_shadow_the_wheel_and_stay_untouched(library):
     )
     before = sorted(library.project.rglob("*"))
     command = """
-    test ! -e demo
     pytest tests
     cd "{project}" && PYTHONPATH={project} python -m pytest {project}/tests '{project}/demo'
     """
     assert library.test(library.wheel(), "--json", "--test-command", command).json["passed"] == 4
     assert sorted(library.project.rglob("*")) == before
-    assert not list(library.prefix.glob("lib/*/site-packages/torchship*"))
+    assert not list(library.prefix.glob("lib/*/site-packages/*torchship*"))
 
 
 def test_reruns_tell_flaky_from_failed_and_survive_a_crash(library, actions):
@@ -167,6 +166,7 @@ def test_balanced_shards_run_each_file_once_and_their_coverage_merges(library, t
     library.write(
         {
             "src/demo/__init__.py": code,
+            "src/demo/unused.py": "x = 1\n",
             "tests/test_a.py": "import demo\ndef test(): assert demo.a()",
             "tests/test_b.py": in_a_child,
             "tests/test_c.py": "def test(): pass",

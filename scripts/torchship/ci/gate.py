@@ -14,7 +14,7 @@ from torchship.core.errors import BadInputError, UserCommandError, nearest
 from torchship.core.options import Outputs
 from torchship.matrix import outcomes
 from torchship.model.row import TRIAL_PREFIX
-from torchship.testing import summary
+from torchship.testing import coverage_report
 
 _WORDS = {"success": "passed", "failure": "FAILED", "cancelled": "CANCELLED"}
 
@@ -91,7 +91,8 @@ def gate(options: GateOptions) -> Outputs:
         _show_cells(options.expected, found)
     else:
         report.table("Jobs", ("Job", "Result"), list(results.items()))
-    covered = summary.merged_coverage(records.coverage(newest), options.output_dir)
+    measured = records.coverage(newest)
+    covered = coverage_report.of_matrix(measured, options.output_dir)
     name = f"coverage-{files.fingerprint(options.expected)[:8]}.attempt-{github.attempt()}"
     covered["coverage-artifact"] = name if covered["coverage-file"] else None
     if allowed := dict.fromkeys(record.cell for record in found if _is_allowed(record)):
@@ -106,10 +107,15 @@ def gate(options: GateOptions) -> Outputs:
     problems += [f"{r.stage} of {f'{r.cell} {r.shard}'.strip()}: {r.status}" for r in failed]
     recorded = {record.artifact for record in found if record.stage == "build"}
     problems += [f"build of {name}: no result" for name in options.expected if name not in recorded]
+    error = None
     if problems:
         error = UserCommandError(
             "Not every job succeeded.", details=problems, fix="See the logs of those jobs."
         )
+    # A shard cannot judge its own part. A cell that failed, and may, has measured too little.
+    elif not allowed and (shortfall := coverage_report.shortfall(measured)):
+        error = UserCommandError(shortfall, fix=coverage_report.FIX)
+    if error:
         error.outputs = covered
         raise error
     kept = (r for r in found if not (r.may_fail or r.artifact.startswith(TRIAL_PREFIX)))

@@ -15,7 +15,7 @@ from torchship.core.redaction import redact
 from torchship.matrix.outcomes import Outcome, Point
 from torchship.model.row import Row, fields_of, legal
 from torchship.testing import results
-from torchship.testing.results import Coverage, Results
+from torchship.testing.results import Results
 
 # Beside a record, under its name. An earlier gate reads every JSON file there as a record.
 _COVERAGE = ".coverage"
@@ -94,7 +94,7 @@ def record_cell(options: RecordOptions) -> Outputs:
     stored.write(paths[0], record)
     if tested.coverage:
         paths.append(paths[0].with_suffix(_COVERAGE))
-        stored.write(paths[1], Results(coverage=tested.coverage))
+        stored.write(paths[1], tested.only_coverage())
     return {"artifact": name, "file": paths[0], "files": "\n".join(map(str, paths))}
 
 
@@ -114,9 +114,9 @@ def newest(found: Mapping[Path, JobRecord]) -> dict[Path, JobRecord]:
     return {path: each for path, each in in_order if each.attempt == last[each.job]}
 
 
-def coverage(paths: Iterable[Path]) -> Coverage:
+def coverage(paths: Iterable[Path]) -> Results:
     """The merged coverage of the jobs with these records."""
     merged = Results()
     for path in filter(Path.is_file, (each.with_suffix(_COVERAGE) for each in paths)):
         merged.add(results.read(path))
-    return merged.coverage
+    return merged

@@ -22,6 +22,7 @@ from torchship.environment import prefix, uv_sources
 from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform
+from torchship.project import package_sources
 from torchship.provision import Needs, provision
 from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
@@ -173,7 +174,7 @@ def build_docs(options: BuildDocsOptions) -> Outputs:
             torch = _install(environment, target, docs, listed, sources)
         place = workspace.create(environment, docs.project, scratch)
         packages = [name for each in target.wheels for name in each.packages]
-        tree = project_sources.find(docs.project, target.wheels)
+        tree = package_sources.find(docs.project, target.wheels)
         from_source = options.site.docs_from == "source"
         if not from_source:
             _check_wheel(place, target, options.site, torch)

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from torchship.core import files
-from torchship.docs.sources import Sources
+from torchship.project.package_sources import Sources
 
 _TEXT = (".html", ".htm", ".js", ".json", ".xml", ".txt", ".md", ".rst", ".ipynb", ".svg", ".py")
 # The last three parts are the same in every environment: lib/python3.11/site-packages.

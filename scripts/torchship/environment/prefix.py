@@ -121,21 +121,33 @@ class Environment:
 
     @contextmanager
     def hook(
-        self, folder: Path, scripts: Sequence[Path], variable: str, value: str
+        self,
+        folder: Path,
+        scripts: Sequence[Path],
+        variable: str,
+        value: str,
+        *,
+        guard: bool = False,
     ) -> Iterator[None]:
         """Have each Python in which `variable` is `value` call `start` of the first script.
 
         The scripts are copied to `folder`, which joins that Python's path. A .pth file works
         whatever a command does to PYTHONPATH, and shadows nobody's sitecustomize.
+        A `guard` starts before other .pth files, and also in a Python that has lost the variable
+        but starts in a folder beside `folder`.
         """
         folder.mkdir(exist_ok=True)
         for script in scripts:
             shutil.copyfile(script, folder / script.name)
         module = scripts[0].stem
-        starter = self.site_packages / f"{module.replace('_', '-')}-{folder.name}.pth"
+        name = f"{'0-' * guard}{module.replace('_', '-')}-{folder.name}.pth"
+        starter = self.site_packages / name
+        condition = f"os.environ.get({variable!a}) == {value!a}"
+        if guard:
+            condition += f" or os.path.exists({os.path.join(os.pardir, folder.name)!a})"
         try:
             starter.write_text(
-                f"import os, sys; os.environ.get({variable!a}) == {value!a} and "
+                f"import os, sys; ({condition}) and "
                 f"(sys.path.append({os.fspath(folder)!a}), __import__({module!a}).start())\n"
             )
             yield

@@ -59,11 +59,11 @@ def make(progress: Progress, run: Run, output: Path, tests: TestOptions | None =
         progress.cache_use, progress.seconds = built.cache_use, progress.seconds | built.seconds
         for check, options, test_needs in plans:
             with progress.tested.recording(row, check) as results:
-                planned = stages.plan(options, run.project, test_needs.sources)
+                planned = stages.plan(options, run.project, test_needs.sources, check.cell.name)
                 (target,) = targets.group([read_info(built.wheel)], check.cell.python, run.platform)
                 with provision(test_needs) as environment:
                     results.add(stages.test(environment, target, planned))
-                conclude(results, planned, check.cell.name)
+                conclude(results, planned)
             progress.seconds["test"] = progress.tested.seconds
             if progress.tested.is_cut_short:
                 break

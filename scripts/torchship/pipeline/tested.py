@@ -50,7 +50,7 @@ class Tested:
                 lowered=tuple(found.lowered),
             )
         )
-        self.results.add(Results(coverage=found.coverage))
+        self.results.add(found.only_coverage())
         self.seconds += stage.seconds
 
     def _failed(self, row: Row, check: Check, error: TorchshipError) -> None:

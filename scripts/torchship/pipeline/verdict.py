@@ -11,7 +11,7 @@ from torchship.core.options import Outputs
 from torchship.matrix import outcomes
 from torchship.matrix.outcomes import Outcome, Point
 from torchship.pipeline.cell import Progress
-from torchship.testing import summary
+from torchship.testing import coverage_report
 from torchship.testing.results import Results
 
 
@@ -38,7 +38,7 @@ def show(cells: Sequence[Progress], results_dir: Path | None) -> Outputs:
     shown = sum(len(cell.tested.outcomes) for cell in cells) > 1
     return {
         "failed": sum(each.state == "broke" for each in found),
-        **summary.merged_coverage(merged.coverage, results_dir, shown=shown),
+        **coverage_report.of_matrix(merged, results_dir, shown=shown),
     }
 
 

@@ -139,10 +139,19 @@ class TestOptions(Options):
         0,
         help="How many times to retry failed tests. A test that then passes is reported as flaky.",
     )
-    test_coverage: bool = option(False, help="Measure which of the wheel's Python lines run.")
+    test_coverage: bool = option(
+        False, help="Measure which Python lines run, with the project's settings of coverage.py."
+    )
     test_require_gpu: bool | None = require_gpu_option()
     test_results_dir: Path | None = option(
         None, help="Where to write JUnit results, coverage and durations.", repeated=False
+    )
+    test_keep_files: tuple[str, ...] = option(
+        (),
+        help="Globs of files that the tests write, such as `coverage.xml`, to copy into "
+        "`test-results-dir`.",
+        split=Split.COMMAS,
+        metavar="GLOB",
     )
     test_artifacts: tuple[Path, ...] = option(
         (),

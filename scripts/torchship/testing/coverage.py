@@ -1,53 +1,52 @@
-"""Line coverage of the installed wheel, over every process that the tests start."""
+"""Measures coverage over every process that the tests start, by the project's own settings."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from torchship.core import process, report
-from torchship.testing.results import Coverage
-from torchship.testing.workspace import Workspace
-
-_START_VARIABLE = "COVERAGE_PROCESS_START"
-_ROOTS = ("", "src/", "python/")
+from torchship.core import files, process, report
+from torchship.testing.guest.torchship_coverage import FOLDER_VARIABLE
+from torchship.testing.results import Results
+from torchship.testing.workspace import GUEST, Workspace
 
 
-def start(workspace: Workspace, packages: Sequence[str], editable: Path | None) -> None:
-    folder, site = workspace.new_folder(), workspace.environment.site_packages
-    # coverage.py reports the files that never ran only for what is named as a folder.
-    roots = [editable / root for root in _ROOTS] if editable else [site]
-    sources = [next((str(r / n) for r in roots if (r / n).is_dir()), n) for n in packages]
-    listed = "".join(f"\n  {source}" for source in sources)
-    config = f"[run]\nparallel = true\ndata_file = {folder}/data\nsource ={listed}\n"
-    config += "disable_warnings = no-data-collected, module-not-imported, module-not-measured\n"
-    (folder / "config").write_text(config.replace("$", "$$"), encoding="utf-8")
-    workspace.variables[_START_VARIABLE] = str(folder / "config")
+def _read(answer: Path, workspace: Workspace) -> Results:
+    found, site = json.loads(answer.read_bytes()), workspace.environment.site_packages.resolve()
 
-
-def _in_project(file: str, project: Path) -> str:
-    places = (f"{root}{file}" for root in _ROOTS)
-    return next((place for place in places if (project / place).is_file()), file)
-
-
-def finish(workspace: Workspace, editable: Path | None) -> Coverage:
-    config = Path(workspace.variables.pop(_START_VARIABLE))
-    exported = config.with_name("coverage.json")
-    for arguments in (["combine"], ["json", "--ignore-errors", "-o", str(exported)]):
-        # From this folder, files are reported as the wheel or the project names them.
-        finished = process.capture(
-            [workspace.environment.python, "-m", "coverage", *arguments, f"--rcfile={config}"],
-            cwd=editable or workspace.environment.site_packages,
-            env=workspace.variables,
+    def named(file: str) -> str:
+        """coverage.py gives the project's files from its folder, and others by their whole path."""
+        return (
+            files.relative(file, site) if Path(file).is_relative_to(site) else Path(file).as_posix()
         )
-    if not finished.ok:
-        report.warning(f"No coverage was measured. {finished.stdout}{' '.join(finished.tail)}")
-        return {}
-    return {
-        _in_project(file, workspace.project): {
-            **dict.fromkeys(lines["missing_lines"], False),
-            **dict.fromkeys(lines["executed_lines"], True),
-        }
-        for file, lines in json.loads(exported.read_bytes())["files"].items()
-    }
+
+    return Results(
+        coverage={
+            named(file): {int(line): ran for line, ran in lines.items()}
+            for file, lines in found["lines"].items()
+        },
+        branches={named(file): taken for file, taken in found["branches"].items() if taken},
+        coverage_required=found["required"],
+        coverage_precision=found["precision"],
+    )
+
+
+@contextmanager
+def measured(workspace: Workspace, results: Results) -> Iterator[None]:
+    """Add the coverage of the block's commands to `results`. The workspace must be guarded."""
+    folder = workspace.new_folder()
+    workspace.variables[FOLDER_VARIABLE] = str(folder)
+    yield
+    del workspace.variables[FOLDER_VARIABLE]
+    answer = folder / "answer.json"
+    finished = process.capture(
+        [workspace.environment.python, GUEST / "torchship_coverage.py", folder, answer],
+        cwd=workspace.cwd,
+        env=workspace.variables,
+    )
+    if finished.ok:
+        results.add(_read(answer, workspace))
+    else:
+        report.warning(f"No coverage was measured. {' '.join(finished.tail[-1:])}")

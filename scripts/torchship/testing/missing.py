@@ -60,6 +60,11 @@ def fix(modules: Iterable[str], own: Collection[str], purpose: str) -> str:
             f"The wheel has no {', '.join(inside)}. Have the build include it: a folder with no "
             "__init__.py is often left out."
         )
+        if purpose == "test":
+            sentences.append(
+                "If it only serves the tests, move it into a folder named tests, or leave it out "
+                "with pytest's --ignore."
+            )
     return " ".join(sentences)
 
 

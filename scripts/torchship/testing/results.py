@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, TypeVar, get_args
 
 from torchship.core import report, stored
 from torchship.core.redaction import redact
@@ -16,6 +16,9 @@ Outcome = Literal["passed", "failed", "flaky", "skipped"]
 Kind = Literal["load", "import", "test"]
 # For each file, whether each of its lines ran.
 Coverage = dict[str, dict[int, bool]]
+# For each file, whether each of its branches was taken. '3:5' leads from line 3 to line 5.
+Branches = dict[str, dict[str, bool]]
+_Place = TypeVar("_Place")
 
 FILE_NAME = "results.json"
 SIZE_LIMIT = 256 * 1024 * 1024
@@ -46,6 +49,7 @@ class Results:
     `durations` holds seconds by test file. `notes` say what could not be checked.
 
     `lowered` are the requirements that were at their lowest, such as 'numpy 1.24.0'.
+    `coverage_required` is the project's threshold in percent, at `coverage_precision` decimals.
     """
 
     FORMAT: ClassVar[int] = 1
@@ -56,6 +60,9 @@ class Results:
     notes: list[str] = field(default_factory=list)
     torch_versions: list[str] = field(default_factory=list)
     lowered: list[str] = field(default_factory=list)
+    branches: Branches = field(default_factory=dict)
+    coverage_required: float = 0
+    coverage_precision: int = 0
 
     def having(self, outcome: Outcome) -> list[Case]:
         return [case for case in self.cases if case.outcome == outcome]
@@ -89,16 +96,31 @@ class Results:
         ]
         return replace(self, cases=cases, notes=list(map(redact, self.notes)))
 
+    def only_coverage(self) -> Results:
+        return Results(
+            coverage=self.coverage,
+            branches=self.branches,
+            coverage_required=self.coverage_required,
+            coverage_precision=self.coverage_precision,
+        )
+
     def add(self, other: Results) -> None:
         self.cases += other.cases
         for file, seconds in other.durations.items():
             self.durations[file] = max(seconds, self.durations.get(file, 0))
-        for file, lines in other.coverage.items():
-            known = self.coverage.setdefault(file, {})
-            known.update({line: ran or known.get(line, False) for line, ran in lines.items()})
+        _unite(self.coverage, other.coverage)
+        _unite(self.branches, other.branches)
+        self.coverage_required = max(self.coverage_required, other.coverage_required)
+        self.coverage_precision = max(self.coverage_precision, other.coverage_precision)
         self.notes = list(dict.fromkeys([*self.notes, *other.notes]))
         self.torch_versions = list(dict.fromkeys([*self.torch_versions, *other.torch_versions]))
         self.lowered = list(dict.fromkeys([*self.lowered, *other.lowered]))
+
+
+def _unite(known: dict[str, dict[_Place, bool]], more: dict[str, dict[_Place, bool]]) -> None:
+    for file, places in more.items():
+        own = known.setdefault(file, {})
+        own.update({place: ran or own.get(place, False) for place, ran in places.items()})
 
 
 def count(cases: Iterable[Case]) -> dict[str, int]:

@@ -72,8 +72,8 @@ def _labelled(found: Results, label: str) -> Results:
     return replace(found, cases=cases)
 
 
-def conclude(found: Results, planned: TestPlan, label: str = "") -> None:
-    """Show and store the results, and raise if any failed. `label` names their subfolder."""
+def conclude(found: Results, planned: TestPlan) -> None:
+    """Show and store the results, and raise if any failed."""
     if not found.cases:
         raise NoMatchError(
             "Nothing was tested: there is no library to load, no package to import and no test.",
@@ -81,10 +81,9 @@ def conclude(found: Results, planned: TestPlan, label: str = "") -> None:
         )
     summary.show(found)
     summary.annotate(found, planned.project)
-    folder = planned.options.test_results_dir and planned.options.test_results_dir / label
-    if folder:
-        summary.store(found, folder)
-    summary.raise_for_failures(found, folder)
+    if planned.results_dir:
+        summary.store(found, planned.results_dir)
+    summary.raise_for_failures(found, planned.results_dir)
 
 
 def _test_all(
@@ -110,8 +109,10 @@ def _test_all(
         needs = Needs.to_run(
             target.python, platform, torch, sources, packages, prefix, planned.options.before_test
         )
+        apart = planned.results_dir and len(runs) > 1 and planned.results_dir / str(number)
+        own = replace(planned, results_dir=apart or planned.results_dir)
         with provision(needs) as environment:
-            found = stages.test(environment, target, planned)
+            found = stages.test(environment, target, own)
         name = ", torch ".join([f"{number}. {target.wheels[0].path.stem}", *found.torch_versions])
         merged.add(_labelled(found, name) if len(runs) > 1 else found)
     return merged

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from torchship.environment import uv_sources
 from torchship.environment.prefix import Environment
 from torchship.platforms import script_variables
 from torchship.platforms.command import UserCommand
+from torchship.project import package_sources
 from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import (
@@ -20,9 +22,11 @@ from torchship.testing import (
     clean_import,
     clean_view,
     coverage,
+    coverage_report,
     editable,
     groups,
     installation,
+    kept_files,
     loading,
     lowest,
     scripts,
@@ -44,6 +48,7 @@ class TestPlan:
     suites: Sequence[Suite]
     groups: Mapping[str, Sequence[str]]
     sources: TorchOptions
+    results_dir: Path | None
 
     @property
     def tools(self) -> list[str]:
@@ -68,8 +73,8 @@ class TestPlan:
         return Request(others=tests, variables=tests.variables)
 
 
-def plan(options: TestOptions, project: Path, sources: TorchOptions) -> TestPlan:
-    """What the test will do.
+def plan(options: TestOptions, project: Path, sources: TorchOptions, label: str = "") -> TestPlan:
+    """What the test will do. `label` names the subfolder of its results.
 
     Every mistake in the options shows here, before an environment is made.
     """
@@ -89,7 +94,10 @@ def plan(options: TestOptions, project: Path, sources: TorchOptions) -> TestPlan
         require_name(options.test_secret_file_variable)
     listed = groups.resolve(project, options.test_groups, "test-groups")
     script = project / smoke if smoke else None
-    return TestPlan(options, project, script, suites, listed, sources)
+    for glob in options.test_keep_files:
+        kept_files.check(glob)
+    folder = options.test_results_dir and options.test_results_dir / label
+    return TestPlan(options, project, script, suites, listed, sources, folder)
 
 
 def _before_test(workspace: Workspace, options: TestOptions) -> None:
@@ -185,10 +193,12 @@ def _run_commands(workspace: Workspace, target: Target, planned: TestPlan) -> Re
             workspace, target, options.test_environment, planned.request(), planned.sources
         )
         found.notes.append("The tests ran on an editable install. The wheel was only imported.")
-    workspaces.link_project(workspace, packages)
-    if options.test_coverage:
-        coverage.start(workspace, packages, copy)
-    with workspaces.guarded(workspace, packages, editable=options.test_editable):
+    sources = package_sources.find(workspace.project, target.wheels).places
+    workspaces.link_project(workspace, options.test_keep_files)
+    with (
+        workspaces.guarded(workspace, packages, sources, copy),
+        coverage.measured(workspace, found) if options.test_coverage else nullcontext(),
+    ):
         if planned.smoke_script:
             with report.stage("Running the smoke test"):
                 found.cases += suite.run_smoke_script(workspace, planned.smoke_script, options)
@@ -196,8 +206,9 @@ def _run_commands(workspace: Workspace, target: Target, planned: TestPlan) -> Re
             for each in planned.suites:
                 with report.stage(f"Running the tests {each.shard.name}".strip()):
                     found.add(suite.run(workspace, each, options))
-    if options.test_coverage:
-        found.coverage = coverage.finish(workspace, copy)
+    if not options.shards.shard:
+        coverage_report.judge(found)
+    kept_files.keep(workspace.cwd, options.test_keep_files, planned.results_dir)
     return found
 
 

@@ -9,8 +9,8 @@ from torchship.core import files, github, report, stored
 from torchship.core.errors import UserCommandError
 from torchship.core.options import Outputs
 from torchship.core.redaction import redact
-from torchship.testing import junit, missing, results, shards
-from torchship.testing.results import Case, Coverage, Results
+from torchship.testing import coverage_report, junit, missing, results, shards
+from torchship.testing.results import Case, Results
 
 ROW_LIMIT = 50
 # GitHub shows ten errors of a step, and the closing one needs a place too.
@@ -29,24 +29,6 @@ def _table(title: str, columns: list[str], rows: list[list[object]]) -> None:
         ]
     if rows:
         report.table(title, columns, rows)
-
-
-def _percent(lines: list[bool]) -> float:
-    return round(100 * sum(lines) / len(lines), 1) if lines else 100.0
-
-
-def total_coverage(coverage: Coverage) -> float:
-    return _percent([ran for lines in coverage.values() for ran in lines.values()])
-
-
-def _show_coverage(coverage: Coverage) -> None:
-    by_file = {file: list(lines.values()) for file, lines in sorted(coverage.items()) if lines}
-    worst_first = sorted(by_file.items(), key=lambda item: -item[1].count(False))
-    _table(
-        f"Coverage: {total_coverage(coverage)}%",
-        ["File", "Lines", "Missed", "Covered"],
-        [[file, len(ran), ran.count(False), f"{_percent(ran)}%"] for file, ran in worst_first],
-    )
 
 
 def show(found: Results) -> None:
@@ -73,7 +55,7 @@ def show(found: Results) -> None:
     )
     reasons = Counter(case.reason for case in found.having("skipped"))
     _table("Not run", ["Reason", "Tests"], [list(item) for item in reasons.most_common()])
-    _show_coverage(found.coverage)
+    coverage_report.show(found)
     if found.lowered:
         report.show(f"Lowest versions: {', '.join(found.lowered)}")
         report.summary("Lowest versions", ", ".join(found.lowered))
@@ -93,15 +75,6 @@ def annotate(found: Results, project: Path) -> None:
             say(f"{_title(case)} {verb}: {text}"[:3500], file=file, line=case.line or None)
 
 
-def write_coverage(coverage: Coverage, folder: Path) -> Path:
-    records = []
-    for file, lines in sorted(coverage.items()):
-        records += [f"SF:{file}", *(f"DA:{line},{int(lines[line])}" for line in sorted(lines))]
-        records += [f"LF:{len(lines)}", f"LH:{sum(lines.values())}", "end_of_record"]
-    files.write_text(path := folder / "coverage.lcov", "".join(f"{each}\n" for each in records))
-    return path.absolute()
-
-
 def store(found: Results, folder: Path) -> None:
     found = found.masked()
     stored.write(folder / results.FILE_NAME, found)
@@ -109,24 +82,14 @@ def store(found: Results, folder: Path) -> None:
     if found.durations:
         shards.write_durations(folder / "durations.json", found.durations)
     if found.coverage:
-        write_coverage(found.coverage, folder)
-
-
-def merged_coverage(coverage: Coverage, folder: Path | None, *, shown: bool = True) -> Outputs:
-    """The coverage of a whole matrix, which is written as one file if there is a folder."""
-    if shown:
-        _show_coverage(coverage)
-    return {
-        "coverage": total_coverage(coverage) if coverage else None,
-        "coverage-file": write_coverage(coverage, folder) if coverage and folder else None,
-    }
+        coverage_report.write(found, folder)
 
 
 def outputs(found: Results, folder: Path | None) -> Outputs:
     return {
         **found.counts,
         **{f"passed-{kind}s": number for kind, number in found.passed_by_kind.items()},
-        "coverage": total_coverage(found.coverage) if found.coverage else None,
+        "coverage": coverage_report.total(found),
         "torch-version": ", ".join(found.torch_versions),
         "results-dir": folder.absolute() if folder else None,
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 from torchship.core import github, report
 from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
 from torchship.core.options import Outputs
-from torchship.testing import results, shards, summary
+from torchship.testing import coverage_report, results, shards, summary
 from torchship.testing.commands import PlanOptions, ReportOptions
 
 
@@ -83,6 +83,8 @@ def report_tests(options: ReportOptions) -> Outputs:
     merged = results.Results()
     for path in sorted(paths):
         merged.add(results.read(path))
+    if len(paths) >= options.expected:
+        coverage_report.judge(merged)
     summary.show(merged)
     if options.output_dir:
         summary.store(merged, options.output_dir)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import fnmatch
 import json
 import secrets
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,12 @@ from torchship.core.variables import for_jit
 from torchship.environment.prefix import Environment
 
 GUEST = Path(__file__).parent / "guest"
-_MODULES = ("", ".py", ".so", ".pyd")
-_NOT_LINKED = {".git", "setup.py", "build", "__pycache__", ".pytest_cache", ".hypothesis"}
+_GUARDS = ("guard", "pytest", "unittest", "coverage")
+# A tool would write through these links, or take what is there for its own.
+_NOT_LINKED = (
+    *(".git", "build", "*.egg-info", "__pycache__", ".pytest_cache", ".hypothesis"),
+    *(".coverage", ".coverage.*", "coverage.xml", "coverage.json", "coverage.lcov", "htmlcov"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,13 @@ class Workspace:
         folder.mkdir()
         return folder
 
-    def hook(self, purpose: str, folder: Path, *scripts: Path) -> AbstractContextManager[None]:
+    def hook(
+        self, purpose: str, folder: Path, *scripts: Path, guard: bool = False
+    ) -> AbstractContextManager[None]:
         """Have each Python of this run, and of no other, call `start` of the first script."""
         variable = f"TORCHSHIP_{purpose.upper()}_RUN"
         self.variables[variable] = folder.name
-        return self.environment.hook(folder, scripts, variable, folder.name)
+        return self.environment.hook(folder, scripts, variable, folder.name, guard=guard)
 
 
 def _inherited(environment: Environment) -> dict[str, str]:
@@ -83,32 +90,42 @@ def create(environment: Environment, project: Path, scratch: Path) -> Workspace:
     return workspace
 
 
-def link_project(workspace: Workspace, packages: Sequence[str]) -> None:
-    """Let commands name the project's tests and data as they would in the project."""
+def link_project(workspace: Workspace, outputs: Sequence[str]) -> None:
+    """Let commands name the project's files as they would in the project.
+
+    `outputs` are globs of what the tests write, of which the project may hold old copies.
+    """
+    patterns = (*_NOT_LINKED, *outputs)
     for entry in workspace.project.iterdir():
-        is_package = entry.name.partition(".")[0] in packages and entry.suffix in _MODULES
-        if not (is_package or entry.name in _NOT_LINKED or entry.suffix == ".egg-info"):
+        if not any(fnmatch.fnmatchcase(entry.name, pattern) for pattern in patterns):
             platforms.host().link(workspace.cwd / entry.name, entry)
 
 
 @contextmanager
 def guarded(
-    workspace: Workspace, packages: Sequence[str], *, editable: bool = False
+    workspace: Workspace,
+    packages: Sequence[str],
+    sources: Mapping[str, Path],
+    editable: Path | None = None,
 ) -> Iterator[None]:
-    """Have each Python of this run take `packages` as installed, and pytest keep a record."""
-    hooks, site = workspace.new_folder(), workspace.environment.site_packages
-    roots = [str(workspace.project / folder) for folder in ("", "src", "python")]
+    """Have each Python of this run take `packages` as installed, and its test tools follow.
+
+    `sources` has the project's folder or file of each. `editable` is the copy that is installed.
+    """
+    hooks = workspace.new_folder()
     settings = {
         "names": list(packages),
-        "site": str(site),
-        "source_roots": roots,
-        "editable": editable,
+        "site": str(workspace.environment.site_packages),
+        "sources": {name: str(path.resolve()) for name, path in sources.items()},
+        "project": str(workspace.project.resolve()),
+        "start": str(workspace.cwd.resolve()),
+        "editable": str(editable.resolve()) if editable else "",
     }
-    settings["read_only"] = [str(workspace.project), str(workspace.cwd)]
     (hooks / "guard.json").write_text(json.dumps(settings))
     plugin = hooks / "torchship_pytest-1.dist-info"
     plugin.mkdir()
     (plugin / "METADATA").write_text("Metadata-Version: 2.1\nName: torchship-pytest\nVersion: 1\n")
     (plugin / "entry_points.txt").write_text("[pytest11]\ntorchship = torchship_pytest\n")
-    with workspace.hook("test", hooks, GUEST / "torchship_guard.py", GUEST / "torchship_pytest.py"):
+    scripts = (GUEST / f"torchship_{name}.py" for name in _GUARDS)
+    with workspace.hook("test", hooks, *scripts, guard=True):
         yield

@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import sys
+from importlib import import_module
 from typing import Any
 
 RECORD_VARIABLE = "TORCHSHIP_TEST_RECORD"
@@ -116,9 +117,40 @@ class Recorder:
         os.environ.pop(OUTER_VARIABLE, None)
 
 
-def pytest_load_initial_conftests() -> None:
+def _led_to_the_wheel(import_path: Any, guard: Any) -> Any:
+    """pytest's importer, which takes the module of a file in a package from the installed one."""
+
+    def led(path: Any, *arguments: Any, **options: Any) -> Any:
+        file, mode = guard.in_project(str(path)), options.get("mode", "prepend")
+        by_path = getattr(mode, "value", mode) == "importlib"
+        root, name = guard.module_of(file)
+        if name == "__init__":
+            # The repository's own would import the sources, and is no part of what users get.
+            return type(sys)(name)
+        if not name:
+            if by_path and (package := guard.package_around(file)):
+                # pytest would load it from the sources, as the parent of this file.
+                import_module(package)
+            return import_path(path, *arguments, **options)
+        if not by_path and root not in sys.path:
+            sys.path.insert(0, root)
+        return import_module(name)
+
+    return led
+
+
+def pytest_load_initial_conftests(early_config: Any) -> None:
     # pytest would keep its rewritten tests in the project, and has no option for them alone.
     vars(sys.modules["_pytest.assertion.rewrite"])["try_makedirs"] = lambda folder: False
+    guard = sys.modules["torchship_guard"].GUARD
+    guard.collects_sources = not getattr(early_config.known_args_namespace, "pyargs", False)
+    # A pattern that takes every module says nothing of which ones are tests.
+    guard.test_files = [each for each in early_config.getini("python_files") if each != "*.py"]
+    for name in ("_pytest.config", "_pytest.python", "_pytest.doctest"):
+        names = vars(import_module(name))
+        if "import_path" in names and not hasattr(names["import_path"], "is_led"):
+            names["import_path"] = _led_to_the_wheel(names["import_path"], guard)
+            names["import_path"].is_led = True
 
 
 def pytest_configure(config: Any) -> None:
