@@ -13,7 +13,7 @@ from torchship.compat.test_infra.fields import row_json
 from torchship.core import changes, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
-from torchship.matrix import compile_jobs, document, locked, missing, plan, wheels
+from torchship.matrix import compile_jobs, display, document, locked, missing, plan, wheels
 from torchship.matrix.commands import GenerateOptions, MatrixOptions
 from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
@@ -144,7 +144,7 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         planned = replace(planned, rows=tuple(_named(r, options.run_name) for r in planned.rows))
     outputs = _outputs(planned.rows, earlier, options.shards)
     outputs |= document.compile_outputs(outputs, *compiles)
-    plan.show(planned)
+    display.show(planned)
     return {
         **outputs,
         "name": planned.name,

@@ -18,7 +18,7 @@ from torchship.compile_cache import summary
 from torchship.core import changes, files, github, interruption, repeat, report, threads, untracked
 from torchship.core.errors import BadInputError, TorchshipError, of_system
 from torchship.core.options import Outputs, declared
-from torchship.matrix import locked, missing, plan
+from torchship.matrix import display, locked, missing, plan
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.wheels import mark_for_sdist, wants_sdist, warn_of_other_tags
 from torchship.model.cell import Platform
@@ -70,7 +70,7 @@ def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
         planned = plan.plan(options.matrix, facts, run, local=not as_in_ci)
         planned = missing.keep(planned, options.matrix.missing_from)
     if options.dry_run or planned.dropped:
-        plan.show(planned)
+        display.show(planned)
     return (
         mark_for_sdist(planned.rows)
         if wants_sdist(options.sources, options.matrix)
