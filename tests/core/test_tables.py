@@ -1,3 +1,5 @@
+import random
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,3 +24,23 @@ def test_no_word_is_cut_and_no_line_is_too_long(rows):
     assert max(map(len, lines)) <= 80
     shown = set(" ".join(lines).split())
     assert shown >= {word for row in rows for cell in row for word in cell.split()}
+
+
+def test_many_wide_rows_take_two_lines_each(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    wheel = "torchsort-0.1.10+cu130-cp311-cp311-manylinux*_x86_64.whl"
+    row = ("py3.11-torch2.13.0-cu130-gcc-x86_64", "2.13.0+cu130 (index)", "to release", wheel)
+    report.table("Plan", ("Cell", "Torch", "Published", "Wheel"), [row] * 39)
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[5:] == ["   ".join(row[:3]), f"  {wheel}"] * 39
+
+
+def test_sentences_break_between_words_and_commands_stay_whole(monkeypatch, capsys):
+    chance = random.Random(1)
+    for _ in range(200):
+        monkeypatch.setenv("COLUMNS", str(width := chance.randint(30, 120)))
+        words = ["-".join(["abc"] * chance.randint(1, 5)) for _ in range(chance.randint(1, 60))]
+        report.warning(" ".join(words) + "\n  " + " ".join(words))
+        *prose, command = capsys.readouterr().err.splitlines()
+        assert " ".join(prose).split() == ["warning:", *words] and max(map(len, prose)) <= width
+        assert command.split() == words

@@ -3,6 +3,7 @@
 import glob
 import json
 import platform
+import re
 import shlex
 import shutil
 import time
@@ -110,8 +111,9 @@ def test_a_full_disk_leaves_no_half_written_wheel(wheels, tmp_path):
 
 
 def printed_command(result):
-    (line,) = [each for each in result.stderr.splitlines() if each.startswith("torchship ")]
-    return shlex.split(line)[1:]
+    lines = [shlex.split(each) for each in re.findall(r"(?m)^  torchship (.*)", result.stderr)]
+    (words,) = [each for each in lines if each[0] != "dev"]
+    return words
 
 
 def test_the_repeat_command_brings_its_config_and_no_path_of_the_runner(
@@ -147,6 +149,7 @@ def test_a_failed_test_job_prints_the_command_that_repeats_it(wheels, torchship,
     words = printed_command(torchship("test-wheel", env=env, expect=1))
 
     assert not [word for word in words if str(actions.folder) in word]
+    assert words[:6] == ["wheels", "demo", "--python-version", "3.11", "--torch-version", "2.13.0"]
     assert "it broke" in torchship(*words, env=links, expect=1).stderr
 
 
@@ -170,17 +173,21 @@ def test_a_missing_script_is_bad_input_in_the_build_and_in_the_test(wheels, tmp_
         assert "x.sh does not exist" in result.stderr
 
 
-def test_after_a_failed_test_the_wheel_is_kept_for_the_printed_command(wheels, torchship, tmp_path):
+def test_after_a_failed_test_the_wheel_is_kept_and_the_printed_command_sees_an_edit(
+    wheels, torchship, tmp_path
+):
     config = '[tool.torchship.wheels]\ntest-command = "test -e {project}/fixed"\n'
     files = {**PURE, "pyproject.toml": PURE["pyproject.toml"] + config}
     project = projects.write(tmp_path / "demo", files)
     failed = wheels(project, "--python-version=3.11", "--compiler=none", expect=1)
     words, kept = printed_command(failed), failed.json["cells"][0]["kept-wheel"]
-    assert words[:2] == ["test-wheel", kept] and not list(tmp_path.rglob("demo-*.whl"))
+    assert Path(kept).is_file() and f"is kept as {kept}\n" in failed.stderr
+    assert not list(tmp_path.rglob("demo-*.whl"))
 
     (project / "fixed").touch()
     again = torchship(*words, "--json", env={"PIP_FIND_LINKS": tmp_path / "links"}).json
-    assert (again["passed-tests"], again["torch-version"]) == (1, "2.13.0+cpu")
+    assert (again["failed"], again["cells"][0]["torch-version"]) == (0, "2.13.0+cpu")
+    assert len(again["wheels"]) == 1
 
 
 def test_a_gpu_variant_with_a_runner_of_its_own_requires_a_gpu(wheels, tmp_path):

@@ -12,6 +12,7 @@ from support import projects
 from torchship.core.errors import BadInputError
 from torchship.regression import inputs, search
 from torchship.regression.points import HistoryPoint
+from torchship.regression.timeline import unlisted_releases
 
 
 def searched(count, verdict, first=()):
@@ -98,3 +99,12 @@ def test_a_folder_that_uv_sources_names_is_an_input(tmp_path):
     config = '[project]\nname = "demo"\n[tool.uv.sources]\nhelper = { path = "../helper" }\n'
     projects.write(tmp_path, {"demo/pyproject.toml": config, "helper/pyproject.toml": ""})
     assert "../helper/pyproject.toml" in inputs.Files(tmp_path / "demo", [], []).now()
+
+
+def test_the_releases_that_a_source_lacks_are_known_by_their_numbers():
+    def lacking(*versions):
+        return unlisted_releases(list(map(Version, versions)))
+
+    assert lacking("2.10.0", "2.12.1") == ["2.11", "2.12.0"]
+    assert lacking("2.10.0", "2.10.1", "2.11.0") == []
+    assert lacking("2.10.0.dev20260101", "2.12.0.dev20260801") == []

@@ -80,7 +80,12 @@ def _options(
                 migration.leave(source, key, obstacle(value, project.directory))
             else:
                 if key in found and found[key][1] != value:
-                    migration.leave(found[key][0], key, f"{source} gives it another value.")
+                    reason = (
+                        f"It is {found[key][1]!r} there, but {value!r} in "
+                        f"{'another job' if source == found[key][0] else source}, which was taken. "
+                        "If some cells need the first, add an entry of overrides."
+                    )
+                    migration.leave(found[key][0], key, reason)
                 found[key] = source, value
     return found
 

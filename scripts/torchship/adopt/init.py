@@ -105,7 +105,9 @@ def _report_migration(migration: Migration) -> None:
     if migration.carried:
         report.table("Carried over", ("Setting", "From"), list(migration.carried.items()))
     if migration.left:
-        report.show("\n".join(["\nNot carried over:", *(f"- {line}" for line in migration.left)]))
+        report.explain(
+            "\n".join(["\nNot carried over:", *(f"- {line}" for line in migration.left)])
+        )
 
 
 def init(options: InitOptions) -> Outputs:
@@ -157,18 +159,20 @@ def init(options: InitOptions) -> Outputs:
     kept_names = [each.name for each in kept]
     if kept_keys:
         kept_names.insert(0, configured.name)
-        report.info(f"{configured.name} keeps its own {', '.join(kept_keys)}.")
+        report.remark(f"{configured.name} keeps its own {', '.join(kept_keys)}.")
     if not options.dry_run:
         for change in changes:
             change.write()
 
     names = [change.name for change in changes]
     done = "Would write" if options.dry_run else "Wrote"
-    report.show(f"\n{done} {', '.join(names)}." if names else "\nThere is nothing to write.")
+    report.explain(f"\n{done} {', '.join(names)}." if names else "\nThere is nothing to write.")
     _report_migration(migration)
     workflow = workflows[0].path.name
     steps = next_steps.listed(found, repository, publish, workflow, settings, docs=docs, site=site)
-    report.show("\n".join(["\nStill to do:", *(f"{n}. {step}" for n, step in enumerate(steps, 1))]))
+    report.explain(
+        "\n".join(["\nStill to do:", *(f"{n}. {step}" for n, step in enumerate(steps, 1))])
+    )
     return {
         "changed": names,
         "kept": kept_names,

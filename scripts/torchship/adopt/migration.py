@@ -112,7 +112,11 @@ class Migration:
                     self.leave(source, name, f"It is already {known[name]!r}.")
             value = known | value | known
         elif known not in (None, value):
-            self.leave(source, key, f"{self.carried[key]} gives it another value.")
+            reason = (
+                f"It is {value!r} there, but {known!r} in {self.carried[key]}, which was taken. "
+                "If some cells need the first, add an entry of overrides."
+            )
+            self.leave(source, key, reason)
             return
         self.settings[key] = value
         self.carried.setdefault(key, source)

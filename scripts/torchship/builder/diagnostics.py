@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from torchship.builder.source import Source
@@ -33,6 +35,11 @@ _CAUSES = (
         r"C\+\+(\d+) or later compatible compiler is required",
         "This torch needs C++{0}. Remove the project's own -std flag, or pass an older "
         "--torch-version.",
+    ),
+    (
+        r"(?:fatal error: '?|include file: ')c10/cuda/impl/cuda_cmake_macros\.h",
+        "The sources include a CUDA header of torch, and this cell's torch is for the CPU. Build "
+        "a variant such as --variant cu130, or include torch's CUDA headers only in CUDA builds.",
     ),
     (
         r"fatal error: '?([\w./+-]+\.h\w*)'?(?:: No such file| file not found)",
@@ -66,6 +73,17 @@ _CAUSES = (
     ),
     (r"cannot find -l(\S+?):?(?:\s|$)", "Add the conda package that has lib{0} with --packages."),
 )
+_is_expected: ContextVar[bool] = ContextVar("is_expected", default=False)
+
+
+@contextmanager
+def failure_expected() -> Iterator[None]:
+    """Report no compiler's errors, since the caller decides what a failure means."""
+    token = _is_expected.set(True)
+    try:
+        yield
+    finally:
+        _is_expected.reset(token)
 
 
 def _both_ends(line: str) -> str:
@@ -145,8 +163,15 @@ class Log:
         if self._disk_full:
             raise DiskFullError(f"{what} ran out of disk space.")
         errors = self._located("error")
-        for message, path in errors:
-            report.error(message.text, file=path, line=message.line)
+        details = [*self.first_error] or [_both_ends(line) for line in finished.tail[-25:]]
+        for message, path in [] if _is_expected.get() else errors:
+            own = [line for line in details if message.file in line and message.text in line]
+            if own and not github.active():
+                # It is shown once, with its context and the path of the user's own file.
+                at = details.index(own[0])
+                details[at] = own[0].replace(message.file, str(path), 1)
+            else:
+                report.error(message.text, file=path, line=message.line)
         if finished.returncode == 137:
             self._cause = _CAUSES[0][1]
         usual = (
@@ -156,6 +181,6 @@ class Log:
         )
         raise UserCommandError(
             f"{what} failed with exit code {finished.returncode}.",
-            details=self.first_error or [_both_ends(line) for line in finished.tail[-25:]],
+            details=details,
             fix=self._cause or usual,
         )

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from torchship.builder import clean_in_place
+from torchship.builder import clean_in_place, diagnostics
 from torchship.builder.diagnostics import Log
 from torchship.builder.guest import torchship_keep_folders
 from torchship.builder.session import NO_INSTALLER_CACHES, Session
@@ -40,13 +40,14 @@ def _survey(session: Session) -> list[Deferred]:
     # No installer may keep a wheel that was made of them.
     session.export({**calls.survey_variables(), **NO_INSTALLER_CACHES})
     try:
-        session.compile().unlink()
-    except UserCommandError as error:
+        with diagnostics.failure_expected():
+            session.compile().unlink()
+    except UserCommandError:
         if not calls.deferred():
             raise
-        report.notice(
+        report.remark(
             "This build does not get to its end with empty objects, perhaps because it runs what "
-            f"it compiles. Later files, if any, are left to the build of the wheel. {error.message}"
+            "it compiles. That does no harm: later files are left to the build of the wheel."
         )
     found = calls.deferred()
     left = [each for each in found if each.source.is_file() and each.cwd.is_dir()]

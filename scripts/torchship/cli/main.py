@@ -161,7 +161,7 @@ def _dispatch(arguments: Sequence[str]) -> None:
 
 def _fail(error: TorchshipError) -> int:
     interruption.check()
-    report.error(error.text, file=error.file, line=error.line)
+    report.error(report.abridged(error), file=error.file, line=error.line)
     report.summary("Failed", str(error), preformatted=True)
     return error.exit_code
 
@@ -177,6 +177,8 @@ def exit_code(arguments: Sequence[str]) -> int:
         return 128 + 13
     except OSError as error:
         return _fail(of_system(error))
+    finally:
+        report.finish()
     return 0
 
 

@@ -15,7 +15,10 @@ def placed(message: str, file: Path | str | None, line: int | None) -> str:
 
 
 class TorchshipError(Exception):
-    """Says what happened and why (`message`, `details`), and what to do (`fix`)."""
+    """Says what happened and why (`message`, `details`), and what to do (`fix`).
+
+    `brief` takes the place of `details` in the log, where that has shown them already.
+    """
 
     exit_code = 1
 
@@ -32,6 +35,7 @@ class TorchshipError(Exception):
         self.message = message
         self.fix = fix
         self.details = tuple(details)
+        self.brief: tuple[str, ...] | None = None
         self.file = file
         self.line = line
         # A command that fails halfway can still hand these to later steps.
@@ -40,8 +44,11 @@ class TorchshipError(Exception):
     @property
     def text(self) -> str:
         """The whole error as text, without its place."""
+        return self.text_with(self.details)
+
+    def text_with(self, details: Iterable[str]) -> str:
         lines = [self.message]
-        lines += [f"  {line}" for detail in self.details for line in detail.splitlines()]
+        lines += [f"  {line}" for detail in details for line in detail.splitlines()]
         if self.fix:
             lines.append(f"fix: {self.fix}")
         return "\n".join(lines)

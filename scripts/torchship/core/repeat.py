@@ -1,14 +1,43 @@
-"""The command line that repeats a failed step of a workflow on the user's own machine."""
+"""The command lines that repeat a failed cell on the user's own machine, and that work in it."""
 
 from __future__ import annotations
 
 import json
+import re
 import shlex
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torchship.core import github, report, values
+from torchship.core import config, documents, github, report, values
 from torchship.core.options import Options, declared
+
+# The cell's own flags stand for these, or they cannot change how it ends.
+_LEFT_OUT = {
+    *("cell", "wheels", "python-version", "torch-version", "torch-channel", "variant", "compiler"),
+    *("platform", "live-variants", "allow-failure", "pull-request-cells", "missing-from", "shard"),
+    *("output-dir", "parallel", "test-artifacts", "directory", "test"),
+}
+_RULES = ("include", "exclude")
+# Besides the cell, these decide which torch `dev` gets, and which config.
+_FOR_DEV = {"config", "settings", "torch-sources", "torch-index-url", "torch-wheels", "companions"}
+_WORDS = "latest|oldest|all|nightly"
+Flags = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class FailedCell:
+    """A cell that failed, in the `fields` of a row or a test row.
+
+    `builder` is the cell that built the wheel, where it is another and that matters. `word` is
+    the one in torch-version that led to the cell, if that is known. `folder` has the sources.
+    """
+
+    fields: Mapping[str, Any]
+    builder: FailedCell | None = None
+    word: str | None = None
+    folder: Path | None = None
 
 
 def spelled(value: Any) -> list[str]:
@@ -39,32 +68,158 @@ def _portable(text: str | Path, downloads: set[str]) -> str:
     return str(text)
 
 
-def show(command: str, options: Options, subject: str) -> None:
-    """Print the command line.
-
-    Settings from the config are left out, since the checkout brings them along.
-    """
-    if not github.active():
-        return
-    words, downloads = ["torchship", command], set[str]()
+def _given(options: Options, downloads: set[str], without: Collection[str] = ()) -> Flags:
+    """The flags that the caller gave. The checkout brings the config, and a shell its variables."""
+    flags: Flags = []
     for each in declared(type(options)):
-        told = options.given_by(each.attribute) == "caller"
-        if told and not each.traits.secret and each.traits.repeated:
-            value = each.value_in(options)
-            if value is None:
-                continue
-            if isinstance(value, tuple):
-                value = tuple(
-                    _portable(v, downloads) if isinstance(v, str | Path) else v for v in value
-                )
-            elif isinstance(value, Path):
-                value = _portable(value, downloads)
-            if each.traits.positional:
-                words += value if isinstance(value, tuple) else [value]
-            else:
-                words += [f"--{each.name}={text}" for text in spelled(value)]
-    title = f"To repeat {subject} on your machine"
+        traits, value = each.traits, each.value_in(options)
+        told = options.given_by(each.attribute) == "caller" and value is not None
+        if not told or traits.secret or not traits.repeated or each.name in without:
+            continue
+        if traits.env and traits.env in options.origins[each.attribute] and not github.active():
+            continue
+        if isinstance(value, tuple):
+            value = tuple(
+                _portable(v, downloads) if isinstance(v, str | Path) else v for v in value
+            )
+        elif isinstance(value, Path):
+            value = _portable(value, downloads)
+        if traits.positional:
+            flags += [("", text) for text in (value if isinstance(value, tuple) else [value])]
+        else:
+            flags += [(each.name, text) for text in spelled(value)]
+    return flags
+
+
+def _line(command: str, flags: Flags) -> str:
+    words = ["torchship", command]
+    for name, text in flags:
+        if not name:
+            words += [text] * (text != "." or command != "wheels")
+        # Such a value would pass for a flag, or for an argument after a switch.
+        elif text.startswith("-") or text in ("", "true", "false"):
+            words.append(f"--{name}={text}")
+        else:
+            words += [f"--{name}", text]
+    return shlex.join(words)
+
+
+def _settings(options: Options) -> dict[str, Any]:
+    """What `wheels` will read from the config, and the caller's own choices, by their keys."""
+    own = {each.name: each.value_in(options) for each in declared(type(options))}
+    found = config.load(own["directory"], own["config"]).under(own["settings"], own["directory"])
+    merged: dict[str, Any] = {"torch-index-url": own["torch-index-url"]}
+    for layer in reversed(found.layers):
+        merged |= {**layer.table, **layer.table.get("wheels", {})}
+    told = (name for name in own if options.given_by(name.replace("-", "_")) == "caller")
+    return merged | {name: own[name] for name in told if name not in _RULES or name in merged}
+
+
+def _torch_spelling(cell: FailedCell, settings: Mapping[str, Any]) -> str | None:
+    """The exact torch, spelled so that the same rules select it. None if nothing does."""
+    torch, overrides = cell.fields["torch"], settings.get("overrides", ())
+    version = str(torch["version"]).partition("+")[0]
+    selects = [each.get("select") for each in overrides if isinstance(each, Mapping)]
+    rules = str([selects, *(settings.get(key) for key in _RULES)])
+    named = set(re.findall(rf"\b({_WORDS})\b", rules)) if "torch_version" in rules else set()
+    word = cell.word
+    if word is None and torch.get("channel") == "nightly":
+        word = "nightly"
+    if word is None and named - {"nightly"}:
+        is_unchanged = not (_changes(cell.fields) or "!" in rules or settings.get("include"))
+        return version if is_unchanged else None
+    if word not in named:
+        return version
+    return None if word == "latest" else f"{word}=={version}"
+
+
+def _changes(fields: Mapping[str, Any]) -> set[str]:
+    """The keys and variables that overrides have set for the row."""
+    tables = (fields.get(key) or {} for key in ("build_settings", "test_settings", "environment"))
+    return {name for table in tables for name in table}
+
+
+def _follows_from(settings: Mapping[str, Any], fields: Mapping[str, Any]) -> bool:
+    """Whether a plan would make this row again. It may be from a hand-made matrix."""
+    torch, overrides = fields["torch"], str(settings.get("overrides", ""))
+    index = str(torch.get("index_url", "")).partition("://")[2]
+    usual = re.sub(r".*(@|://)", "", settings["torch-index-url"]).rstrip("/")
+    is_elsewhere = torch.get("source") == "index" and not index.startswith(usual)
+    return not is_elsewhere and all(repr(name) in overrides for name in _changes(fields))
+
+
+def _cell_flags(cell: FailedCell, settings: Mapping[str, Any], torch_version: str) -> Flags:
+    fields, torch = cell.fields, cell.fields["torch"]
+    variant, compiler = torch.get("variant", "cpu"), fields.get("compiler", "gcc")
+    channel = torch.get("channel", "release")
+    flags = [("python-version", str(fields["python_version"])), ("torch-version", torch_version)]
+    if variant != "cpu" or fields.get("local_label") or {"variant", "live-variants"} & {*settings}:
+        flags.append(("variant", variant))
+    is_linux = str(fields.get("platform", "linux")).startswith("linux")
+    if "compiler" in settings or (is_linux and compiler not in ("gcc", "none")):
+        flags.append(("compiler", compiler))
+    if channel == "test" or settings.get("torch-channel", channel) != channel:
+        flags.append(("torch-channel", channel))
+    if "companions" not in settings:
+        flags += [("companions", pin) for pin in torch.get("companions", ())]
+    return flags
+
+
+def _short_lines(cell: FailedCell, options: Options, downloads: set[str]) -> list[str]:
+    """The lines for `wheels` and `dev`, or none where flags cannot say the cell."""
+    settings = _settings(options)
+    torch = _torch_spelling(cell, settings)
+    if not torch or not _follows_from(settings, cell.fields):
+        return []
+    given = _given(options, downloads, _LEFT_OUT | ({*_RULES} - {*settings}))
+    folder = _portable(settings.get("directory", "."), downloads)
+    own = both = _cell_flags(cell, settings, torch)
+    if builder := cell.builder:
+        if not (spelling := _torch_spelling(builder, settings)):
+            return []
+        both = list(dict.fromkeys([*_cell_flags(builder, settings, spelling), *own]))
+    shard = cell.fields.get("shard") or settings.get("shard")
+    lines = [_line("wheels", [("", folder), *both, *[("shard", str(shard))] * bool(shard), *given])]
+    if Path(folder).is_file():
+        folder = str(cell.folder or "")
+    if folder:
+        place = [("directory", folder)] * (folder != ".")
+        lines.append(_line("dev", [*own, *place, *(e for e in given if e[0] in _FOR_DEV)]))
+    return lines
+
+
+def _say(subject: str, lines: Sequence[str], downloads: Collection[str], *, in_log: int) -> None:
+    title = f"To repeat {subject}" + " on your machine" * github.active()
     if downloads:
         title += f", with {' and '.join(sorted(downloads))} from this run's artifacts"
-    report.info(f"{title}:\n{shlex.join(words)}")
-    report.summary(title, shlex.join(words), preformatted=True)
+    steps = list(zip((title, "To work in that cell"), lines, strict=False))
+    for heading, line in steps[:in_log]:
+        report.next_step(f"{heading}:\n  {line}")
+    for heading, line in steps:
+        report.summary(heading, line, preformatted=True)
+
+
+def show_cell(command: str, options: Options, cell: FailedCell, *, in_log: int = 2) -> None:
+    """Give the lines for a failed cell. The summary gets both, and the log the first `in_log`.
+
+    Where flags cannot say the cell, `command` is repeated with the row that `options` hold.
+    """
+    downloads: set[str] = set()
+    lines = _short_lines(cell, options, downloads)
+    lines = lines or [_line(command, _given(options, downloads))]
+    _say(str(cell.fields.get("name", "this cell")), lines, downloads, in_log=in_log)
+
+
+def show(command: str, options: Options, subject: str) -> None:
+    """In GitHub Actions, give the lines for a failed test job."""
+    if not github.active():
+        return
+    settings, downloads = _settings(options), set[str]()
+    fields = documents.parse_json(settings.get("cell") or "null", "cell", parse_float=str) or {}
+    # `wheels` reads no table of this command's, and would test a wheel of this cell's own.
+    claims = str(settings.get("build-once") or "pure")
+    differs = settings.get(command) or "pure" not in claims or "test-variant" in settings
+    if "python_version" in fields and not differs:
+        show_cell(command, options, FailedCell(fields))
+    else:
+        _say(subject, [_line(command, _given(options, downloads))], downloads, in_log=1)

@@ -15,13 +15,15 @@ from pathlib import Path
 from typing import TextIO
 
 from torchship.core import github, settings
-from torchship.core.errors import placed
+from torchship.core.errors import TorchshipError, UserCommandError, placed
 from torchship.core.redaction import redact
 
 HEARTBEAT_SECONDS = 10.0
 _PIPE_WIDTH = 1000
 _CLEAR_LINE = "\r\x1b[K"
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+# A line is the same whatever folder its path starts from, and with or without pytest's mark.
+_LEAD = re.compile(r"^(.*[/\\]|\s*E\s)")
 
 
 @dataclass
@@ -37,6 +39,8 @@ class _Terminal:
     stdout_reserved: bool = False
     status_shown: bool = False
     last_write: float = 0.0
+    logged: set[int] = field(default_factory=set)
+    next_steps: list[str] = field(default_factory=list)
 
 
 _terminal = _Terminal()
@@ -73,11 +77,53 @@ def result(text: str) -> None:
 
 def show(text: str) -> None:
     """Print a result meant for people."""
-    _write(_safe(text), sys.stderr if _terminal.stdout_reserved else sys.stdout)
+    _write(_safe(text), _results_stream())
+
+
+def explain(text: str) -> None:
+    """Print sentences meant for people, in lines that break between words."""
+    show(_wrapped(redact(text), _results_stream()))
+
+
+def _results_stream() -> TextIO:
+    return sys.stderr if _terminal.stdout_reserved else sys.stdout
+
+
+def _wrapped(text: str, stream: TextIO) -> str:
+    """`text` within the width. An indented line is a program's output or a command, and stays."""
+    import textwrap
+
+    if (width := _width(stream)) == _PIPE_WIDTH:
+        return text
+
+    def fill(line: str) -> str:
+        item = re.match(r"(-|\d+\.|[a-z]+:) ", line)
+        indent = " " * item.end() if item else ""
+        return textwrap.fill(
+            line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        )
+
+    return "\n".join(line if line[:1].isspace() else fill(line) for line in text.split("\n"))
+
+
+def _key(line: str) -> int:
+    return hash("".join(_LEAD.sub("", plain(line)).split()))
+
+
+def not_logged(text: str) -> list[str]:
+    """The lines of `text` that say something, and that the log has not shown."""
+    lines = (line for line in text.splitlines() if any(map(str.isalnum, line)))
+    return [line for line in lines if _key(line) not in _terminal.logged]
 
 
 def info(text: str) -> None:
+    _terminal.logged.update(map(_key, text.splitlines()))
     _write(_safe(_label.get() + text))
+
+
+def remark(text: str) -> None:
+    """Log sentences that need no annotation, in lines that break between words."""
+    info(_wrapped(redact(text), sys.stderr))
 
 
 def detail(text: str) -> None:
@@ -98,12 +144,13 @@ def plain(text: str) -> str:
 
 
 def _annotate(level: str, message: str, file: Path | str | None, line: int | None) -> None:
+    _terminal.logged.update(map(_key, message.splitlines()))
     message = _label.get() + message
     if github.active():
         _write(github.annotation(level, redact(message), file, line))
         if len(message) <= github.ANNOTATION_LIMIT:
             return
-    _write(_safe(f"{level}: {placed(message, file, line)}"))
+    _write(_wrapped(_safe(f"{level}: {placed(message, file, line)}"), sys.stderr))
 
 
 def notice(message: str, *, file: Path | str | None = None, line: int | None = None) -> None:
@@ -116,6 +163,30 @@ def warning(message: str, *, file: Path | str | None = None, line: int | None = 
 
 def error(message: str, *, file: Path | str | None = None, line: int | None = None) -> None:
     _annotate("error", message, file, line)
+
+
+def abridged(failure: TorchshipError) -> str:
+    """The error's text, less the details that the log has shown.
+
+    In GitHub Actions those are folded away, and the annotation needs them.
+    """
+    if failure.brief is not None:
+        return failure.text_with(failure.brief)
+    is_output = isinstance(failure, UserCommandError) and not github.active()
+    is_known = is_output and not not_logged("\n".join(failure.details))
+    return failure.text_with(() if is_known else failure.details)
+
+
+def next_step(text: str) -> None:
+    """Keep `text` for the end of the log, after the command's verdict."""
+    _terminal.next_steps.append(text)
+
+
+def finish() -> None:
+    """End a command's log with its next steps."""
+    _terminal.logged.clear()
+    while _terminal.next_steps:
+        _write(_wrapped(_safe(_terminal.next_steps.pop(0)), sys.stderr))
 
 
 @contextmanager
@@ -185,15 +256,14 @@ def summary(title: str, text: str = "", *, preformatted: bool = False) -> None:
     github.append_summary(f"### {markdown_text(redact(title))}\n\n{body}")
 
 
-def _table_width() -> int:
-    """The width for a table.
+def _width(stream: TextIO) -> int:
+    """The width for a table or a sentence.
 
     Through a pipe a row stays on one line, for grep, unless COLUMNS says otherwise.
     """
     if (given := os.environ.get("COLUMNS", "")).isdecimal() and int(given[:6]):
         return int(given[:6])
     try:
-        stream = sys.stderr if _terminal.stdout_reserved else sys.stdout
         return os.get_terminal_size(stream.fileno()).columns or 80
     except (OSError, ValueError):
         return _PIPE_WIDTH
@@ -204,8 +274,12 @@ def table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) 
     from torchship.core import tables
 
     cells = [[redact(str(value)) for value in row] for row in rows]
-    show("\n".join(["", title, *tables.laid_out(columns, cells, _table_width())]))
+    show("\n".join(["", title, *tables.laid_out(columns, cells, _width(_results_stream()))]))
+    summary_table(title, columns, cells)
 
+
+def summary_table(title: str, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    cells = [[redact(str(value)) for value in row] for row in rows]
     lines = [" | ".join(map(markdown_text, row)) for row in (columns, *cells)]
     lines.insert(1, " | ".join("---" for _ in columns))
     grid = "\n".join(f"| {line} |" for line in lines)

@@ -29,6 +29,11 @@ _HARMLESS = re.compile(
     r"|NATIVE_TLS|SYSTEM_CERTS|HTTP_\w+|REQUEST_TIMEOUT|LOCK_TIMEOUT|CONCURRENT_\w+|NO_PROGRESS"
     r"|NO_CONFIG|NO_SOURCES(_PACKAGE)?)"
 )
+# Of the settings that are left out, those that would have brought other packages or versions.
+_MISSED = re.compile(
+    r"PYTHONPATH|(PIP|UV)_((BUILD_)?CONSTRAINT|OVERRIDE|REQUIREMENT|PRE(RELEASE)?|RESOLUTION"
+    r"|EXCLUDE(_NEWER)?|UPLOADED_PRIOR_TO|(ONLY|NO|PREFER)_BINARY|NO_DEPS|TORCH_BACKEND)"
+)
 _CONSTRAINTS = ("PIP_CONSTRAINT", "UV_CONSTRAINT")
 _ACTIVE = re.compile(r"VIRTUAL_ENV|CONDA_PREFIX(_\d+)?")
 _SEARCHED = {
@@ -91,10 +96,14 @@ def _is_foreign(name: str, entry: str, prefix: Path | None, active: Collection[P
 
 
 def _say_ignored(names: Collection[str]) -> None:
-    """Say once which variables are ignored: only their names, since a value may hold a password."""
+    """Say once which settings are ignored: only their names, since a value may hold a password."""
     if new := sorted(set(names) - _said):
         _said.update(new)
-        report.info(f"Ignoring {', '.join(new)}: the caller's settings do not choose packages here")
+        report.remark(
+            f"Ignoring {', '.join(new)}, so that a cell has the same packages on every machine. "
+            "If the project needs a package or a version from there, add it to "
+            "build-requirements or test-requirements."
+        )
 
 
 def inherited(
@@ -115,14 +124,14 @@ def inherited(
             if any(left):
                 kept[name] = os.pathsep.join(left)
             if value and left != entries:
-                ignored.append(f"a part of {name}" if any(left) else name)
+                ignored.append(name)
         elif _chooses_packages(name):
             held = name in _CONSTRAINTS and all("/var/torchship/" in e for e in value.split())
             if value and not held and value != (own or {}).get(name):
                 ignored.append(name)
         elif name not in marks:
             kept[name] = value
-    _say_ignored(ignored)
+    _say_ignored(list(filter(_MISSED.fullmatch, ignored)))
     # A uv that a script runs would link too, from a cache that other builds use.
     return {**kept, "UV_LINK_MODE": "copy"}
 
@@ -132,7 +141,9 @@ def instead_of_pip_config() -> dict[str, str]:
     settings = {f"PIP_{key.upper().replace('-', '_')}": key for key in pip_config()}
     if not (unwanted := [key for name, key in settings.items() if _chooses_packages(name)]):
         return {}
-    _say_ignored([f"{key} in pip.conf" for key in unwanted])
+    _say_ignored(
+        [f"{key} in pip.conf" for name, key in settings.items() if _MISSED.fullmatch(name)]
+    )
     wanted = {name: pip_config()[key] for name, key in settings.items() if key not in unwanted}
     unset = {name: value for name, value in wanted.items() if name not in os.environ}
     return {**unset, "PIP_CONFIG_FILE": os.devnull}

@@ -144,7 +144,7 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         planned = replace(planned, rows=tuple(_named(r, options.run_name) for r in planned.rows))
     outputs = _outputs(planned.rows, earlier, options.shards)
     outputs |= document.compile_outputs(outputs, *compiles)
-    display.show(planned)
+    display.show(planned, compile_jobs=outputs["compile-count"], test_jobs=outputs["test-count"])
     return {
         **outputs,
         "name": planned.name,

@@ -1,26 +1,20 @@
-"""Keeps a wheel whose test failed, and gives the command that tests it again."""
+"""Keeps a wheel whose test failed."""
 
 from __future__ import annotations
 
-import json
-import shlex
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.builder import build
-from torchship.core import cache, files, github, repeat, report
-from torchship.core.options import declared
-from torchship.model.axes import Axes
+from torchship.core import cache, files, report
 from torchship.model.row import Check, Row
-from torchship.pipeline.commands import WheelsOptions
-from torchship.testing.commands import TestWheelOptions
 
 
 @dataclass(frozen=True)
 class Kept:
-    """A wheel that is kept, and the `check` that it failed."""
+    """A wheel that is kept, the `check` that it failed, and a `project` that outlasts the run."""
 
     wheel: Path
     project: Path
@@ -47,27 +41,5 @@ def keep(row: Row, output: Path, made: Sequence[Path], project: Path, check: Che
     return Kept(wheel, project.absolute(), check)
 
 
-def show(kept: Kept, options: WheelsOptions) -> None:
-    """Print the command that tests the wheel again.
-
-    test-wheel reads the shared config itself, but not the table of `wheels`.
-    """
-    row = json.dumps(kept.check.to_json(), separators=(",", ":"))
-    words = ["torchship", "test-wheel", str(kept.wheel), f"--directory={kept.project}"]
-    taken = {
-        each.attribute
-        for each in declared(TestWheelOptions)
-        if each.traits.repeated and not each.traits.secret
-    }
-    # The kept project and the row stand for these.
-    taken -= {"directory", "cell", *(each.attribute for each in declared(Axes))}
-    for each in declared(WheelsOptions):
-        origin, value = options.given_by(each.attribute), each.value_in(options)
-        if each.attribute in taken and origin in ("caller", "own table") and value is not None:
-            words += [f"--{each.name}={text}" for text in repeat.spelled(value)]
-    command = shlex.join([*words, f"--cell={row}"])
-    title = f"The wheel is kept as {kept.wheel}. To repeat its test"
-    if github.active():
-        report.info(f"{title} on this runner:\n    {command}")
-    else:
-        report.info(f"{title}:\n{command}")
+def show(kept: Kept) -> None:
+    report.next_step(f"The wheel that failed on {kept.check.cell.name} is kept as {kept.wheel}")

@@ -18,13 +18,14 @@ class Tested:
     """What a wheel's tests have shown so far.
 
     `failure` is the first test that failed and that the wheel had to pass. `allowed` names the
-    cells that failed and may.
+    cells that failed and may, and `failed` has all that failed.
     """
 
     outcomes: list[Outcome] = field(default_factory=list)
     results: Results = field(default_factory=Results)
     seconds: float = 0
     allowed: list[str] = field(default_factory=list)
+    failed: list[Check] = field(default_factory=list)
     failure: tuple[Check, Exception] | None = None
     is_cut_short: bool = False
 
@@ -42,6 +43,7 @@ class Tested:
         except Exception as error:
             # A full disk, or a fault of torchship's, would meet the other tests too.
             self.failure, self.is_cut_short = self.failure or (check, error), True
+        self.failed += [] if passed else [check]
         self.outcomes.append(
             Outcome(
                 Point.of(cell),
@@ -56,8 +58,8 @@ class Tested:
     def _failed(self, row: Row, check: Check, error: TorchshipError) -> None:
         if check.may_fail and not row.may_fail:
             self.allowed.append(check.cell.name)
-            report.warning(f"{check.cell.name} failed, which is allowed: {error}")
+            report.warning(f"{check.cell.name} failed, which is allowed: {report.abridged(error)}")
         elif self.failure:
-            report.warning(f"{check.cell.name} failed too: {error}")
+            report.warning(f"{check.cell.name} failed too: {report.abridged(error)}")
         else:
             self.failure = (check, error)

@@ -47,10 +47,11 @@ def error_of(failed: Sequence[Progress], count: int) -> TorchshipError | None:
     first = failed[0].error if failed else None
     if not first or count == 1:
         return first
+    fixes = {each.error.fix for each in failed if each.error}
     error = TorchshipError(
         f"{len(failed)} of {count} cells failed.",
         details=[f"{each.row.name}: {each.error and each.error.message}" for each in failed],
-        fix="The cause of each is above.",
+        fix=(len(fixes) == 1 and first.fix) or "The cause of each is above.",
     )
     error.exit_code = first.exit_code
     return error

@@ -16,9 +16,10 @@ from torchship.builder.run import Run
 from torchship.compat.test_infra.fields import row_json
 from torchship.compile_cache import summary
 from torchship.core import changes, files, github, interruption, repeat, report, threads, untracked
-from torchship.core.errors import BadInputError, TorchshipError, of_system
+from torchship.core.errors import BadInputError, TorchshipError, of_system, placed
 from torchship.core.options import Outputs, declared
-from torchship.matrix import display, locked, missing, plan
+from torchship.core.repeat import FailedCell
+from torchship.matrix import compile_jobs, display, locked, missing, plan
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.wheels import mark_for_sdist, wants_sdist, warn_of_other_tags
 from torchship.model.cell import Platform
@@ -31,10 +32,13 @@ from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
 from torchship.provision import scratch
+from torchship.testing import shards
 
 _STAGES = ("environment", "torch", "build", "audit", "test")
 # Publishing searches folders at any depth, but no hidden one.
 _TRIALS = ".trials"
+# More would push the verdict off the screen. The job summary has them all.
+_MOST_REPEATED = 4
 
 
 def _run(options: WheelsOptions, project: Path) -> Run:
@@ -59,6 +63,8 @@ def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
                 f"This row is for {row.cell.platform}, and this machine is {machine}.",
                 fix="Build it on a runner of that platform.",
             )
+        if options.dry_run:
+            _show_settings(options)
         # The plan has given the config's source distribution to one row.
         asked = options.given_by("sdist") == "caller"
         return [replace(row, sdist=options.sources.sdist) if asked else row]
@@ -69,12 +75,25 @@ def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
     with report.stage("Plan"):
         planned = plan.plan(options.matrix, facts, run, local=not as_in_ci)
         planned = missing.keep(planned, options.matrix.missing_from)
+    if options.dry_run:
+        _show_settings(options)
     if options.dry_run or planned.dropped:
-        display.show(planned)
+        _show_plan(planned, options, project)
     return (
         mark_for_sdist(planned.rows)
         if wants_sdist(options.sources, options.matrix)
         else planned.rows
+    )
+
+
+def _show_plan(planned: plan.Plan, options: WheelsOptions, project: Path) -> None:
+    checks = (check for row in planned.rows for check in row.checks)
+    suites = (changes.applied(options.tests.shards, each.settings, project) for each in checks)
+    compiles = compile_jobs.plan(planned.rows, Overrides(options.matrix), project)
+    display.show(
+        planned,
+        compile_jobs=sum(map(len, compiles)),
+        test_jobs=sum(max(1, len(shards.declared(each))) for each in suites),
     )
 
 
@@ -91,16 +110,41 @@ def _show_settings(options: WheelsOptions) -> None:
     report.table("Settings (all others are defaults)", ("Setting", "Value", "From"), rows)
 
 
-def _show_repeat(outcome: Progress, options: WheelsOptions) -> None:
-    row = json.dumps(outcome.row.to_json(), separators=(",", ":"))
-    lock, told = outcome.lock_file, {"cell": "", "directory": "", "lock_file": ""}
-    again = replace(
-        options,
-        cell=row,
-        conda=replace(options.conda, lock_file=lock if lock and lock.exists() else None),
-        origins={**options.origins, **told},
-    )
-    repeat.show("wheels", again, outcome.row.name)
+def _failed_cells(outcome: Progress) -> list[FailedCell]:
+    """The cells whose tests failed, or else the one that builds."""
+    row, kept = outcome.row, outcome.kept
+    fields = row.to_json()
+    builder = FailedCell(fields, word=row.cell.word, folder=kept.project if kept else None)
+    # Any cell makes the same pure wheel, but a lock is for one.
+    is_shared = "pure" in row.claim and not outcome.lock_file
+    return [
+        replace(
+            builder,
+            fields=fields | check.to_json(),
+            builder=None if is_shared or check.cell == row.cell else builder,
+            word=check.cell.word,
+        )
+        for check in outcome.tested.failed
+    ] or [builder] * bool(outcome.error)
+
+
+def _show_next_steps(outcomes: Sequence[Progress], options: WheelsOptions) -> None:
+    for kept in [outcome.kept for outcome in outcomes if outcome.kept][:_MOST_REPEATED]:
+        failed_wheel.show(kept)
+    failed = [(outcome, each) for outcome in outcomes for each in _failed_cells(outcome)]
+    for number, (outcome, each) in enumerate(failed, 1):
+        row = json.dumps(outcome.row.to_json(), separators=(",", ":"))
+        again = replace(options, cell=row, origins={**options.origins, "cell": ""})
+        lock = outcome.lock_file
+        if github.active() and options.lock_report and lock and lock.exists():
+            conda = replace(options.conda, lock_file=lock)
+            again = replace(again, conda=conda, origins={**again.origins, "lock_file": ""})
+        # A row does not say which word led to its torch.
+        each = replace(each, word=None) if options.cell else each
+        last = min(len(failed), _MOST_REPEATED)
+        repeat.show_cell("wheels", again, each, in_log=(number <= last) + (number == last))
+    if len(failed) > _MOST_REPEATED:
+        report.next_step("For the other cells that failed, put in their versions.")
 
 
 def _explained(error: Exception) -> TorchshipError:
@@ -163,10 +207,11 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
         except Exception as error:
             interruption.check()
             outcome.error = _explained(error)
+            text = placed(report.abridged(outcome.error), outcome.error.file, outcome.error.line)
             if _is_allowed(outcome, options):
-                report.warning(f"{row.name} failed, which is allowed: {outcome.error}")
+                report.warning(f"{row.name} failed, which is allowed: {text}")
             elif len(rows) > 1:
-                report.error(f"{row.name}: {outcome.error}")
+                report.error(f"{row.name}: {text}")
         return outcome
 
     with scratch() as folder:
@@ -266,8 +311,6 @@ def wheels(options: WheelsOptions) -> Outputs:
         if not (options.build.build_command or overridden):
             require_project(project)
         rows = _rows(options, project)
-        if options.dry_run:
-            _show_settings(options)
         if options.dry_run or not rows:
             cells = list(map(row_json, rows))
             nothing = {"failed": 0, "coverage": None, "coverage-file": None}
@@ -297,10 +340,7 @@ def wheels(options: WheelsOptions) -> Outputs:
     if sdist:
         facts = (sdist.name, report.size(sdist.stat().st_size), files.sha256(sdist))
         report.table("Source distribution", ("File", "Size", "SHA-256"), [facts])
-    for outcome in failed:
-        _show_repeat(outcome, options)
-        if outcome.kept:
-            failed_wheel.show(outcome.kept, options)
+    _show_next_steps(outcomes, options)
     outputs |= verdict.show(outcomes, options.tests.test_results_dir)
     needed = [outcome for outcome in failed if not _is_allowed(outcome, options)]
     if error := verdict.error_of(needed, len(outcomes)):

@@ -102,4 +102,8 @@ def show_steps(steps: Sequence[Step]) -> None:
         )
         for step in steps
     ]
-    report.table("Steps", ("Torch", "Verdict", "Files compiled", "Time", "Remark"), rows)
+    columns = ("Torch", "Verdict", "Files compiled", "Time", "Remark")
+    if any(step.compiled or step.cached for step in steps):
+        report.table("Steps", columns, rows)
+    else:
+        report.table("Steps", columns[:2] + columns[3:], [row[:2] + row[3:] for row in rows])

@@ -23,7 +23,12 @@ from torchship.regression.commands import BisectOptions
 from torchship.regression.finding import Finding, Status, Step, show_steps
 from torchship.regression.journal import Journal
 from torchship.regression.points import HistoryPoint
-from torchship.regression.timeline import Timeline, days_without_a_wheel, version_of
+from torchship.regression.timeline import (
+    Timeline,
+    days_without_a_wheel,
+    unlisted_releases,
+    version_of,
+)
 from torchship.regression.trial import Trier
 from torchship.testing import stages
 
@@ -133,6 +138,11 @@ class _Search:
             yield (
                 f"torch {last.version} fails in another way, so there may be a second fault. "
                 + (", ".join(sorted(set(last.failed) - set(first.failed))) or last.reason)
+            )
+        if lacking := unlisted_releases(span):
+            yield (
+                f"No source has torch {', '.join(lacking)} for this cell, so the first bad one "
+                "may be earlier. Another Python, variant or torch-sources may have more."
             )
 
     def _narrowed(self, good: Row) -> Finding:

@@ -189,3 +189,15 @@ class Timeline:
 def days_without_a_wheel(versions: Sequence[Version]) -> int:
     days = [day for version in versions if (day := nightly_date(version))]
     return sum(max(0, (later - day).days - 1) for day, later in itertools.pairwise(days))
+
+
+def unlisted_releases(versions: Sequence[Version]) -> list[str]:
+    """The releases that must lie between these, going by their numbers."""
+    found: list[str] = []
+    for old, new in itertools.pairwise(versions):
+        if old.major != new.major or old.is_prerelease or new.is_prerelease:
+            continue
+        found += [f"{new.major}.{minor}" for minor in range(old.minor + 1, new.minor)]
+        first = old.micro + 1 if old.minor == new.minor else 0
+        found += [f"{new.major}.{new.minor}.{patch}" for patch in range(first, new.micro)]
+    return found

@@ -99,6 +99,8 @@ class Trier:
             test_reruns=max(tests.test_reruns, options.retries),
             test_environment=_without_jit_folders(tests.test_environment),
             test_results_dir=self._output / "results",
+            # The config's coverage is for whole runs, and no sign of a bad torch.
+            test_coverage=tests.test_coverage and tests.given_by("test_coverage") != "shared table",
         )
 
     def step(self, row: Row) -> tuple[Step, Path | None]:

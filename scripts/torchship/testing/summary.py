@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections import Counter, defaultdict
 from pathlib import Path
 
@@ -15,20 +16,25 @@ from torchship.testing.results import Case, Results
 ROW_LIMIT = 50
 # GitHub shows ten errors of a step, and the closing one needs a place too.
 ANNOTATION_LIMIT = 9
+_MOST_NAMED = 10
+# A message of this length has been cut, perhaps within its first and last lines.
+_CUT_LENGTH = 4000
 
 
 def _title(case: Case) -> str:
     return f"{case.name} ({case.suite})" if case.suite else case.name
 
 
-def _table(title: str, columns: list[str], rows: list[list[object]]) -> None:
+def _table(
+    title: str, columns: list[str], rows: list[list[object]], *, in_log: bool = True
+) -> None:
     if len(rows) > ROW_LIMIT:
         rows = [
             *rows[:ROW_LIMIT],
             [f"and {len(rows) - ROW_LIMIT} more", *[""] * (len(columns) - 1)],
         ]
     if rows:
-        report.table(title, columns, rows)
+        (report.table if in_log else report.summary_table)(title, columns, rows)
 
 
 def show(found: Results) -> None:
@@ -42,11 +48,12 @@ def show(found: Results) -> None:
     columns = ["Suite", "Kind", *map(str.title, found.counts), "Time"]
     _table(f"Tests: {found.headline}", columns, suites)
     if not any(case.kind == "test" for case in found.cases) and not found.having("failed"):
-        report.info("Only loads and imports ran. Set test-command to run the library's tests.")
+        report.remark("Only loads and imports ran. Set test-command to run the library's tests.")
     _table(
         "Failed tests",
         ["Test", "Reason"],
         [[_title(case), case.reason] for case in found.having("failed")],
+        in_log=False,
     )
     _table(
         "Flaky tests, which passed on a rerun",
@@ -60,7 +67,7 @@ def show(found: Results) -> None:
         report.show(f"Lowest versions: {', '.join(found.lowered)}")
         report.summary("Lowest versions", ", ".join(found.lowered))
     for note in found.notes:
-        report.show(note)
+        report.explain(note)
         report.summary("Note", note)
 
 
@@ -95,9 +102,19 @@ def outputs(found: Results, folder: Path | None) -> Outputs:
     }
 
 
+def _show_what_was_held_back(case: Case) -> None:
+    """Print a failure in full, unless the log has it or its reason is all of it."""
+    rest = case.message.strip().removeprefix(case.reason)
+    allowed = 2 if len(case.message) >= _CUT_LENGTH else 0
+    if len(report.not_logged(rest)) > allowed:
+        report.info(f"\n{_title(case)}:\n{textwrap.indent(case.message.strip(), '  ')}")
+
+
 def raise_for_failures(found: Results, folder: Path | None) -> None:
     if not (failed := found.having("failed")):
         return
+    for case in failed[:ROW_LIMIT]:
+        _show_what_was_held_back(case)
     details = [f"{_title(case)}: {case.message}" for case in failed[:3]]
     details += [f"{_title(case)}: {case.reason}" for case in failed[3:ROW_LIMIT]]
     kind = "import" if any(case.kind == "import" for case in failed) else "test"
@@ -106,5 +123,9 @@ def raise_for_failures(found: Results, folder: Path | None) -> None:
     fix = missing.fix(modules, {name.partition(".")[0] for name in imported}, kind)
     fix = fix or missing.fix_of_helper(case.message for case in failed)
     error = UserCommandError(f"The tests failed: {found.headline}.", details=details, fix=fix)
+    named = [f"{_title(case)}: {case.reason}" for case in failed]
+    if len(named) > _MOST_NAMED:
+        named[_MOST_NAMED:] = [f"and {len(named) - _MOST_NAMED} more"]
+    error.brief = tuple(named)
     error.outputs = outputs(found, folder)
     raise error
