@@ -24,7 +24,9 @@ def test_it():
 
 
 @pytest.mark.parametrize(
-    "flags", ["", pytest.param("> /dev/null", marks=pytest.mark.slow)], ids=["streamed", "held back"]
+    "flags",
+    ["", pytest.param("> /dev/null", marks=pytest.mark.slow)],
+    ids=["streamed", "held back"],
 )
 def test_a_failure_is_shown_once_and_the_next_step_comes_last(wheels, tmp_path, flags):
     settings = f'build-once = "pure"\ntest-command = "pytest tests {flags}"\n'

@@ -17,11 +17,16 @@ from torchship.core.options import Options, declared
 _LEFT_OUT = {
     *("cell", "wheels", "python-version", "torch-version", "torch-channel", "variant", "compiler"),
     *("platform", "live-variants", "allow-failure", "pull-request-cells", "missing-from", "shard"),
-    *("output-dir", "parallel", "test-artifacts", "directory", "test"),
+    *("output-dir", "parallel", "test-artifacts", "directory", "name", "test"),
 }
 _RULES = ("include", "exclude")
-# Besides the cell, these decide which torch `dev` gets, and which config.
-_FOR_DEV = {"config", "settings", "torch-sources", "torch-index-url", "torch-wheels", "companions"}
+# Besides the cell's flags, `dev` takes these, and they shape its environment.
+_FOR_DEV = {
+    *("config", "settings", "torch-sources", "torch-index-url", "torch-wheels", "companions"),
+    *("packages", "build-requirements", "requirements-files", "config-settings", "environment"),
+    *("pre-script", "cuda-architectures", "test-requirements", "test-requirements-files"),
+    *("test-extras", "test-groups", "test-packages", "test-environment"),
+}
 _WORDS = "latest|oldest|all|nightly"
 Flags = list[tuple[str, str]]
 
