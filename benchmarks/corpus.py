@@ -1,8 +1,9 @@
 """Runs `init` and `wheels` on real libraries: `scripts/dev python benchmarks/corpus.py [NAME...]`.
 
-It prints what each needed besides what init wrote. Results are kept in --folder, so a second run
-goes on where the first stopped. It needs the torch wheel that scripts/test fetches, and Rust's
-registry for one library. The exit code is 1 if the target is missed.
+It prints what each needed besides what init wrote, and whether its tests do the same in a plain
+venv. Results are kept in --folder, so a second run goes on where the first stopped. It needs the
+torch wheel that scripts/test fetches, and Rust's registry for one library. The exit code is 1 if a
+target is missed.
 """
 
 import argparse
@@ -11,27 +12,35 @@ import json
 import os
 import re
 import resource
+import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
 import tomllib
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import tomlkit
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
 
 from maintenance import ROOT, sources
 from support import real_torch, servers
 from torchship.adopt import config_file
 from torchship.core import config, files
+from torchship.project.facts import Project
 
 TARGET = 27
 BOUNDS = """\
 Each library is built for one cell, and its wheel is audited, installed and imported. Where its
-source distribution has tests, pytest collects them, which imports every test module, and RUNS NONE.
+source distribution has tests, pytest collects them all and runs 20, chosen by a hash of their IDs.
+The same command then runs in a venv with the same packages and an editable install.
 The tests' HTTP proxy is an empty server on loopback, so they download nothing."""
 CPU_TORCH = f"--torch-version={real_torch.TORCH_VERSION.partition('+')[0]}"
 # Naming a variant would give a pure wheel a local label that it otherwise lacks.
@@ -51,6 +60,7 @@ class Library:
     python: str = real_torch.PYTHON_VERSION
     fix: dict = field(default_factory=dict)
     fix_in: str = "settings"
+    differs: str = ""
 
 
 def libraries():
@@ -58,15 +68,81 @@ def libraries():
     return {name: Library(name, **entry) for name, entry in listed.items()}
 
 
-def one_cell(library, nowhere):
-    tests = {"PYTEST_ADDOPTS": "--collect-only -q", "HF_HUB_OFFLINE": "1"}
-    tests |= dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), nowhere)
+def variables_of_tests(folder, notes, nowhere):
+    """`folder` gets the plugin, apart from the other benchmarks, which would shadow modules."""
+    shutil.copy(Path(__file__).with_name("corpus_slice.py"), folder)
+    return {
+        "PYTHONPATH": str(folder),
+        "PYTEST_PLUGINS": "corpus_slice",
+        "CORPUS_NOTES": str(notes),
+        "PYTHONHASHSEED": "0",
+        "OMP_NUM_THREADS": "1",
+        "HF_HUB_OFFLINE": "1",
+        **dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), nowhere),
+    }
+
+
+def one_cell(library, tests, nowhere):
     return [
         *CELLS[library.code],
         f"--python-version={library.python}",
         f"--torch-index-url={nowhere}",
         *(f"--test-environment={name}={value}" for name, value in tests.items()),
     ]
+
+
+def in_a_venv(library, project, packages, tests, log):
+    """Run the test command on an editable install, which the machine's own compiler builds."""
+    venv, settings = project.with_name("venv"), config.load(project).table
+    own = (canonicalize_name(library.name), "torchship-pytest")
+    pins = [f"{n}=={v}" for n, v in packages.items() if canonicalize_name(n) not in own]
+    install = [find_uv_bin(), "pip", "install", "-q", f"--find-links={real_torch.FOLDER}"]
+    building = ["setuptools", "wheel", "ninja", "editables", *Project(project).build_requirements]
+    conda = [
+        "setup-conda",
+        "--compiler=none",
+        "--no-activate",
+        f"--python-version={library.python}",
+    ]
+    steps = [
+        [ROOT / "scripts/run", *conda, f"--prefix={venv}-python"],
+        [f"{venv}-python/bin/python", "-m", "venv", "--without-pip", venv],
+        [*install, "--no-deps", *pins],
+        ["bash", "-ec", settings.get("pre-script", "")],
+        [*install, "--no-deps", "-e", "."],
+    ]
+    if library.code != "pure":
+        steps[-1:] = [[*install, *building], [*steps[-1], "--no-build-isolation"]]
+    env = {**os.environ, "PATH": f"{venv}/bin:{os.environ['PATH']}", "VIRTUAL_ENV": str(venv)}
+    del env["PYTHONPATH"]
+    command = settings["test-command"].replace("{project}", shlex.quote(str(project)))
+    with log.open("w") as output:
+        run = partial(subprocess.call, cwd=project, stdout=output, stderr=output)
+        if not any(run(step, env=env) for step in steps):
+            run(["bash", "-ec", command], env={**env, **tests})
+
+
+def compared(ours, plain):
+    """A line on the two runs' tests, which starts with DIFFERENT unless they agree."""
+    if lone := sorted({*ours["collected"]} ^ {*plain["collected"]}):
+        return f"DIFFERENT: {len(lone)} IDs are on one side only, such as {lone[0]}"
+    for name in sorted({*ours["outcomes"], *plain["outcomes"]}):
+        if (here := ours["outcomes"].get(name)) != (there := plain["outcomes"].get(name)):
+            return f"DIFFERENT: {name} {here}, and in the venv {there}"
+    counts = ", ".join(f"{n} {each}" for each, n in Counter(ours["outcomes"].values()).items())
+    return f"the same {len(ours['collected'])} IDs, and {counts}"
+
+
+def beside_a_venv(library, project, tests, logs):
+    notes = Path(tests["CORPUS_NOTES"])
+    if not notes.exists():
+        return "none"
+    ours = json.loads(notes.read_text())
+    notes.unlink()
+    in_a_venv(library, project, ours["packages"], tests, logs / f"{library.name}.venv.log")
+    if not notes.exists():
+        return "DIFFERENT: they did not run in the venv"
+    return compared(ours, json.loads(notes.read_text()))
 
 
 def torchship(project, log, *arguments):
@@ -122,6 +198,8 @@ def attempt(library, project, logs, cell):
         return {"needed": "FAILED in init", **failure}
     if cell is None:
         return {"needed": "not built"}
+    if "test-command" not in config.load(project).table and any(project.rglob("test_*.py")):
+        add_settings(project, {"test-command": "pytest"})
     if not (failure := run("wheels", "wheels", *cell)):
         return {"needed": "nothing"}
     if not library.fix:
@@ -152,8 +230,11 @@ def result_of(library, options):
     server = servers.Server(lambda _: servers.Reply(404))
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
         project = sources.unpack(archive, Path(scratch))
-        cell = None if options.init_only else one_cell(library, server.url)
+        (plugins := project.with_name("plugins")).mkdir()
+        tests = variables_of_tests(plugins, plugins / "notes.json", server.url)
+        cell = None if options.init_only else one_cell(library, tests, server.url)
         result = attempt(library, project, options.folder, cell)
+        result["tests"] = beside_a_venv(library, project, tests, options.folder)
     server.stop()
     result |= {"library": asdict(library), "seconds": cpu_seconds() - started}
     if not options.init_only:
@@ -190,20 +271,26 @@ def main():
             title = f"{library.name} {library.version}"
             print(f"{title:<32}{library.backend:<19}{library.code:<9}", end="")
             print(f"{result['seconds']:4.0f} s  {result['needed']}", flush=True)
+            if result["tests"] != "none":
+                print(f"    tests: {result['tests']}. {library.differs}".rstrip())
             if "message" in result:
                 print(f"    error: {result['message']}\n    fix: {result['fix'] or 'NONE'}")
     plain = sum(each["needed"] == "nothing" for each in results)
     failed = sum(each["needed"].startswith("FAILED") for each in results)
+    different = sum(
+        each["tests"].startswith("DIFFERENT") and not each["library"]["differs"] for each in results
+    )
     minutes = sum(each["seconds"] for each in results) / 60
     print(f"\nOf {len(results)}, {plain} needed nothing and {failed} failed.", end=" ")
+    print(f"The tests of {different} differ from a venv's for no known reason.", end=" ")
     print(f"That took {minutes:.0f} minutes of CPU.")
     if options.init_only or len(chosen) < len(known):
         print("The target is judged only when every library is built.")
-        return int(failed > 0)
+        return int(failed + different > 0)
     missed = plain < TARGET or failed > 0
     verdict = "MISSED" if missed else "met"
     print(f"The target of {TARGET}, with a fix that works for the rest, is {verdict}.")
-    return int(missed)
+    return int(missed or different > 0)
 
 
 if __name__ == "__main__":
