@@ -13,7 +13,7 @@ from torchship.branch import paths
 from torchship.core import cache, files, github, process, report, untracked, variables
 from torchship.core.errors import BadInputError, UserCommandError
 from torchship.core.options import Outputs
-from torchship.docs import generator, output, scrub, wheel
+from torchship.docs import generator, output, programs, scrub, wheel
 from torchship.docs import sources as project_sources
 from torchship.docs.commands import BuildDocsOptions, SiteOptions
 from torchship.docs.findings import DocsWarnings
@@ -121,17 +121,19 @@ def _generate(place: Workspace, packages: Sequence[str], docs: Generator) -> tup
         place.variables["TORCHSHIP_DOCS_VERSION"] = naming.folder_name(ref)
     bases = [docs.cwd, docs.cwd / "docs", docs.folder, docs.project]
     findings = DocsWarnings(docs.project, environment.site_packages, bases)
+    env = variables.expanded(place.variables, options.docs_environment)
     with report.stage("Building the docs"):
         finished = process.run(
             docs.argv(environment.python, offered, place.scratch, place.variables),
             cwd=docs.cwd,
-            env=variables.expanded(place.variables, options.docs_environment),
+            env=env,
             timeout=options.docs_timeout.seconds or None,
             on_line=findings.read_line,
             end_children=True,
         )
     findings.show()
-    fix = missing.fix(findings.missing_modules, packages, "docs")
+    for_programs = programs.fix(findings.missing_programs, env.get("PATH"))
+    fix = f"{for_programs} {missing.fix(findings.missing_modules, packages, 'docs')}".strip()
     finished.check("The docs' build", fix=fix)
     count = len(findings.found)
     if count and options.fail_on_warning:
@@ -139,6 +141,9 @@ def _generate(place: Workspace, packages: Sequence[str], docs: Generator) -> tup
             f"The docs' build gave {report.counted(count, 'warning')}.",
             fix=fix or "Correct them, or turn fail-on-warning off.",
         )
+    # Sphinx carries on without a graph or a formula.
+    if for_programs:
+        report.warning(for_programs)
     return docs.site(offered), count
 
 

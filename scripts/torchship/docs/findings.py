@@ -10,6 +10,7 @@ from pathlib import Path
 
 from torchship.core import files, github, report
 from torchship.core.errors import placed
+from torchship.docs import programs
 from torchship.testing import missing
 
 # GitHub shows no more than this for a step.
@@ -61,10 +62,12 @@ class DocsWarnings:
         self.bases = bases
         self.found: dict[DocsWarning, None] = {}
         self.missing_modules: list[str] = []
+        self.missing_programs: list[str] = []
 
     def read_line(self, line: str) -> None:
         report.detail(line)
         self.missing_modules += missing.named_in(report.plain(line))
+        self.missing_programs += programs.named_in(report.plain(line))
         if finding := parse(line):
             self.found[finding] = None
 
