@@ -17,7 +17,7 @@ from torchship.environment.prefix import Environment
 from torchship.environment.spec import package_name
 from torchship.model.cell import Platform, Python, Torch
 from torchship.provision import conda_packages, late_companions
-from torchship.pytorch import companions, conda_forge, installed, locate
+from torchship.pytorch import companions, conda_forge, installed, locate, numpy_limit
 from torchship.pytorch.catalog import Catalog
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.installed import InstalledTorch
@@ -179,7 +179,10 @@ def _install_wheels(
         )
 
     try:
-        _from_cache_first(order, run)
+        # A companion may bring NumPy along.
+        numpy_limit.install_within(
+            environment, torch.version, platform, lambda: _from_cache_first(order, run)
+        )
     except NoMatchError as error:
         raise NoMatchError(
             f"The dependencies of torch {torch.version} cannot be installed.",

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchship.core import report
-from torchship.core.errors import RefusedError
+from torchship.core.errors import BadInputError, RefusedError, nearest
 from torchship.environment.prefix import Environment
 from torchship.environment.requirement_files import Entry
 from torchship.provision import requirements
 from torchship.provision.requirements import Request
+from torchship.pytorch import numpy_limit
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.targets import Target
+from torchship.wheelfile.archive import Wheel
 
 
 def hold_torch(environment: Environment, target: Target) -> str:
@@ -40,6 +45,28 @@ def note_other_torch(version: str, target: Target) -> None:
         report.warning(f"Testing on torch {version}; the wheel was built against {built.version}.")
 
 
+def _extras_of(path: Path) -> set[str]:
+    with Wheel(path) as wheel:
+        declared, required = map(wheel.metadata.all, ("Provides-Extra", "Requires-Dist"))
+    # Installers also take an extra that only a marker names.
+    marked = re.findall(r"""\bextra\s*==\s*["']([^"']+)""", "\n".join(required))
+    return {canonicalize_name(name.strip()) for name in (*declared, *marked)}
+
+
+def _require_extras(target: Target, extras: Iterable[str]) -> None:
+    """Refuse an extra that no wheel has. An installer would go on without it."""
+    for extra in extras:
+        known = {name for wheel in target.wheels for name in _extras_of(wheel.path)}
+        if canonicalize_name(extra) not in known:
+            raise BadInputError(
+                f"There is no extra {extra!r} in {' or '.join(w.name for w in target.wheels)}.",
+                fix=nearest(extra, known)
+                if known
+                else "The wheel has no extras. Declare it in [project.optional-dependencies], "
+                "which outranks setup.py. A dependency group goes in test-groups or docs-groups.",
+            )
+
+
 def install_wheels(
     environment: Environment,
     target: Target,
@@ -53,13 +80,19 @@ def install_wheels(
 
     With `request.again` the wheels are in place, and only take part in the resolution.
     """
+    _require_extras(target, [*request.extras, *(request.others or request).extras])
     wheels = {wheel.name: wheel.path for wheel in target.wheels}
     # An earlier build may be there under the same version.
     arguments = [f"--reinstall-package={name}" for name in wheels if not request.again]
     request = replace(request, wheels=wheels, arguments=[*arguments, *request.arguments])
     what = f"Installing the wheel and its {purpose} requirements"
-    return requirements.install(
-        environment, target.platform, request, sources, what=what, cwd=project
+    return numpy_limit.install_within(
+        environment,
+        environment.installed().get("torch", ""),
+        target.platform,
+        lambda: requirements.install(
+            environment, target.platform, request, sources, what=what, cwd=project
+        ),
     )
 
 
