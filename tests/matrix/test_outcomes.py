@@ -62,6 +62,13 @@ def test_other_failures_do_not_blame_the_bound(gate, ended):
     assert "ower bound" not in gate('build-once = "pure"', ended, expect=1)[1]
 
 
+def test_no_bound_is_advised_across_untested_releases(gate):
+    config = 'build-once = "pure"\npython-version = "3.11"\nexclude = "torch_version:2.12*"'
+    _, summary = gate(config, {"test 2.11 3.11": ("failure", FAILED)}, 1)
+    assert "The releases between 2.11.0 and 2.13.0 are untested" in summary
+    assert "Require torch" not in summary
+
+
 def test_a_failure_with_the_lowest_versions_blames_them(gate):
     ended = {"test 2.11 3.11": ("failure", {**FAILED, "lowered": ["numpy 1.20.0"]})}
     _, summary = gate('build-once = "pure"', ended, expect=1)

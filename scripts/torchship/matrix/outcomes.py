@@ -75,6 +75,12 @@ def _lowered(outcomes: Iterable[Outcome]) -> str:
     return ", ".join(dict.fromkeys(name for each in outcomes for name in each.lowered))
 
 
+def _are_neighbours(older: Version, newer: Version) -> bool:
+    """Whether no minor of torch lies between the two."""
+    following = (2, 0) if older.release[:2] == (1, 13) else (older.major, older.minor + 1)
+    return (newer.major, newer.minor) <= following
+
+
 def _false_torch_bound(outcomes: Sequence[Outcome], requirement: str) -> str:
     """A warning if the lower bound on torch is false.
 
@@ -97,14 +103,20 @@ def _false_torch_bound(outcomes: Sequence[Outcome], requirement: str) -> str:
         if good and version < good
         if (found := [each for box in points.values() for each in box if each.state == "broke"])
     }
-    if not broken:
+    if not (good and broken):
         return ""
     listed = ", ".join(map(str, broken))
-    finding = f"The library fails on torch {listed}, and {good} is the oldest that it works with."
+    verb = "passed" if best == "passed" else "was built"
+    finding = f"The library fails on torch {listed}, and {good} is the oldest on which it {verb}."
     if all(each.lowered for found in broken.values() for each in found):
         lowered = _lowered(each for found in broken.values() for each in found)
         return f"A lower bound is false, that of torch or of one of these: {lowered}. {finding}"
     claim = f"The lower bound of torch{requirement} is false. " if requirement else ""
+    if not _are_neighbours(last := max(broken), good):
+        return (
+            f"{claim}{finding} The releases between {last} and {good} are untested. Find the true "
+            'bound with torch-version = "all" or `torchship bisect`, or mend the library.'
+        )
     return f"{claim}{finding} Require torch>={good}, or mend the library."
 
 

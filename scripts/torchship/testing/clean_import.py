@@ -152,22 +152,27 @@ def _on_old_systems(
 ) -> old_system.LoadResult:
     loaded = {e["name"]: e for e in events if e["event"] == "result" and not e["error"]}
     site, merged = workspace.environment.site_packages, old_system.LoadResult()
-    by_system: dict[OldSystem, list[str]] = defaultdict(list)
+    # With each system, what it leaves open of a tag's claim.
+    by_system: dict[tuple[OldSystem, str], list[str]] = defaultdict(list)
     for wheel in target.wheels:
         if own := [
             path for each in wheels.libraries(wheel) if (path := str(site / each)) in loaded
         ]:
             system, gap = platforms.host().oldest_system(wheel.file_name.platforms, target.platform)
-            merged.notes += [f"{old_system.UNCHECKED}: {gap}."] if gap else []
             if system:
-                by_system[system] += own
-    for system, own in by_system.items():
+                by_system[system, gap] += own
+            elif gap:
+                merged.notes.append(f"{old_system.UNCHECKED}: {gap}.")
+    for (system, gap), own in by_system.items():
         found = old_system.check(workspace, view, system, target.platform, own, request, timeout)
         for path, error in found.errors.items():
             loaded[path].update({"error": error, "explained": True, "trace": "", "output": ""})
-        if not (found.errors or found.notes):
+        if found.errors or found.notes:
+            merged.notes += found.notes
+        elif gap:
+            merged.notes.append(f"The libraries load on the oldest system at hand: {gap}.")
+        else:
             report.info(f"The libraries load on {system.name} too")
-        merged.notes += found.notes
     return merged
 
 
