@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 
 from torchship import platforms
+from torchship.builder import missing_files
 from torchship.builder.diagnostics import Log
 from torchship.core import report
 from torchship.core.errors import UserCommandError
@@ -64,8 +65,9 @@ def check(
     *,
     pure: bool,
     waived: bool,
+    waivers: Collection[str] = (),
 ) -> None:
-    """Refuse or warn of a wheel that lacks an extension.
+    """Refuse or warn of a wheel that lacks an extension, or other files of its packages.
 
     `begun` are the modules that setuptools began to build. With `pure`, none is expected.
     """
@@ -85,6 +87,7 @@ def check(
         )
     elif message:
         report.warning("\n".join([f"[{NAME}] {message} {fix} {_ALLOW}", *log.first_error]))
+    missing_files.check(wheel, project, has_binary=has_binary, waived=missing_files.NAME in waivers)
 
 
 def holds_binary(wheel: WheelInfo) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, NotRequired, TypedDict, cast
 from packaging.version import InvalidVersion, Version
 
 from torchship import platforms
-from torchship.core import files, process
+from torchship.core import files, process, report
 from torchship.core.errors import RefusedError, UserCommandError
 from torchship.platforms.interfaces import LoadFault
 from torchship.testing import public_modules, results, wheels
@@ -50,6 +50,8 @@ class ProbeEvent(TypedDict, total=False):
     value: Any
     has_torch: bool
     after: list[str]
+    # The module that has turned the GIL on, if any.
+    gil: list[str]
     # The files of libraries: in memory at the end, in memory before torch, and asked for.
     mapped: list[str]
     before_torch: list[str]
@@ -208,6 +210,30 @@ def _doubts(event: ProbeEvent, site: Path, target: Target) -> Iterator[str]:
             )
 
 
+def _gil(events: Sequence[ProbeEvent], target: Target) -> tuple[list[str], list[str]]:
+    """Warnings of the wheels' modules that turn the GIL on, and notes on others that do."""
+    warnings, notes = [], []
+    loads = (event for event in events if event.get("kind") == "load")
+    for module in sorted({name for event in loads for name in event.get("gil", ())}):
+        stems = tuple(module.replace(".", "/") + end for end in (".", "/__init__."))
+        owner = next((w for w in target.wheels if any(f.startswith(stems) for f in w.files)), None)
+        message = f"[gil] Importing {module} turns the GIL on in free-threaded Python."
+        if owner is None:
+            notes.append(
+                f"{module}, of another package, turns the GIL on. That hides whether the wheel's "
+                "own modules would."
+            )
+        elif owner.record and "gil" in owner.record.waived:
+            report.notice(f"Waived: {message}")
+        else:
+            warnings.append(
+                f"{message} If it is thread-safe, declare that: py::mod_gil_not_used() in "
+                "pybind11, freethreading_compatible=True in Cython, or Py_MOD_GIL_NOT_USED in C. "
+                'If not, build with waive = ["gil"].'
+            )
+    return warnings, notes
+
+
 def _for_other_torches(site: Path, libraries: Sequence[str], torch_version: str) -> list[str]:
     """The libraries for other torches, in a wheel with one for each minor, this one among them."""
     if not torch_version or len(set(filter(None, map(minor_in, libraries)))) < 2:
@@ -254,7 +280,8 @@ def explain(
     events: Sequence[ProbeEvent], site: Path, target: Target, torch_version: str
 ) -> tuple[Results, list[str]]:
     """The results and warnings."""
-    found, warnings = Results(), list[str]()
+    warnings, notes = _gil(events, target)
+    found = Results(notes=notes)
     for event in events:
         if event["event"] == "torch":
             _check_torch(event, target, site)

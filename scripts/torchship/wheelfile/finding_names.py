@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Literal
 
-# docs/commands/audit-wheel.md describes each. The builder raises `missing-extension` itself.
+# docs/commands/audit-wheel.md describes each. The builder reports the two `missing-` ones itself,
+# and the tests `gil`.
 FindingName = Literal[
     "abi3",
     "against-torch",
@@ -14,6 +15,7 @@ FindingName = Literal[
     "device-code",
     "exec-stack",
     "forbidden-symbols",
+    "gil",
     "instruction-set",
     "lfs-pointer",
     "libraries",
@@ -21,6 +23,7 @@ FindingName = Literal[
     "manylinux",
     "metadata",
     "missing-extension",
+    "missing-files",
     "name",
     "openmp",
     "platform",

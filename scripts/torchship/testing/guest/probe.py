@@ -21,6 +21,7 @@ import sys
 import tempfile
 import time
 import traceback
+import warnings
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -34,10 +35,13 @@ MISSING = re.compile(
     r"|([^\s:/']+)(?:: cannot open shared object file|'?\n +Referenced from)"
 )
 LACKS_A_LIBRARY = re.compile(r"cannot open shared|Library not loaded|Could not find module")
+GIL_ENABLED = re.compile(r"The global interpreter lock .* to load module '([^']+)'")
 NOW, GLOBAL = getattr(os, "RTLD_NOW", 0), getattr(os, "RTLD_GLOBAL", 0)
 request: dict[str, Any] = {}
 # What this process has imported, and a new one must import too.
 prepared: list[str] = []
+# The module for which a free-threaded Python has turned the GIL on.
+gil_modules: list[str] = []
 
 
 def emit(**event: Any) -> None:
@@ -45,9 +49,21 @@ def emit(**event: Any) -> None:
         file.write(json.dumps(event) + "\n")
 
 
+def watch_gil() -> None:
+    """Only Python's warning tells the module from those that it imports in turn."""
+    show = warnings.showwarning
+
+    def note(message: Any, *arguments: Any, **more: Any) -> None:
+        gil_modules.extend(GIL_ENABLED.findall(str(message)))
+        show(message, *arguments, **more)
+
+    warnings.showwarning = note
+    warnings.filterwarnings("always", GIL_ENABLED.pattern)
+
+
 def attempt(work: Callable[[], Any]) -> dict[str, Any]:
     try:
-        return {"error": "", "value": work(), "mapped": sorted(mapped_files())}
+        return {"error": "", "value": work(), "mapped": sorted(mapped_files()), "gil": gil_modules}
     except BaseException as error:
         frames = traceback.extract_tb(error.__traceback__)
         ours = (os.path.dirname(__file__), "<frozen importlib", os.path.dirname(importlib.__file__))
@@ -241,6 +257,7 @@ def main() -> None:
     if sys.path[0] == os.path.dirname(os.path.realpath(__file__)):
         del sys.path[0]
     faulthandler.enable()
+    watch_gil()
     with open(sys.argv[1], encoding="utf-8") as file:
         request.update(json.load(file))
     for library in request.get("load_first", ()):
