@@ -136,6 +136,14 @@ inputs:
     description: 'Docker''s options for `test-container`, such as `--gpus all`. Default: `container-options`.'
   test-job-timeout:
     description: 'The minutes that a test job may take. Default: `60`.'
+  test-requirements:
+    description: Python packages that the tests need.
+  test-requirements-files:
+    description: Requirements files to install for the tests.
+  test-extras:
+    description: The wheel's extras to install.
+  test-groups:
+    description: Dependency groups of `pyproject.toml` to install for the tests.
   packages:
     description: More conda packages, such as `openblas` or `cmake>=3.30`.
   environment-file:
@@ -312,6 +320,10 @@ runs:
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}
+      TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
+      TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
+      TORCHSHIP_INPUT_TEST_EXTRAS: ${{ inputs.test-extras }}
+      TORCHSHIP_INPUT_TEST_GROUPS: ${{ inputs.test-groups }}
       TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
       TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
       TORCHSHIP_INPUT_BUILD_REQUIREMENTS: ${{ inputs.build-requirements }}

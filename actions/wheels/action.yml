@@ -149,6 +149,14 @@ inputs:
     description: 'Docker''s options for `test-container`, such as `--gpus all`. Default: `container-options`.'
   test-job-timeout:
     description: 'The minutes that a test job may take. Default: `60`.'
+  test-requirements:
+    description: Python packages that the tests need.
+  test-requirements-files:
+    description: Requirements files to install for the tests.
+  test-extras:
+    description: The wheel's extras to install.
+  test-groups:
+    description: Dependency groups of `pyproject.toml` to install for the tests.
   packages:
     description: More conda packages, such as `openblas` or `cmake>=3.30`.
   environment-file:
@@ -220,10 +228,11 @@ inputs:
     description: Globs of more libraries that the wheel may need but should not bundle, such as `libmpi.so*`.
   waive:
     description: 'Names of findings to accept. Each waiver is printed. Choices: `abi3`, `against-torch`,
-      `binary`, `build-record`, `cxx-runtime`, `device-code`, `exec-stack`, `forbidden-symbols`, `instruction-set`,
-      `lfs-pointer`, `libraries`, `macos-version`, `manylinux`, `metadata`, `missing-extension`, `name`,
-      `openmp`, `platform`, `pure`, `purelib`, `python-library`, `record`, `rpath`, `signature`, `soname-copies`,
-      `stable-abi`, `stray-package`, `symbols`, `symlink`, `tags`, `torch`, `variant`.'
+      `binary`, `build-record`, `cxx-runtime`, `device-code`, `exec-stack`, `forbidden-symbols`, `gil`,
+      `instruction-set`, `lfs-pointer`, `libraries`, `macos-version`, `manylinux`, `metadata`, `missing-extension`,
+      `missing-files`, `name`, `openmp`, `platform`, `pure`, `purelib`, `python-library`, `record`, `rpath`,
+      `signature`, `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`, `tags`, `torch`,
+      `variant`.'
   require-device-code:
     description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
   torch-pin:
@@ -237,14 +246,6 @@ inputs:
       for the test files. Default: `python -m pytest {files}` if there are test files to run.'
   smoke-test-script:
     description: A Python script in the project, run before the test command.
-  test-requirements:
-    description: Python packages that the tests need.
-  test-requirements-files:
-    description: Requirements files to install for the tests.
-  test-extras:
-    description: The wheel's extras to install.
-  test-groups:
-    description: Dependency groups of `pyproject.toml` to install for the tests.
   test-packages:
     description: Conda packages that the tests need.
   test-dependencies:
@@ -399,6 +400,10 @@ runs:
       TORCHSHIP_INPUT_TEST_CONTAINER: ${{ inputs.test-container }}
       TORCHSHIP_INPUT_TEST_CONTAINER_OPTIONS: ${{ inputs.test-container-options }}
       TORCHSHIP_INPUT_TEST_JOB_TIMEOUT: ${{ inputs.test-job-timeout }}
+      TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
+      TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
+      TORCHSHIP_INPUT_TEST_EXTRAS: ${{ inputs.test-extras }}
+      TORCHSHIP_INPUT_TEST_GROUPS: ${{ inputs.test-groups }}
       TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
       TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
       TORCHSHIP_INPUT_SYSROOT: ${{ inputs.sysroot }}
@@ -434,10 +439,6 @@ runs:
       TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
       TORCHSHIP_INPUT_TEST_COMMAND: ${{ inputs.test-command }}
       TORCHSHIP_INPUT_SMOKE_TEST_SCRIPT: ${{ inputs.smoke-test-script }}
-      TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
-      TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
-      TORCHSHIP_INPUT_TEST_EXTRAS: ${{ inputs.test-extras }}
-      TORCHSHIP_INPUT_TEST_GROUPS: ${{ inputs.test-groups }}
       TORCHSHIP_INPUT_TEST_PACKAGES: ${{ inputs.test-packages }}
       TORCHSHIP_INPUT_TEST_DEPENDENCIES: ${{ inputs.test-dependencies }}
       TORCHSHIP_INPUT_TEST_EDITABLE: ${{ inputs.test-editable }}

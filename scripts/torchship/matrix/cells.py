@@ -15,6 +15,7 @@ from torchship.core.errors import NoMatchError
 from torchship.matrix import rules, selectors, torches
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.dropped import Dropped
+from torchship.matrix.needed_companions import NeededCompanions
 from torchship.matrix.rules import Rule
 from torchship.matrix.torches import TorchEntry
 from torchship.model import requirements
@@ -57,7 +58,7 @@ class CellFinder:
 
     def __init__(self, options: MatrixOptions, project: Project) -> None:
         self._axes, self._torch = options.axes, options.torch
-        self._project = project
+        self._project, self._companions = project, NeededCompanions(options, project)
         self._include = list(map(selectors.parse, options.include))
         self._exclude = list(map(selectors.parse, options.exclude))
         self.entries = torches.entries(options, project)
@@ -179,7 +180,8 @@ class CellFinder:
         variants = set(axes.variant)
         if axes.live_variants:
             try:
-                live = self.resolver.variants(platform, entry.channel, spec)
+                kinds = {*axes.live_variants, *(each.kind for each in variants)}
+                live = self.resolver.variants(platform, entry.channel, spec, kinds)
             except NoMatchError as error:
                 self._fail(f"torch {spec} on {platform}", error, platform=platform)
                 return sorted(variants)
@@ -271,6 +273,22 @@ class CellFinder:
         except NoMatchError as error:
             return error
 
+    def _for_the_tests(self, target: TorchTarget, torch: Torch, entry: TorchEntry) -> Torch | None:
+        """The newest torch with the companions that the tests require, if they require any.
+
+        It only guides the choice of a version. The tests install them, or say why they cannot.
+        """
+        if entry.spec.exact:
+            return None
+        compiler = next(iter(self._axes.compiler), Compiler()).on(target.platform)
+        names = self._companions.of(
+            Cell(target.python, torch, compiler, target.platform, entry.word)
+        )
+        if not names:
+            return None
+        where = (target.python, target.platform, target.variant, entry.channel, entry.spec)
+        return self.resolver.newest_with(names, torch, self.resolver.wanted(*where))
+
     def resolve(
         self, targets: Sequence[TorchTarget], entry: TorchEntry
     ) -> dict[TorchTarget, Torch]:
@@ -286,7 +304,13 @@ class CellFinder:
                 for target, answer in zip(targets, newest, strict=True)
             ]
 
-        candidates = self._candidates([torch for torch in newest if isinstance(torch, Torch)])
+        found = {
+            t: each for t, each in zip(targets, newest, strict=True) if isinstance(each, Torch)
+        }
+        candidates = self._candidates(list(found.values()))
+        usual = (t for t in found if Version(found[t].public_version) in candidates)
+        tested = [self._for_the_tests(target, found[target], entry) for target in usual]
+        candidates = self._candidates(list(filter(None, tested))) or candidates
         answers = max(
             map(at, candidates),
             key=lambda each: sum(isinstance(answer, Torch) for answer in each),

@@ -29,6 +29,10 @@ OVERRIDE_KEYS: dict[str, Any] = {
 }
 # Each cell gets a place of its own from these two, and the workflows name them.
 PLACES = ("lock-file", "test-results-dir")
+_TEST_LISTS: dict[str, Any] = {
+    name: {"for_jobs": True}
+    for name in ("test_requirements", "test_requirements_files", "test_extras", "test_groups")
+}
 
 
 def _changeable(*groups: type[Options]) -> frozenset[str]:
@@ -232,6 +236,8 @@ class MatrixOptions(Options):
     torch: TorchOptions = group(TorchOptions)
     version: VersionOptions = group(VersionOptions)
     cells: CellOptions = group(CellOptions)
+    # A companion among these has a say in which torch is chosen.
+    tests: TestOptions = group(TestOptions, only=_TEST_LISTS, **_TEST_LISTS)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -204,6 +204,21 @@ class Project:
             *(self.setup_cfg.options(section) if self.setup_cfg.has_section(section) else ()),
         }
 
+    def requirements_of(self, extra: str) -> list[Requirement]:
+        """What the extra of this normalized name requires. Their markers are yet to be judged."""
+        if listed := self.pkg_info.all("Requires-Dist"):
+            return list(filter(None, map(requirements.parse, listed)))
+        section = "options.extras_require"
+        table = (
+            lookup(self.pyproject, "project", "optional-dependencies")
+            or self.script.setup_argument("extras_require")
+            or (dict(self.setup_cfg[section]) if self.setup_cfg.has_section(section) else {})
+        )
+        pairs = table.items() if isinstance(table, dict) else ()
+        listed = next((value for key, value in pairs if canonicalize_name(str(key)) == extra), [])
+        lines = listed if isinstance(listed, list | tuple) else str(listed).splitlines()
+        return list(filter(None, (requirements.parse(str(line).strip()) for line in lines)))
+
     @functools.cached_property
     def declared(self) -> StatedVersion | None:
         """The version in the file that the user named, or else the one that is beyond doubt."""

@@ -5,10 +5,11 @@ from __future__ import annotations
 import datetime
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from torchship.core import report
@@ -67,15 +68,31 @@ class Resolver:
         if spec.word == "oldest":
             (spec,) = spelled_out(spec, self.versions(python, platform, variant, channel, spec))
         wanted = self.wanted(python, platform, variant, channel, spec)
-        torch = self._first(wanted, lambda source: self._choose(source, wanted))
-        if torch.source == "conda-forge":
+        torch = self._first(wanted, lambda source: self._choose(source, wanted, self._companions))
+        if torch.source == "conda-forge" != self.catalog.sources[0]:
             self._say(
                 report.notice,
-                f"Taking torch {torch.version} from conda-forge, as no earlier source has it. "
+                "Taking torch from conda-forge where no earlier source has it. "
                 "That is conda-forge's own build, not PyTorch's.",
             )
         if any(self._named_torches()) and torch.source not in ("local", "source"):
             self._say(report.warning, f"torch-wheels holds no {wanted}: using {torch.source}.")
+        self._check_age(torch, wanted)
+        return torch
+
+    def newest_with(self, names: Sequence[str], found: Torch, wanted: Wanted) -> Torch | None:
+        """The newest torch from the source of `found` that also has these companions, if any."""
+        source = next((each for each in self.catalog.sources if each == found.source), None)
+        if source is None or (source == "local" and self._named_torches()):
+            return None
+        try:
+            torch = self._choose(
+                source, wanted, companions.parse([*self._options.companions, *names])
+            )
+        except (NoMatchError, RemoteError) as error:
+            if isinstance(error, RemoteError) and self.catalog.strict:
+                raise
+            return None
         self._check_age(torch, wanted)
         return torch
 
@@ -121,18 +138,41 @@ class Resolver:
         return dict(found)
 
     def variants(
-        self, platform: Platform, channel: Channel | None = None, spec: VersionSpec = LATEST
+        self,
+        platform: Platform,
+        channel: Channel | None = None,
+        spec: VersionSpec = LATEST,
+        kinds: Collection[str] = (),
     ) -> list[Variant]:
-        """The live variants: those of the newest matching torch, or with a nightly as recent."""
+        """The live variants: those of the newest matching torch, or with a nightly as recent.
+
+        Where find-links lack one of `kinds`, the next source adds its own.
+        """
         wanted = self.wanted(None, platform, None, channel, spec)
+        local: list[Variant] = []
 
         def live(source: SourceName) -> list[Variant]:
+            nonlocal wanted
             if source == "conda-forge":
                 self._conda.builds(wanted)
                 return [Variant()]
-            return self._offers.live_variants(source, wanted)
+            found = self._offers.live_variants(source, wanted)
+            had = {each.kind for each in found}
+            if source != "local" or self._named_torches() or had.issuperset(kinds):
+                return found
+            local.extend(found)
+            if had.intersection(kinds):
+                # All cells then get the version that is here.
+                newest = self._offers.matching(source, wanted)[0].version
+                wanted = replace(wanted, spec=VersionSpec(f"=={newest.public}"))
+            raise NoMatchError("it need not hold every variant")
 
-        return self._first(wanted, live)
+        try:
+            return sorted({*self._first(wanted, live), *local})
+        except (NoMatchError, RemoteError) as error:
+            if not local or (isinstance(error, RemoteError) and self.catalog.strict):
+                raise
+            return local
 
     def wanted(
         self,
@@ -239,15 +279,15 @@ class Resolver:
             (Version(w.version.public), w.pythons) for w in self._offers.torches(source, wanted)
         )
 
-    def _choose(self, source: SourceName, wanted: Wanted) -> Torch:
+    def _choose(self, source: SourceName, wanted: Wanted, wishes: Sequence[Requirement]) -> Torch:
         if source == "conda-forge":
-            return self._conda.choose(wanted, self._companions)
+            return self._conda.choose(wanted, wishes)
         chooser = companions.Chooser(self.catalog, source, wanted)
         obstacle: NoMatchError | None = None
         for wheel in self._offers.torches(source, wanted):
             held_back = bool(obstacle or wanted.spec.clauses)
             try:
-                chosen = chooser.choose(wheel, self._companions, held_back=held_back)
+                chosen = chooser.choose(wheel, wishes, held_back=held_back)
             except NoMatchError as error:
                 obstacle = obstacle or error
                 continue
@@ -255,7 +295,7 @@ class Resolver:
                 self._say(report.notice, f"Taking torch {wheel.version}, as {obstacle.message}.")
             for each in filter(chooser.unchecked.__contains__, chosen):
                 self._say(report.warning, companions.unchecked_text(each, wheel))
-            pins = map(companions.pin, self._companions, (each.version for each in chosen))
+            pins = map(companions.pin, wishes, (each.version for each in chosen))
             return replace(self._describe(wheel, source, wanted), companions=tuple(pins))
         assert obstacle
         if chooser.failure:
