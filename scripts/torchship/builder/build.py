@@ -171,7 +171,7 @@ def build(environment: Environment, run: Run, row: Row) -> Iterator[RawWheel]:
                 session.hook.extensions,
                 session.variant,
                 pure=pure,
-                waived=extensions.NAME in run.build.finish.checks.waive,
+                waivers=run.build.finish.checks.waive,
             )
         yield RawWheel(raw, row, session, stack, stage.seconds)
 

@@ -64,8 +64,7 @@ def check(
     variant: Variant,
     *,
     pure: bool,
-    waived: bool,
-    waivers: Collection[str] = (),
+    waivers: Collection[str],
 ) -> None:
     """Refuse or warn of a wheel that lacks an extension, or other files of its packages.
 
@@ -79,7 +78,7 @@ def check(
         fix = "If its build needs a package such as Cython, add that to build-requirements."
     elif not message and log.has_errors_in_sources:
         message, certain = "A file of the project failed to compile, and the build went on.", False
-    if message and waived:
+    if message and NAME in waivers:
         report.notice(f"Waived: [{NAME}] {message}")
     elif message and certain:
         raise UserCommandError(

@@ -26,7 +26,7 @@ from torchship.provision.like_pip import Pip, UvCall
 from torchship.provision.request import GROUP as GROUP
 from torchship.provision.request import Request as Request
 from torchship.provision.supplied import SuppliedPackages
-from torchship.pytorch import companions
+from torchship.pytorch import companions, numpy_limit
 from torchship.pytorch.commands import TorchOptions
 
 
@@ -252,4 +252,10 @@ def install(
         return []
     others = _read_others(request, RequirementsReader(cwd, variables), reader.listed)
     pip = Pip(environment, reader.listed, request.variables, what, cwd)
-    return _Installation(pip, request, platform, sources).run(others)
+    torch = environment.installed().get("torch", "")
+    return numpy_limit.install_within(
+        environment,
+        torch,
+        platform,
+        lambda: _Installation(pip, request, platform, sources).run(others),
+    )

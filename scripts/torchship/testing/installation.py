@@ -16,7 +16,6 @@ from torchship.environment.prefix import Environment
 from torchship.environment.requirement_files import Entry
 from torchship.provision import requirements
 from torchship.provision.requirements import Request
-from torchship.pytorch import numpy_limit
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.targets import Target
 from torchship.wheelfile.archive import Wheel
@@ -86,13 +85,8 @@ def install_wheels(
     arguments = [f"--reinstall-package={name}" for name in wheels if not request.again]
     request = replace(request, wheels=wheels, arguments=[*arguments, *request.arguments])
     what = f"Installing the wheel and its {purpose} requirements"
-    return numpy_limit.install_within(
-        environment,
-        environment.installed().get("torch", ""),
-        target.platform,
-        lambda: requirements.install(
-            environment, target.platform, request, sources, what=what, cwd=project
-        ),
+    return requirements.install(
+        environment, target.platform, request, sources, what=what, cwd=project
     )
 
 
