@@ -32,6 +32,10 @@ on:
         description: Add the EC2 instance to each shard's report.
         type: boolean
         default: false
+      cache:
+        description: "`none` restores and saves no test data, and nor does `auto` on a tag."
+        type: string
+        default: auto
       retention-days:
         description: How long the results are kept. 0 is the repository's setting.
         type: number
@@ -69,7 +73,7 @@ on:
         type: string
       test-shards:
         description: Named shards. Each has a `name`, and may have its own `environment`, `command`,
-          `files`, `timeout` and `runner`.
+          `files`, `requirements`, `extras`, `timeout` and `runner`.
         type: string
       test-shard-count:
         description: Split the test files into this many shards of equal duration.
@@ -141,6 +145,8 @@ on:
     secrets:
       test-secret:
         description: Text that the tests get as a private file.
+      test-secret-variables:
+        description: "`NAME=value` lines, which the tests get as masked variables."
       repository-token:
         description: A token that reads the repository and its submodules, if they are private.
       registry-user:
@@ -261,6 +267,28 @@ jobs:
         with:
           torch: false
           ec2: ${{ inputs.ec2-report }}
+      - id: data
+        name: Plan the cache of test data
+        uses: $/actions/plan-test-cache
+        with:
+          cache: ${{ inputs.cache }}
+          name: ${{ inputs.name }}
+          shard: ${{ matrix.shard }}
+          test-cache-dir: ${{ runner.temp }}/test-data
+          # generated: begin data
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
+          # generated: end
+      - id: restored
+        name: Restore the test data
+        if: steps.data.outputs.key != ''
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ steps.data.outputs.path }}
+          key: ${{ steps.data.outputs.key }}
+          restore-keys: ${{ steps.data.outputs.key }}
       - id: test
         name: Install and test
         uses: $/actions/test-wheel
@@ -271,7 +299,9 @@ jobs:
           shard: ${{ matrix.shard }}
           test-durations: ${{ needs.plan-tests.outputs.has-durations == 'true' && format('{0}/durations.json', runner.temp) || '' }}
           test-results-dir: ${{ runner.temp }}/results
+          test-cache-dir: ${{ runner.temp }}/test-data
           test-secret: ${{ secrets.test-secret }}
+          test-secret-variables: ${{ secrets.test-secret-variables }}
           # generated: begin test
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
@@ -300,6 +330,13 @@ jobs:
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
           # generated: end
+      # There is a digest only once the tests have passed and their secrets are out of the data.
+      - name: Save the test data, if it changed
+        if: steps.data.outputs.key != '' && steps.test.outputs.test-cache-digest != '' && !endsWith(steps.restored.outputs.cache-matched-key, steps.test.outputs.test-cache-digest)
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ steps.data.outputs.path }}
+          key: ${{ steps.data.outputs.key }}${{ steps.test.outputs.test-cache-digest }}
       - name: Report on the environment
         if: failure() && steps.test.outcome == 'failure'
         uses: $/actions/system-info
@@ -311,6 +348,7 @@ jobs:
         with:
           name: test-results-${{ inputs.name }}.shard-${{ github.run_attempt == '1' && matrix.number || format('{0}.attempt-{1}', matrix.number, github.run_attempt) }}
           path: ${{ runner.temp }}/results
+          include-hidden-files: true
           retention-days: ${{ inputs.retention-days }}
 
   report-tests:

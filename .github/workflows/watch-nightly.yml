@@ -91,6 +91,8 @@ on:
         description: Text that the build gets as a private file.
       test-secret:
         description: Text that the tests get as a private file.
+      test-secret-variables:
+        description: "`NAME=value` lines, which the tests get as masked variables."
       registry-user:
         description: The user name for the registry of a private container image.
       registry-password:
@@ -158,6 +160,7 @@ jobs:
           report-file: ${{ runner.temp }}/report/report.json
           build-secret: ${{ secrets.build-secret }}
           test-secret: ${{ secrets.test-secret }}
+          test-secret-variables: ${{ secrets.test-secret-variables }}
           # generated: begin bisect
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}

@@ -192,7 +192,7 @@ on:
         type: string
       test-shards:
         description: Named shards. Each has a `name`, and may have its own `environment`, `command`,
-          `files`, `timeout` and `runner`.
+          `files`, `requirements`, `extras`, `timeout` and `runner`.
         type: string
       test-shard-count:
         description: Split the test files into this many shards of equal duration.
@@ -282,6 +282,8 @@ on:
         description: Text that the build gets as a private file.
       test-secret:
         description: Text that the tests get as a private file.
+      test-secret-variables:
+        description: "`NAME=value` lines, which the tests get as masked variables."
       compiler-cache-password:
         description: The password or token for `compiler-cache-url`.
       repository-token:
@@ -842,6 +844,29 @@ jobs:
         with:
           torch: false
           ec2: ${{ inputs.ec2-report }}
+      - id: data
+        name: Plan the cache of test data
+        if: steps.wheel.outcome == 'success'
+        uses: $/actions/plan-test-cache
+        with:
+          cache: ${{ inputs.cache }}
+          name: ${{ inputs.name }}
+          cell: ${{ toJSON(matrix) }}
+          test-cache-dir: ${{ runner.temp }}/test-data
+          # generated: begin data
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
+          # generated: end
+      - id: restored
+        name: Restore the test data
+        if: steps.data.outputs.key != ''
+        uses: actions/cache/restore@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ steps.data.outputs.path }}
+          key: ${{ steps.data.outputs.key }}
+          restore-keys: ${{ steps.data.outputs.key }}
       - id: test
         name: Install and test
         if: steps.wheel.outcome == 'success'
@@ -853,7 +878,9 @@ jobs:
           prefix: ${{ runner.temp }}/environment
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
           test-results-dir: ${{ runner.temp }}/reports
+          test-cache-dir: ${{ runner.temp }}/test-data
           test-secret: ${{ secrets.test-secret }}
+          test-secret-variables: ${{ secrets.test-secret-variables }}
           # generated: begin test
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
@@ -878,17 +905,25 @@ jobs:
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
           # generated: end
+      # There is a digest only once the tests have passed and their secrets are out of the data.
+      - name: Save the test data, if it changed
+        if: steps.data.outputs.key != '' && steps.test.outputs.test-cache-digest != '' && !endsWith(steps.restored.outputs.cache-matched-key, steps.test.outputs.test-cache-digest)
+        uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: ${{ steps.data.outputs.path }}
+          key: ${{ steps.data.outputs.key }}${{ steps.test.outputs.test-cache-digest }}
       - name: Report on the environment
         if: ${{ !cancelled() && steps.test.outcome == 'failure' }}
         uses: $/actions/system-info
         with:
           prefix: ${{ runner.temp }}/environment
       - name: Upload the reports
-        if: failure() || steps.test.outcome == 'failure'
+        if: failure() || steps.test.outcome == 'failure' || steps.test.outputs.kept-files == 'true'
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: reports-${{ matrix.artifact_name }}-test-${{ strategy.job-index }}
           path: ${{ runner.temp }}/reports
+          include-hidden-files: true
           if-no-files-found: ignore
           overwrite: true
       - id: record

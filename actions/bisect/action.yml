@@ -143,6 +143,8 @@ inputs:
   test-command:
     description: 'A shell command to test with. `{project}` stands for the project''s folder, and `{files}`
       for the test files. Default: `python -m pytest {files}` if there are test files to run.'
+  test-arguments:
+    description: Arguments for the test command, one a line. On the command line, the words after `--`.
   smoke-test-script:
     description: A Python script in the project, run before the test command.
   test-requirements:
@@ -186,6 +188,13 @@ inputs:
   test-artifacts:
     description: 'Tar files or folders that the tests find under `$TORCHSHIP_TEST_ARTIFACTS`. Default:
       the tar files in the folders of wheels.'
+  test-cache-variables:
+    description: Variables, such as `HF_HOME`, that each give the tests a folder whose content is kept
+      between runs.
+  test-cache-dir:
+    description: 'Where the folders of `test-cache-variables` are. Default: in the cache.'
+  test-secret-variables:
+    description: '`NAME=value` lines, which the tests get as masked variables.'
   test-secret-file-variable:
     description: The variable that gives the tests the path of the file holding `test-secret`.
   test-secret:
@@ -196,7 +205,7 @@ inputs:
     description: Globs of shared objects in the wheel that are not meant to load on this machine.
   test-shards:
     description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
-      `timeout` and `runner`.
+      `requirements`, `extras`, `timeout` and `runner`.
   test-shard-count:
     description: 'Split the test files into this many shards of equal duration. Default: `1`.'
   test-durations:
@@ -298,6 +307,7 @@ runs:
       TORCHSHIP_INPUT_TORCH_PIN: ${{ inputs.torch-pin }}
       TORCHSHIP_INPUT_MANYLINUX: ${{ inputs.manylinux }}
       TORCHSHIP_INPUT_TEST_COMMAND: ${{ inputs.test-command }}
+      TORCHSHIP_INPUT_TEST_ARGUMENTS: ${{ inputs.test-arguments }}
       TORCHSHIP_INPUT_SMOKE_TEST_SCRIPT: ${{ inputs.smoke-test-script }}
       TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
       TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
@@ -316,6 +326,9 @@ runs:
       TORCHSHIP_INPUT_TEST_REQUIRE_GPU: ${{ inputs.test-require-gpu }}
       TORCHSHIP_INPUT_TEST_KEEP_FILES: ${{ inputs.test-keep-files }}
       TORCHSHIP_INPUT_TEST_ARTIFACTS: ${{ inputs.test-artifacts }}
+      TORCHSHIP_INPUT_TEST_CACHE_VARIABLES: ${{ inputs.test-cache-variables }}
+      TORCHSHIP_INPUT_TEST_CACHE_DIR: ${{ inputs.test-cache-dir }}
+      TORCHSHIP_INPUT_TEST_SECRET_VARIABLES: ${{ inputs.test-secret-variables }}
       TORCHSHIP_INPUT_TEST_SECRET_FILE_VARIABLE: ${{ inputs.test-secret-file-variable }}
       TORCHSHIP_INPUT_TEST_SECRET: ${{ inputs.test-secret }}
       TORCHSHIP_INPUT_TEST_IMPORTS: ${{ inputs.test-imports }}

@@ -172,7 +172,7 @@ inputs:
     description: 'Make a source distribution too, and build one cell''s wheel from it. Default: `false`.'
   test-shards:
     description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
-      `timeout` and `runner`.
+      `requirements`, `extras`, `timeout` and `runner`.
   test-shard-count:
     description: 'Split the test files into this many shards of equal duration. Default: `1`.'
   test-infra:

@@ -8,7 +8,7 @@ inputs:
     description: Another name for `directory`.
   test-shards:
     description: Named shards. Each has a `name`, and may have its own `environment`, `command`, `files`,
-      `timeout` and `runner`.
+      `requirements`, `extras`, `timeout` and `runner`.
   test-shard-count:
     description: 'Split the test files into this many shards of equal duration. Default: `1`.'
   test-durations:

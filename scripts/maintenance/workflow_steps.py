@@ -53,6 +53,7 @@ WORKFLOWS = {
                 allow-failure test-variant {_SHARDS}""",
             "compile": f"{_PROJECT} {_BUILD}",
             "build": f"{_PROJECT} {_BUILD}",
+            "data": _PROJECT,
             "test": f"{_PROJECT} {_TESTS} test-dependencies test-editable test-coverage {_SHARDS}",
         },
         defaults={"directory": ".", **dict.fromkeys(_SWITCHES, False)},
@@ -62,6 +63,7 @@ WORKFLOWS = {
     "test.yml": Workflow(
         steps={
             "plan": f"{_PROJECT} artifacts runner run-on-events run-on-label {_SHARDS}",
+            "data": _PROJECT,
             "test": f"""{_PROJECT} python-version torch-version variant companions {_TESTS}
                 test-skip-libraries test-extras test-coverage {_SHARDS}""",
         },

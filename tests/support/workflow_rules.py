@@ -29,6 +29,7 @@ PUBLISHES = {
 SECRETS_FOR_LIBRARY_CODE = {
     "build-secret",
     "test-secret",
+    "test-secret-variables",
     "repository-token",
     "compiler-cache-password",
 }

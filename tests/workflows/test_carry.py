@@ -97,3 +97,15 @@ def test_cells_fall_back_only_across_torch_versions(runner):
 
 def test_outside_github_it_says_so(torchship):
     assert "only in GitHub Actions" in torchship("carry-cache", "plan", expect=2).stderr
+
+
+def test_test_data_has_a_key_for_each_shard_and_none_on_a_tag(torchship, actions, tmp_path):
+    def key(*more, ref="refs/heads/main"):
+        flags = ("--json", "--test-cache-dir=data", *more)
+        return torchship("plan-test-cache", *flags, env=actions.env("push", ref=ref)).json["key"]
+
+    assert not key()
+    (tmp_path / "torchship.toml").write_text('test-cache-variables = ["HF_HOME"]')
+    assert "" != key("--shard=a") != key("--shard=b")
+    assert not key("--cache=none") and not key(ref="refs/tags/v1.0")
+    assert key("--cache=small", ref="refs/tags/v1.0")

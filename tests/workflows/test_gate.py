@@ -3,6 +3,8 @@ import json
 import pytest
 
 from support.wheels import make_wheel
+from torchship.core import stored
+from torchship.testing.results import Results
 
 
 @pytest.fixture
@@ -92,3 +94,20 @@ def test_each_shards_newest_attempt_counts(torchship, tmp_path):
     torchship("report-tests", "shards", "--expected=2", expect=1)
     ran("t.shard-2", "passed")
     assert torchship("report-tests", "shards", "--expected=2", "--json").json["passed"] == 2
+
+
+def test_the_shards_of_each_cell_must_reach_the_threshold_together(torchship, record, tmp_path):
+    def tested(cell, shard, line):
+        found = Results(coverage={"a.py": {1: False, 2: False, line: True}}, coverage_required=100)
+        stored.write(tmp_path / "results/results.json", found)
+        row = {"name": cell, "artifact_name": "wheel-demo-a", "shard": shard}
+        record(cell, "test", "success", "--results-dir=results", f"--cell={json.dumps(row)}")
+
+    gate = ("gate", "--needs=test=success", "--expected=wheel-demo-a", "--records=records")
+    record("a", "build", "success")
+    tested("a", "one", 1)
+    tested("a", "two", 2)
+    torchship(*gate)
+    tested("b", "one", 1)
+    said = torchship(*gate, expect=1).stderr
+    assert "Coverage is 50.00%" in said and "in b" in said

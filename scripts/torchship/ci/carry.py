@@ -69,10 +69,15 @@ def _objects_name(options: CarryOptions) -> str:
     return legal("-".join(str(part) for part in parts if part))[:200]
 
 
-def _plan(options: CarryOptions) -> Outputs:
-    carried = fields_of(options.cell).get("occasion")
+def level_of(asked: str, cell: str) -> str:
+    """What the input `cache` means for this row, or with no row for this event."""
+    carried = fields_of(cell).get("occasion")
     occasion = Occasion.from_json(carried) if carried else Occasion.of(github.event())
-    level = {"auto": "small" if occasion.use_caches else "none"}.get(options.cache, options.cache)
+    return {"auto": "small" if occasion.use_caches else "none"}.get(asked, asked)
+
+
+def _plan(options: CarryOptions) -> Outputs:
+    level = level_of(options.cache, options.cell)
     shutil.rmtree(_home(), ignore_errors=True)
     outputs: Outputs = {
         "compiler-cache": "" if options.cache == "auto" else level != "none",

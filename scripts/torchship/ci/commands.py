@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from torchship.core.options import Command, Options, github_token_option, option
+from torchship.core.options import Command, Options, github_token_option, group, option
 from torchship.core.values import Split
-from torchship.testing.commands import COVERAGE_OUTPUTS
+from torchship.testing.commands import COVERAGE_OUTPUTS, TestOptions, directory_option
 
+Level = Literal["auto", "small", "all", "none"]
 Stage = Literal["build", "test"]
 Status = Literal["success", "failure", "cancelled", "skipped"]
 
@@ -22,14 +23,27 @@ class CarryOptions(Options):
     step: Literal["plan", "unpack", "pack"] = option(
         help="`plan` before restoring, `unpack` after it, `pack` before saving.", positional=True
     )
-    cache: Literal["auto", "small", "all", "none"] = option(
-        "auto", help="What to cache. `auto` is `small`, but `none` on a tag."
-    )
+    cache: Level = option("auto", help="What to cache. `auto` is `small`, but `none` on a tag.")
     name: str = option("", help="Extra text for the cache keys.")
     restored: tuple[str, ...] = option(
         (), help="The keys that were restored.", split=Split.LINES, metavar="KEY"
     )
     complete: bool = option(True, help="Whether the build finished.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestCacheOptions(Options):
+    CONFIG = "none"
+
+    directory: Path = directory_option()
+    cell: str = option("", help="The job's row of the test matrix.", metavar="JSON")
+    cache: Level = option("auto", help="`none` is no cache, and so is `auto` on a tag.")
+    name: str = option("", help="Extra text for the key.")
+    tests: TestOptions = group(
+        TestOptions,
+        only=("test_cache_variables", "test_cache_dir", "shard"),
+        borrowed_from="test-wheel",
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +139,18 @@ COMMANDS = (
             "objects": "How the names start of the artifacts that hold this cell's objects.",
         },
         has_action=False,
+    ),
+    Command(
+        name="plan-test-cache",
+        summary="Choose the key under which a test job's data is cached.",
+        options=TestCacheOptions,
+        function="torchship.ci.data_cache:plan_test_cache",
+        plumbing=True,
+        outputs={
+            "key": "The key to restore by. To save, add test-wheel's `test-cache-digest` to it. "
+            "Empty when nothing is to be cached.",
+            "path": "The folders, one a line.",
+        },
     ),
     Command(
         name="record-cell",

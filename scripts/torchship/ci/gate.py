@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import typing
 from collections.abc import Mapping
+from pathlib import Path
 
 from torchship.ci import records
 from torchship.ci.commands import GateOptions, Status
@@ -77,6 +78,18 @@ def _pattern(expected: tuple[str, ...]) -> str:
     return os.path.commonprefix(names) + "*" if names or not expected else "no-wheels"  # noqa: RUF071
 
 
+def _shortfall(newest: Mapping[Path, JobRecord]) -> UserCommandError | None:
+    """Judge each cell's shards together, since a shard cannot judge its own part."""
+    cells: dict[tuple[str, str], list[Path]] = {}
+    for path, record in newest.items():
+        if not record.may_fail:
+            cells.setdefault((record.artifact, record.cell), []).append(path)
+    for (_, cell), paths in cells.items():
+        if sentence := coverage_report.shortfall(records.coverage(paths)):
+            return UserCommandError(sentence, details=[f"in {cell}"], fix=coverage_report.FIX)
+    return None
+
+
 def gate(options: GateOptions) -> Outputs:
     results = _job_results(options.needs)
     if job := min(set(options.allow_skipped) - set(results), default=""):
@@ -107,14 +120,13 @@ def gate(options: GateOptions) -> Outputs:
     problems += [f"{r.stage} of {f'{r.cell} {r.shard}'.strip()}: {r.status}" for r in failed]
     recorded = {record.artifact for record in found if record.stage == "build"}
     problems += [f"build of {name}: no result" for name in options.expected if name not in recorded]
-    error = None
+    error: UserCommandError | None
     if problems:
         error = UserCommandError(
             "Not every job succeeded.", details=problems, fix="See the logs of those jobs."
         )
-    # A shard cannot judge its own part. A cell that failed, and may, has measured too little.
-    elif not allowed and (shortfall := coverage_report.shortfall(measured)):
-        error = UserCommandError(shortfall, fix=coverage_report.FIX)
+    else:
+        error = _shortfall(newest)
     if error:
         error.outputs = covered
         raise error

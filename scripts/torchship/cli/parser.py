@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import functools
 import os
+import shlex
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -186,7 +187,8 @@ def usage(command: Command) -> str:
         if each.traits.positional:
             name = f"{metavar(each)}..." if values.is_list(each.type) else metavar(each)
             words.append(name if each.required else f"[{name}]")
-    return " ".join(words)
+    trailing = (each for each in declared(command.options) if each.traits.after_dashes)
+    return " ".join([*words, *(f"[-- {metavar(each)}...]" for each in trailing)])
 
 
 def _spell_switches(arguments: Iterable[str], switches: set[str]) -> Iterable[str]:
@@ -198,14 +200,51 @@ def _spell_switches(arguments: Iterable[str], switches: set[str]) -> Iterable[st
         yield argument
 
 
+def _fits(each: Declared, word: str) -> bool:
+    """Whether the word looks like a value of this option. Any word would fit plain text."""
+    kind = item_type(each)
+    if kind is Path:
+        return os.path.exists(word) or not word[:1].isdigit()
+    if kind in (str, values.Word) or is_switch(each):
+        return each.required
+    try:
+        values.convert(word, each.type, how=each.traits.split)
+    except BadInputError:
+        return False
+    return True
+
+
+def _advice(command: Command, word: str, before: Sequence[str]) -> str:
+    """What to do about a word that no option takes. `before` are the words up to it."""
+    options = declared(command.options)
+    by_flag = {flag: each for each in options if not is_switch(each) for flag in flags(each)}
+    # It may be meant as more of the value of `--name=value` or `--name value`.
+    near = [each.partition("=")[0] for each in before[-1:]] + list(before[-2:-1])
+    owner = next((by_flag[each] for each in near if each in by_flag), None)
+    if owner and not os.path.exists(word):
+        if values.is_mapping(owner.type) or owner.traits.split is values.Split.LINES:
+            return f"Repeat --{owner.name} for each value."
+        if values.is_list(owner.type):
+            return f"Separate the items of --{owner.name} with commas."
+        return f"If it is part of the value of --{owner.name}, put that in quotes."
+    if taken := next((each for each in options if each.traits.positional), None):
+        return f"It takes one {metavar(taken)}. Usage: {usage(command)}"
+    likely = [e for e in options if flags(e) and (e.traits.common or e.required)] or options
+    if fitting := next((each for each in likely if flags(each) and _fits(each, word)), None):
+        return f"It takes only options. Did you mean `--{fitting.name} {shlex.quote(word)}`?"
+    return f"It takes only options, which `torchship {command.name} --help` lists."
+
+
 def parse(command: Command, arguments: Sequence[str]) -> dict[str, list[Any]]:
     """Every occurrence of each option, by attribute, still as text."""
     options = all_declared(command)
     positionals = [each for each in options if each.traits.positional]
     end = arguments.index("--") if "--" in arguments else len(arguments)
     switches = {flag for each in options if is_switch(each) for flag in flags(each)}
+    # argparse would drop the value `--`, so it goes as a list.
+    dashes = {f"--{e.name}=--": f'--{e.name}=["--"]' for e in options if e.traits.after_dashes}
     parsed, unknown = _parser(command).parse_known_intermixed_args(
-        list(_spell_switches(arguments[:end], switches))
+        [dashes.get(each, each) for each in _spell_switches(arguments[:end], switches)]
     )
     for word in unknown:
         if word.startswith("-"):
@@ -217,12 +256,20 @@ def parse(command: Command, arguments: Sequence[str]) -> dict[str, list[Any]]:
         for attribute, value in vars(parsed).items()
         if value not in (None, [])
     }
-    for word in (*unknown, *arguments[end + 1 :]):
+    rest = list(arguments[end + 1 :])
+    trailing = next((each for each in options if each.traits.after_dashes), None)
+    # `test-wheel -- WHEEL` names its wheel.
+    is_short = any(each.required and each.attribute not in found for each in positionals)
+    if trailing and rest and not (is_short and not rest[0].startswith("-")):
+        found.setdefault(trailing.attribute, []).append(rest)
+        rest = []
+    for word in (*unknown, *rest):
         room = [e for e in positionals if values.is_list(e.type) or e.attribute not in found]
         if not room:
+            place = max(index for index, each in enumerate(arguments) if each == word)
             raise BadInputError(
                 f"{command.name} does not expect the argument {word!r}.",
-                fix=f"Separate the items of a list with commas. Usage: {usage(command)}",
+                fix=_advice(command, word, arguments[:place]),
             )
         found.setdefault(room[0].attribute, []).append(word)
     return found

@@ -38,6 +38,7 @@ class Traits:
     config: 'shared' is read from [tool.torchship] and from the command's own table,
         'command' only from [tool.torchship.<command>], 'none' from neither. It defaults to
         the `CONFIG` of the option's class.
+    after_dashes: on the command line, it also takes the words after `--`.
     env: a variable that ranks below a flag and above the config.
     secret: has no flag and no config key, and is hidden from all output.
     aliases: other names, as flags and as action inputs.
@@ -54,6 +55,7 @@ class Traits:
     help: str
     config: Scope | None = None
     positional: bool = False
+    after_dashes: bool = False
     split: Split = Split.WORDS
     env: str = ""
     secret: bool = False

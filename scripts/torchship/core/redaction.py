@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import threading
+from pathlib import Path
 from urllib.parse import quote
 
 from torchship.core.values import FALSE_WORDS, TRUE_WORDS
@@ -22,6 +23,7 @@ _OPAQUE = re.compile(r"[\w%+/=~-]{16,}")
 # Hiding a shorter text would shred the log and reveal the secret by its gaps.
 _SHORTEST_SECRET = 4
 _SHORTEST_PIECE = 8
+_CHUNK = 8 << 20
 _SWITCH_WORDS = TRUE_WORDS | FALSE_WORDS | {"none", "null"}
 PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
 _secrets: list[str] = []
@@ -54,8 +56,20 @@ def keep_secret(secret: str, *, suspected: bool = False) -> None:
         _secrets[:] = sorted({*_secrets, *spellings}, key=len, reverse=True)
 
 
-def holds_secret(text: str) -> bool:
-    return any(secret in text for secret in tuple(_secrets) if secret not in _suspected)
+def holds_secret(text: str, *, suspected: bool = False) -> bool:
+    """With `suspected`, what only looks like a secret counts too."""
+    return any(each in text for each in tuple(_secrets) if suspected or each not in _suspected)
+
+
+def file_holds_secret(path: Path, *, suspected: bool = False) -> bool:
+    """Whether the file's name or content does."""
+    with path.open(encoding="utf-8", errors="replace") as file:
+        earlier = f"{path.name}\n"
+        while chunk := _secrets and file.read(_CHUNK):
+            if holds_secret(earlier + chunk, suspected=suspected):
+                return True
+            earlier = chunk[-(1 << 16) :]
+    return holds_secret(path.name, suspected=suspected)
 
 
 def in_address(address: str, *, suspected: bool = False) -> list[str]:

@@ -18,7 +18,7 @@ _NAMED_ADDRESS = re.compile(rf"(?:[\w.,\[\] -]+@\s*|--?[a-z-]+[ =]\s*)?({ADDRESS
 _INDEX_VARIABLE = re.compile(
     r"(PIP|UV)_(INDEX|INDEX_URL|EXTRA_INDEX_URL|DEFAULT_INDEX|FIND_LINKS)|TORCHSHIP_CONDA_MIRROR"
 )
-_OWN_SECRET = re.compile(r"TORCHSHIP_(\w+_)?(TOKEN|KEY|SECRET|PASSWORD)")
+_OWN_SECRET = re.compile(r"TORCHSHIP_(\w+_)?(TOKEN|KEY|SECRET|SECRET_VARIABLES|PASSWORD)")
 # No program has a use for these addresses, and more than a password in them may be private.
 _OWN_ADDRESSES = ("TORCHSHIP_COMPILER_CACHE_URL", "TORCHSHIP_MISSING_FROM")
 # By the variable's name and what it holds now.

@@ -22,6 +22,10 @@ TRUE_WORDS = frozenset({"true", "yes", "on", "1", "enable", "enabled"})
 FALSE_WORDS = frozenset({"false", "no", "off", "0", "disable", "disabled"})
 
 
+class Word(str):
+    """An argument for another program. It keeps its spaces, and may be empty."""
+
+
 class Split(enum.Enum):
     """What separates the items of a list given as text, besides line ends."""
 
@@ -124,7 +128,7 @@ def is_mapping(kind: Any) -> bool:
 def convert(value: object, kind: Any, *, how: Split = Split.WORDS, base: Path = Path()) -> Any:
     """Read `value` as `kind`. Relative paths start at `base`.
 
-    The kinds are str, bool, int, float, Path, a Literal, a class with a `parse` method,
+    The kinds are str, Word, bool, int, float, Path, a Literal, a class with a `parse` method,
     `tuple[kind, ...]`, `Mapping[str, str]`, `Tables`, and any of them `| None`.
     """
     kind = without_none(kind)
@@ -139,6 +143,8 @@ def convert(value: object, kind: Any, *, how: Split = Split.WORDS, base: Path = 
         return boolean(value)
     if kind in (int, float):
         return _number(value, kind)
+    if kind is Word:
+        return _text(value)
     text = _text(value).strip()
     if kind is Path:
         return base / os.path.expanduser(text)

@@ -19,9 +19,9 @@ from torchship.model.row import Check, Row
 from torchship.pipeline import failed_wheel
 from torchship.pipeline.tested import Tested
 from torchship.provision import Needs, ahead, are_all_on_an_index, provision, scratch
-from torchship.testing import stages, targets
+from torchship.testing import stages, suite, targets
 from torchship.testing.commands import TestOptions
-from torchship.testing.run import conclude, options_of
+from torchship.testing.run import conclude, options_of, run_shards
 from torchship.wheelfile.archive import read_info
 
 
@@ -61,8 +61,7 @@ def make(progress: Progress, run: Run, output: Path, tests: TestOptions | None =
             with progress.tested.recording(row, check) as results:
                 planned = stages.plan(options, run.project, test_needs.sources, check.cell.name)
                 (target,) = targets.group([read_info(built.wheel)], check.cell.python, run.platform)
-                with provision(test_needs) as environment:
-                    results.add(stages.test(environment, target, planned))
+                results.add(run_shards(target, planned, test_needs))
                 conclude(results, planned)
             progress.seconds["test"] = progress.tested.seconds
             if progress.tested.is_cut_short:
@@ -110,6 +109,9 @@ def _plan_test(
     variables = {**tests.test_environment, **check.environment}
     tests = replace(tests, test_requirements=lines, test_environment=variables)
     tests = options_of(check, tests, run.project)
+    if tests.test_arguments:
+        # A command that cannot take them is refused before the build.
+        suite.plan(tests, run.project)
     cell, sources = check.cell, changes.applied(run.sources, check.settings, run.project)
     needs = Needs.to_run(
         cell.python,

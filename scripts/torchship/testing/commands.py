@@ -9,12 +9,15 @@ from typing import Any, Literal
 
 from torchship.core.duration import Duration
 from torchship.core.options import Command, CommonOptions, Options, group, option
-from torchship.core.values import Split, Tables
+from torchship.core.values import Split, Tables, Word
+from torchship.core.variables import secret_variables
 from torchship.environment.commands import PrefixOptions
 from torchship.model.axes import Axes
 from torchship.pytorch.commands import TorchOptions
 from torchship.wheelfile.options import CheckOptions
 
+# The folder in test-results-dir that has the files of test-keep-files.
+KEPT_FOLDER = "files"
 _OF_THE_WHEEL = {"default_text": "the wheel's", "config": "none"}
 
 
@@ -39,7 +42,7 @@ class ShardOptions(Options):
     test_shards: Tables = option(
         (),
         help="Named shards. Each has a `name`, and may have its own `environment`, `command`, "
-        "`files`, `timeout` and `runner`.",
+        "`files`, `requirements`, `extras`, `timeout` and `runner`.",
         metavar="TABLES",
     )
     test_shard_count: int = option(
@@ -89,6 +92,15 @@ class TestOptions(Options):
         default_text="`python -m pytest {files}` if there are test files to run",
         common=True,
     )
+    test_arguments: tuple[Word, ...] = option(
+        (),
+        help="Arguments for the test command, one a line. On the command line, the words after "
+        "`--`.",
+        config="none",
+        split=Split.LINES,
+        after_dashes=True,
+        metavar="ARG",
+    )
     smoke_test_script: str = option(
         "", help="A Python script in the project, run before the test command."
     )
@@ -98,7 +110,7 @@ class TestOptions(Options):
     test_requirements_files: tuple[Path, ...] = option(
         (), help="Requirements files to install for the tests.", split=Split.COMMAS
     )
-    test_extras: tuple[str, ...] = option((), help="The wheel's extras to install.")
+    test_extras: tuple[str, ...] = option((), help="The wheel's extras to install.", common=True)
     test_groups: tuple[str, ...] = option(
         (), help="Dependency groups of `pyproject.toml` to install for the tests."
     )
@@ -159,6 +171,25 @@ class TestOptions(Options):
         default_text="the tar files in the folders of wheels",
         split=Split.COMMAS,
     )
+    test_cache_variables: tuple[str, ...] = option(
+        (),
+        help="Variables, such as `HF_HOME`, that each give the tests a folder whose content is "
+        "kept between runs.",
+        metavar="NAME",
+    )
+    test_cache_dir: Path | None = option(
+        None,
+        help="Where the folders of `test-cache-variables` are.",
+        default_text="in the cache",
+        config="none",
+        repeated=False,
+    )
+    test_secret_variables: str = option(
+        "",
+        help="`NAME=value` lines, which the tests get as masked variables.",
+        secret=True,
+        env="TORCHSHIP_TEST_SECRET_VARIABLES",
+    )
     test_secret_file_variable: str = option(
         "",
         help="The variable that gives the tests the path of the file holding `test-secret`.",
@@ -174,8 +205,15 @@ class TestOptions(Options):
     audit: CheckOptions = group(CheckOptions, only=("repair_exclude",))
     shards: ShardOptions = group(ShardOptions)
 
+    def __post_init__(self) -> None:
+        # So the values are masked, and a mistake shows, before anything is built.
+        self.secret_variables()
 
-def _directory_option() -> Any:
+    def secret_variables(self) -> dict[str, str]:
+        return secret_variables(self.test_secret_variables, "test-secret-variables")
+
+
+def directory_option() -> Any:
     return option(
         Path(),
         help="The project's folder, which holds its config and its tests.",
@@ -189,7 +227,7 @@ def _directory_option() -> Any:
 class TestWheelOptions(Options):
     CONFIG = "none"
 
-    directory: Path = _directory_option()
+    directory: Path = directory_option()
     wheels: tuple[str, ...] = option(
         help="Wheels, folders of them, or globs. A torch wheel among them is the torch to use.",
         positional=True,
@@ -231,7 +269,7 @@ class TestWheelOptions(Options):
 class PlanOptions(Options):
     CONFIG = "none"
 
-    directory: Path = _directory_option()
+    directory: Path = directory_option()
     shards: ShardOptions = group(ShardOptions, without=("shard",))
     run_name: str = option(
         "tests", help="A name that distinguishes this test run from others in the workflow."
@@ -291,7 +329,12 @@ COMMANDS = (
         summary="Install wheels and test them outside the source tree.",
         options=TestWheelOptions,
         function="torchship.testing.run:test_wheel",
-        outputs=_RESULT_OUTPUTS,
+        outputs={
+            **_RESULT_OUTPUTS,
+            "kept-files": "Whether `test-results-dir` has files of `test-keep-files`.",
+            "test-cache-digest": "After a pass, a text that changes with the data in "
+            "`test-cache-dir`. Empty if there is none.",
+        },
     ),
     Command(
         name="plan-tests",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchship.core import changes, repeat, values
+from torchship.core import changes, repeat, report, values
 from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
 from torchship.core.options import Outputs, only_one
 from torchship.environment import prefix as prefixes
@@ -19,9 +19,19 @@ from torchship.model.row import Check, Row, fields_of
 from torchship.model.versions import VersionSpec
 from torchship.provision import Needs, provision
 from torchship.pytorch.commands import TorchOptions
-from torchship.testing import artifacts, installation, stages, summary, targets, wheels
-from torchship.testing.commands import TestOptions, TestWheelOptions
-from torchship.testing.results import Results
+from torchship.testing import (
+    artifacts,
+    cached_data,
+    coverage_report,
+    installation,
+    stages,
+    suite,
+    summary,
+    targets,
+    wheels,
+)
+from torchship.testing.commands import KEPT_FOLDER, TestOptions, TestWheelOptions
+from torchship.testing.results import Case, Results
 from torchship.testing.stages import TestPlan
 from torchship.testing.targets import Target
 from torchship.wheelfile import archive
@@ -72,6 +82,46 @@ def _labelled(found: Results, label: str) -> Results:
     return replace(found, cases=cases)
 
 
+def run_shards(
+    target: Target, planned: TestPlan, needs: Needs, apart: Needs | None = None
+) -> Results:
+    """Test on one cell, and judge its shards together.
+
+    Where shards need several environments, those with packages of their own are made for `apart`.
+    """
+    found, parts, options = Results(), planned.by_environment(), planned.options
+    for part in parts:
+        is_apart = len(parts) > 1 and part.shard.has_own_packages
+        if is_apart:
+            report.info(f"Shard {part.shard.name} gets an environment of its own")
+        with provision(apart if apart and is_apart else needs) as environment:
+            own = stages.test(environment, target, part)
+        if is_apart:
+            own.cases = [replace(case, suite=part.shard.name) for case in own.cases]
+        found.add(own)
+    if options.test_arguments:
+        # A part of the suite says nothing of the whole's coverage, nor of how long a file takes.
+        found.coverage_required, found.durations = 0, {}
+        of_shards = [case for case in found.cases if case.name != options.smoke_test_script]
+        if suite.found_no_tests(Results(of_shards)):
+            found.cases.append(Case("test command", "failed", "The arguments select no test."))
+    elif not options.shards.shard:
+        coverage_report.judge(found)
+    return found
+
+
+def _needs_apart(needs: Needs, torch: Torch | None) -> Needs:
+    """Those of a temporary environment like the one at `needs.prefix`, with this torch."""
+    environment = prefixes.existing(needs.prefix)
+    kept = environment.installed().get("torch") if environment and not needs.torch else None
+    if kept and not (torch and torch.version == kept):
+        raise BadInputError(
+            f"Some shards need an environment of their own, and torch {kept} is only in this one.",
+            fix="Run one shard with --shard, or leave out --prefix and --name.",
+        )
+    return replace(needs, prefix=None, torch=torch)
+
+
 def conclude(found: Results, planned: TestPlan) -> None:
     """Show and store the results, and raise if any failed."""
     if not found.cases:
@@ -111,8 +161,10 @@ def _test_all(
         )
         apart = planned.results_dir and len(runs) > 1 and planned.results_dir / str(number)
         own = replace(planned, results_dir=apart or planned.results_dir)
-        with provision(needs) as environment:
-            found = stages.test(environment, target, own)
+        others = None
+        if prefix and len(planned.by_environment()) > 1:
+            others = _needs_apart(needs, _torch_to_install(None, target, sources, axes, wanted))
+        found = run_shards(target, own, needs, others)
         name = ", torch ".join([f"{number}. {target.wheels[0].path.stem}", *found.torch_versions])
         merged.add(_labelled(found, name) if len(runs) > 1 else found)
     return merged
@@ -148,7 +200,14 @@ def test_wheel(options: TestWheelOptions) -> Outputs:
     try:
         results = _test_all(own, planned, axes, row.cell if row else None, prefix)
         conclude(results, planned)
-        return summary.outputs(results, tests.test_results_dir)
+        folder, data = tests.test_results_dir, tests.test_cache_dir
+        return {
+            **summary.outputs(results, folder),
+            "kept-files": bool(folder and any(folder.rglob(KEPT_FOLDER))),
+            "test-cache-digest": cached_data.digest(tests.test_cache_variables, data)
+            if data
+            else "",
+        }
     except UserCommandError:
         subject = row.name if row else "this test"
         repeat.show("test-wheel", options, subject)

@@ -22,9 +22,12 @@ _KEYS: dict[str, Any] = {
     "environment": Mapping[str, str],
     "command": str,
     "files": tuple[str, ...],
+    "requirements": tuple[str, ...],
+    "extras": tuple[str, ...],
     "timeout": Duration,
     "runner": tuple[str, ...],
 }
+_SPLITS = {"requirements": values.Split.REQUIREMENTS, "extras": values.Split.WORDS}
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,23 @@ class Shard:
     """The tests that run together.
 
     It is part `number` of `count` of its files. What it leaves empty comes from the options.
+    Its `requirements` join theirs, and its `extras`, even none, take the place of theirs.
     """
 
     name: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
     command: str = ""
     files: tuple[str, ...] = ()
+    requirements: tuple[str, ...] = ()
+    extras: tuple[str, ...] | None = None
     timeout: Duration | None = None
     runner: tuple[str, ...] = ()
     number: int = 1
     count: int = 1
+
+    @property
+    def has_own_packages(self) -> bool:
+        return bool(self.requirements) or self.extras is not None
 
 
 def _named(table: Mapping[str, Any]) -> Shard:
@@ -50,7 +60,8 @@ def _named(table: Mapping[str, Any]) -> Shard:
         if key not in _KEYS:
             raise BadInputError(f"A shard has no key {key!r}.", fix=nearest(key, _KEYS))
         try:
-            fields[key] = values.convert(value, _KEYS[key], how=values.Split.COMMAS)
+            how = _SPLITS.get(key, values.Split.COMMAS)
+            fields[key] = values.convert(value, _KEYS[key], how=how)
         except BadInputError as error:
             raise BadInputError(f"A shard's {key}: {error.message}", fix=error.fix) from error
     if not re.fullmatch(r"\w[\w .+-]{0,79}", fields.get("name", "")):

@@ -12,6 +12,7 @@ from torchship.core.errors import BadInputError, NoMatchError
 from torchship.core.variables import require_name, secret_file
 from torchship.environment import uv_sources
 from torchship.environment.prefix import Environment
+from torchship.environment.requirement_files import Entry, RequirementsReader
 from torchship.platforms import script_variables
 from torchship.platforms.command import UserCommand
 from torchship.project import package_sources
@@ -19,10 +20,10 @@ from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import (
     artifacts,
+    cached_data,
     clean_import,
     clean_view,
     coverage,
-    coverage_report,
     editable,
     groups,
     installation,
@@ -35,9 +36,30 @@ from torchship.testing import (
 from torchship.testing import workspace as workspaces
 from torchship.testing.commands import TestOptions
 from torchship.testing.results import Case, Results
+from torchship.testing.shards import Shard
 from torchship.testing.suite import Suite
 from torchship.testing.targets import Target
 from torchship.testing.workspace import Workspace
+
+_OF_THE_SHARD = "the shard's requirements"
+
+
+class _TestRequest(Request):
+    """A request in which the shard's requirements choose the version of what they name."""
+
+    def read(self, reader: RequirementsReader) -> None:
+        super().read(reader)
+        entries = reader.listed.entries
+        # A line with a marker may not apply here, so the others stay as they are.
+        own = {e.name for e in entries if e.origin.name == _OF_THE_SHARD and not e.marker} - {""}
+        entries[:] = [
+            Entry(
+                each.origin, each.name, each.extras, marker=each.marker, constraint=each.constraint
+            )
+            if each.name in own and each.origin.name != _OF_THE_SHARD
+            else each
+            for each in entries
+        ]
 
 
 @dataclass(frozen=True)
@@ -56,13 +78,31 @@ class TestPlan:
         wanted = {"pytest": needs_pytest, "coverage": self.options.test_coverage}
         return [tool for tool in wanted if wanted[tool]]
 
+    @property
+    def shard(self) -> Shard:
+        """The shard, if the plan has only one."""
+        return self.suites[0].shard if len(self.suites) == 1 else Shard()
+
+    @property
+    def extras(self) -> Sequence[str]:
+        return self.options.test_extras if self.shard.extras is None else self.shard.extras
+
+    def by_environment(self) -> list[TestPlan]:
+        """A plan for the shards that share their packages, and one for each other shard."""
+        shared = [each for each in self.suites if not each.shard.has_own_packages]
+        apart = [[each] for each in self.suites if each.shard.has_own_packages]
+        return [replace(self, suites=each) for each in (shared, *apart) if each] or [self]
+
     def request(self, tools: Sequence[str] = ()) -> Request:
         """The test requirements."""
         options = self.options
-        return Request(
-            lines={**self.groups, "test-requirements": [*options.test_requirements, *tools]},
+        lines = {**self.groups, "test-requirements": [*options.test_requirements, *tools]}
+        if self.shard.requirements:
+            lines[_OF_THE_SHARD] = self.shard.requirements
+        return _TestRequest(
+            lines=lines,
             files=options.test_requirements_files,
-            extras=options.test_extras,
+            extras=self.extras,
             variables=uv_sources.switches(options.test_environment),
         )
 
@@ -88,7 +128,7 @@ def plan(options: TestOptions, project: Path, sources: TorchOptions, label: str 
             raise BadInputError(f"There is no {path}.", fix="Correct that path.")
     suites = suite.plan(options, project)
     shard_variables = (name for each in suites for name in each.shard.environment)
-    for name in (*options.test_environment, *shard_variables):
+    for name in (*options.test_environment, *options.test_cache_variables, *shard_variables):
         require_name(name)
     if options.test_secret_file_variable:
         require_name(options.test_secret_file_variable)
@@ -129,7 +169,7 @@ def _install_for_tests(
 
 
 def _install_as_a_user(environment: Environment, target: Target, planned: TestPlan) -> None:
-    options, request = planned.options, planned.as_a_user
+    request, tests = planned.as_a_user, planned.request()
     try:
         with report.stage(f"Installing {', '.join(each.path.name for each in target.wheels)}"):
             supplied = installation.install_wheels(
@@ -137,7 +177,7 @@ def _install_as_a_user(environment: Environment, target: Target, planned: TestPl
             )
     except NoMatchError:
         # They may ask for a pre-release of one of the wheel's own requirements, for example.
-        if not (options.test_requirements or options.test_requirements_files or planned.groups):
+        if not (any(tests.lines.values()) or tests.files):
             raise
         _install_for_tests(environment, target, planned, again=False)
         report.warning(
@@ -195,6 +235,7 @@ def _run_commands(workspace: Workspace, target: Target, planned: TestPlan) -> Re
         found.notes.append("The tests ran on an editable install. The wheel was only imported.")
     sources = package_sources.find(workspace.project, target.wheels).places
     workspaces.link_project(workspace, options.test_keep_files)
+    keeper = kept_files.Keeper(workspace.cwd, options.test_keep_files, planned.results_dir)
     with (
         workspaces.guarded(workspace, packages, sources, copy),
         coverage.measured(workspace, found) if options.test_coverage else nullcontext(),
@@ -206,44 +247,48 @@ def _run_commands(workspace: Workspace, target: Target, planned: TestPlan) -> Re
             for each in planned.suites:
                 with report.stage(f"Running the tests {each.shard.name}".strip()):
                     found.add(suite.run(workspace, each, options))
-    if not options.shards.shard:
-        coverage_report.judge(found)
-    kept_files.keep(workspace.cwd, options.test_keep_files, planned.results_dir)
+                keeper.keep(each.shard.name)
+    keeper.finish()
     return found
 
 
 def test(environment: Environment, target: Target, planned: TestPlan) -> Results:
+    """Run one of the plans that `by_environment` gives."""
     options = planned.options
     torch = installation.hold_torch(environment, target)
     with (
         files.scratch("test") as scratch,
         secret_file(options.test_secret, options.test_secret_file_variable) as secret,
+        cached_data.folders(
+            options.test_cache_variables, options.test_cache_dir, target.wheels[0].name
+        ) as cached,
     ):
         workspace = workspaces.create(environment, planned.project, scratch)
         unpacked = workspace.new_folder()
         artifacts.gather(options.test_artifacts, unpacked, [each.path for each in target.wheels])
         variables = workspace.variables
-        variables |= {"TORCHSHIP_TEST_ARTIFACTS": str(unpacked), **secret}
+        variables |= {**cached, **options.secret_variables(), **secret}
+        variables["TORCHSHIP_TEST_ARTIFACTS"] = str(unpacked)
         variables["TORCHSHIP_WHEEL"] = str(target.wheels[0].path)
         variables |= scripts.with_variables(variables, options.test_environment)
         if options.before_test:
             _before_test(workspace, options)
             installation.check_torch_kept(environment, torch)
         _install_as_a_user(environment, target, planned)
-        extras, versions = options.test_extras, None
+        extras, versions = planned.extras, None
         if options.test_dependencies == "lowest":
             versions = lowest.install(
                 environment, target, planned.project, planned.as_a_user, extras, planned.sources
             )
         installation.check_torch_kept(environment, torch)
         found = _load(workspace, target, options)
-        optional = options.test_extras and _may_need_extras(found, target)
+        optional = extras and _may_need_extras(found, target)
         if optional or not found.having("failed"):
             _install_for_tests(environment, target, planned, again=True)
             installation.check_torch_kept(environment, torch)
         if optional:
             parts = ", ".join(case.name for case in found.having("failed"))
-            found = _load(workspace, target, options, extras=options.test_extras)
+            found = _load(workspace, target, options, extras=extras)
             if not found.having("failed"):
                 report.warning(f"Without the wheel's extras, this fails: {parts}.")
         if versions is not None:

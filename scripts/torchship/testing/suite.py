@@ -17,7 +17,7 @@ from torchship.core import files, process, report
 from torchship.core.duration import Duration
 from torchship.core.errors import BadInputError
 from torchship.platforms.command import UserCommand
-from torchship.testing import junit, results, scripts, shards
+from torchship.testing import arguments, junit, results, scripts, shards
 from torchship.testing.commands import TestOptions
 from torchship.testing.guest.torchship_pytest import (
     NO_TESTS_COLLECTED,
@@ -155,11 +155,15 @@ def _run_once(
 
 @dataclass(frozen=True)
 class Suite:
-    """A shard, ready to run. `files` is None where the command itself chooses the tests."""
+    """A shard, ready to run. `files` is None where the command itself chooses the tests.
+
+    `script_arguments` follow a command that is a script.
+    """
 
     shard: Shard
     command: str
     files: Sequence[str] | None
+    script_arguments: Sequence[str] = ()
 
 
 def plan(options: TestOptions, project: Path) -> list[Suite]:
@@ -171,6 +175,9 @@ def plan(options: TestOptions, project: Path) -> list[Suite]:
         wants_files = patterns or options.test_per_file or shard.count > 1
         if wants_files or (shard.name and not command):
             command = command or DEFAULT_COMMAND
+        following: Sequence[str] = ()
+        if command:
+            command, following = arguments.handed_to(command, options.test_arguments, project)
         if _FILES.search(command):
             found = shards.find_files(project, patterns)
             part = shards.balance(found, durations, shard.count)[shard.number - 1]
@@ -182,7 +189,12 @@ def plan(options: TestOptions, project: Path) -> list[Suite]:
                 fix="Write {files} in place of the tests' folder, as in `pytest -v {files}`.",
             )
         elif command:
-            suites.append(Suite(shard, command, None))
+            suites.append(Suite(shard, command, None, following))
+    if options.test_arguments and not suites:
+        raise BadInputError(
+            "There are arguments for the tests, and no test command.",
+            fix='Add --test-command "python -m pytest", or set test-command in the config.',
+        )
     return suites
 
 
@@ -243,6 +255,12 @@ def _durations(cases: Sequence[Case], files: Sequence[str]) -> dict[str, float]:
     return {file: total for file, total in seconds.items() if total}
 
 
+def found_no_tests(found: Results) -> bool:
+    """Whether the test commands ran, and none had a test to run."""
+    tests = [case for case in found.cases if case.kind == "test"]
+    return bool(tests) and all(case.message == _NO_TESTS for case in tests)
+
+
 def run(workspace: Workspace, suite: Suite, options: TestOptions) -> Results:
     shard, project = suite.shard, workspace.project
     if suite.files is not None and not suite.files:
@@ -254,7 +272,8 @@ def run(workspace: Workspace, suite: Suite, options: TestOptions) -> Results:
     files = suite.files or []
     separately = bool(files) and options.test_per_file
     batches = {file: [file] for file in files} if separately else {"test command": files}
-    may_be_empty = len(batches) > 1 or shard.count > 1
+    is_part = shard.count > 1 or bool(options.test_arguments)
+    may_be_empty = len(batches) > 1 or is_part
     runner = _Runner(workspace, variables, _deadline(limit), options.test_reruns, may_be_empty)
     found = Results()
     for name, batch in batches.items():
@@ -263,13 +282,11 @@ def run(workspace: Workspace, suite: Suite, options: TestOptions) -> Results:
             continue
         report.info(f"--> {name if separately else suite.command}")
         # A shell's first argument after the command is its own name.
-        arguments: process.Argv = (
-            ["test-command", *(project / file for file in batch)] if batch else []
-        )
-        cases, seconds = runner.run(name, [*argv, *arguments])
+        paths: process.Argv = ["test-command", *(project / file for file in batch)] if batch else []
+        cases, seconds = runner.run(name, [*argv, *paths, *suite.script_arguments])
         found.cases += cases
         found.durations |= {name: seconds} if separately else _durations(cases, batch)
-    if shard.count == 1 and all(case.message == _NO_TESTS for case in found.cases):
+    if not is_part and found_no_tests(found):
         found.cases.append(Case("test command", "failed", "No file holds a test."))
     found.cases = [replace(case, suite=shard.name) for case in found.cases]
     return found

@@ -10,7 +10,7 @@ from torchship.core import github, report
 from torchship.core.errors import BadInputError, NoMatchError, UserCommandError
 from torchship.core.options import Outputs
 from torchship.testing import coverage_report, results, shards, summary
-from torchship.testing.commands import PlanOptions, ReportOptions
+from torchship.testing.commands import KEPT_FOLDER, PlanOptions, ReportOptions
 
 
 def _closed_gate(options: PlanOptions) -> str:
@@ -68,12 +68,19 @@ def _of_newest_attempts(paths: set[Path]) -> set[Path]:
     return {max(each)[1] for each in attempts.values()}
 
 
+def _is_kept_file(path: Path, found: set[Path]) -> bool:
+    """Whether the tests wrote it, and it lies among the kept files of other results."""
+    holders = (each for each in path.parents if each / results.FILE_NAME in found)
+    return any(KEPT_FOLDER in path.relative_to(each).parts for each in holders)
+
+
 def report_tests(options: ReportOptions) -> Outputs:
     own = options.output_dir and (options.output_dir / results.FILE_NAME).resolve()
     paths = {
         path.resolve() for folder in options.results for path in folder.rglob(results.FILE_NAME)
     }
     paths.discard(own)
+    paths -= {path for path in paths if _is_kept_file(path, paths)}
     if not paths:
         raise NoMatchError(
             f"There is no {results.FILE_NAME} in {', '.join(map(str, options.results))}.",
