@@ -32,7 +32,9 @@ def _check(name, *arguments):
         return
     if not (command := registry.commands().get(name)):
         raise BadInputError(f"There is no command {name}.")
-    flags = parser.parse(command, [a for a in arguments if a not in ("--help", "[OPTIONS]")])
+    # A usage line ends in `[-- ARG...]`.
+    words = [{"[--": "--"}.get(a, a) for a in arguments if a not in ("--help", "[OPTIONS]")]
+    flags = parser.parse(command, words)
     for each in parser.all_declared(command):
         given = flags.get(each.attribute, [])
         if given and not any(_PLACEHOLDER.fullmatch(str(value)) for value in given):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from support.torch_index import make_torch
 from support.wheels import make_wheel
 from torchship.core import redaction, variables
 from torchship.core.errors import BadInputError
@@ -104,7 +105,7 @@ jobs:
     uses: torchship/actions/.github/workflows/wheels.yml@v1
     permissions:
       contents: read
-    with: {python-version: "3.11", compiler: none}
+    with: {python-version: "3.11", torch-version: "2.12", compiler: none}
     secrets:
       test-secret-variables: ${{ secrets.LINES }}
   again:
@@ -125,25 +126,30 @@ assert "CREDIT" not in os.environ
 setup(name="demo", version="1.0", py_modules=["demo"])
 """
 CONFIG = """
+torch-channel = "release"
 test-command = "run.sh"
-test-requirements = ["iniconfig>=2.1"]
+test-requirements-files = ["requirements.txt"]
 test-cache-variables = ["HF_HOME"]
 test-keep-files = ["results.json", ".seen"]
-test-shards = [{ name = "old", requirements = ["iniconfig==2.0.0"] }]
+test-shards = [{ name = "old", requirements = ["dep==1.0"] }]
 """
 RUN = """
 echo "the token is ${CREDIT-unset}"
 [ -z "${CREDIT-}" ] || echo "$CREDIT" > "$HF_HOME/token"
 ls "$HF_HOME" > .seen
 echo weights > "$HF_HOME/model"
-python -c "import importlib.metadata as m; print(m.version('iniconfig'))" > results.json
+python -c "import importlib.metadata as m; print(m.version('dep'))" > results.json
 """
 
 
 @pytest.mark.slow
 def test_both_workflows_give_a_suite_its_packages_secrets_and_data(ci):
+    ci.index.add(make_torch(ci.index.scratch, "2.12.0+cpu"), "release")
     files = {"setup.py": SETUP, "demo.py": "", "torchship.toml": CONFIG, "run.sh": RUN}
     library = ci.repository(files={**files, ".github/workflows/caller.yml": CALLER})
+    for version in ("1.0", "2.0"):
+        make_wheel(library.path / "deps", "dep", version)
+    library.commit({"requirements.txt": "--find-links deps\ndep>=2\n"})
 
     def kept(run, name):
         found = (path for each in run.artifacts.values() for path in each.glob(f"files/*/{name}"))
@@ -154,7 +160,7 @@ def test_both_workflows_give_a_suite_its_packages_secrets_and_data(ci):
 
     first = ci.run(library, secrets={"LINES": f"CREDIT={TOKEN}"})
     assert first.log.count("the token is ***") >= 2 and TOKEN not in first.log + first.summary()
-    assert kept(first, "results.json")["old"] == ["2.0.0"] != kept(first, "results.json")["plain"]
+    assert kept(first, "results.json") == {"old": ["1.0"], "plain": ["2.0"]}
     assert kept(first, ".seen") == {"old": ["token"], "plain": ["token"]}
     assert len(data(first, "save")) == 2
 
