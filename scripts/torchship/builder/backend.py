@@ -195,7 +195,7 @@ class Backend:
         self._install_beside_torch(request, "Installing build-requirements")
 
     def _install_dynamic(
-        self, builder: build.ProjectBuilder, kind: Literal["wheel", "sdist"] = "wheel"
+        self, builder: build.ProjectBuilder, kind: Literal["wheel", "sdist", "editable"] = "wheel"
     ) -> None:
         if kind not in self._asked:
             self._install(sorted(builder.get_requires_for_build(kind, self._settings)))
@@ -206,6 +206,11 @@ class Backend:
             self._install_dynamic(builder)
             self.mark_requirements_installed()
             builder.build("wheel", output, self._settings)
+
+    def build_editable(self, output: Path) -> Path:
+        with self._builder() as builder:
+            self._install_dynamic(builder, "editable")
+            return Path(builder.build("editable", output, self._settings))
 
     def build_isolated(self, isolated: Isolated, output: Path) -> Path:
         with self._builder(isolated) as builder:

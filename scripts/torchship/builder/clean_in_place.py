@@ -5,6 +5,7 @@ setuptools packs all that it finds in `build`, and goes by dates, which miss a c
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,9 +13,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from torchship.core import file_tree, git, report, stored
+from torchship.core import file_tree, files, git, report, stored
 
 _RECORD = "build/.torchship.json"
+DEV_RECORD = ".torchship/made.json"
 _OUTPUT_FOLDERS = ("build", "_skbuild")
 _COMPILED = (".o", ".a", ".so", ".dylib", ".obj", ".lib", ".pyd", ".dll")
 _OF_SETUPTOOLS = ("build/lib.*", "build/temp.*", "build/bdist.*", "build/scripts-*", "_skbuild")
@@ -73,10 +75,23 @@ def _remove(project: Path, names: Iterable[str]) -> None:
                 (project / parent).rmdir()
 
 
+def _unchanged(project: Path, record: str) -> _States:
+    """The files of a record that are still as the build left them."""
+    made, found = stored.recall(_Made, project / record), {}
+    for name, state in made.files.items() if made else ():
+        with suppress(OSError):
+            status = (path := project / name).lstat()
+            # The record lies in the checkout, so anybody may have written it.
+            is_inside = path.parent.resolve() == project.resolve() / Path(name).parent
+            if is_inside and state == (status.st_size, status.st_mtime_ns):
+                found[path] = state
+    return found
+
+
 def _remove_own(project: Path) -> None:
-    if made := stored.recall(_Made, project / _RECORD):
-        present = _products(project, _states(project, project))
-        _remove(project, dict(made.files.items() & present.items()))
+    for record in (_RECORD, DEV_RECORD):
+        _remove(project, _products(project, _unchanged(project, record)))
+    if stored.recall(_Made, project / _RECORD):
         (project / _RECORD).unlink()
 
 
@@ -110,6 +125,44 @@ def recorded(project: Path) -> Iterator[None]:
     finally:
         if made := _new_products(project, before, _states(project, project)):
             stored.write(project / _RECORD, _Made(made))
+
+
+def binaries_of_dev(project: Path) -> list[Path]:
+    """What the last editable build compiled into the checkout."""
+    return [path for path in _unchanged(project, DEV_RECORD) if path.name.endswith(_COMPILED)]
+
+
+def left_by_dev(root: Path, project: Path) -> set[Path]:
+    """What editable builds wrote in the project, or in one of the folders that hold it."""
+    folders = (each for each in (project, *project.parents) if each.is_relative_to(root))
+    return {path for folder in folders for path in _unchanged(folder, DEV_RECORD)}
+
+
+@contextmanager
+def editable(project: Path) -> Iterator[None]:
+    """Remove what earlier builds compiled, and note all that the block leaves in the project.
+
+    A generated source is only noted, since a person may have added it while the block ran.
+    """
+    _remove_own(project)
+    before, earlier = _states(project, project), _unchanged(project, DEV_RECORD)
+    try:
+        yield
+    finally:
+        after = _states(project, project)
+        new = {path: after[path] for path in after.keys() - before.keys()}
+        # In the working folder, it would hide the metadata of the install.
+        _remove(
+            project, (n for n in _products(project, new) if Path(n).parent.suffix == ".egg-info")
+        )
+        written = _products(project, dict(after.items() - before.items()))
+        for path in (new.keys() | earlier.keys()) & after.keys():
+            if "__pycache__" not in path.parts:
+                written[str(path.relative_to(project))] = after[path]
+        made = {name: state for name, state in written.items() if os.path.lexists(project / name)}
+        if made or (project / DEV_RECORD).exists():
+            files.write_text((project / DEV_RECORD).with_name(".gitignore"), "*\n")
+            stored.write(project / DEV_RECORD, _Made(made))
 
 
 @contextmanager

@@ -41,6 +41,8 @@ class Run:
     lock_dir: Path | None = None
     # In place of the compiler cache that all projects share.
     compiler_cache: Path | None = None
+    # For an editable install: built in the checkout, for a debugger, by compilers that then stay.
+    editable: bool = False
 
     def with_settings(self, settings: Mapping[str, Any]) -> Run:
         """This run with an override's values."""

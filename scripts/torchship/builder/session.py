@@ -147,6 +147,7 @@ class Session:
             store=store,
             cxx11_abi=not self.torch or self.torch.cxx11_abi,
             torch=f"{self.torch.torch.version} {self.torch.git_version}" if self.torch else "",
+            for_debugger=self.run.editable,
         )
 
     def _build_variables(self, more: Mapping[str, str]) -> dict[str, str]:
@@ -233,9 +234,9 @@ class Session:
             if (asked := self._variables.get("MAX_JOBS", "")) != count and asked.isdecimal():
                 self._variables["TORCHSHIP_COMPILE_SLOTS"] = asked
 
-    def _require_no_compiler(self) -> None:
+    def require_compiler_if_needed(self) -> None:
         project = Project(self.source.project)
-        if project.declares_extensions and project.native_sources:
+        if self.compilers.advice and project.declares_extensions and project.native_sources:
             raise BadInputError(
                 "The project has code to compile, and this machine has no compiler.",
                 fix=f"{self.compilers.advice} To build without one, set compiler to none.",
@@ -244,8 +245,8 @@ class Session:
     def compile(self) -> Path:
         """The one wheel that the build makes."""
         report.progress("compiling")
-        if self.compilers.advice and not self.options.build_command:
-            self._require_no_compiler()
+        if not self.options.build_command:
+            self.require_compiler_if_needed()
         in_place, seen = self.options.source.in_place, self.folder / "architectures"
         name = self.variant.accelerator.architecture_variable
         files.write_text(seen, self._variables.get(name, ""))
@@ -289,6 +290,11 @@ class Session:
                 tar.add(path, str(path.relative_to(project)), recursive=False, filter=anonymous)
 
 
+def folder_of(environment: Environment, run: Run) -> Path:
+    """Where a session keeps its files."""
+    return environment.state_dir / ("dev" if run.editable else "build")
+
+
 @contextmanager
 def opened(
     environment: Environment,
@@ -297,17 +303,21 @@ def opened(
     variables: Mapping[str, str],
     torch: InstalledTorch | None = None,
 ) -> Iterator[Session]:
-    """A session with these `variables`. It has the environment alone, and leaves nothing in it."""
+    """A session with these `variables`. It has the environment alone.
+
+    Only an editable build leaves its folder there, which the next one starts afresh.
+    """
     options, project = run.build, run.project
     if not options.build_command:
         require_project(project)
     # A fault in its files is reported where the user keeps them, and not in the copy.
     Project(project)
-    folder = environment.state_dir / "build"
+    folder = folder_of(environment, run)
     with files.locked(f"the build in {environment.prefix}"), ExitStack() as stack:
         files.remove_tree(folder)
         folder.mkdir(parents=True)
-        stack.callback(files.remove_tree, folder)
+        if not run.editable:
+            stack.callback(files.remove_tree, folder)
         report.progress("copying the sources")
         source = sources.prepare(
             project,
@@ -323,7 +333,7 @@ def opened(
         secret = stack.enter_context(
             secret_file(options.build_secret, options.secret_file_variable)
         )
-        if options.source.in_place:
+        if options.source.in_place and not run.editable:
             clean_in_place.clear(source.project)
         hook = Hook(options.compiling.parallel_extensions, folder / "hook")
         stack.enter_context(hook.installed(environment))

@@ -6,12 +6,12 @@ import codecs
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchship import platforms
-from torchship.builder import history
+from torchship.builder import clean_in_place, history
 from torchship.core import cache, file_tree, files, git, report, settings, stored
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.environment.lock import Lock
@@ -20,7 +20,7 @@ from torchship.project.folder import PROJECT_FILES
 # A zip file cannot hold a date before 1980.
 EARLIEST_TIMESTAMP = 315532800 + 86400
 # Tools reserve these names for themselves.
-_OF_TOOLS = ("__pycache__", ".git", ".tox", ".nox", ".eggs", "_skbuild")
+_OF_TOOLS = ("__pycache__", ".git", ".tox", ".nox", ".eggs", "_skbuild", ".torchship")
 _SIGNS_OF_BUILD = ("CMakeCache.txt", "meson-private")
 _OF_SETUPTOOLS = re.compile(r"(lib|temp|bdist)\.(linux|macosx|win)[-\d].*|scripts-3\.\d+t?")
 _DISTRIBUTIONS = (".whl", ".tar.gz", ".files.tar")
@@ -110,6 +110,10 @@ class _Listing:
             else:
                 empty.append(name)
         self.repositories[root] = empty
+
+    def leave_out(self, paths: Collection[Path]) -> None:
+        self.files = [path for path in self.files if path not in paths]
+        self.untracked = [path for path in self.untracked if path not in paths]
 
     def is_dirty(self) -> bool:
         """Whether the sources differ from the commit.
@@ -225,11 +229,13 @@ def prepare(
     listing = _Listing()
     if checkout:
         listing.add_repository(root, skipped)
+    elif copy:
+        listing.files += _walk(root, skipped)
+    if left := clean_in_place.left_by_dev(root, project):
+        listing.leave_out(left.intersection(listing.untracked) if checkout else left)
     dirty, timestamp = listing.is_dirty(), _timestamp(checkout)
     if copy is None:
         return Source(root, project, root, commit, timestamp, dirty)
-    if not checkout:
-        listing.files += _walk(root, skipped)
     named = {path: None for glob in include_ignored for path in matching(project, glob)}
     listing.files += named
     # git lists a repository that lies inside another as one entry.

@@ -16,6 +16,8 @@ MARKER = ".made-by-torchship"
 THROWAWAY_VARIABLE = "TORCHSHIP_THROWAWAY_CACHE"
 ALLOW_LINKS = "allow-hard-links"
 _ASIDE = "-torchship"
+# In an entry that serves one checkout, these name it, and are locked while the entry is in use.
+_OWNER, _IN_USE = "torchship-checkout", "torchship-in-use"
 # The markers that this process holds open, by device and inode.
 _held: dict[tuple[int, int], int] = {}
 
@@ -113,6 +115,30 @@ def let_go() -> None:
         os.close(_held.popitem()[1])
 
 
+def occupy(entry: Path, checkout: Path) -> None:
+    """Keep an entry while this process, or the program that it becomes, runs. Others may too."""
+    entry.mkdir(exist_ok=True)
+    descriptor = os.open(entry / _IN_USE, os.O_RDONLY | os.O_CREAT)
+    os.set_inheritable(descriptor, True)
+    with suppress(OSError):
+        _lock(descriptor, exclusive=False, wait=True)
+    (entry / _OWNER).write_bytes(os.fsencode(checkout))
+
+
+def is_occupied(entry: Path) -> bool:
+    with suppress(OSError), (entry / _IN_USE).open("r+") as file:
+        return not _lock(file.fileno(), exclusive=True)
+    return False
+
+
+def is_orphan(entry: Path) -> bool:
+    """Whether the checkout that the entry served is gone."""
+    with suppress(OSError):
+        checkout = (entry / _OWNER).read_bytes()
+        return bool(checkout) and not os.path.exists(checkout)
+    return False
+
+
 @dataclass(frozen=True)
 class Part:
     """A top folder. `entries` are globs of what can be removed on its own.
@@ -169,6 +195,7 @@ PARTS = (
     ),
     Part("torch", "index pages, symbol lists and builds of torch", ("*/*",)),
     Part("work", "scratch folders, and wheels whose tests failed"),
+    Part("dev", "the environments of `torchship dev`", ("environments/*", "choices/*")),
     Part("envs", "named environments, never pruned", ()),
     Part("launcher", "torchship's own environments, never pruned", ()),
 )
@@ -180,6 +207,8 @@ CONDA = Area("conda")
 CONDA_PACKAGES = Area("conda/packages")
 CONDA_REPODATA = Area("conda/repodata")
 CONDA_SOLVES = Area("conda/solves")
+DEV_CHOICES = Area("dev/choices")
+DEV_ENVIRONMENTS = Area("dev/environments")
 ENVIRONMENTS = Area("envs")
 LAUNCHER = Area("launcher")
 LOCKS = Area("locks")

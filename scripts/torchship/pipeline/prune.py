@@ -60,6 +60,7 @@ def _entries(folder: Path, glob: str) -> list[list[Path]]:
         [path]
         for path in folder.glob(glob)
         if path.name != cache.MARKER and path.parent.resolve().is_relative_to(inside)
+        if not cache.is_occupied(path)
     ]
 
 
@@ -93,13 +94,21 @@ def _prune(part: cache.Part, days: int) -> None:
         _remove(list(folder.glob(files.PARTIAL)), folder)
         for glob in part.entries:
             for entry in _entries(folder, glob):
-                if _last_use(entry) <= cutoff:
+                if any(map(cache.is_orphan, entry)) or _last_use(entry) <= cutoff:
                     _remove(entry, folder)
 
 
+def remove_orphans() -> None:
+    """Remove the environments of `dev` whose checkouts are gone."""
+    folder = cache.locate(cache.DEV_ENVIRONMENTS.name)
+    if cache.locate(f"dev/{cache.MARKER}").exists():
+        _remove([path for (path,) in _entries(folder, "*") if cache.is_orphan(path)], folder.parent)
+
+
 def _may_have_grown(measured: Path) -> bool:
-    """Whether a day has passed since the last measuring, or conda packages or a torch came."""
-    places = (cache.locate(area.name) for area in (cache.CONDA_PACKAGES, cache.UV_RECEIPTS))
+    """Whether a day has passed since the last measuring, or something large came."""
+    areas = (cache.CONDA_PACKAGES, cache.UV_RECEIPTS, cache.DEV_ENVIRONMENTS)
+    places = (cache.locate(area.name) for area in areas)
     changes = [each.stat().st_mtime for each in places if each.exists()]
     last = measured.stat().st_mtime if measured.exists() else 0
     return bool(changes) and (max(changes) > last or time.time() - last > DAY)
@@ -148,8 +157,10 @@ def keep_within(limit: int) -> None:
         # Offline, what is removed could not be fetched again.
         if cache.is_throwaway() or settings.offline():
             return
-        if _may_have_grown(measured) and _shrink(limit):
-            files.write_text(measured, "")
+        if _may_have_grown(measured):
+            remove_orphans()
+            if _shrink(limit):
+                files.write_text(measured, "")
 
 
 def show_and_prune(options: CacheOptions) -> Outputs:

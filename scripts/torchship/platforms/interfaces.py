@@ -236,6 +236,7 @@ class BuildSite:
     """Where one build runs. `folder` is for the toolchain's own files, and `root` has the sources.
 
     `packages` has the hash of each conda package, and `torch` tells one torch from another.
+    `for_debugger` asks for debug information, with the paths that the sources really have.
     """
 
     prefix: Path
@@ -252,6 +253,7 @@ class BuildSite:
     store: ObjectStore
     cxx11_abi: bool
     torch: str
+    for_debugger: bool = False
 
 
 @dataclass(frozen=True)

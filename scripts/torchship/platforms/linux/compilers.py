@@ -149,16 +149,15 @@ class Wrappers:
             self._guest(hooks / f"torchship-{stage}", "ccache_hook", stage)
         scratch = self._plan.with_name("scratch")
         scratch.mkdir()
+        names = {} if site.for_debugger else {site.prefix: "/environment", site.root: "/source"}
         plan: Plan = {
             "tools": {"cc": self._cc, "c++": self._cxx, "nvcc": [str(nvcc.path)] if nvcc else []},
             "nvcc_takes_seed": bool(nvcc and nvcc.takes_seed),
             "ccache": self._ccache,
             "identity": identity,
             "linker": ["-B", f"{self._folder}/linker/"] if self._from_conda else [],
-            "prefix_maps": [
-                f"-ffile-prefix-map={site.prefix}=/environment",
-                f"-ffile-prefix-map={site.root}=/source",
-            ],
+            "prefix_maps": [f"-ffile-prefix-map={real}={name}" for real, name in names.items()],
+            "for_debugger": site.for_debugger,
             "headers": dict(headers),
             "forces_header": site.precompiled_header == "always",
             "python_headers": str(python_headers.resolve()),
@@ -210,6 +209,9 @@ class Wrappers:
         plain = [os.path.basename(path) for path, header in headers.items() if not header]
         # A precompiled header shapes the object, and belongs to one torch.
         salt = [nvcc.version if nvcc else "", self._site.torch if headers else ""]
+        if self._site.for_debugger:
+            # Such objects hold these paths.
+            salt += [str(self._site.prefix), str(self._site.root)]
         precompiled = [sorted(set(headers.values())), *plain]
         identity = self._identity([wrapping.CACHE_GENERATION, salt, precompiled])
         self._write_plan(headers, identity, nvcc)

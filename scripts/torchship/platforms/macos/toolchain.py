@@ -162,6 +162,7 @@ class Xcode(SystemToolchain):
         variables = ccache_variables.for_build({"SDKROOT": sdk, **variables})
         flags = [f"-ffile-prefix-map={site.prefix}=/environment"]
         flags.append(f"-ffile-prefix-map={site.root}=/source")
+        flags = ["-g"] if site.for_debugger else flags
         if cuda.numbers(site.torch) < _CLEAN_HEADERS_SINCE:
             flags += ["-Wno-unknown-warning-option", "-Wno-invalid-specialization"]
         versions = [_ask(variables, *each, "--version") for each in real.values()]

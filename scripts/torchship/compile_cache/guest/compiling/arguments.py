@@ -18,6 +18,7 @@ _FOLDER_FLAG = re.compile(
 _HEADER_FLAG = re.compile(r"((?:-include|--pre-include|-imacros)=?)((?:/.*)?)")
 _NVCC_FILE_FLAG = re.compile(r"(?:--options-file|-optf)(?:=(.*))?")
 _NVCC_COMPILES = {"-c", "--compile", "-dc", "--device-c", "-dw", "--device-w"}
+_STRIPS = re.compile(r"-s|-Wl,(-[sS]|--?strip-(all|debug))")
 _MOST_NESTED_FILES = 8
 
 
@@ -79,6 +80,11 @@ def with_paths(words: list[str], change: Callable[[str], str]) -> list[str]:
             changed.append(change(word) if is_path or word in files else word)
         is_path = bool(flag and not flag[2])
     return changed
+
+
+def without_stripping(words: list[str]) -> list[str]:
+    """The words without those that have the linker drop debug information."""
+    return [word for word in words if not _STRIPS.fullmatch(word)]
 
 
 def without_threads(words: list[str]) -> list[str]:

@@ -63,7 +63,7 @@ def _plain(plan: Plan, tool: str, words: list[str], sources: list[str]) -> list[
         return [*command, *["--objdir-as-tempdir"] * arguments.compiles(tool, words), *words]
     if "-c" in words:
         maps = [*plan["prefix_maps"], f"-fdebug-prefix-map={os.getcwd()}=."]
-        return [*command, *words, *maps]
+        return [*command, *words, *([] if plan["for_debugger"] else maps)]
     if survey.VARIABLE in os.environ and not sources and os.listdir(os.environ[survey.VARIABLE]):
         words = [*words, survey.ALLOW_UNDEFINED] if "-o" in words else words
     return [*command, *plan["linker"] * ("-shared" in words), *words]
@@ -200,6 +200,9 @@ def main(plan_path: str, tool: str, *given: str) -> None:
     if CALL_VARIABLE in os.environ:
         _become([*plan["tools"][tool], *plan["linker"] * ("-shared" in given), *given])
     words = arguments.with_response_files(list(given))
+    if plan["for_debugger"] and tool != "nvcc":
+        given = tuple(arguments.without_stripping(list(given)))
+        words = [*arguments.without_stripping(words), "-g"]
     if not arguments.sources(words):
         _become(_plain(plan, tool, list(given), []))
     if not {"-E", "-M", "-MM", "--preprocess", "-fsyntax-only"}.isdisjoint(words):

@@ -18,6 +18,8 @@ class Plan(TypedDict):
     # Flags for linking a shared library, and for compiling.
     linker: list[str]
     prefix_maps: list[str]
+    # Whether to add debug information with real paths, and to strip nothing.
+    for_debugger: bool
 
     # ccache's command (empty without one), its variables, and what it takes for the compiler.
     ccache: list[str]

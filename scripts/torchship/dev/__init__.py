@@ -1,0 +1,1 @@
+"""`dev`: one cell to work in, with the checkout installed editable."""
