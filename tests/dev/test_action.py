@@ -17,6 +17,7 @@ dependencies = ["torch"]
 
 
 @pytest.mark.slow
+@pytest.mark.ci(packages=["mypy", "editables"])
 def test_the_gate_counts_a_type_check(ci):
     guide = (ROOT / "docs/guides/dev.md").read_text()
     jobs = yaml.safe_load(guide.split("```yaml\n")[1].partition("```")[0])["jobs"]

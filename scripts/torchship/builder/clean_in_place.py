@@ -155,11 +155,12 @@ def editable(project: Path) -> Iterator[None]:
         _remove(
             project, (n for n in _products(project, new) if Path(n).parent.suffix == ".egg-info")
         )
-        written = _products(project, dict(after.items() - before.items()))
-        for path in (new.keys() | earlier.keys()) & after.keys():
-            if "__pycache__" not in path.parts:
-                written[str(path.relative_to(project))] = after[path]
-        made = {name: state for name, state in written.items() if os.path.lexists(project / name)}
+        replaced = (p for p, _ in after.items() - before.items() if p.name.endswith(_COMPILED))
+        made = {
+            str(path.relative_to(project)): after[path]
+            for path in (*new, *earlier, *replaced)
+            if path in after and os.path.lexists(path) and "__pycache__" not in path.parts
+        }
         if made or (project / DEV_RECORD).exists():
             files.write_text((project / DEV_RECORD).with_name(".gitignore"), "*\n")
             stored.write(project / DEV_RECORD, _Made(made))

@@ -231,8 +231,12 @@ def prepare(
         listing.add_repository(root, skipped)
     elif copy:
         listing.files += _walk(root, skipped)
-    if left := clean_in_place.left_by_dev(root, project):
-        listing.leave_out(left.intersection(listing.untracked) if checkout else left)
+    built = clean_in_place.left_by_dev(root, project)
+    if left := built.intersection(listing.untracked if checkout else listing.files):
+        listing.leave_out(left)
+        if copy:
+            names = ", ".join(sorted(files.relative(path, root) for path in left)[:5])
+            report.info(f"Leaving out what the build of `dev` wrote, such as {names}")
     dirty, timestamp = listing.is_dirty(), _timestamp(checkout)
     if copy is None:
         return Source(root, project, root, commit, timestamp, dirty)

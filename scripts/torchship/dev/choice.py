@@ -25,9 +25,9 @@ def _choose(options: DevOptions, project: Project) -> Row:
     matrix = replace(options.matrix, axes=axes)
     overrides, finder = Overrides(matrix), CellFinder(matrix, project)
     scripted = options.build.is_scripted or overrides.set_any("pre-script", "build-command")
-    compiles = "pure" not in matrix.build_once and (scripted or project.may_compile)
-    named = axes.compiler if compiles or axes.given_by("compiler") == "caller" else ()
-    compilers = list(named) or [Compiler() if compiles else Compiler("none")]
+    compilers = list(axes.compiler) or [Compiler()]
+    if "pure" in matrix.build_once or not (axes.compiler or scripted or project.may_compile):
+        compilers = [Compiler("none")]
     host, own = Platform.host(), replace(host_python(), patch="")
     pythons = list(axes.python_version) or ([own] if project.supports(own) else [])
     cells = finder.cells(pythons, compilers, [host])

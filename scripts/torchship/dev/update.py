@@ -94,9 +94,9 @@ def _link_beside_sources(libraries: list[Path], site: Path, project: Project) ->
         for base in ("src", "python", ""):
             package = project.directory / base / top
             if inner and (package / "__init__.py").is_file():
-                if not os.path.lexists(link := package.joinpath(*inner)):
-                    link.parent.mkdir(parents=True, exist_ok=True)
-                    platforms.host().link(link, library)
+                (link := package.joinpath(*inner)).unlink(missing_ok=True)
+                link.parent.mkdir(parents=True, exist_ok=True)
+                platforms.host().link(link, library)
                 break
 
 
