@@ -48,6 +48,14 @@ inputs:
   clean-cache:
     description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
       Default: `false`.'
+  test-requirements:
+    description: Python packages that the tests need.
+  test-requirements-files:
+    description: Requirements files to install for the tests.
+  test-extras:
+    description: The wheel's extras to install.
+  test-groups:
+    description: Dependency groups of `pyproject.toml` to install for the tests.
   packages:
     description: More conda packages, such as `openblas` or `cmake>=3.30`.
   environment-file:
@@ -85,14 +93,6 @@ inputs:
       own builds.'
   cuda-home:
     description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
-  test-requirements:
-    description: Python packages that the tests need.
-  test-requirements-files:
-    description: Requirements files to install for the tests.
-  test-extras:
-    description: The wheel's extras to install.
-  test-groups:
-    description: Dependency groups of `pyproject.toml` to install for the tests.
   test-packages:
     description: Conda packages that the tests need.
   test-environment:
@@ -147,6 +147,10 @@ runs:
       TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
       TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
       TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
+      TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
+      TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
+      TORCHSHIP_INPUT_TEST_EXTRAS: ${{ inputs.test-extras }}
+      TORCHSHIP_INPUT_TEST_GROUPS: ${{ inputs.test-groups }}
       TORCHSHIP_INPUT_PACKAGES: ${{ inputs.packages }}
       TORCHSHIP_INPUT_ENVIRONMENT_FILE: ${{ inputs.environment-file }}
       TORCHSHIP_INPUT_SYSROOT: ${{ inputs.sysroot }}
@@ -164,10 +168,6 @@ runs:
       TORCHSHIP_INPUT_COMPILER_CACHE: ${{ inputs.compiler-cache }}
       TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
-      TORCHSHIP_INPUT_TEST_REQUIREMENTS: ${{ inputs.test-requirements }}
-      TORCHSHIP_INPUT_TEST_REQUIREMENTS_FILES: ${{ inputs.test-requirements-files }}
-      TORCHSHIP_INPUT_TEST_EXTRAS: ${{ inputs.test-extras }}
-      TORCHSHIP_INPUT_TEST_GROUPS: ${{ inputs.test-groups }}
       TORCHSHIP_INPUT_TEST_PACKAGES: ${{ inputs.test-packages }}
       TORCHSHIP_INPUT_TEST_ENVIRONMENT: ${{ inputs.test-environment }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}

@@ -22,6 +22,8 @@ from torchship.matrix.commands import MatrixOptions
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.commands import TestOptions
 
+_REQUIREMENTS = ("test_requirements", "test_requirements_files", "test_extras", "test_groups")
+
 
 @dataclass(frozen=True, kw_only=True)
 class DevOptions(Options):
@@ -53,6 +55,7 @@ class DevOptions(Options):
         only=(
             *("python_version", "torch_version", "torch_channel", "variant", "compiler"),
             *(each.attribute for each in declared(TorchOptions)),
+            *_REQUIREMENTS,
         ),
         borrowed_from="wheels",
     )
@@ -70,10 +73,7 @@ class DevOptions(Options):
     )
     tests: TestOptions = group(
         TestOptions,
-        only=(
-            *("test_requirements", "test_requirements_files", "test_extras", "test_groups"),
-            *("test_packages", "test_environment"),
-        ),
+        only=(*_REQUIREMENTS, "test_packages", "test_environment"),
         borrowed_from="wheels",
     )
     # The command takes torchship's place, so nothing sees to these after it.

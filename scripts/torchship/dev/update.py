@@ -6,8 +6,6 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import parse_wheel_filename
-
 from torchship import platforms
 from torchship.builder import build, clean_in_place
 from torchship.builder.run import Run
@@ -18,8 +16,10 @@ from torchship.dev.state import State, Wanted
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Compiler
 from torchship.project.facts import Project, lookup
-from torchship.provision import provision, requirements
-from torchship.testing import stages
+from torchship.provision import provision
+from torchship.testing import installation, stages
+from torchship.testing.targets import Target
+from torchship.wheelfile.archive import read_info
 
 _LIBRARIES = (".so", ".dylib", ".pyd", ".dll")
 # Of the build's own variables, those that CMake needs in the user's shell too.
@@ -139,17 +139,13 @@ def update(wanted: Wanted) -> State:
             variables, path = _toolchain(session)
         if (use := session.compilers.calls.cache_use()).files:
             report.info(f"Compiler cache hits: {use}")
-        name = parse_wheel_filename(wheel.name)[0]
-        request = replace(
-            planned.request(planned.tools),
-            wheels={name: wheel},
-            arguments=[f"--reinstall-package={name}"],
-        )
-        with report.stage(what := "Installing the project and its test requirements"):
-            requirements.install(
-                environment, cell.platform, request, run.sources, what=what, cwd=top
+        target = Target(cell.python, cell.platform, (read_info(wheel),))
+        with report.stage("Installing the project and its test requirements"):
+            request = planned.request(planned.tools)
+            installation.install_wheels(
+                environment, target, top, request, run.sources, purpose="test"
             )
-        own = _installed(environment, name)
+        own = _installed(environment, target.wheels[0].name)
         _link_beside_sources(own[1:], environment.site_packages, project)
 
     made = [*own, *_installed(environment, "torch")[:1], wheel]
