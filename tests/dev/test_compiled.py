@@ -159,6 +159,20 @@ def test_the_shell_in_a_terminal(variables, tmp_path):
         assert terminal.exit_code() == 9
 
 
+def test_torchs_own_build_hits_the_cache(dev, tmp_path, torch_wheel):
+    """It runs ninja in setuptools' temporary folder, which debug information names."""
+    setup = (
+        "from setuptools import setup\n"
+        "from torch.utils.cpp_extension import BuildExtension, CppExtension\n"
+        "core = CppExtension('demo.core', ['csrc/core.cpp'])\n"
+        "setup(packages=['demo'], ext_modules=[core], cmdclass={'build_ext': BuildExtension})\n"
+    )
+    project = projects.write(library(tmp_path / "demo"), {"setup.py": setup})
+    cell = ("--python-version=3.11", "--rebuild", "--json")
+    logs = [dev(project, *cell, env={"PIP_FIND_LINKS": torch_wheel.parent}) for _ in range(2)]
+    assert "hits: 0 of 1" in logs[0].stderr and "hits: 1 of 1" in logs[1].stderr
+
+
 CTEST = """\
 cmake_minimum_required(VERSION 3.21)
 project(checks CXX)

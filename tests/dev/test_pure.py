@@ -113,6 +113,17 @@ def test_a_pre_script_needs_leave_to_touch_the_checkout(dev, tmp_path):
     assert not (project / ".gitignore").exists()
 
 
+@pytest.mark.slow
+def test_fresh_empties_a_prefix_of_its_own_and_no_other_folder(dev, tmp_path):
+    project, prefix = library(tmp_path / "demo"), tmp_path / "env"
+    assert dev(project, "--prefix", prefix, "--json").json["prefix"] == str(prefix)
+    (prefix / "added").touch()
+    dev(project, "--prefix", prefix, "--fresh", "--", "python", "-c", "import demo")
+    assert not (prefix / "added").exists()
+    refused = dev(project, "--prefix", project / "src", "--fresh", "--json", expect=2)
+    assert "did not make" in refused.stderr and (project / "src/demo").is_dir()
+
+
 def test_environments_go_with_their_checkouts_unless_in_use(tmp_path, monkeypatch, torchship):
     monkeypatch.setenv("TORCHSHIP_CACHE_DIR", str(tmp_path / "cache"))
     folder = cache.DEV_ENVIRONMENTS.folder()

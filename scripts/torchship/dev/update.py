@@ -8,9 +8,10 @@ from pathlib import Path
 
 from torchship import platforms
 from torchship.builder import build, clean_in_place
+from torchship.builder.guest.torchship_build_hook import BUILD_TEMP_VARIABLE
 from torchship.builder.run import Run
 from torchship.builder.session import Session, folder_of
-from torchship.core import files, report, stored
+from torchship.core import report, stored
 from torchship.dev import inputs
 from torchship.dev.state import State, Wanted
 from torchship.environment.prefix import Environment
@@ -71,11 +72,7 @@ def _compile(session: Session) -> Path:
     session.script("pre-script", session.options.pre_script)
     session.renew_backend()
     session.require_compiler_if_needed()
-    if "DIST_EXTRA_CONFIG" not in session.variables:
-        # setuptools would compile in a new folder each time, which neither ccache nor gdb knows.
-        config, folder = session.folder / "setuptools.cfg", str(session.folder / "build")
-        files.write_text(config, f"[build_ext]\nforce=1\nbuild_temp={folder.replace('%', '%%')}\n")
-        session.export({"DIST_EXTRA_CONFIG": str(config)})
+    session.export({BUILD_TEMP_VARIABLE: str(session.folder / "build")})
     report.progress("compiling")
     return session.backend.build_editable(session.folder / "raw")
 

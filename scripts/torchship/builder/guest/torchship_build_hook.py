@@ -9,6 +9,19 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+BUILD_TEMP_VARIABLE = "TORCHSHIP_BUILD_TEMP"
+
+
+def compile_in(build_ext: Any, folder: str) -> None:
+    """An editable build would compile in a new folder each time, and so never hit the cache."""
+    finalize = build_ext.finalize_options
+
+    def finalize_options(self: Any) -> None:
+        self.build_temp = self.build_temp or folder
+        finalize(self)
+
+    build_ext.finalize_options = finalize_options
+
 
 class AfterImport:
     """Calls `torchship_side_by_side.enable` once setuptools' build_ext is loaded."""
@@ -30,6 +43,8 @@ class AfterImport:
             if (folder := os.path.dirname(__file__)) not in sys.path:
                 sys.path.append(folder)
             import_module("torchship_side_by_side").enable(module.build_ext)
+            if os.environ.get(BUILD_TEMP_VARIABLE):
+                compile_in(module.build_ext, os.environ[BUILD_TEMP_VARIABLE])
 
         spec.loader.exec_module = load_and_enable
         return spec
