@@ -8,7 +8,7 @@ branding:
 inputs:
   directory:
     description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
-      Default: the current folder.'
+      Default: `.`.'
   output-dir:
     description: 'Where finished wheels go. Default: `wheelhouse`.'
   cell:

@@ -190,6 +190,12 @@ on:
         description: More variants of torch to test each wheel on. They add no wheel, and change no
           wheel's name.
         type: string
+      test-requirements:
+        description: Python packages that the tests need.
+        type: string
+      test-requirements-files:
+        description: Requirements files to install for the tests.
+        type: string
       test-shards:
         description: Named shards. Each has a `name`, and may have its own `environment`, `command`,
           `files`, `requirements`, `extras`, `timeout` and `runner`.
@@ -230,12 +236,6 @@ on:
         type: string
       test-imports:
         description: Modules to import, or `none`.
-        type: string
-      test-requirements:
-        description: Python packages that the tests need.
-        type: string
-      test-requirements-files:
-        description: Requirements files to install for the tests.
         type: string
       test-packages:
         description: Conda packages that the tests need.
@@ -427,6 +427,8 @@ jobs:
           secret-file-variable: ${{ inputs.secret-file-variable }}
           allow-failure: ${{ inputs.allow-failure }}
           test-variant: ${{ inputs.test-variant }}
+          test-requirements: ${{ inputs.test-requirements }}
+          test-requirements-files: ${{ inputs.test-requirements-files }}
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
           # generated: end
@@ -545,6 +547,8 @@ jobs:
           secret-file-variable: ${{ inputs.secret-file-variable }}
           allow-failure: ${{ inputs.allow-failure }}
           test-variant: ${{ inputs.test-variant }}
+          test-requirements: ${{ inputs.test-requirements }}
+          test-requirements-files: ${{ inputs.test-requirements-files }}
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
           # generated: end

@@ -3,7 +3,7 @@ name: torchship bisect
 description: Find the first nightly or release of torch that breaks a library.
 inputs:
   directory:
-    description: 'The project''s folder. Default: the current folder.'
+    description: 'The project''s folder. Default: `.`.'
   good:
     description: 'A torch that works: a nightly''s version, a day such as `2026-08-01`, or a release.
       Default: with `watch`, the last nightly that passed.'

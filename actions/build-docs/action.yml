@@ -3,7 +3,7 @@ name: torchship build-docs
 description: Build a library's docs against its installed wheel.
 inputs:
   directory:
-    description: 'The project''s folder. Default: the current folder.'
+    description: 'The project''s folder. Default: `.`.'
   output-dir:
     description: 'Where the finished site goes. Default: `built-docs`.'
   wheels:

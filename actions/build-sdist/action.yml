@@ -4,7 +4,7 @@ description: Make a source distribution, and prove that a wheel can be built fro
 inputs:
   directory:
     description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
-      Default: the current folder.'
+      Default: `.`.'
   output-dir:
     description: 'Where the source distribution goes. Default: `wheelhouse`.'
   prefix:

@@ -5,7 +5,7 @@ inputs:
   command:
     description: A shell command, or a script in the project, to run in the cell.
   directory:
-    description: 'The project''s folder. Default: the current folder.'
+    description: 'The project''s folder. Default: `.`.'
   prefix:
     description: 'The environment''s folder. Default: a folder in the cache.'
   rebuild:

@@ -3,7 +3,7 @@ name: torchship find-release
 description: Find the tag and the commit of a project's latest release.
 inputs:
   directory:
-    description: 'The project''s folder. Default: the current folder.'
+    description: 'The project''s folder. Default: `.`.'
   release:
     description: 'A tag, or `latest` for the highest that is not a pre-release. Default: `latest`.'
   tag-prefix:

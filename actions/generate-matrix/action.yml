@@ -3,7 +3,7 @@ name: torchship generate-matrix
 description: Plan the cells to build, from the config, the event and torch's index.
 inputs:
   directory:
-    description: 'The project''s folder, or its source distribution. Default: the current folder.'
+    description: 'The project''s folder, or its source distribution. Default: `.`.'
   complete:
     description: Plan nothing new, but add torch and the version to the rows of this matrix that lack
       them. A file, `-` or JSON text.

@@ -3,7 +3,7 @@ name: torchship plan-test-cache
 description: Choose the key under which a test job's data is cached.
 inputs:
   directory:
-    description: 'The project''s folder, which holds its config and its tests. Default: the current folder.'
+    description: 'The project''s folder, which holds its config and its tests. Default: `.`.'
   project:
     description: Another name for `directory`.
   cell:

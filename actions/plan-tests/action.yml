@@ -3,7 +3,7 @@ name: torchship plan-tests
 description: List the test shards that this event is to run.
 inputs:
   directory:
-    description: 'The project''s folder, which holds its config and its tests. Default: the current folder.'
+    description: 'The project''s folder, which holds its config and its tests. Default: `.`.'
   project:
     description: Another name for `directory`.
   test-shards:

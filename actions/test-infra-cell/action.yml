@@ -5,7 +5,7 @@ inputs:
   cell:
     description: The job's row of the matrix.
   directory:
-    description: 'The repository''s checkout. Default: the current folder.'
+    description: 'The repository''s checkout. Default: `.`.'
   repository:
     description: Becomes `REPOSITORY`.
   ref:

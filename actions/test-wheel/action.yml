@@ -3,7 +3,7 @@ name: torchship test-wheel
 description: Install wheels and test them outside the source tree.
 inputs:
   directory:
-    description: 'The project''s folder, which holds its config and its tests. Default: the current folder.'
+    description: 'The project''s folder, which holds its config and its tests. Default: `.`.'
   project:
     description: Another name for `directory`.
   wheels:

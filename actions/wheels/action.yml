@@ -4,7 +4,7 @@ description: Build, audit and test the wheels of a PyTorch library.
 inputs:
   directory:
     description: 'The project''s folder, which may be a subfolder of its repository, or its source distribution.
-      Default: the current folder.'
+      Default: `.`.'
   output-dir:
     description: 'Where finished wheels go. Default: `wheelhouse`.'
   cell:

@@ -50,7 +50,7 @@ WORKFLOWS = {
                 test-job-timeout package-version distribution-name nightly-name nightly-version
                 local-label publish missing-from compile-shards sdist packages build-requirements
                 requirements-files config-settings environment pre-script secret-file-variable
-                allow-failure test-variant {_SHARDS}""",
+                allow-failure test-variant test-requirements test-requirements-files {_SHARDS}""",
             "compile": f"{_PROJECT} {_BUILD}",
             "build": f"{_PROJECT} {_BUILD}",
             "data": _PROJECT,

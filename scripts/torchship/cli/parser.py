@@ -79,8 +79,6 @@ def default_text(each: Declared) -> str:
         return each.traits.default_text
     if isinstance(default, bool):
         return f"`{str(default).lower()}`"
-    if default == Path():
-        return "the current folder"
     if isinstance(default, tuple):
         return ", ".join(f"`{item}`" for item in default)
     return "" if default in (None, "", {}) else f"`{default}`"
@@ -93,7 +91,7 @@ def flags(each: Declared) -> list[str]:
 
 
 def _add(group: argparse._ActionsContainer, each: Declared) -> None:
-    default = default_text(each)
+    default = "the current folder" if each.default == Path() else default_text(each)
     text = f"{each.traits.help} Default: {default}." if default else each.traits.help
     text = text.replace("%", "%%").replace("`", "")
     settings: dict[str, Any] = {"metavar": metavar(each), "help": text}
