@@ -25,7 +25,10 @@ _LEFT = {
         "the deploy to GitHub Pages",
         "Keep that job: each Pages artifact replaces the whole site, so init adds no second one.",
     ),
-    r"codecov|coveralls": ("the upload of coverage", "test-coverage measures it."),
+    r"codecov|coveralls": (
+        "the upload of coverage",
+        "With test-coverage, the output coverage-artifact of wheels.yml names the file to upload.",
+    ),
     r"conda[- ]build|build_conda": ("conda packages", "Keep that job: torchship makes wheels."),
 }
 _READ_BY_TOOLS = re.compile(
