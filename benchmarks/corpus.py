@@ -61,6 +61,7 @@ class Library:
     fix: dict = field(default_factory=dict)
     fix_in: str = "settings"
     differs: str = ""
+    variables: dict = field(default_factory=dict)
 
 
 def libraries():
@@ -156,9 +157,9 @@ def torchship(project, log, *arguments):
     if not code:
         return None
     *earlier, last = re.split(r"(?m)^error: ", log.read_text(errors="replace"))
-    fix = re.search(r"(?m)^\s*fix: (.*)", last) if earlier else None
+    fix = re.search(r"(?m)^\s*fix: (.*(\n {5}.*)*)", last) if earlier else None
     message = last.partition("\n")[0] if earlier else f"Exit code {code}, with no error."
-    return {"message": message, "fix": fix[1] if fix else ""}
+    return {"message": message, "fix": " ".join(fix[1].split()) if fix else ""}
 
 
 def add_settings(project, settings):
@@ -231,7 +232,7 @@ def result_of(library, options):
     with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
         project = sources.unpack(archive, Path(scratch))
         (plugins := project.with_name("plugins")).mkdir()
-        tests = variables_of_tests(plugins, plugins / "notes.json", server.url)
+        tests = variables_of_tests(plugins, plugins / "notes.json", server.url) | library.variables
         cell = None if options.init_only else one_cell(library, tests, server.url)
         result = attempt(library, project, options.folder, cell)
         result["tests"] = beside_a_venv(library, project, tests, options.folder)

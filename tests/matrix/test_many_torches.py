@@ -157,7 +157,8 @@ overrides = [{ select = "variant:cpu", publish = true }]
     pure = generate("--build-once=pure", "--local-label=none")
     assert pure.column("torch_version", "allow_failure") == [("2.13.0+cpu", None)]
     assert [allowed for *_, allowed in cells(pure, "allow_failure")] == [True, None]
-    assert "of which 1 may fail" in pure.log
+    tested_on = pure.log.partition("Tested on")[2].partition("Dropped")[0]
+    assert [line.split()[-1] for line in tested_on.splitlines() if "-cpu-" in line] == ["yes", "no"]
 
 
 def test_a_pull_request_takes_a_cell_that_must_pass(generate, library):

@@ -83,7 +83,8 @@ def test_the_callers_settings_choose_no_package(index, pypi, install, prefix, tm
     result = install(env={**steering, "UV_EXCLUDE_NEWER": "2001-01-01"})
     assert Environment(prefix).installed()["sympy"] == "2.0"
     assert not (Environment(prefix).site_packages / "sympy/__init__.py").is_symlink()
-    assert all(name in result.stderr for name in steering)
+    # How files are linked chooses no package, so the user is not told of it.
+    assert {name for name in steering if name not in result.stderr} == {"UV_LINK_MODE"}
 
 
 def test_isolated_variables(index, put, tmp_path, monkeypatch, request):

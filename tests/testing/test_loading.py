@@ -53,7 +53,7 @@ def test_every_broken_library_and_import_is_named_at_once(library):
     assert "demo/libops.so: undefined symbol: _ZN3c104goneEv" in result.stderr
     assert "--against-torch" in result.stderr
     assert "load demo/crash.so: crashed with SIGSEGV" in result.stderr
-    assert "load demo/_aborts.so: crashed with SIGABRT\n  twice" in result.stderr
+    assert "load demo/_aborts.so:\n  crashed with SIGABRT\n  twice" in result.stderr
     assert "import needy: ModuleNotFoundError: No module named 'never_declared'" in result.stderr
     assert "fix: Add the package that has never_declared to the project's own" in result.stderr
     assert "42ran" not in result.stderr

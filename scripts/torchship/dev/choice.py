@@ -14,7 +14,7 @@ from torchship.model.row import Row
 from torchship.project.facts import Project
 
 
-def _choose(options: DevOptions, project: Project) -> Row:
+def _choose(options: DevOptions, project: Project, host: Platform) -> Row:
     from torchship.environment.prefix import host_python
     from torchship.matrix.cells import CellFinder
     from torchship.matrix.identity import Identity
@@ -28,7 +28,7 @@ def _choose(options: DevOptions, project: Project) -> Row:
     compilers = list(axes.compiler) or [Compiler()]
     if "pure" in matrix.build_once or not (axes.compiler or scripted or project.may_compile):
         compilers = [Compiler("none")]
-    host, own = Platform.host(), replace(host_python(), patch="")
+    own = replace(host_python(), patch="")
     pythons = list(axes.python_version) or ([own] if project.supports(own) else [])
     cells = finder.cells(pythons, compilers, [host])
     if not cells and pythons and not axes.python_version:
@@ -54,7 +54,7 @@ def _choose(options: DevOptions, project: Project) -> Row:
     )
 
 
-def row(options: DevOptions, project: Project, *, again: bool) -> tuple[Row, bool]:
+def row(options: DevOptions, project: Project, host: Platform, *, again: bool) -> tuple[Row, bool]:
     """The cell with what the overrides change in it, and whether it was only remembered."""
     axes = options.matrix.axes
     key = files.fingerprint(
@@ -69,6 +69,6 @@ def row(options: DevOptions, project: Project, *, again: bool) -> tuple[Row, boo
     if not again and (chosen := stored.recall(Row, note)):
         return chosen, True
     with report.stage("Choosing the cell"):
-        stored.write(note, _choose(options, project))
+        stored.write(note, _choose(options, project, host))
     # As every later start will read it.
     return stored.read(Row, note, "The chosen cell cannot be read.", "Run this again."), False

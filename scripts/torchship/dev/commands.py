@@ -18,11 +18,9 @@ from torchship.core.options import (
     option,
 )
 from torchship.environment.commands import EnvironmentOptions
-from torchship.matrix.commands import MatrixOptions
+from torchship.matrix.commands import TEST_LISTS, MatrixOptions
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.commands import TestOptions
-
-_REQUIREMENTS = ("test_requirements", "test_requirements_files", "test_extras", "test_groups")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +53,7 @@ class DevOptions(Options):
         only=(
             *("python_version", "torch_version", "torch_channel", "variant", "compiler"),
             *(each.attribute for each in declared(TorchOptions)),
-            *_REQUIREMENTS,
+            *TEST_LISTS,
         ),
         borrowed_from="wheels",
     )
@@ -73,7 +71,7 @@ class DevOptions(Options):
     )
     tests: TestOptions = group(
         TestOptions,
-        only=(*_REQUIREMENTS, "test_packages", "test_environment"),
+        only=(*TEST_LISTS, "test_packages", "test_environment"),
         borrowed_from="wheels",
     )
     # The command takes torchship's place, so nothing sees to these after it.

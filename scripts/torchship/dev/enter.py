@@ -15,6 +15,7 @@ from torchship.dev import choice, shell, state
 from torchship.dev.commands import DevOptions
 from torchship.dev.state import State, Wanted
 from torchship.environment.prefix import Environment
+from torchship.model.cell import Platform
 from torchship.model.row import legal
 from torchship.platforms.command import UserCommand
 from torchship.project.facts import Project
@@ -22,7 +23,7 @@ from torchship.project.folder import require_project
 
 
 def _wanted(options: DevOptions, project: Path, *, again: bool) -> Wanted:
-    row, is_remembered = choice.row(options, Project(project), again=again)
+    row, is_remembered = choice.row(options, Project(project), Platform.host(), again=again)
     if not (prefix := options.prefix):
         name = f"{legal(project.name)[:24]}-{files.fingerprint(project)[:8]}-{row.name}"
         cache.occupy(entry := cache.DEV_ENVIRONMENTS.folder() / name, project)

@@ -29,10 +29,7 @@ OVERRIDE_KEYS: dict[str, Any] = {
 }
 # Each cell gets a place of its own from these two, and the workflows name them.
 PLACES = ("lock-file", "test-results-dir")
-_TEST_LISTS: dict[str, Any] = {
-    name: {"for_jobs": True}
-    for name in ("test_requirements", "test_requirements_files", "test_extras", "test_groups")
-}
+TEST_LISTS = ("test_requirements", "test_requirements_files", "test_extras", "test_groups")
 
 
 def _changeable(*groups: type[Options]) -> frozenset[str]:
@@ -237,7 +234,7 @@ class MatrixOptions(Options):
     version: VersionOptions = group(VersionOptions)
     cells: CellOptions = group(CellOptions)
     # A companion among these has a say in which torch is chosen.
-    tests: TestOptions = group(TestOptions, only=_TEST_LISTS, **_TEST_LISTS)
+    tests: TestOptions = group(TestOptions, only=TEST_LISTS)
 
 
 @dataclass(frozen=True, kw_only=True)

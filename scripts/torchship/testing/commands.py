@@ -105,14 +105,16 @@ class TestOptions(Options):
         "", help="A Python script in the project, run before the test command."
     )
     test_requirements: tuple[str, ...] = option(
-        (), help="Python packages that the tests need.", split=Split.REQUIREMENTS
+        (), help="Python packages that the tests need.", split=Split.REQUIREMENTS, for_jobs=True
     )
     test_requirements_files: tuple[Path, ...] = option(
-        (), help="Requirements files to install for the tests.", split=Split.COMMAS
+        (), help="Requirements files to install for the tests.", split=Split.COMMAS, for_jobs=True
     )
-    test_extras: tuple[str, ...] = option((), help="The wheel's extras to install.", common=True)
+    test_extras: tuple[str, ...] = option(
+        (), help="The wheel's extras to install.", common=True, for_jobs=True
+    )
     test_groups: tuple[str, ...] = option(
-        (), help="Dependency groups of `pyproject.toml` to install for the tests."
+        (), help="Dependency groups of `pyproject.toml` to install for the tests.", for_jobs=True
     )
     test_packages: tuple[str, ...] = option(
         (), help="Conda packages that the tests need.", split=Split.REQUIREMENTS
