@@ -43,11 +43,16 @@ source distribution has tests, pytest collects them all and runs 20, chosen by a
 The same command then runs in a venv with the same packages and an editable install.
 The tests' HTTP proxy is an empty server on loopback, so they download nothing."""
 CPU_TORCH = f"--torch-version={real_torch.TORCH_VERSION.partition('+')[0]}"
+CUDA_ARCHITECTURE = "8.0"
 # Naming a variant would give a pure wheel a local label that it otherwise lacks.
 CELLS = {
     "pure": [CPU_TORCH],
     "compiled": [CPU_TORCH, "--variant=cpu"],
-    "cuda": ["--torch-version=2.11.0", "--variant=cu130", "--cuda-architectures=8.0"],
+    "cuda": [
+        "--torch-version=2.11.0",
+        "--variant=cu130",
+        f"--cuda-architectures={CUDA_ARCHITECTURE}",
+    ],
 }
 
 
@@ -116,6 +121,8 @@ def in_a_venv(library, project, packages, tests, log):
         steps[-1:] = [[*install, *building], [*steps[-1], "--no-build-isolation"]]
     env = {**os.environ, "PATH": f"{venv}/bin:{os.environ['PATH']}", "VIRTUAL_ENV": str(venv)}
     del env["PYTHONPATH"]
+    # A build that finds an nvcc asks for them.
+    env["TORCH_CUDA_ARCH_LIST"] = CUDA_ARCHITECTURE
     command = settings["test-command"].replace("{project}", shlex.quote(str(project)))
     with log.open("w") as output:
         run = partial(subprocess.call, cwd=project, stdout=output, stderr=output)

@@ -214,6 +214,13 @@ def test_pyargs_runs_the_tests_that_the_wheel_has(library):
     assert "data.txt" in next(c for c in cases(library).values() if "data" in c["name"])["message"]
 
 
+@pytest.mark.parametrize("where", ["--pyargs demo", '"$TORCHSHIP_SITE_PACKAGES/demo"'])
+def test_the_tests_of_the_wheel_get_its_conftest_once(library, where):
+    on_the_wheel(library, Layout(f"pytest {where}", FIXTURE, tuple(FIXTURE)), expect=1)
+    (case,) = cases(library).values()
+    assert case["message"].startswith("assert [1] == [2]")
+
+
 def test_a_child_that_has_lost_its_variables_still_imports_the_wheel(library):
     code = "import demo; assert demo.ORIGIN == 'wheel'"
     on_the_wheel(library, Layout(f'env -i "$(command -v python)" -c "{code}"'))

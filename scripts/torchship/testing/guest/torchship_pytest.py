@@ -139,11 +139,30 @@ def _led_to_the_wheel(import_path: Any, guard: Any) -> Any:
     return led
 
 
+def _take_the_wheels_conftests(manager: Any, guard: Any) -> None:
+    """pytest first loads those of the working folder, and refuses one module under two paths."""
+    load = manager._importconftest
+
+    def led(path: Any, *arguments: Any, **options: Any) -> Any:
+        _, name = guard.module_of(guard.in_project(str(path)))
+        shipped = os.path.join(guard.site, *name.split(".")) + ".py"
+        is_shipped = name.partition(".")[0] in guard.names and os.path.isfile(shipped)
+        return load(type(path)(shipped) if is_shipped else path, *arguments, **options)
+
+    manager._importconftest = led
+
+
 def pytest_load_initial_conftests(early_config: Any) -> None:
     # pytest would keep its rewritten tests in the project, and has no option for them alone.
     vars(sys.modules["_pytest.assertion.rewrite"])["try_makedirs"] = lambda folder: False
     guard = sys.modules["torchship_guard"].GUARD
-    guard.collects_sources = not getattr(early_config.known_args_namespace, "pyargs", False)
+    asked = early_config.known_args_namespace
+    # A package's own test() names itself, or the folder in which it is installed.
+    site = os.path.realpath(guard.site)
+    installed = (os.path.realpath(each).startswith(site) for each in asked.file_or_dir)
+    guard.collects_sources = not (getattr(asked, "pyargs", False) or any(installed))
+    if not guard.collects_sources:
+        _take_the_wheels_conftests(early_config.pluginmanager, guard)
     # A pattern that takes every module says nothing of which ones are tests.
     guard.test_files = [each for each in early_config.getini("python_files") if each != "*.py"]
     for name in ("_pytest.config", "_pytest.python", "_pytest.doctest"):
