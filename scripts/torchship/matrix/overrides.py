@@ -42,6 +42,7 @@ class Settings(CellOptions):
     test_environment: Mapping[str, str] = field(default_factory=dict)
     publish: bool | None = None
     allow_failure: bool = False
+    only_for: str = ""
     build: Mapping[str, Any] = field(default_factory=dict)
     tests: Mapping[str, Any] = field(default_factory=dict)
 

@@ -102,11 +102,12 @@ def row_of(
         local_label=_label(settings.local_label, options, cell),
         environment=settings.environment,
         claim=_claim(options, cell),
-        publish=publish and not settings.allow_failure,
+        publish=publish and not (settings.allow_failure or settings.only_for),
         runner=settings.build_runner(cell),
         checks=(settings.check(cell),),
         may_fail=settings.allow_failure,
         settings=settings.build,
+        only_for=settings.only_for,
     )
 
 

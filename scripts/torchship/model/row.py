@@ -185,7 +185,8 @@ class Row:
     `claim` is what the audit must find true of the wheel, since `checks` rely on it, except
     `any-variant`, which only those tests can show. `artifact` replaces the usual artifact name.
     With `sdist`, this row makes the source distribution too. `settings` are the build options
-    that overrides change. `torch_requirement` is the project's own, for the summary.
+    that overrides change. `torch_requirement` is the project's own, for the summary. `only_for`
+    is the event whose overrides changed the build. Such a wheel is never published.
     """
 
     cell: Cell
@@ -204,6 +205,7 @@ class Row:
     may_fail: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
     torch_requirement: str = ""
+    only_for: str = ""
 
     @property
     def name(self) -> str:
@@ -279,6 +281,7 @@ class Row:
                 allow_failure=self.may_fail,
                 build_settings=dict(self.settings),
                 torch_requirement=self.torch_requirement,
+                only_for=self.only_for,
             ),
         }
         # A job's outputs hold 1 MiB, so a test lists only what differs from its row.
@@ -314,7 +317,8 @@ class Row:
             local_label=label or text("local_label"),
             environment=values.convert(data.get("environment") or {}, Mapping[str, str]),
             claim=values.convert(data.get("claim", []), tuple[Claim, ...]),
-            publish=values.boolean(data.get("publish", True)) and not may_fail,
+            publish=values.boolean(data.get("publish", True))
+            and not (may_fail or text("only_for")),
             runner=Runner.from_json(data),
             checks=tuple(map(Check.from_json, test_rows(own))),
             artifact=text("artifact_name"),
@@ -323,6 +327,7 @@ class Row:
             may_fail=may_fail,
             settings=_table(data, "build_settings"),
             torch_requirement=text("torch_requirement"),
+            only_for=text("only_for"),
         )
 
 
