@@ -208,6 +208,7 @@ def _stamp_repair_and_audit(raw: RawWheel) -> Path:
         lock=lock.fingerprint if lock else "",
         cuda_architectures=session.architectures,
         cpu_flags=session.compilers.calls.cpu_flags(),
+        only_for=row.only_for,
     )
     version = Version(row.version) if row.version else None
     label = row.local_label.removeprefix("+") or (version.local or "" if version else None)

@@ -36,6 +36,7 @@ class BuildRecord:
     lock: the fingerprint of the environment's lock.
     cuda_architectures: the GPU architectures asked for, such as '8.0', '9.0+PTX' or 'gfx90a'.
     cpu_flags: each -march=, -mcpu= and -m<feature> flag that some compile was given.
+    only_for: the event whose overrides changed the build. Such a wheel is never published.
     torch_pin, require_device_code, external_libraries, waived: set by `finish`, so that a later
         audit judges the wheel as the first one did.
     """
@@ -52,6 +53,7 @@ class BuildRecord:
     lock: str = ""
     cuda_architectures: tuple[str, ...] = ()
     cpu_flags: tuple[str, ...] = ()
+    only_for: str = ""
     torch_pin: str = "auto"
     require_device_code: bool = True
     external_libraries: tuple[str, ...] = ()
