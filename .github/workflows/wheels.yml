@@ -92,7 +92,7 @@ on:
         type: string
       build-once:
         description: 'Build one wheel for many cells, and test it on each. The value says what kind
-          of wheel it is. Choices: `pure`, `abi3`, `stable-abi`, `any-variant`.'
+          of wheel it is. Choices: `pure`, `abi3`, `stable-abi`, `any-variant`, `cuda-major`.'
         type: string
       include:
         description: Keep only the cells that match one of these rules.

@@ -35,7 +35,7 @@ inputs:
       `xpu`.'
   build-once:
     description: 'Build one wheel for many cells, and test it on each. The value says what kind of wheel
-      it is. Choices: `pure`, `abi3`, `stable-abi`, `any-variant`.'
+      it is. Choices: `pure`, `abi3`, `stable-abi`, `any-variant`, `cuda-major`.'
   include:
     description: Keep only the cells that match one of these rules.
   exclude:

@@ -207,6 +207,7 @@ def _stamp_repair_and_audit(raw: RawWheel) -> Path:
         dirty=session.source.dirty,
         lock=lock.fingerprint if lock else "",
         cuda_architectures=session.architectures,
+        cuda_minors=row.cuda_minors,
         cpu_flags=session.compilers.calls.cpu_flags(),
         only_for=row.only_for,
     )

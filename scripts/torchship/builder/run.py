@@ -15,6 +15,7 @@ from torchship.model.occasion import Occasion
 from torchship.model.row import Row
 from torchship.model.shard import CompileShard
 from torchship.model.versions import VersionSpec
+from torchship.platforms.common import cuda
 from torchship.pytorch.commands import TorchOptions
 
 
@@ -54,7 +55,11 @@ class Run:
         )
 
     def for_row(self, row: Row) -> Run:
-        """This run with the row's own settings and variables."""
+        """This run with the row's own settings, variables and default architectures."""
         own = self.with_settings(row.settings)
         variables = {**own.build.environment, **row.environment}
-        return replace(own, build=replace(own.build, environment=variables))
+        compiling = own.build.compiling
+        if row.cuda_minors and not compiling.cuda_architectures:
+            defaults = cuda.default_architectures(row.cuda_minors, row.cell.platform)
+            compiling = replace(compiling, cuda_architectures=tuple(map(str, defaults)))
+        return replace(own, build=replace(own.build, environment=variables, compiling=compiling))

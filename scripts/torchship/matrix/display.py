@@ -18,6 +18,8 @@ def _show_wheels(planned: Plan) -> None:
     remarked = next(unsure, None)
 
     def wheel(row: Row) -> str:
+        if row.cuda_minors:
+            return f"{row.wheel_name} (for {', '.join(map(str, row.cuda_minors))})"
         return row.wheel_name + " (py3-none-any if it is pure)" * (row is remarked)
 
     def published(row: Row) -> str:

@@ -15,6 +15,7 @@ from packaging.version import Version
 from torchship.builder.commands import SdistOptions
 from torchship.core import report
 from torchship.core.errors import BadInputError
+from torchship.matrix import cuda_major
 from torchship.matrix.commands import LabelStyle, MatrixOptions
 from torchship.matrix.identity import Identity
 from torchship.matrix.overrides import Overrides
@@ -23,14 +24,17 @@ from torchship.model.row import Claim, Row
 
 
 def _claim(options: MatrixOptions, cell: Cell) -> tuple[Claim, ...]:
+    cuda_major.check_claims(options.build_once)
     if "pure" in options.build_once:
         return ("pure",)
     # Free-threaded Python cannot load an abi3 module.
-    return tuple(
-        claim
-        for claim in dict.fromkeys(options.build_once)
-        if not (claim == "abi3" and cell.python.free_threaded)
-    )
+    void = {"abi3": cell.python.free_threaded, "cuda-major": cell.variant.kind != "cuda"}
+    return tuple(claim for claim in dict.fromkeys(options.build_once) if not void.get(claim))
+
+
+def _variant_name(options: MatrixOptions, cell: Cell) -> str:
+    """What the wheel's label and name call its variant."""
+    return cell.variant.major if "cuda-major" in _claim(options, cell) else str(cell.variant)
 
 
 def _label(style: LabelStyle | None, options: MatrixOptions, cell: Cell) -> str:
@@ -39,8 +43,8 @@ def _label(style: LabelStyle | None, options: MatrixOptions, cell: Cell) -> str:
         named = (options.axes.variant or options.axes.live_variants) and "any-variant" not in claims
         style = "variant" if named else "none"
     if style == "torch" and not claims & {"pure", "stable-abi"}:
-        return f"{cell.variant}.torch{cell.torch.minor}"
-    return "" if style == "none" else str(cell.variant)
+        return f"{_variant_name(options, cell)}.torch{cell.torch.minor}"
+    return "" if style == "none" else _variant_name(options, cell)
 
 
 def warn_of_pure_labels(rows: Sequence[Row], options: MatrixOptions) -> None:
@@ -94,6 +98,12 @@ def row_of(
         s.word != "nightly" for s in options.axes.torch_version
     )
     publish = not is_extra if settings.publish is None else settings.publish
+    claim, variant = _claim(options, cell), _variant_name(options, cell).replace(".", "-")
+    settings = replace(
+        settings,
+        distribution_name=settings.distribution_name.replace("{variant}", variant),
+        nightly_name=settings.nightly_name.replace("{variant}", variant),
+    )
     return Row(
         cell=cell,
         project_name=identity.name,
@@ -101,13 +111,14 @@ def row_of(
         version=identity.version,
         local_label=_label(settings.local_label, options, cell),
         environment=settings.environment,
-        claim=_claim(options, cell),
+        claim=claim,
         publish=publish and not (settings.allow_failure or settings.only_for),
         runner=settings.build_runner(cell),
         checks=(settings.check(cell),),
         may_fail=settings.allow_failure,
         settings=settings.build,
         only_for=settings.only_for,
+        cuda_minors=(cell.variant,) if "cuda-major" in claim else (),
     )
 
 
@@ -116,10 +127,11 @@ def _axes(row: Row) -> dict[str, object]:
     cell = row.cell
     if "pure" in row.claim:
         return {"environment": row.changes}
+    variant = cell.variant.major if row.cuda_minors else cell.variant
     return {
         "python-version": "abi3" if "abi3" in row.claim else cell.python,
         "torch-version": "stable-abi" in row.claim or cell.torch.public_version,
-        "variant": "any-variant" in row.claim or cell.variant,
+        "variant": "any-variant" in row.claim or variant,
         "compiler": cell.compiler,
         "platform": cell.platform,
         "environment": row.changes,
@@ -137,10 +149,11 @@ def _seniority(row: Row) -> tuple[Any, ...]:
     return row.may_fail, row.is_trial, elsewhere, Version(cell.torch.public_version), cell.python
 
 
-def merge(rows: Sequence[Row]) -> list[Row]:
+def merge(rows: Sequence[Row], architectures: Sequence[str] = ()) -> list[Row]:
     """Build each shared wheel on its oldest torch and Python, and test it on all its cells.
 
     A cell that is only a trial builds for no other. A pure wheel is built on Linux if it can be.
+    A CUDA major's toolkit is chosen by the GPU `architectures`, unless a row has its own.
     """
     groups: dict[object, list[Row]] = defaultdict(list)
     for row in rows:
@@ -148,6 +161,8 @@ def merge(rows: Sequence[Row]) -> list[Row]:
     merged = []
     for group in groups.values():
         first = min(group, key=_seniority)
+        if first.cuda_minors:
+            first = cuda_major.builder(group, architectures)
         own = first.cell.compiler
         checks = [row.checks[0] for row in group if row.cell.compiler == own.on(row.cell.platform)]
         merged.append(replace(first, checks=tuple(checks)))
@@ -159,6 +174,7 @@ _REMEDIES = {
     "torch-version": 'Set local-label = "torch" (for different minors)',
     "python-version": "List each Python minor once",
     "environment": "Give the cells one environment and the same build options, or different names",
+    "cuda-minors": "Take cuda-major out of build-once, which cannot join rows made elsewhere",
 }
 
 
@@ -168,10 +184,10 @@ def mark_for_publishing(rows: Sequence[Row]) -> list[Row]:
     marked = []
     for row in rows:
         owner = owners.setdefault(_file(row), row) if row.publish else row
-        ours, theirs = _axes(row), _axes(owner)
+        ours, theirs = (_axes(e) | {"cuda-minors": e.cuda_minors} for e in (row, owner))
         differing = [key for key in _REMEDIES if ours.get(key) != theirs.get(key)]
         if "compiler" in ours and ours["compiler"] != theirs["compiler"]:
-            differing = [key for key in differing if key != "environment"]
+            differing = [key for key in differing if key not in ("environment", "cuda-minors")]
         if differing:
             raise BadInputError(
                 f"{owner.name} and {row.name} would both be {row.wheel_name}.",

@@ -117,6 +117,11 @@ class Variant:
         """'12.6' for cu126; empty for cpu."""
         return ".".join(map(str, self.version))
 
+    @property
+    def major(self) -> str:
+        """'cu12' for cu126: the label of a wheel that serves several of its minors."""
+        return str(Variant(self.kind, self.version[:1]))
+
     def __str__(self) -> str:
         return self.accelerator.prefix + self.number.replace(".", self.accelerator.separator)
 

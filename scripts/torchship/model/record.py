@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from torchship import __version__
 from torchship.core import stored
-from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
+from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
 
 FILE_NAME = "torchship.json"
 
@@ -35,6 +35,7 @@ class BuildRecord:
     dirty: the sources differed from `commit`.
     lock: the fingerprint of the environment's lock.
     cuda_architectures: the GPU architectures asked for, such as '8.0', '9.0+PTX' or 'gfx90a'.
+    cuda_minors: the variants that it serves, if it was built once for a CUDA major.
     cpu_flags: each -march=, -mcpu= and -m<feature> flag that some compile was given.
     only_for: the event whose overrides changed the build. Such a wheel is never published.
     torch_pin, require_device_code, external_libraries, waived: set by `finish`, so that a later
@@ -52,6 +53,7 @@ class BuildRecord:
     dirty: bool = False
     lock: str = ""
     cuda_architectures: tuple[str, ...] = ()
+    cuda_minors: tuple[Variant, ...] = ()
     cpu_flags: tuple[str, ...] = ()
     only_for: str = ""
     torch_pin: str = "auto"

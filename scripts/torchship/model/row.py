@@ -15,7 +15,7 @@ from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Varian
 from torchship.model.occasion import Occasion
 
 FORMAT = 1
-Claim = Literal["pure", "abi3", "stable-abi", "any-variant"]
+Claim = Literal["pure", "abi3", "stable-abi", "any-variant", "cuda-major"]
 _TEST_FIELDS = (
     *("format", "name", "artifact_name", "python_version", "variant", "compiler", "platform"),
     *("torch_version", "torch", "environment", "require_gpu"),
@@ -186,7 +186,8 @@ class Row:
     `any-variant`, which only those tests can show. `artifact` replaces the usual artifact name.
     With `sdist`, this row makes the source distribution too. `settings` are the build options
     that overrides change. `torch_requirement` is the project's own, for the summary. `only_for`
-    is the event whose overrides changed the build. Such a wheel is never published.
+    is the event whose overrides changed the build. Such a wheel is never published. `cuda_minors`
+    are the variants that a `cuda-major` wheel serves, oldest first.
     """
 
     cell: Cell
@@ -206,6 +207,7 @@ class Row:
     settings: Mapping[str, Any] = field(default_factory=dict)
     torch_requirement: str = ""
     only_for: str = ""
+    cuda_minors: tuple[Variant, ...] = ()
 
     @property
     def name(self) -> str:
@@ -282,6 +284,7 @@ class Row:
                 build_settings=dict(self.settings),
                 torch_requirement=self.torch_requirement,
                 only_for=self.only_for,
+                cuda_minors=list(map(str, self.cuda_minors)),
             ),
         }
         # A job's outputs hold 1 MiB, so a test lists only what differs from its row.
@@ -328,7 +331,15 @@ class Row:
             settings=_table(data, "build_settings"),
             torch_requirement=text("torch_requirement"),
             only_for=text("only_for"),
+            cuda_minors=_minors(data, cell),
         )
+
+
+def _minors(data: Mapping[str, Any], cell: Cell) -> tuple[Variant, ...]:
+    minors = tuple(sorted(values.convert(data.get("cuda_minors") or [], tuple[Variant, ...])))
+    if any(each.kind != "cuda" or each.major != cell.variant.major for each in minors):
+        raise BadInputError(f"The row's cuda_minors do not fit {cell.variant}.", fix=_FIX)
+    return minors
 
 
 def _checked(data: object) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from torchship.core import process, report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
-from torchship.model.cell import Platform, Variant
+from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
 
 _PACKAGES = (
@@ -28,11 +28,41 @@ def numbers(version: str) -> tuple[int, ...]:
 
 
 @functools.cache
+def _data() -> Mapping[str, Any]:
+    return tomllib.loads((Path(__file__).parent / "data/cuda.toml").read_text())
+
+
 def facts(variant: Variant) -> Mapping[str, Any]:
-    toolkits = tomllib.loads((Path(__file__).parent / "data/cuda.toml").read_text())["toolkit"]
+    toolkits = _data()["toolkit"]
     older = [each for each in toolkits if numbers(each["since"]) <= variant.version]
     found: Mapping[str, Any] = older[-1] if older else toolkits[0]
     return found
+
+
+def compiles(variant: Variant, architecture: GpuArchitecture) -> bool:
+    """Whether the toolkit is known to compile for it."""
+    added, name = _data()["added"], architecture.name
+    if numbers(name) < numbers(facts(variant)["oldest"]):
+        return False
+    if numbers(name) <= numbers(_data()["toolkit"][0]["newest"]):
+        return True
+    needs = [name.rstrip("af"), *(["f"] if name.endswith("f") else [])]
+    return all(each in added and numbers(added[each]) <= variant.version for each in needs)
+
+
+def accepts(variant: Variant, compiler: Compiler) -> bool:
+    """Whether nvcc takes this host compiler. One with no version is chosen to fit."""
+    newest = facts(variant).get(compiler.family)
+    return not (newest and compiler.version) or numbers(compiler.version)[0] <= newest
+
+
+def default_architectures(
+    variants: Sequence[Variant], platform: Platform
+) -> Sequence[GpuArchitecture]:
+    """Each architecture that torch's own build for any of these variants has."""
+    names = (name for variant in variants for name in facts(variant)[platform.architecture])
+    listed = sorted(GpuArchitecture.parse_list(names), key=lambda e: (numbers(e.name), e.ptx))
+    return tuple({each.name: each for each in listed}.values())
 
 
 def architectures(
@@ -51,7 +81,7 @@ def architectures(
                 f"CUDA {variant.number} cannot compile for architecture {each}.",
                 fix=f"Choose from {known['oldest']} to {known.get('newest', 'the newest')}.",
             )
-    return chosen or GpuArchitecture.parse_list(known[platform.architecture])
+    return chosen or default_architectures([variant], platform)
 
 
 def check_nvcc(nvcc: Path, variant: Variant) -> str:

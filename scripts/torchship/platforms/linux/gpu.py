@@ -50,7 +50,7 @@ def host_compiler(compiler: Compiler, variant: Variant) -> Compiler:
         return Compiler(
             compiler.family, str(min(newest, int(DEFAULT_COMPILER_VERSIONS[compiler.family])))
         )
-    if cuda.numbers(compiler.version)[0] > newest:
+    if not cuda.accepts(variant, compiler):
         raise BadInputError(
             f"CUDA {variant.number} does not accept {compiler}.",
             fix=f"Use --compiler {compiler.family}-{newest} or older.",
