@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,9 @@ from torchship.project.facts import lookup
 
 _BARE_LINE_FEED = re.compile(r"(?<!\r)\n")
 _LONG_LIST = 80
+_OWN_HEADER = r"""[ \t]*\[+[ \t"']*tool[ \t"']*(?:\]|\.[ \t"']*torchship\b)"""
+# Tables that may hold the settings, with the header of the next other table.
+_OWN_TABLES = re.compile(rf"(?m)^{_OWN_HEADER}.*\n?(?:(?:{_OWN_HEADER}|(?![ \t]*\[)).*\n)*+.*\n?")
 _NOTE = "# `torchship wheels --dry-run` shows the cells that follow from these settings.\n"
 
 
@@ -80,6 +83,13 @@ def _edited(text: str, keys: tuple[str, ...], settings: Mapping[str, Any]) -> st
     return _above_comments(replaced, tomlkit.dumps(document))
 
 
+def _spans(text: str, keys: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+    """The parts of the text to try an edit in. The whole comes last, as tomlkit is slow."""
+    if keys:
+        yield from (found.span() for found in _OWN_TABLES.finditer(text) if keys[-1] in found[0])
+    yield 0, len(text)
+
+
 def _nested(document: Any, keys: tuple[str, ...], settings: Mapping[str, Any]) -> dict[str, Any]:
     table = document if isinstance(document, dict) else {}
     if not keys:
@@ -95,9 +105,10 @@ def with_settings(text: str, path: Path, settings: Mapping[str, Any]) -> str:
     if not (new or settings):
         return text
     # Inline and dotted tables limit where a key may go, so each attempt is read back.
-    for write in (_appended, _edited) if new else (_edited,):
+    attempts = [(_edited, span) for span in _spans(text, keys)]
+    for write, (start, end) in [(_appended, (0, len(text))), *attempts] if new else attempts:
         with suppress(TOMLKitError, BadInputError, AttributeError, TypeError, ValueError):
-            result = write(text, keys, settings)
+            result = text[:start] + write(text[start:end], keys, settings) + text[end:]
             if "\r\n" in text and not _BARE_LINE_FEED.search(text):
                 result = _BARE_LINE_FEED.sub("\r\n", result)
             if documents.parse_toml(result, path) == _nested(before, keys, settings):

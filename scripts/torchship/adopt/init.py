@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import difflib
+import itertools
+import operator
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,23 @@ _RIVALS = {
 }
 
 
+def _alike(old: list[str], new: list[str]) -> int:
+    """How many lines at the start are the same, less the three that a diff shows."""
+    same = itertools.takewhile(bool, map(operator.eq, old, new))
+    return max(0, sum(same) - 3)
+
+
+def unified_diff(old: list[str], new: list[str], old_name: str, new_name: str) -> Iterator[str]:
+    """difflib gets only the part that differs, as its time grows with the square of the lines."""
+    start = _alike(old, new)
+    end = _alike(old[start:][::-1], new[start:][::-1])
+    old, new = (lines[start : len(lines) - end] for lines in (old, new))
+    for line in difflib.unified_diff(old, new, old_name, new_name, lineterm=""):
+        if line.startswith("@@"):
+            line = re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + start), line)
+        yield line
+
+
 @dataclass(frozen=True)
 class Change:
     """A file that init writes.
@@ -53,7 +72,7 @@ class Change:
     def show(self) -> None:
         old = "/dev/null" if self.before is None else self.name
         texts = ((self.before or "").splitlines(), self.after.splitlines())
-        report.show("\n".join(["", *difflib.unified_diff(*texts, old, self.name, lineterm="")]))
+        report.show("\n".join(["", *unified_diff(*texts, old, self.name)]))
 
     def write(self) -> None:
         target = self.path.resolve()

@@ -54,7 +54,7 @@ class Config:
             return self
         try:
             text = files.decode(os.fsencode(settings), SETTINGS)
-            document = documents.parse_toml(text, SETTINGS)
+            document = dict(documents.parse_toml(text, SETTINGS))
         except BadInputError as error:
             line = error.line or settings.rstrip().count("\n") + 1
             raise _in_settings(error.message, error.fix, line) from error
@@ -96,7 +96,7 @@ def _read(path: Path) -> Config:
     document = documents.parse_toml(config.text, path)
     table = _own_table(config, document)
     if table is None:
-        table = {} if path.name == "pyproject.toml" else document
+        table = {} if path.name == "pyproject.toml" else dict(document)
     return replace(config, table=table)
 
 

@@ -5,10 +5,12 @@ TOML floats and all YAML scalars stay text, so an unquoted 3.10 is never read as
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
 import re
 import unicodedata
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +68,9 @@ def _within_depth(document: Any, source: Path | str) -> Any:
 
 def _check_toml_keys(text: str, source: Path | str) -> None:
     """Count the dots in keys first: tomllib's memory grows with the square of a key's length."""
+    # A table's header and a key below it add up, so one of them has half of the dots.
+    if all(line.count(".") < DEPTH_LIMIT // 2 for line in text.split("\n")):
+        return
     unescaped = re.sub(r'\\[\\"]', "_", text)
     bare = re.sub(_TOML_STRING_OR_COMMENT, lambda m: "_" + "\n" * m[0].count("\n"), unescaped)
     table = brackets = 0
@@ -80,7 +85,9 @@ def _check_toml_keys(text: str, source: Path | str) -> None:
         brackets += sum(map(line.count, "[{")) - sum(map(line.count, "]}"))
 
 
-def parse_toml(text: str, source: Path | str) -> dict[str, Any]:
+@functools.lru_cache(maxsize=4)
+def parse_toml(text: str, source: Path | str) -> Mapping[str, Any]:
+    """Read TOML. One command reads pyproject.toml many times, so callers share the result."""
     import tomllib
 
     _check_toml_keys(text, source)

@@ -28,7 +28,7 @@ class Pyproject:
     def of(cls, folder: Path) -> Pyproject:
         path = folder / "pyproject.toml"
         text = files.read_text(path) if os.path.isfile(path) else ""
-        return cls(folder, documents.parse_toml(text, path))
+        return cls(folder, dict(documents.parse_toml(text, path)))
 
     @property
     def file(self) -> Path:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import configparser
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -150,7 +150,7 @@ class Project:
         return places[name], self.directory / name
 
     @property
-    def _as_poetry_reads(self) -> dict[str, Any]:
+    def _as_poetry_reads(self) -> Mapping[str, Any]:
         """pyproject.toml if Poetry is the backend, and else nothing.
 
         Poetry may also manage a project that another backend builds.
