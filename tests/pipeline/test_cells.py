@@ -64,6 +64,21 @@ def test_a_failed_ci_cell_prints_the_command_that_repeats_it_with_the_same_torch
     assert "saw 2.13.0+cpu" in repeated.output
 
 
+def test_the_command_that_repeats_a_cell_keeps_the_overrides_of_its_event(
+    wheels, torchship, actions, tmp_path
+):
+    config = """
+    test-command = 'echo "saw $WHEN"; false'
+    overrides = [{ select = "event:merge_group", test-environment = { WHEN = "queue" } }]
+    """
+    project = projects.write(tmp_path / "demo", {**PURE, "torchship.toml": config})
+    env = {**actions.env(), "GITHUB_EVENT_NAME": "merge_group"}
+    line = printed_command(wheels(project, "--python-version=3.11", env=env, expect=1))
+
+    assert "--cell" not in line
+    assert "saw queue" in torchship(*line, expect=1).output
+
+
 def test_a_lock_outranks_a_newer_torch_and_refuses_a_named_one(wheels, tmp_path):
     project = projects.write(tmp_path / "demo", PURE)
     arguments = ["--python-version=3.11", "--compiler=none", "--no-test", "--lock-file=lock.json"]

@@ -1,9 +1,11 @@
-"""What an earlier build left in the folder is not published with the new version."""
+"""What an earlier build left in the folder is not published with the new version, or at all."""
 
 import pytest
 
 from support.releases import make_sdist
 from support.wheels import make_wheel
+from torchship.model.cell import Python, Torch
+from torchship.model.record import FILE_NAME, BuildRecord
 
 
 @pytest.fixture(params=["index", "pypi", "release"])
@@ -35,6 +37,17 @@ def test_two_versions_are_refused_unless_that_is_waived(publisher, dist):
 
     assert "waived: [mixed-versions]" in publish("--waive=mixed-versions").stderr
     assert arrived() == made
+
+
+def test_a_wheel_that_an_event_changed_is_refused_whatever_is_waived(publisher, dist):
+    publish, arrived = publisher
+    record = BuildRecord(python=Python(11), torch=Torch("2.13.0+cpu"), only_for="pull_request")
+    make_wheel(dist, files={"demo.py": "", f"demo-1.0.dist-info/{FILE_NAME}": bytes(record)})
+
+    refused = publish("--waive=mixed-versions", expect=4)
+
+    assert "An override for the event pull_request changed its build" in refused.stderr
+    assert arrived() == set()
 
 
 def test_labels_other_projects_and_files_not_chosen_make_no_second_version(torchship, dist):

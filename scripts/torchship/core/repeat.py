@@ -28,6 +28,16 @@ _FOR_DEV = {
     *("test-extras", "test-groups", "test-packages", "test-environment"),
 }
 _WORDS = "latest|oldest|all|nightly"
+# Those that `--event` and a rule may name.
+EVENTS = (
+    "push",
+    "pull_request",
+    "merge_group",
+    "schedule",
+    "workflow_dispatch",
+    "release",
+    "create",
+)
 Flags = list[tuple[str, str]]
 
 
@@ -170,13 +180,26 @@ def _cell_flags(cell: FailedCell, settings: Mapping[str, Any], torch_version: st
     return flags
 
 
+def _event_flags(cell: FailedCell, settings: Mapping[str, Any]) -> Flags | None:
+    """What makes the overrides for the running event hold again. None if no flag is sure to."""
+    event, overrides = github.event(), settings.get("overrides", ())
+    selects = [each.get("select") for each in overrides if isinstance(each, Mapping)]
+    if "event" in settings or not (event and re.search(r"(?i)event\W*:", str(selects))):
+        return []
+    name = cell.fields.get("only_for") or ("pull_request" if event.is_pull_request else event.name)
+    # A label may have turned those overrides off.
+    is_unsure = event.is_pull_request and event.labels and not cell.fields.get("only_for")
+    return None if is_unsure or name not in EVENTS else [("event", name)]
+
+
 def _short_lines(cell: FailedCell, options: Options, downloads: set[str]) -> list[str]:
     """The lines for `wheels` and `dev`, or none where flags cannot say the cell."""
     settings = _settings(options)
     torch = _torch_spelling(cell, settings)
-    if not torch or not _follows_from(settings, cell.fields):
+    event = _event_flags(cell, settings)
+    if not torch or event is None or not _follows_from(settings, cell.fields):
         return []
-    given = _given(options, downloads, _LEFT_OUT | ({*_RULES} - {*settings}))
+    given = _given(options, downloads, _LEFT_OUT | ({*_RULES} - {*settings})) + event
     folder = _portable(settings.get("directory", "."), downloads)
     own = both = _cell_flags(cell, settings, torch)
     if builder := cell.builder:

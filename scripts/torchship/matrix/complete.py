@@ -9,7 +9,7 @@ from typing import Any
 from torchship.builder.run import Run
 from torchship.compat.test_infra import inputs
 from torchship.core import report, values
-from torchship.core.errors import BadInputError, NoMatchError
+from torchship.core.errors import BadInputError, NoMatchError, RefusedError
 from torchship.matrix import wheels
 from torchship.matrix.availability import Availability
 from torchship.matrix.cells import CellFinder, TorchTarget
@@ -17,7 +17,7 @@ from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.dropped import Dropped, check_release
 from torchship.matrix.identity import Identity, identify
 from torchship.matrix.overrides import Overrides
-from torchship.matrix.plan import Plan, named_by, occasion_of
+from torchship.matrix.plan import Plan, check_event_rules, named_by, occasion_of
 from torchship.matrix.torches import TorchEntry
 from torchship.model.cell import Cell, Channel, Compiler
 from torchship.model.occasion import Occasion
@@ -87,7 +87,15 @@ def complete(
     options = replace(options, cells=replace(options.cells, local_label=label))
     when, overrides = occasion_of(options.version, project), Overrides(options)
     rows = {index: Row.from_json(row) for index, row in enumerate(given) if "torch" in row}
+    # A row of this very event has passed its plan's check.
+    foreign = (row for row in rows.values() if row.only_for not in ("", overrides.event))
+    if when.publish and (other := next(foreign, None)):
+        raise RefusedError(
+            f"This run publishes, and {other.name} was planned only for {other.only_for}.",
+            fix="Give rows that were planned for this run's own event.",
+        )
     cells, dropped, unserved = _resolved(given, options, project)
+    check_event_rules(when, cells.values(), options, overrides)
     for index, cell in cells.items():
         row = wheels.row_of(
             cell, options, overrides, Identity("", ""), nightly=when.channel == "nightly"

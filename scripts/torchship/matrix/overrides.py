@@ -29,6 +29,11 @@ from torchship.model.wheel import require_distribution_name
 from torchship.testing.commands import TestOptions
 
 _RUNNERS = ("runner", "test_runner")
+# The settings that can change what is in a wheel, or its name.
+_SHAPING = (
+    *("build", "environment", "container", "container_options"),
+    *("distribution_name", "nightly_name", "local_label"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +41,7 @@ class Settings(CellOptions):
     """One cell's settings.
 
     `build` and `tests` have the options that only the jobs read, as they were written.
+    `only_for` is the event, if the overrides that name it changed the build.
     """
 
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -113,13 +119,16 @@ def _parse(table: Mapping[str, Any], number: int) -> _Override:
                 changed[key.replace("-", "_")] = values.convert(value, kind, how=how)
             elif key not in {"select", *BUILD_KEYS, *TEST_KEYS}:
                 raise _unknown(key, [*kinds, *BUILD_KEYS, *TEST_KEYS])
-        return _Override(selectors.parse(table["select"]), changed)
+        return _Override(selectors.parse(table["select"], events=True), changed)
     except BadInputError as error:
         raise BadInputError(f"overrides, entry {number}: {error.message}", fix=error.fix) from error
 
 
 class Overrides:
-    def __init__(self, options: MatrixOptions) -> None:
+    """`event` stands in for the run's own. With an empty one, no rule that names an event holds."""
+
+    def __init__(self, options: MatrixOptions, event: str | None = None) -> None:
+        self.event = selectors.event_of(options) if event is None else event
         general = {each.attribute: each.value_in(options.cells) for each in declared(CellOptions)}
         self._general = Settings(**general)
         # A runner is Linux's, unless it was set together with the platforms of one other system.
@@ -131,8 +140,17 @@ class Overrides:
         kept = [key for key in _RUNNERS if alone and options.cells.given_by(key) == source]
         cleared: dict[str, Any] = {key: () for key in _RUNNERS if key not in kept}
         self._elsewhere = replace(self._general, **cleared)
-        self._entries = [_parse(table, n) for n, table in enumerate(options.overrides, 1)]
-        self._may_fail = list(map(selectors.parse, options.allow_failure))
+        self._written = [_parse(table, n) for n, table in enumerate(options.overrides, 1)]
+        self._entries = [
+            replace(entry, rule=rule)
+            for entry in self._written
+            if (rule := selectors.for_event(entry.rule, self.event))
+        ]
+        lenient = [selectors.parse(each, events=True) for each in options.allow_failure]
+        self._may_fail = list(filter(None, (selectors.for_event(r, self.event) for r in lenient)))
+        written = [*(entry.rule for entry in self._written), *lenient]
+        by_event = self.event and any(map(selectors.names_event, written))
+        self.without_event = Overrides(options, "") if by_event else None
 
     def set_any(self, *names: str) -> bool:
         """Whether some cell may get one of these build options."""
@@ -155,7 +173,23 @@ class Overrides:
         if not (settings.timeout and settings.test_job_timeout):
             raise BadInputError("A job's timeout is 0.", fix="Give a number of minutes.")
         shard.require_count(settings.compile_shards or 0, least=0)
+        usual = self.without_event.settings(cell) if self.without_event else settings
+        if any(getattr(settings, key) != getattr(usual, key) for key in _SHAPING):
+            return replace(settings, only_for=self.event)
         return settings
+
+    def warn_of_changed_releases(self) -> None:
+        """A tag's push is a push too. Otherwise the first sign would be a refused release."""
+        for entry in self._written:
+            is_for_push = selectors.names_event(entry.rule) and selectors.for_event(
+                entry.rule, "push"
+            )
+            shapes = any(entry.changes.get(key) for key in _SHAPING)
+            if is_for_push and shapes and entry.changes.get("publish") is not False:
+                report.warning(
+                    f"The override for {entry.rule.text!r} changes the build of a tag's push too, "
+                    "so a release would be refused."
+                )
 
     def warn_of_unused(self, cells: Sequence[Cell]) -> None:
         fields = list(map(selectors.fields, cells))

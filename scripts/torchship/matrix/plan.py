@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from torchship.builder.run import Run
 from torchship.core import report
+from torchship.core.errors import RefusedError
 from torchship.matrix import named_torches, release, rules, selectors, wheels
 from torchship.matrix.availability import Availability
 from torchship.matrix.cells import CellFinder
 from torchship.matrix.commands import MatrixOptions, VersionOptions
 from torchship.matrix.dropped import Dropped, check_release
-from torchship.matrix.identity import identify
+from torchship.matrix.identity import Identity, identify
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.rules import Rule
 from torchship.model.axes import Axes
@@ -57,6 +58,31 @@ def named_by(axes: Axes) -> set[Python | Variant | Platform]:
     return {*axes.python_version, *axes.variant, *labels, *systems}
 
 
+def check_event_rules(
+    when: Occasion, cells: Iterable[Cell], options: MatrixOptions, overrides: Overrides
+) -> None:
+    """Refuse a run that publishes, if a rule that names its event would keep a wheel out."""
+    if not (when.publish and overrides.without_event):
+        return
+    lost = [
+        cell.name
+        for cell in cells
+        if ((own := overrides.settings(cell)).only_for or own.allow_failure)
+        and own.publish is not False
+        and wheels.row_of(
+            cell, options, overrides.without_event, Identity("", ""), nightly=False
+        ).publish
+    ]
+    if lost:
+        raise RefusedError(
+            f"This run publishes, and a rule for the event {overrides.event} changes the build of "
+            "these cells or lets them fail. Their wheels could never be published.",
+            details=lost[:20],
+            fix="Put a release's settings in overrides that name no event, and name only events "
+            "such as pull_request. To leave the wheels out, set publish = false in the override.",
+        )
+
+
 def plan(
     options: MatrixOptions,
     project: Project,
@@ -79,11 +105,13 @@ def plan(
     compiles = "pure" not in options.build_once and (scripted or not local or project.may_compile)
     compiler, host = Compiler() if compiles else Compiler("none"), run.platform if local else None
     cells = _cells(finder, options.axes, project, host, compiler, free_threaded=as_test_infra)
+    check_event_rules(when, cells, options, overrides)
     others = _on_test_variants(cells, finder, overrides)
     optional = {cell.name for cell in cells if overrides.settings(cell).allow_failure}
     # A machine or a flag that takes a part of the matrix leaves some rules idle.
     if not local:
         finder.warn_of_unused()
+        overrides.warn_of_changed_releases()
         overrides.warn_of_unused([*cells, *(c.cell for each in others.values() for c in each)])
 
     available = Availability(None if local else run, options.torch)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -258,6 +258,15 @@ def _audit(batch: Batch, package: Package, options: BatchOptions) -> None:
         batch.portable.add(package.path)
 
 
+def _event_problems(wheel: WheelInfo) -> Iterator[str]:
+    """No waiver applies, since such a wheel may lack most of what a release has."""
+    if wheel.record and wheel.record.only_for:
+        yield (
+            f"An override for the event {wheel.record.only_for} changed its build, so it is never "
+            "published. Build it in the run that publishes."
+        )
+
+
 def _check_versions(batch: Batch, options: BatchOptions) -> None:
     for mixed in mixed_versions.describe((each.project, each.version) for each in batch.packages):
         finding = f"[{MIXED_VERSIONS}] {batch.folder} holds more than one version of {mixed}."
@@ -303,5 +312,6 @@ def collect(options: BatchOptions) -> Batch:
         )
     for package in batch.packages:
         if package.wheel:
+            batch.blame(package, _event_problems(package.wheel))
             _audit(batch, package, options)
     return batch
