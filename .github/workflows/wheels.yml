@@ -295,7 +295,7 @@ on:
     outputs:
       matrix:
         description: The rows that were built, for publish.yml.
-        value: ${{ jobs.plan.outputs.matrix }}
+        value: ${{ startsWith(jobs.plan.outputs.matrix, '"') && fromJSON(jobs.plan.outputs.matrix) || jobs.plan.outputs.matrix }}
       artifacts:
         description: A pattern that matches the wheels' artifacts.
         value: ${{ jobs.gate.outputs.artifacts }}
@@ -321,122 +321,11 @@ on:
 permissions: {}
 
 jobs:
-  # GitHub masks each line of a secret, and drops an output that holds one. With a key file that is
-  # all JSON, so `plan` must not see build-secret. A job's `if` cannot tell whether it is set.
-  identify:
-    runs-on: ${{ inputs.plan-runner }}
-    timeout-minutes: 20
-    permissions:
-      contents: read
-    env:
-      HAS_SECRET: ${{ secrets.build-secret != '' }}
-    outputs:
-      answer: ${{ steps.ask.outputs.backend-answer }}
-      commit: ${{ steps.checkout.outputs.commit }}
-    steps:
-      - id: checkout
-        if: env.HAS_SECRET == 'true'
-        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          repository: ${{ inputs.repository || github.repository }}
-          ref: ${{ inputs.ref }}
-          token: ${{ secrets.repository-token || github.token }}
-          fetch-depth: 0
-          filter: blob:none
-          submodules: ${{ secrets.repository-token && inputs.submodules || false }}
-          persist-credentials: false
-      - id: release
-        name: Find the release
-        if: env.HAS_SECRET == 'true' && inputs.release != ''
-        uses: $/actions/find-release
-        with:
-          release: ${{ inputs.release }}
-          directory: ${{ inputs.directory }}
-          config: ${{ inputs.config }}
-          settings: ${{ inputs.settings }}
-      - name: Check out the release
-        if: env.HAS_SECRET == 'true' && inputs.release != ''
-        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          repository: ${{ inputs.repository || github.repository }}
-          ref: ${{ steps.release.outputs.commit }}
-          token: ${{ secrets.repository-token || github.token }}
-          fetch-depth: 0
-          filter: blob:none
-          submodules: ${{ secrets.repository-token && inputs.submodules || false }}
-          persist-credentials: false
-      - name: Download torch
-        if: env.HAS_SECRET == 'true' && inputs.torch-artifact != ''
-        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: ${{ inputs.torch-artifact }}
-          path: ${{ runner.temp }}/torch
-      - id: ask
-        name: Ask the backend, if no file has the name and version
-        if: env.HAS_SECRET == 'true'
-        uses: $/actions/generate-matrix
-        env:
-          GIT_CONFIG_COUNT: "1"
-          GIT_CONFIG_KEY_0: url.https://github.com/.insteadOf
-          GIT_CONFIG_VALUE_0: "git@github.com:"
-        with:
-          complete: ${{ inputs.matrix }}
-          only-backend-answer: true
-          release: ${{ steps.release.outputs.tag }}
-          torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
-          build-secret: ${{ secrets.build-secret }}
-          # generated: begin plan
-          directory: ${{ inputs.directory }}
-          config: ${{ inputs.config }}
-          settings: ${{ inputs.settings }}
-          allow-plain-http: ${{ inputs.allow-plain-http }}
-          python-version: ${{ inputs.python-version }}
-          torch-version: ${{ inputs.torch-version }}
-          torch-channel: ${{ inputs.torch-channel }}
-          variant: ${{ inputs.variant }}
-          compiler: ${{ inputs.compiler }}
-          platform: ${{ inputs.platform }}
-          companions: ${{ inputs.companions }}
-          build-once: ${{ inputs.build-once }}
-          include: ${{ inputs.include }}
-          exclude: ${{ inputs.exclude }}
-          overrides: ${{ inputs.overrides }}
-          runner: ${{ inputs.runner }}
-          container: ${{ inputs.container }}
-          container-options: ${{ inputs.container-options }}
-          timeout: ${{ inputs.timeout }}
-          test-runner: ${{ inputs.test-runner }}
-          test-container: ${{ inputs.test-container }}
-          test-container-options: ${{ inputs.test-container-options }}
-          test-job-timeout: ${{ inputs.test-job-timeout }}
-          package-version: ${{ inputs.package-version }}
-          distribution-name: ${{ inputs.distribution-name }}
-          nightly-name: ${{ inputs.nightly-name }}
-          nightly-version: ${{ inputs.nightly-version }}
-          local-label: ${{ inputs.local-label }}
-          publish: ${{ inputs.publish || '' }}
-          missing-from: ${{ inputs.missing-from }}
-          compile-shards: ${{ inputs.compile-shards }}
-          sdist: ${{ inputs.sdist || '' }}
-          packages: ${{ inputs.packages }}
-          build-requirements: ${{ inputs.build-requirements }}
-          requirements-files: ${{ inputs.requirements-files }}
-          config-settings: ${{ inputs.config-settings }}
-          environment: ${{ inputs.environment }}
-          pre-script: ${{ inputs.pre-script }}
-          secret-file-variable: ${{ inputs.secret-file-variable }}
-          allow-failure: ${{ inputs.allow-failure }}
-          test-variant: ${{ inputs.test-variant }}
-          test-requirements: ${{ inputs.test-requirements }}
-          test-requirements-files: ${{ inputs.test-requirements-files }}
-          test-shards: ${{ inputs.test-shards }}
-          test-shard-count: ${{ inputs.test-shard-count }}
-          # generated: end
-
+  # GitHub drops an output that holds a line of a secret, such as a key file's `{`. Such a matrix is
+  # therefore handed on as an escaped string, which starts with a quote.
   plan:
-    needs: identify
     runs-on: ${{ inputs.plan-runner }}
-    timeout-minutes: 20
+    timeout-minutes: 30
     permissions:
       contents: read
     outputs:
@@ -451,12 +340,13 @@ jobs:
       publish: ${{ steps.plan.outputs.publish }}
       fetch-depth: ${{ steps.plan.outputs.fetch-depth }}
       commit: ${{ steps.release.outputs.commit || steps.checkout.outputs.commit }}
+      built: ${{ steps.upload.outcome == 'success' }}
     steps:
       - id: checkout
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           repository: ${{ inputs.repository || github.repository }}
-          ref: ${{ (inputs.ref || inputs.repository) && needs.identify.outputs.commit || inputs.ref }}
+          ref: ${{ inputs.ref }}
           token: ${{ secrets.repository-token || github.token }}
           # The version may come from tags.
           fetch-depth: 0
@@ -504,7 +394,9 @@ jobs:
           run-name: ${{ inputs.name }}
           release: ${{ steps.release.outputs.tag }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
-          backend-answer: ${{ needs.identify.outputs.answer }}
+          build-secret: ${{ secrets.build-secret }}
+          escape-matrices: true
+          build-on: ${{ inputs.plan-runner }}
           # generated: begin plan
           directory: ${{ inputs.directory }}
           config: ${{ inputs.config }}
@@ -552,6 +444,84 @@ jobs:
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
           # generated: end
+      # A pure library's pull request is built here, which spares it the wait for one more runner.
+      # If that fails or takes long, the job `build` does it again, and reports.
+      - if: steps.plan.outputs.build-here != ''
+        uses: $/actions/prepare-host
+        with:
+          lfs: ${{ inputs.lfs }}
+      - name: Check out as a build does
+        if: steps.plan.outputs.build-here != ''
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ inputs.repository || github.repository }}
+          ref: ${{ (inputs.ref || inputs.repository || inputs.release) && (steps.release.outputs.commit || steps.checkout.outputs.commit) }}
+          fetch-depth: ${{ steps.plan.outputs.fetch-depth }}
+          token: ${{ secrets.repository-token || github.token }}
+          submodules: ${{ inputs.submodules }}
+          lfs: ${{ inputs.lfs }}
+          persist-credentials: false
+      - id: build
+        name: Build and audit a pure wheel
+        if: steps.plan.outputs.build-here != ''
+        continue-on-error: true
+        timeout-minutes: 10
+        uses: $/actions/wheels
+        with:
+          cell: ${{ steps.plan.outputs.build-here }}
+          test: false
+          output-dir: ${{ runner.temp }}/wheels
+          compiler-cache: false
+          torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          build-secret: ${{ secrets.build-secret }}
+          # generated: begin pure
+          directory: ${{ inputs.directory }}
+          config: ${{ inputs.config }}
+          settings: ${{ inputs.settings }}
+          allow-plain-http: ${{ inputs.allow-plain-http }}
+          packages: ${{ inputs.packages }}
+          build-requirements: ${{ inputs.build-requirements }}
+          requirements-files: ${{ inputs.requirements-files }}
+          build-command: ${{ inputs.build-command }}
+          config-settings: ${{ inputs.config-settings }}
+          environment: ${{ inputs.environment }}
+          pre-script: ${{ inputs.pre-script }}
+          post-script: ${{ inputs.post-script }}
+          in-place: ${{ inputs.in-place || '' }}
+          keep-files: ${{ inputs.keep-files }}
+          required-symbols: ${{ inputs.required-symbols }}
+          cuda-architectures: ${{ inputs.cuda-architectures }}
+          secret-file-variable: ${{ inputs.secret-file-variable }}
+          compiler-cache-url: ${{ inputs.compiler-cache-url }}
+          # generated: end
+      - id: upload
+        name: Upload the wheel
+        if: steps.build.outcome == 'success'
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ fromJSON(steps.plan.outputs.build-here).artifact_name }}
+          path: ${{ runner.temp }}/wheels
+          if-no-files-found: error
+          compression-level: 0
+          retention-days: ${{ inputs.retention-days }}
+          overwrite: ${{ github.run_attempt != '1' }}
+      - id: record
+        name: Record the result
+        if: steps.upload.outcome == 'success'
+        uses: $/actions/record-cell
+        with:
+          cell: ${{ steps.plan.outputs.build-here }}
+          stage: build
+          wheels-dir: ${{ runner.temp }}/wheels
+          output-dir: ${{ runner.temp }}/record
+      - name: Hand the result to the gate
+        if: steps.record.outcome == 'success'
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ steps.record.outputs.artifact }}
+          path: ${{ steps.record.outputs.file }}
+          retention-days: 30
+          overwrite: true
 
   # What these jobs leave undone, the builds do. So their failure fails nothing else.
   compile:
@@ -561,7 +531,7 @@ jobs:
     continue-on-error: true
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.compile-matrix) }}
+      matrix: ${{ fromJSON(startsWith(needs.plan.outputs.compile-matrix, '"') && fromJSON(needs.plan.outputs.compile-matrix) || needs.plan.outputs.compile-matrix) }}
     runs-on: ${{ matrix.validation_runner }}
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
@@ -652,10 +622,10 @@ jobs:
   build:
     name: build ${{ matrix.name }}
     needs: [plan, compile]
-    if: ${{ !cancelled() && needs.plan.outputs.count > 0 }}
+    if: ${{ !cancelled() && needs.plan.outputs.count > 0 && needs.plan.outputs.built != 'true' }}
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+      matrix: ${{ fromJSON(startsWith(needs.plan.outputs.matrix, '"') && fromJSON(needs.plan.outputs.matrix) || needs.plan.outputs.matrix) }}
     runs-on: ${{ matrix.validation_runner }}
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
@@ -804,7 +774,7 @@ jobs:
     if: ${{ !cancelled() && inputs.test && needs.plan.outputs.test-count > 0 }}
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.plan.outputs.test-matrix) }}
+      matrix: ${{ fromJSON(startsWith(needs.plan.outputs.test-matrix, '"') && fromJSON(needs.plan.outputs.test-matrix) || needs.plan.outputs.test-matrix) }}
     runs-on: ${{ matrix.validation_runner }}
     container:
       image: ${{ matrix.container_image }} # zizmor: ignore[unpinned-images] the caller's choice
@@ -951,7 +921,7 @@ jobs:
           overwrite: true
 
   gate:
-    needs: [identify, plan, build, test]
+    needs: [plan, build, test]
     # A required check that is skipped counts as passed.
     if: always()
     runs-on: ${{ inputs.plan-runner }}
@@ -973,13 +943,14 @@ jobs:
         uses: $/actions/gate
         with:
           needs: |
-            identify=${{ needs.identify.result }}
             plan=${{ needs.plan.result }}
             build=${{ needs.build.result }}
             test=${{ needs.test.result }}
           # A plan is empty only when `missing-from` found nothing missing.
-          allow-skipped: ${{ startsWith(needs.plan.outputs.count, '0') && 'build test' || !inputs.test && 'test' || '' }}
-          expected: ${{ needs.plan.outputs.count > 0 && toJSON(fromJSON(needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) || '' }}
+          allow-skipped: >-
+            ${{ (startsWith(needs.plan.outputs.count, '0') || needs.plan.outputs.built == 'true') && 'build' || '' }}
+            ${{ (startsWith(needs.plan.outputs.count, '0') || !inputs.test) && 'test' || '' }}
+          expected: ${{ needs.plan.outputs.count > 0 && toJSON(fromJSON(startsWith(needs.plan.outputs.matrix, '"') && fromJSON(needs.plan.outputs.matrix) || needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) || '' }}
           records: ${{ runner.temp }}/records
           output-dir: ${{ runner.temp }}/coverage
       - name: Upload the coverage

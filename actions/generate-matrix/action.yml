@@ -10,10 +10,11 @@ inputs:
   run-name:
     description: A name that distinguishes this plan from others for the same project in one run. It is
       part of the artifacts' names.
-  backend-answer:
-    description: The output `backend-answer` of an earlier job. The backend is then not asked.
-  only-backend-answer:
-    description: 'Give only the output `backend-answer`, and no rows. Default: `false`.'
+  build-on:
+    description: The label of this job's runner, if this job can build the output `build-here`.
+  escape-matrices:
+    description: 'Give a matrix as an escaped JSON string, if GitHub would drop it for holding a line
+      of `build-secret`, such as `{`. Default: `false`.'
   python-version:
     description: 'Python versions, such as `3.12` or the free-threaded `3.14t`. Default: for `wheels`,
       the allowed one nearest to the machine''s `python3`; for `generate-matrix`, all that torch and `requires-python`
@@ -245,9 +246,10 @@ outputs:
   version:
     description: The wheels' version, without a local label.
     value: ${{ steps.torchship.outputs.version }}
-  backend-answer:
-    description: What the backend said, as `NAME==VERSION`, if it was asked.
-    value: ${{ steps.torchship.outputs.backend-answer }}
+  build-here:
+    description: 'With `build-on`: the only row of a pure library''s pull request, which needs no job
+      of its own. Otherwise empty.'
+    value: ${{ steps.torchship.outputs.build-here }}
   kind:
     description: '`project`, `development`, `nightly`, `candidate` or `release`.'
     value: ${{ steps.torchship.outputs.kind }}
@@ -272,8 +274,8 @@ runs:
     env:
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_RUN_NAME: ${{ inputs.run-name }}
-      TORCHSHIP_INPUT_BACKEND_ANSWER: ${{ inputs.backend-answer }}
-      TORCHSHIP_INPUT_ONLY_BACKEND_ANSWER: ${{ inputs.only-backend-answer }}
+      TORCHSHIP_INPUT_BUILD_ON: ${{ inputs.build-on }}
+      TORCHSHIP_INPUT_ESCAPE_MATRICES: ${{ inputs.escape-matrices }}
       TORCHSHIP_INPUT_PYTHON_VERSION: ${{ inputs.python-version }}
       TORCHSHIP_INPUT_TORCH_VERSION: ${{ inputs.torch-version }}
       TORCHSHIP_INPUT_TORCH_CHANNEL: ${{ inputs.torch-channel }}

@@ -51,6 +51,7 @@ WORKFLOWS = {
                 local-label publish missing-from compile-shards sdist packages build-requirements
                 requirements-files config-settings environment pre-script secret-file-variable
                 allow-failure test-variant test-requirements test-requirements-files {_SHARDS}""",
+            "pure": f"{_PROJECT} {_BUILD}",
             "compile": f"{_PROJECT} {_BUILD}",
             "build": f"{_PROJECT} {_BUILD}",
             "data": _PROJECT,

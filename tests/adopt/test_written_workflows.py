@@ -6,7 +6,7 @@ import tomlkit
 from maintenance import sources
 from support import ROOT, cli, projects
 
-GREEN = {job: ["success"] for job in ("identify", "plan", "build", "test", "gate")}
+GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
 
 
 def adopted(ci, source):
@@ -28,7 +28,7 @@ def wheel_of(run):
 
 def test_the_pure_example(ci):
     run = ci.run(adopted(ci, ROOT / "examples/pure"), "pull_request")
-    assert run.jobs == GREEN
+    assert run.jobs == {job: ["success"] for job in ("plan", "test", "gate")}
     assert wheel_of(run).endswith("-py3-none-any.whl")
     assert int(run.outputs("test")["passed"]) > 0
 

@@ -175,5 +175,5 @@ def test_a_tag_then_a_new_torch_then_a_day_with_nothing_to_do(
     settled = library.git("rev-parse", "gh-pages"), len(github.changes)
     idle = ci.run(library, "schedule", workflow="new-torch.yml", **given)
 
-    assert idle.jobs.keys() == {"identify", "plan", "gate", "keep-alive"} and not built(idle)
+    assert idle.jobs.keys() == {"plan", "gate", "keep-alive"} and not built(idle)
     assert (library.git("rev-parse", "gh-pages"), len(github.changes)) == settled

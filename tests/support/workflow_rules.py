@@ -247,6 +247,8 @@ def _check_outputs(workflow, name, job):
     parsed = re.search(rf"fromJSON\(needs\.{name}\.outputs", str(workflow))
     if "steps" in job and (parsed or JSON_OUTPUTS.search(str(job.get("outputs")))):
         secrets = set(re.findall(r"secrets\.([\w-]+)", str([job, workflow.get("env")])))
+        if any(step.get("with", {}).get("escape-matrices") == "true" for step in job["steps"]):
+            secrets.discard("build-secret")
         for secret in sorted(each for each in secrets if not ONE_LINE_SECRET.fullmatch(each)):
             yield f"it hands on JSON, which the secret {secret} could mask"
 

@@ -37,7 +37,7 @@ def test_two_shards_serve_two_pythons_on_a_tag(ci, library):
 
     assert {job: len(legs) for job, legs in run.jobs.items()} == {
         **dict.fromkeys(("compile", "build", "test"), 2),
-        **dict.fromkeys(("identify", "plan", "gate"), 1),
+        **dict.fromkeys(("plan", "gate"), 1),
     }
     assert sum(misses(run, "compile")) == 4
     assert misses(run, "build") == [0, 1]

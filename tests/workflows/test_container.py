@@ -61,7 +61,7 @@ def test_wheels_and_docs_on_a_bare_image_whose_workspace_has_another_owner(ci):
         run = act.push(ci, library, podman.env)
 
     passed = ["success"]
-    once = dict.fromkeys(("identify", "plan", "test", "gate"), passed)
+    once = dict.fromkeys(("plan", "test", "gate"), passed)
     assert run.jobs == {**once, "build": passed * 2}
     assert run.log.count("Installing git python3\n") == 3
     assert run.outputs("test")["passed"] != "0"

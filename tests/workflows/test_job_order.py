@@ -23,6 +23,8 @@ def pretended(job, without=()):
     def output(name):
         if name.endswith("matrix"):
             return json.dumps({"include": [ROW]})
+        if name == "built":
+            return "false"
         return "0" if name in without else "1" if name.endswith("count") else "true"
 
     names = scheduler.fields(job.tokens.get("outputs")).keys() - {"ignored"}
@@ -90,10 +92,13 @@ def test_a_caller_that_depends_on_the_answer_is_noticed(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_gate_is_red_whichever_job_fails_is_skipped_or_is_cancelled(ci):
+@pytest.mark.parametrize(
+    ("event", "victims"), [("push", ["plan", "build", "test"]), ("pull_request", ["plan", "test"])]
+)
+def test_the_gate_is_red_whichever_job_fails_is_skipped_or_is_cancelled(ci, event, victims):
     """The other jobs repeat a green run's outputs, and its records are there to be found."""
     library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
-    ci.run(library)
+    assert [*ci.run(library, event).jobs] == [*victims, "gate"]
     green = {title.split()[2]: outcome for title, outcome in ci.passed["wheels.yml"].items()}
 
     def gate(victim, fate):
@@ -103,10 +108,10 @@ def test_the_gate_is_red_whichever_job_fails_is_skipped_or_is_cancelled(ci):
             )
 
         ci.passed.clear()
-        return ci.run(library, attempt=2, instead=instead, succeeds=None).jobs["gate"]
+        return ci.run(library, event, attempt=2, instead=instead, succeeds=None).jobs["gate"]
 
     assert gate("", "") == ["success"]
-    for victim in ("plan", "build", "test"):
+    for victim in victims:
         assert [gate(victim, fate) for fate in FATES] == [["failure"]] * 3, victim
 
 

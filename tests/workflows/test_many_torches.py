@@ -19,7 +19,7 @@ def test_the_whole_matrix_runs_as_jobs_and_the_gate_stays_green(ci):
 
     run = ci.run(library, "push", ref="refs/tags/v1.0")
 
-    counts = {"identify": 1, "plan": 1, "build": 2, "test": 6, "gate": 1}
+    counts = {"plan": 1, "build": 2, "test": 6, "gate": 1}
     assert run.jobs == {job: ["success"] * count for job, count in counts.items()}
     summary, gate = html.unescape(run.summary("gate")), run.outputs("gate")
     many_torches.assert_summary(summary)

@@ -27,7 +27,7 @@ def test_a_schedule_adds_the_missing_wheel_to_the_release_and_then_rests(
 
     first = ci.run(library, "schedule", variables=variables)
 
-    assert [*first.jobs] == ["identify", "plan", "build", "test", "gate", "decide", "publish"]
+    assert [*first.jobs] == ["plan", "build", "test", "gate", "decide", "publish"]
     (wheel,) = index.rglob("*0.1.0*.whl")
     assert wheel.parent == index / "cpu/axpy"
     assert wheel.name.startswith("axpy-0.1.0+cpu.torch2.13-")
@@ -36,6 +36,6 @@ def test_a_schedule_adds_the_missing_wheel_to_the_release_and_then_rests(
     library.substitute(CALLER, "      && needs.wheels.outputs.publish == 'true'\n", "")
     second = ci.run(library, "workflow_dispatch", variables=variables)
 
-    assert [*second.jobs] == ["identify", "plan", "gate", "decide"]
+    assert [*second.jobs] == ["plan", "gate", "decide"]
     assert second.outputs("plan")["publish"] == "false"
     assert json.loads(second.outputs("gate")["wheels"]) == []

@@ -105,7 +105,7 @@ def test_one_cell_from_checkout_to_pypi(ci, library, serve, tmp_path, event, inp
             env={"AWS_EC2_METADATA_SERVICE_ENDPOINT": metadata.url},
         )
 
-        jobs = ["identify", "plan", "build", "test", "gate", *["decide", "publish"] * publishes]
+        jobs = ["plan", "build", "test", "gate", *["decide", "publish"] * publishes]
         jobs += ["keep-alive"] * (event == "schedule")
         assert ci.services.enabled_workflows == ["nightly-wheels.yml"] * (event == "schedule")
         assert run.jobs == {job: ["success"] for job in jobs}

@@ -34,7 +34,7 @@ def test_the_matrix_survives_and_has_the_backends_version(ci):
 
     run = ci.run(ci.repository(files=files), "push", secrets={"KEY": key})
 
-    assert run.jobs == {job: ["success"] for job in ("identify", "plan", "build", "gate", "decide")}
+    assert run.jobs == {job: ["success"] for job in ("plan", "build", "gate", "decide")}
     (wheel,) = json.loads(run.outputs("gate")["wheels"])
     assert wheel.startswith("demo-2.5")
     assert run.outputs("decide")["publish"] == "false"

@@ -27,7 +27,7 @@ def library_with(ci, settings):
 def test_settings_reach_the_plan_the_build_and_the_test(ci):
     run = ci.run(library_with(ci, SETTINGS), ref="refs/tags/swish-v0.1.0")
 
-    assert run.jobs == {job: ["success"] for job in ("identify", "plan", "build", "test", "gate")}
+    assert run.jobs == {job: ["success"] for job in ("plan", "build", "test", "gate")}
     assert run.outputs("plan")["kind"] == "release"
     assert "built-with-3-jobs" in run.log
     assert "from-42" in run.log
@@ -36,5 +36,5 @@ def test_settings_reach_the_plan_the_build_and_the_test(ci):
 def test_a_mistake_stops_the_plan_and_is_placed(ci):
     run = ci.run(library_with(ci, "jobs = 1\ntest-extra = 'all'\n"), succeeds=False)
 
-    assert run.jobs == {"identify": ["success"], "plan": ["failure"], "gate": ["failure"]}
+    assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
     assert "settings:2: Unknown key 'test-extra'" in run.log

@@ -4,15 +4,17 @@ import html
 import json
 import shutil
 import tarfile
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
 import yaml
 
 from support import ROOT, step_indexes
+from torchship.wheelfile.archive import read_info
 
 CALLER = ".github/workflows/wheels.yml"
-GREEN = {job: ["success"] for job in ("identify", "plan", "build", "test", "gate")}
+GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
 ODD = 'it\'s "a"\n$(touch ~/pwned) `touch ~/pwned`\n::error::made up'
 ODD_BRANCH = "refs/heads/a'\"$(touch${IFS}$HOME/pwned)`id`"
 # The runner masks each of its lines, and drops an output that holds one of its braces.
@@ -93,10 +95,35 @@ def test_the_source_distribution_lies_beside_one_wheel(ci):
     assert json.loads(run.outputs("build")["cells"])[0]["seconds"]["torch"] == 0
 
 
+@pytest.mark.slow
+def test_a_pure_pull_request_has_three_jobs_and_a_failed_build_gets_its_own(ci):
+    library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
+    more = "    secrets:\n      build-secret: ${{ secrets.KEY }}\n"
+    library.substitute(CALLER, "@v1\n", f"@v1\n{more}")
+    by_event = 'overrides = [{ select = "event:pull_request", environment = { FEW = "1" } }]'
+    library.substitute("pyproject.toml", "[tool.torchship]", f"[tool.torchship]\n{by_event}")
+
+    run = ci.run(library, "pull_request", secrets={"KEY": KEY_FILE})
+
+    assert run.jobs == {job: ["success"] for job in ("plan", "test", "gate")}
+    (wheel,) = (path for folder in run.artifacts.values() for path in folder.glob("*.whl"))
+    assert json.loads(run.outputs("gate")["wheels"]) == [wheel.name]
+    assert fnmatch(wheel.parent.name, run.outputs("gate")["artifact-pattern"])
+    assert read_info(wheel).record.only_for == "pull_request"
+    assert int(run.outputs("test")["passed"]) > 0 and "cloud-key-text" not in run.log
+
+    library.substitute("pyproject.toml", "hatchling.build", "hatchling.missing")
+    broken = ci.run(library, "pull_request", succeeds=False)
+
+    failed = {job: ["failure"] for job in ("build", "test", "gate")}
+    assert broken.jobs == {"plan": ["success"], **failed}
+    assert "--event pull_request" in html.unescape(broken.summary("build"))
+
+
 def test_a_plan_that_fails_turns_the_gate_red(ci):
     library = ci.repository(ROOT / "examples/pure", callers=["wheels.yml"])
     run = ci.run(library, ref="refs/tags/v9.0.0", succeeds=False)
-    assert run.jobs == {"identify": ["success"], "plan": ["failure"], "gate": ["failure"]}
+    assert run.jobs == {"plan": ["failure"], "gate": ["failure"]}
     assert "job build: skipped" in run.log
 
 

@@ -260,13 +260,15 @@ class GenerateOptions(Options):
         "is part of the artifacts' names.",
         metavar="NAME",
     )
-    backend_answer: str = option(
+    build_on: str = option(
         "",
-        help="The output `backend-answer` of an earlier job. The backend is then not asked.",
-        metavar="NAME==VERSION",
+        help="The label of this job's runner, if this job can build the output `build-here`.",
+        metavar="LABEL",
     )
-    only_backend_answer: bool = option(
-        False, help="Give only the output `backend-answer`, and no rows."
+    escape_matrices: bool = option(
+        False,
+        help="Give a matrix as an escaped JSON string, if GitHub would drop it for holding a line "
+        "of `build-secret`, such as `{`.",
     )
     matrix: MatrixOptions = group(MatrixOptions)
     conda: EnvironmentOptions = group(
@@ -383,7 +385,8 @@ COMMANDS = (
             "compile-count": "How many of those there are.",
             "name": "The project's name.",
             "version": "The wheels' version, without a local label.",
-            "backend-answer": "What the backend said, as `NAME==VERSION`, if it was asked.",
+            "build-here": "With `build-on`: the only row of a pure library's pull request, which "
+            "needs no job of its own. Otherwise empty.",
             "kind": "`project`, `development`, `nightly`, `candidate` or `release`.",
             "channel": "Where the wheels belong: `nightly`, `test` or `release`.",
             "publish": "Whether this run's wheels are to be published.",

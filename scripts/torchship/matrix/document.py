@@ -13,6 +13,7 @@ from typing import Any
 from torchship.core import documents, files, github, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
+from torchship.core.redaction import holds_secret
 from torchship.model.row import test_jobs
 
 ROW_LIMIT = 256
@@ -112,8 +113,30 @@ def compile_outputs(
     return {"compile-matrix": {"include": jobs}, "compile-count": len(jobs)}
 
 
+def escaped(given: Outputs, secret: str) -> Outputs:
+    """The outputs, with each matrix that GitHub would drop turned into a string of its JSON.
+
+    GitHub masks every line of a secret, and a key file has lines such as `{`. The first character
+    of each is written as an escape. A matrix that gives the secret away is left to be refused.
+    """
+    lines = [line for each in secret.splitlines() if (line := each.strip())]
+    found = dict(given)
+    for name in (name for name in given if name.endswith("matrix")):
+        text = _text(given[name])
+        marks = {ord(line[0]): f"\\u{ord(line[0]):04x}" for line in lines if line in text}
+        if marks and not holds_secret(text):
+            found[name] = '"' + text.translate({ord('"'): '\\"', ord("\\"): "\\\\"} | marks) + '"'
+    if found != given:
+        _check_output_size("".join(map(_text, found.values())), "List fewer values.")
+    return found
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+
+
 def _output_size(rows: object) -> int:
-    return len(json.dumps(rows, separators=(",", ":")).encode("utf-16"))
+    return len(_text(rows).encode("utf-16"))
 
 
 def _check_size(rows: Sequence[object], what: str, fix: str) -> None:

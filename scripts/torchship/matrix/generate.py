@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from torchship.builder.run import Run
 from torchship.compat.test_infra import inputs
@@ -48,7 +49,6 @@ def _run(options: GenerateOptions, folder: Path) -> Run:
         sources=options.matrix.torch,
         build=options.build,
         conda=replace(options.conda, channels=channels),
-        backend_answer=options.backend_answer,
     )
 
 
@@ -119,6 +119,18 @@ def _outputs(rows: Sequence[Row], earlier: Given, options: ShardOptions) -> Outp
         return whole
 
 
+def _is_quick(planned: Plan, project: Project, options: GenerateOptions) -> bool:
+    """Whether the plan's own job should build, as that takes less than starting a runner."""
+    event = planned.occasion.event
+    if not (event and event.is_proposal and len(planned.rows) == 1):
+        return False
+    (row,) = planned.rows
+    if row.runner.labels != (options.build_on,) or row.runner.container:
+        return False
+    is_plain = not (options.build.is_scripted or row.settings or row.cell.variant.is_gpu)
+    return "pure" in row.claim or (is_plain and not project.may_compile)
+
+
 def generate_matrix(options: GenerateOptions) -> Outputs:
     if not re.fullmatch(r"[A-Za-z0-9_-]{0,64}", options.run_name):
         raise BadInputError(
@@ -128,8 +140,6 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
     with unpacked(options.directory) as folder:
         project = Project(folder, options.matrix.version.version_file)
         planned, earlier = _planned(options, project, _run(options, folder))
-        if options.only_backend_answer:
-            return {"backend-answer": planned.backend_answer, "matrix": {"include": []}}
         torches = None if options.complete else options.matrix.axes.torch_version
         planned = replace(
             planned, rows=locked.planned(planned.rows, torches, options.conda.lock_file)
@@ -137,6 +147,7 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         by_name = {row.name: fields for row, fields in zip(planned.rows, earlier, strict=True)}
         planned = missing.keep(planned, options.matrix.missing_from)
         compiles = compile_jobs.plan(planned.rows, Overrides(options.matrix), folder)
+        is_quick = _is_quick(planned, project, options)
     earlier = [by_name[row.name] for row in planned.rows]
     if wheels.wants_sdist(options.sources, options.matrix):
         planned = replace(planned, rows=tuple(wheels.mark_for_sdist(planned.rows)))
@@ -145,11 +156,15 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
     outputs = _outputs(planned.rows, earlier, options.shards)
     outputs |= document.compile_outputs(outputs, *compiles)
     display.show(planned, compile_jobs=outputs["compile-count"], test_jobs=outputs["test-count"])
+    rows = cast("dict[str, Given]", outputs["matrix"])["include"]
+    here = rows[0] if is_quick and not outputs["compile-count"] else ""
+    if options.escape_matrices:
+        outputs = document.escaped(outputs, options.build.build_secret)
     return {
         **outputs,
         "name": planned.name,
         "version": planned.version,
-        "backend-answer": planned.backend_answer,
+        "build-here": here,
         "kind": planned.occasion.kind,
         "channel": planned.occasion.channel,
         "publish": planned.occasion.publish,

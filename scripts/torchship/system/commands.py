@@ -30,7 +30,8 @@ COMMANDS = (
         summary="Report the host, its GPUs, its cloud instance and torch.",
         options=SystemOptions,
         function="torchship.system.info:system_info",
-        lock="light",
+        # Its jobs build or test, so a lighter lock would be a second environment.
+        lock="build",
         outputs={
             "cpus": "How many cores this process may use.",
             "memory": "How many bytes of memory it may use.",
