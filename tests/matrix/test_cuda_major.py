@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from support.releases import make_built
 from torchship.builder.run import Run
 from torchship.model.row import Row
 from torchship.pytorch.commands import TorchOptions
@@ -83,3 +84,13 @@ def test_a_minor_that_may_fail_is_tested_and_not_served(generate, project):
 def test_what_cannot_be_one_wheel_is_refused(generate, project, arguments, said):
     project(f'{CLAIM}variant = "cu126, cu128"\nlocal-label = "torch"')
     assert said in generate("--torch-version=2.11,2.13", arguments, expect=2).log
+
+
+def test_a_published_wheel_is_not_built_again_for_another_minor(generate, run, project, tmp_path):
+    project(CLAIM, '[project]\nname = "demo"\nversion = "1.0"\n')
+    make_built(tmp_path / "dist", "1.0+cu12", "2.13.0+cu128", cuda_minors=TWELVE[1:])
+    run("publish-index", "--packages-dir=dist", "--to=whl")
+    found = generate("--missing-from=whl", "--variant=cu128,cu129,cu130")
+    assert found.column("package_version") == ["1.0+cu13"] and "warning" not in found.log
+    found = generate("--missing-from=whl", "--variant=cu126")
+    assert not found.rows and "No wheel is built for cu126" in found.log

@@ -221,7 +221,7 @@ def test_what_torchship_did_not_make_is_left_alone(add, folder_index, dist):
     [
         (lambda text: None, 4, "has lost torchship-index.json"),
         (lambda text: text[:-9], 2, "Restore it"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), 2, "newer torchship"),
+        (lambda text: text.replace('"format": 1', '"format": 4'), 2, "newer torchship"),
         (lambda text: json.dumps(json.loads(text) | {"removing": ["../a.whl"]}), 2, "damaged"),
         (lambda text: text.replace('"cpu"', '"../cpu"'), 2, "damaged"),
         (lambda text: "\ufeff" + text.replace("\n", "\r\n"), 0, ""),

@@ -26,7 +26,15 @@ def make_sdist(folder, name="demo", version="1.0", metadata="", metadata_version
 
 
 def make_built(
-    folder, version, torch="2.13.0+cpu", *, python="3.11", compiler="gcc", tag=INSTALLABLE, **more
+    folder,
+    version,
+    torch="2.13.0+cpu",
+    *,
+    python="3.11",
+    compiler="gcc",
+    tag=INSTALLABLE,
+    cuda_minors=(),
+    **more,
 ):
     """A wheel of `demo` as build-wheel leaves it: compiled, pinned and with its build record."""
     channel = "nightly" if "dev" in torch else "release"
@@ -35,6 +43,7 @@ def make_built(
         python=Python.parse(python),
         torch=built,
         compiler=Compiler.parse(compiler),
+        cuda_minors=tuple(map(Variant.parse, cuda_minors)),
         require_device_code=False,
     )
     files = {

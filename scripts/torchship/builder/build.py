@@ -33,7 +33,7 @@ from torchship.project.facts import Project
 from torchship.project.folder import unpacked
 from torchship.provision import Needs
 from torchship.pytorch import installed
-from torchship.wheel import audit
+from torchship.wheel import audit, oldest_cuda
 from torchship.wheel import finish as finishing
 from torchship.wheelfile import stamp
 from torchship.wheelfile.archive import Wheel, read_info
@@ -234,6 +234,8 @@ def _stamp_repair_and_audit(raw: RawWheel) -> Path:
         checks, pure="pure" in claim, abi3="abi3" in claim, stable_abi="stable-abi" in claim
     )
     findings = audit.audit(wheel, replace(expected, waived=checks.waive, torch_folder=torch.folder))
+    own_toolkit = bool(options.compiling.cuda_home)
+    findings = findings.adding(oldest_cuda.findings(findings, own_toolkit=own_toolkit))
     findings.log()
     findings.raise_for_errors()
     return wheel

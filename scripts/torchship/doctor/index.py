@@ -73,12 +73,13 @@ class PublishedIndex:
             return None
         best = max(fitting, key=lambda each: (_CHANNELS.index(each.channel), each.version))
         minor = best.torch_minor and f"torch{best.torch_minor}/"
-        folder = f"{catalog.channel_folder(best.channel)}{minor}{best.variant}"
+        variant = installation.variant if best.cuda_minors else best.variant
+        folder = f"{catalog.channel_folder(best.channel)}{minor}{variant}"
         return FittingVersion(str(best.version), f"{self.url}/{folder}")
 
 
 def _fits(entry: Entry, installation: Installation) -> bool:
-    variant_fits = entry.variant in (catalog.ANY_VARIANT, str(installation.variant))
+    variant_fits = not {catalog.ANY_VARIANT, str(installation.variant)}.isdisjoint(entry.variants)
     minor_fits = entry.torch_minor in ("", str(installation.exports.minor))
     if not (entry.is_wheel and entry.channel in _CHANNELS and variant_fits and minor_fits):
         return False

@@ -46,6 +46,9 @@ def _release(row: Row, when: Occasion, index: PublishedWheels) -> list[Published
         )
     channel = _channel_folder(row, when)
     held = index.wheels(project, f"{channel}{row.cell.variant}/")
+    if row.cuda_minors:
+        # It may have been published for other minors, and its name can be used only once.
+        held = held + index.wheels(project, f"{channel}{row.cell.variant.major}/")
     if not row.local_label or "pure" in row.claim:
         # A wheel for any variant is always listed for the CPU, and for others once they exist.
         for_cpu = index.wheels(project, f"{channel}cpu/")
@@ -105,6 +108,17 @@ def _torch_doubts(
     return doubts
 
 
+def _unlisted(row: Row, wheel: PublishedWheel, when: Occasion, index: PublishedWheels) -> list[str]:
+    """A warning for each CUDA minor that the published wheel was not built to serve."""
+    channel, project = _channel_folder(row, when), wheel.name.project
+    return [
+        f"No wheel is built for {minor}: the index has {wheel.name}, which does not serve it. "
+        "Release a new version, or build that variant without cuda-major."
+        for minor in row.cuda_minors
+        if all(each.name != wheel.name for each in index.wheels(project, f"{channel}{minor}/"))
+    ]
+
+
 def keep(planned: Plan, given: str) -> Plan:
     """The plan with only the rows whose wheels the index lacks.
 
@@ -131,6 +145,7 @@ def keep(planned: Plan, given: str) -> Plan:
             wheel = served[row.cell]
             reasons[row.name] = f"{name} has {wheel.name}{', yanked' if wheel.yanked else ''}."
             warnings += [f"{doubt} {_LABEL_FIX}" for doubt in _torch_doubts(row, served, index)]
+            warnings += _unlisted(row, wheel, when, index)
     # A row that is never published is a second opinion on its twin, and is needed only with it.
     wanted = {row.wheel_name for row in planned.rows if row.publish and row.name not in reasons}
     for row in planned.rows:

@@ -37,6 +37,14 @@ def _expectations(options: AuditOptions) -> Expectations:
     )
 
 
+def _with_oldest_cuda(audited: Report) -> Report:
+    if not (audited.record and audited.record.cuda_minors):
+        return audited
+    from torchship.wheel import oldest_cuda
+
+    return audited.adding(oldest_cuda.findings(audited))
+
+
 def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[Compatibility]]:
     if not options.against_torch:
         return {}
@@ -145,7 +153,7 @@ def audit_wheels(options: AuditOptions) -> Outputs:
     for path in archive.find(options.wheels):
         with report.stage(f"Auditing {printable(path.name)}"):
             try:
-                reports.append(audit(path, expected))
+                reports.append(_with_oldest_cuda(audit(path, expected)))
             except BadInputError as error:
                 unreadable.append(error)
     verdicts = _verdicts(reports, options)

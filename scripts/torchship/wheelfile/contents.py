@@ -27,6 +27,7 @@ class Linking:
 
     imports: each symbol that must be found, with its version or ''.
     versions: the symbol versions needed, by library.
+    offered_versions: the symbol versions that it defines.
     inherits: whether the libraries it loads use its search path too (RPATH, not RUNPATH).
     level: the level of the instruction set that it says it needs, where 1 is the baseline.
     providers: for each import that only one library may serve, that library.
@@ -43,6 +44,7 @@ class Linking:
     versions: dict[str, set[str]]
     imports: dict[str, str]
     exports: frozenset[str]
+    offered_versions: frozenset[str] = frozenset()
     executable_stack: bool = False
     level: int = 1
     providers: Mapping[str, str] = field(default_factory=dict)

@@ -11,6 +11,7 @@ FindingName = Literal[
     "against-torch",
     "binary",
     "build-record",
+    "cuda-major",
     "cxx-runtime",
     "device-code",
     "exec-stack",

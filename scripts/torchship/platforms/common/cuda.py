@@ -13,6 +13,7 @@ from torchship.core import process, report
 from torchship.core.errors import BadInputError, NoMatchError, RefusedError
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.model.gpu import GpuArchitecture
+from torchship.platforms.interfaces import BuildSite
 
 _PACKAGES = (
     "cuda-nvcc-impl",
@@ -21,6 +22,9 @@ _PACKAGES = (
     "cuda-cuobjdump",
     "cuda-profiler-api",
 )
+_FLAGS = "NVCC_PREPEND_FLAGS"
+_BUILD_FILES = ("setup.py", "pyproject.toml", "meson.build", "CMakeLists.txt", "cmake/**/*.cmake")
+_NO_COMPRESSION = re.compile(r"-no-compress\b|-compress[= ,]false|-compress-mode[= ,]none")
 
 
 def numbers(version: str) -> tuple[int, ...]:
@@ -109,8 +113,30 @@ def conda_packages(variant: Variant) -> tuple[str, ...]:
     return (f"cuda-version {variant.number}.*", *_PACKAGES)
 
 
-def variables(home: Path, nvcc: Path, chosen: Sequence[GpuArchitecture]) -> dict[str, str]:
+def _compression(site: BuildSite) -> dict[str, str]:
+    """Asks for the strongest compression of device code that all the variant's drivers read.
+
+    A mode needs the driver of CUDA 12.4. It goes straight to fatbinary, where a later one wins,
+    however it was given. Nothing there undoes -compress-all, so that must be left out.
+    """
+    paths = (path for name in _BUILD_FILES for path in site.project.glob(name) if path.is_file())
+    text = "\n".join(path.read_text("latin-1") for path in paths)
+    # The project may set its own flags there only if it finds none.
+    if _FLAGS in text:
+        return {}
+    flag = "-Xfatbin=-compress-mode=size"
+    if site.variant.version < (13,):
+        if any(map(_NO_COMPRESSION.search, (text, *site.variables.values()))):
+            return {}
+        flag = "-Xfatbin=-compress-all"
+    return {_FLAGS: f"{flag} {site.variables.get(_FLAGS, '')}".strip()}
+
+
+def variables(
+    site: BuildSite, home: Path, nvcc: Path, chosen: Sequence[GpuArchitecture]
+) -> dict[str, str]:
     return {
+        **_compression(site),
         **dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"), str(home)),
         "CUDACXX": str(nvcc),
         "FORCE_CUDA": "1",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Literal
 
@@ -39,7 +40,8 @@ def read(member: str, file: IO[bytes]) -> Binary | None:
     if not (parsed := elf.ElfFile(file)).loadable:
         return None
     sections = {name: (each.offset, each.size) for name, each in parsed.named_sections()}
-    return Binary(member, elf.linking(parsed), device_code.architectures(parsed, sections))
+    linking = replace(elf.linking(parsed), offered_versions=frozenset(parsed.defined_versions()))
+    return Binary(member, linking, device_code.architectures(parsed, sections))
 
 
 def needed(file: IO[bytes]) -> tuple[str, ...]:

@@ -115,7 +115,7 @@ def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Too
     nvcc = nvcc if site.cuda_home else _rooted_at(home, nvcc)
     wrapper = wrappers.wrap("nvcc", home / "bin" / "nvcc")
     takes_seed = "-frandom-seed" in process.capture([nvcc, "--help"]).stdout
-    variables = cuda.variables(home, wrapper, chosen)
+    variables = cuda.variables(site, home, wrapper, chosen)
     if wrappers.family == "clang":
         # Left alone, nvcc takes the machine's gcc.
         variables |= dict.fromkeys(("CUDAHOSTCXX", "NVCC_CCBIN"), "clang++")

@@ -72,7 +72,7 @@ class VisualStudio(SystemToolchain):
         cuda.check_nvcc(nvcc, site.variant)
         chosen = cuda.architectures(site.architectures, site.variant, self.target)
         return {
-            **cuda.variables(home, nvcc, chosen),
+            **cuda.variables(site, home, nvcc, chosen),
             "PATH": _first(variables, "PATH", nvcc.parent),
             # torch names only the first, and conda-forge's CUDA 12 uses the second.
             "LIB": _first(variables, "LIB", home / "lib/x64", home / "lib"),

@@ -16,6 +16,7 @@ from packaging.version import Version
 
 from torchship.core import documents, files, stored
 from torchship.core.errors import BadInputError
+from torchship.model.accelerators import CUDA
 from torchship.model.versions import channel_folder as channel_folder
 
 PATH = "torchship-index.json"
@@ -53,7 +54,8 @@ class Entry:
 
     `torch` is the version it was built against, and `torch_minor` is set if it loads with no other
     minor. `requires_torch` is a specifier, '' for any torch or none. With a `url`, the file is
-    there and not in the index.
+    there and not in the index. A wheel for a CUDA major has that as its `variant`, such as 'cu12',
+    and is also listed under its `cuda_minors`.
     """
 
     channel: str
@@ -68,6 +70,11 @@ class Entry:
     torch: str = ""
     torch_minor: str = ""
     url: str = ""
+    cuda_minors: tuple[str, ...] = ()
+
+    @property
+    def variants(self) -> tuple[str, ...]:
+        return self.variant, *self.cuda_minors
 
     @property
     def is_wheel(self) -> bool:
@@ -103,7 +110,7 @@ class Entry:
 class _Document:
     """The catalog as it is stored. Its paths are written to and deleted, so each is checked."""
 
-    FORMAT: ClassVar[int] = 2
+    FORMAT: ClassVar[int] = 3
 
     files: list[Entry]
     removing: frozenset[str]
@@ -116,11 +123,19 @@ class _Document:
                 r"(\d+\.\d+)?", entry.torch_minor
             ):
                 raise ValueError(f"{entry.path} is not the place of a wheel")
+            if not all(re.fullmatch(CUDA.label, each) for each in entry.cuda_minors):
+                raise ValueError(f"{entry.path} is listed under what is no CUDA variant")
             if entry.url and not is_link(entry.url):
                 raise ValueError(f"{entry.url!r} is not a web address")
             parse_version(entry.version.public)
             parse_version(entry.torch or "0")
             _parse_specifier(entry.requires_torch)
+
+
+class _SecondDocument(_Document):
+    """No wheel for a CUDA major, which an earlier release would take off its minors' pages."""
+
+    FORMAT: ClassVar[int] = 2
 
 
 class _FirstDocument(_Document):
@@ -130,7 +145,8 @@ class _FirstDocument(_Document):
 
 
 def _line(entry: Entry) -> str:
-    return json.dumps({key: value for key, value in vars(entry).items() if value or key != "url"})
+    optional = ("url", "cuda_minors")
+    return json.dumps({k: value for k, value in vars(entry).items() if value or k not in optional})
 
 
 @dataclass(frozen=True)
@@ -172,9 +188,10 @@ class IndexCatalog:
         removing = json.dumps(sorted(self.removing))
         plain = all(each.is_wheel and not each.url for each in self.entries.values())
         plain &= not any(path.endswith((".tar.gz", ".zip")) for path in self.removing)
-        head = (
-            f'"format": {(_FirstDocument if plain else _Document).FORMAT}, "removing": {removing}'
-        )
+        kind: type[_Document] = _FirstDocument if plain else _SecondDocument
+        if any(each.cuda_minors for each in self.entries.values()):
+            kind = _Document
+        head = f'"format": {kind.FORMAT}, "removing": {removing}'
         return f'{{{head}, "files": [\n{lines}\n]}}\n'.encode()
 
     @classmethod
@@ -185,6 +202,7 @@ class IndexCatalog:
             parsed = documents.parse_json(files.decode(data, source), source)
         except BadInputError as error:
             raise BadInputError(refusal, details=[error.message], fix=fix, file=source) from error
-        first = isinstance(parsed, dict) and parsed.get("format") == _FirstDocument.FORMAT
-        document = stored.load(_FirstDocument if first else _Document, parsed, refusal, fix, source)
+        number = parsed.get("format") if isinstance(parsed, dict) else None
+        earlier = (each for each in (_FirstDocument, _SecondDocument) if number == each.FORMAT)
+        document = stored.load(next(earlier, _Document), parsed, refusal, fix, source)
         return cls({each.path: each for each in document.files}, document.removing)

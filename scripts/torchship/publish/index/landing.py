@@ -67,6 +67,9 @@ def _choices(listed: Sequence[Listing]) -> list[dict[str, str]]:
             continue
         if entry.variant == ANY_VARIANT and each.variant != ANY_VARIANT:
             continue
+        # A visitor picks the minor, which torch's own index goes by.
+        if entry.cuda_minors and each.variant == entry.variant:
+            continue
         interpreter, abi, platform = entry.filename.removesuffix(".whl").split("-")[-3:]
         answers = (
             entry.project,

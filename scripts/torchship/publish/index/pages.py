@@ -75,7 +75,7 @@ def _wheel_listings(
                 each for each in minors if requirements.admits_minor(entry.requires_torch, each)
             ]
         everywhere = entry.variant == ANY_VARIANT
-        for variant in dict.fromkeys((*variants, *usual)) if everywhere else [entry.variant]:
+        for variant in dict.fromkeys((*variants, *usual)) if everywhere else entry.variants:
             yield from (_listing(entry, variant, minor) for minor in ("", *fitting))
         if everywhere:
             yield from (_listing(entry, ANY_VARIANT, minor) for minor in {"", entry.torch_minor})
@@ -106,7 +106,9 @@ def listings(
     for path in sorted(catalog.entries):
         channels[catalog.entries[path].channel].append(catalog.entries[path])
     for entries in channels.values():
-        variants = sorted({entry.variant for entry in entries} - {ANY_VARIANT} | {"cpu"})
+        variants = sorted(
+            {v for entry in entries for v in entry.variants} - {ANY_VARIANT} | {"cpu"}
+        )
         wheels = list(_wheel_listings([e for e in entries if e.is_wheel], variants, usual))
         yield from wheels
         yield from _source_listings([e for e in entries if not e.is_wheel], variants, wheels)

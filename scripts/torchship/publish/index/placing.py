@@ -62,7 +62,8 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
     if wheel is None:
         return _source_entry(batch, package, options)
     variant = package.variant or options.default_variant
-    if _serves_any_variant(wheel, rows):
+    minors = wheel.record.cuda_minors if wheel.record and not wheel.labelled_variant else ()
+    if not minors and _serves_any_variant(wheel, rows):
         variant = None
     elif variant is None:
         batch.blame(
@@ -75,7 +76,7 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
         minor = wheel.record.torch.minor
     return Entry(
         channel=options.channel or _channel(package, rows),
-        variant=str(variant or ANY_VARIANT),
+        variant=minors[0].major if minors else str(variant or ANY_VARIANT),
         project=package.project,
         filename=package.filename,
         sha256=package.sha256,
@@ -85,6 +86,7 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
         requires_torch=requires_torch,
         torch=wheel.record.torch.public_version if wheel.record else "",
         torch_minor=minor,
+        cuda_minors=tuple(map(str, minors)),
     )
 
 

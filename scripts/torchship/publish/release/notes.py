@@ -19,6 +19,7 @@ from torchship.publish.release.commands import NotesOptions
 LIMIT = 125_000
 _BEGIN, _END = "<!-- torchship: begin install -->", "<!-- torchship: end install -->"
 _BLOCK = re.compile(rf"{_BEGIN}(?:(?!{_BEGIN}).)*?{_END}", re.DOTALL)
+_CUDA_MAJOR = re.compile(r"(cu\d\d)(\.torch\d+\.\d+)?")
 _CHECKSUMS = "`sha256sum --check --ignore-missing SHA256SUMS*` checks the files that you download."
 
 
@@ -39,7 +40,9 @@ def _through_index(links: Mapping[str, str], options: NotesOptions) -> Iterator[
     base, commands = options.base_url.rstrip("/"), []
     for (project, version), names in _builds(links).items():
         pure = all(name.endswith("-any.whl") for name in names)
-        if variant := variant_within(version.local or "") or (ANY_VARIANT if pure else ""):
+        label = version.local or ""
+        major = _CUDA_MAJOR.fullmatch(label)
+        if variant := variant_within(label) or (major and major[1]) or (pure and ANY_VARIANT):
             index = f"{base}/{channel_folder(options.channel or channel_of_version(version))}"
             words = [f"{project}=={version}", "--extra-index-url", f"{index}{variant}"]
             commands.append(f"pip install {shlex.join(words)}")
