@@ -245,7 +245,7 @@ class Row:
     def sharing_key(self) -> tuple[object, ...]:
         """A key shared by rows that compile the same objects, but for those tied to Python."""
         cell = self.cell
-        build = (cell.torch.version, cell.variant, cell.compiler, cell.platform)
+        build = (cell.torch.version, cell.variant, self.cuda_minors, cell.compiler, cell.platform)
         return (*build, *self.changes) if self.shares_objects else (self.name,)
 
     @property
