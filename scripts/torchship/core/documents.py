@@ -135,6 +135,13 @@ def parse_json(text: str, source: Path | str, **hooks: Any) -> Any:
         raise _too_deep(source) from error
 
 
+def _yaml_loader() -> Any:
+    """The faster loader in C, if PyYAML was built with it."""
+    import yaml
+
+    return getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
 def _check_yaml_events(text: str, source: Path | str) -> None:
     """Count nodes as aliases would expand them, before anything is built."""
     import yaml
@@ -142,7 +149,7 @@ def _check_yaml_events(text: str, source: Path | str) -> None:
     sizes: dict[str, int] = {}
     open_nodes: list[tuple[str | None, int]] = []
     count = 0
-    for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+    for event in yaml.parse(text, Loader=_yaml_loader()):
         line = event.start_mark.line + 1 if event.start_mark else None
         plain = event.value if isinstance(event, yaml.ScalarEvent) and not event.style else ""
         if line and _MISPLACED_IN_YAML.search(plain):
@@ -201,7 +208,7 @@ def parse_yaml(text: str, source: Path | str) -> Any:
 
     try:
         _check_yaml_events(text, source)
-        root = yaml.compose(text, Loader=yaml.BaseLoader)
+        root = yaml.compose(text, Loader=_yaml_loader())
         return _within_depth(build(root), source) if root else None
     except RecursionError as error:
         raise _too_deep(source) from error
