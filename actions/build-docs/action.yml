@@ -134,6 +134,9 @@ inputs:
   precompiled-header:
     description: 'Precompile torch''s header. `auto` uses it only for files that start by including that
       header, so that it cannot change their meaning. Choices: `auto`, `always`, `never`. Default: `auto`.'
+  untie-from-python:
+    description: 'On Linux, compile a C++ or CUDA file without Python''s and pybind11''s headers where
+      that changes nothing, so that all Pythons share its object. Default: `true`.'
   cuda-architectures:
     description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. Default: those of torch''s
       own builds.'
@@ -259,6 +262,7 @@ runs:
       TORCHSHIP_INPUT_COMPILER_CACHE: ${{ inputs.compiler-cache }}
       TORCHSHIP_INPUT_PARALLEL_EXTENSIONS: ${{ inputs.parallel-extensions }}
       TORCHSHIP_INPUT_PRECOMPILED_HEADER: ${{ inputs.precompiled-header }}
+      TORCHSHIP_INPUT_UNTIE_FROM_PYTHON: ${{ inputs.untie-from-python }}
       TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
       TORCHSHIP_INPUT_OBJECTS_DIR: ${{ inputs.objects-dir }}

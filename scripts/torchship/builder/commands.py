@@ -61,6 +61,11 @@ class CompileOptions(Options):
         help="Precompile torch's header. `auto` uses it only for files that start by including "
         "that header, so that it cannot change their meaning.",
     )
+    untie_from_python: bool = option(
+        True,
+        help="On Linux, compile a C++ or CUDA file without Python's and pybind11's headers where "
+        "that changes nothing, so that all Pythons share its object.",
+    )
     cuda_architectures: tuple[str, ...] = option(
         (),
         help="GPU architectures to compile for, such as `8.0, 9.0+PTX`.",

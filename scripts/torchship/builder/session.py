@@ -148,6 +148,7 @@ class Session:
             cxx11_abi=not self.torch or self.torch.cxx11_abi,
             torch=f"{self.torch.torch.version} {self.torch.git_version}" if self.torch else "",
             for_debugger=self.run.editable,
+            unties=compiling.untie_from_python,
         )
 
     def _build_variables(self, more: Mapping[str, str]) -> dict[str, str]:

@@ -43,6 +43,7 @@ def _compiled(entry: LogEntry, name: str) -> Compiled:
         was_cached=is_hit or entry.get("assembled", False),
         seconds=entry.get("seconds", 0.0),
         python_header=entry.get("tie", ""),
+        tied_because=entry.get("refused", ""),
         obstacle=entry.get("obstacle") or next(told, ""),
     )
 

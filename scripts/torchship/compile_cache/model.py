@@ -27,8 +27,9 @@ class Compiled:
     """One of the project's files. `object` names its compile alike in every build.
 
     `seconds` is the CPU time of the compile that made the object, now or earlier.
-    `python_header` is the include that leads to Python's headers, and `obstacle` what kept it
-    out of the cache. `digest` is the object's hash, where it is known.
+    `python_header` is the include that leads to Python's headers, and `tied_because` why it
+    cannot do without. `obstacle` is what kept it out of the cache. `digest` is the object's hash,
+    where it is known.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Compiled:
     was_cached: bool
     seconds: float = 0.0
     python_header: str = ""
+    tied_because: str = ""
     obstacle: str = ""
     digest: str = ""
 

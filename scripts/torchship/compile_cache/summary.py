@@ -45,7 +45,10 @@ def show(uses: Sequence[CacheUse], options: ObjectOptions) -> None:
 
         remote.warn(url, "could not be reached or refused the password")
     files = [each for use in uses for each in use.files]
-    _show(
-        "Compiled for each Python", "Tied to Python by", ((f.python_header, f.name) for f in files)
+    ties = (
+        ("; ".join(filter(None, (each.python_header, each.tied_because))), each.name)
+        for each in files
+        if each.python_header
     )
+    _show("Compiled for each Python", "Tied to Python by", ties)
     _show("Could not be cached", "Because", ((f.obstacle, f.name) for f in files))

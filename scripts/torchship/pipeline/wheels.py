@@ -168,6 +168,11 @@ def _is_allowed(outcome: Progress, options: WheelsOptions) -> bool:
     return bool(outcome.error) and outcome.row.may_fail and not options.cell
 
 
+def _group(row: Row) -> str:
+    """All builds that go through the compiler cache have one store, whatever their cells."""
+    return "" if row.shares_objects else row.name
+
+
 def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> list[Progress]:
     """Make each row's wheel. One failure stops no other cell."""
     build = options.build
@@ -176,7 +181,7 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
     if any(changes.applied(build, row.settings, project).source.in_place for row in rows):
         at_once = 1
     # Cells that share objects also share their jobs, as they need them.
-    groups = list(dict.fromkeys(row.sharing_key for row in rows))
+    groups = list(dict.fromkeys(map(_group, rows)))
     if at_once > 1:
         share = budget // min(at_once, len(groups))
         build = replace(build, compiling=replace(build.compiling, jobs=share))
@@ -189,7 +194,7 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
 
     def make(row: Row, folder: Path) -> Progress:
         occasion = row.occasion or Occasion.of(github.event())
-        own = replace(run, occasion=occasion, lock_dir=folder / str(groups.index(row.sharing_key)))
+        own = replace(run, occasion=occasion, lock_dir=folder / str(groups.index(_group(row))))
         outcome = Progress(row)
         output = options.paths.output_dir
         if _is_apart(row, options):

@@ -237,6 +237,7 @@ class BuildSite:
 
     `packages` has the hash of each conda package, and `torch` tells one torch from another.
     `for_debugger` asks for debug information, with the paths that the sources really have.
+    `unties` asks that files which need none of Python's headers do without them.
     """
 
     prefix: Path
@@ -254,6 +255,7 @@ class BuildSite:
     cxx11_abi: bool
     torch: str
     for_debugger: bool = False
+    unties: bool = False
 
 
 @dataclass(frozen=True)

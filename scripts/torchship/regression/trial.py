@@ -63,13 +63,10 @@ def _failure(row: Row, verdict: Verdict, error: TorchshipError) -> Step:
 
 def _for_many_torches(build: BuildOptions, folder: Path) -> BuildOptions:
     """The options, set to compile a file again only if a header that it reads has changed."""
-    compiling, objects = build.compiling, build.objects
-    # An object that was made with a precompiled header is cached for that one torch.
-    if compiling.precompiled_header == "auto":
-        compiling = replace(compiling, precompiled_header="never")
-    if not compiling.uses_cache(True) and not objects.objects_dir:
+    objects = build.objects
+    if not build.compiling.uses_cache(True) and not objects.objects_dir:
         objects = replace(objects, objects_dir=folder / "objects")
-    return replace(build, compiling=compiling, objects=objects)
+    return replace(build, objects=objects)
 
 
 def _without_jit_folders(variables: Mapping[str, str]) -> dict[str, str]:

@@ -100,7 +100,9 @@ def _compile(recipe: Recipe, commit: str, options: BuildTorchOptions) -> tuple[P
     build = replace(
         options.build,
         source=SourceOptions(in_place=True, submodules=False),
-        compiling=replace(options.build.compiling, precompiled_header="never"),
+        compiling=replace(
+            options.build.compiling, precompiled_header="never", untie_from_python=False
+        ),
     )
     run = Run(
         project=recipe.checkout,

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.compile_cache import wrapping
+from torchship.compile_cache import blank_headers, wrapping
 from torchship.compile_cache.calls import CallLog
 from torchship.compile_cache.guest.compiling import ccache_variables
 from torchship.compile_cache.guest.compiling.records import Plan
@@ -23,16 +23,7 @@ from torchship.platforms.linux import linker
 
 # torch 2.14 needs C++20, and CUDA 12.4 takes no newer gcc.
 DEFAULT_COMPILER_VERSIONS = {"gcc": "13", "clang": "20"}
-_TOOLCHAIN_PACKAGES = (
-    "gcc",
-    "gxx",
-    "clang",
-    "libclang",
-    "libllvm",
-    "binutils",
-    "cuda-nv",
-    "conda-gcc",
-)
+_COMPILER_PACKAGES = ("gcc", "gxx", "clang", "libclang", "libllvm", "binutils", "conda-gcc")
 
 
 # Where a compiler looks for headers by itself.
@@ -144,6 +135,7 @@ class Wrappers:
         site = self._site
         searched = [path for glob in _CONDA_INCLUDES for path in sorted(site.prefix.glob(glob))]
         python_headers = _python_headers(site)
+        links = self._python_links(python_headers)
         hooks = self._plan.with_name("hooks")
         for stage in ("preprocess", "compile"):
             self._guest(hooks / f"torchship-{stage}", "ccache_hook", stage)
@@ -155,13 +147,23 @@ class Wrappers:
             "nvcc_takes_seed": bool(nvcc and nvcc.takes_seed),
             "ccache": self._ccache,
             "identity": identity,
+            "nvcc_identity": files.fingerprint(
+                identity, nvcc and nvcc.version, self._hashes("cuda-nv")
+            ),
+            "build": files.fingerprint(identity, site.torch),
             "linker": ["-B", f"{self._folder}/linker/"] if self._from_conda else [],
             "prefix_maps": [f"-ffile-prefix-map={real}={name}" for real, name in names.items()],
             "for_debugger": site.for_debugger,
             "headers": dict(headers),
             "forces_header": site.precompiled_header == "always",
             "python_headers": str(python_headers.resolve()),
-            "links": self._python_links(python_headers),
+            "links": links,
+            "python_paths": [
+                str(python_headers),
+                str(python_headers.resolve()),
+                links[str(python_headers)],
+            ],
+            "blanks": blank_headers.write(self._folder / "blank") if site.unties else {},
             "asked_for": _asked_for(site.root),
             "bases": [str(site.prefix), str(site.root)],
             "wrappers": self._wrappers,
@@ -179,15 +181,16 @@ class Wrappers:
         self._plan.parent.chmod(0o700)
         files.write_text(self._plan, json.dumps(plan))
 
+    def _hashes(self, *starts: str) -> list[str]:
+        return sorted(sha for name, sha in self._site.packages.items() if name.startswith(starts))
+
     def _identity(self, extra: object) -> str:
         """A key for the compiler.
 
         A compiler's date differs on every machine, and its driver is not all of it.
         """
         if self._from_conda:
-            packages = self._site.packages.items()
-            hashes = [sha256 for name, sha256 in packages if name.startswith(_TOOLCHAIN_PACKAGES)]
-            return files.fingerprint(sorted(hashes), extra)
+            return files.fingerprint(self._hashes(*_COMPILER_PACKAGES), extra)
         versions = [process.capture([*each, "--version"]).stdout for each in (self._cc, self._cxx)]
         return files.fingerprint(versions, files.sha256(Path(self._cxx[0])), extra)
 
@@ -207,11 +210,8 @@ class Wrappers:
         if self._from_conda:
             write_script(self._folder / "linker/ld", *linker.script(self._site))
         plain = [os.path.basename(path) for path, header in headers.items() if not header]
-        # A precompiled header shapes the object, and belongs to one torch.
-        salt = [nvcc.version if nvcc else "", self._site.torch if headers else ""]
-        if self._site.for_debugger:
-            # Such objects hold these paths.
-            salt += [str(self._site.prefix), str(self._site.root)]
+        # Objects for a debugger hold these paths, and a precompiled header shapes an object.
+        salt = [str(self._site.prefix), str(self._site.root)] if self._site.for_debugger else []
         precompiled = [sorted(set(headers.values())), *plain]
         identity = self._identity([wrapping.CACHE_GENERATION, salt, precompiled])
         self._write_plan(headers, identity, nvcc)

@@ -75,10 +75,6 @@ def marked_path(quoted: bytes) -> str:
 
 def python_header(plan: Plan, preprocessed: bytes) -> str:
     """The project's own #include that leads to a header of Python's, or '' if none was read."""
-    links = plan["links"].items()
-    python = [
-        p for pair in links if os.path.realpath(pair[0]) == plan["python_headers"] for p in pair
-    ]
     paths: dict[bytes, str] = {}
     stack = [""]
     for quoted, flag in LINE_MARKER.findall(b"\n" + preprocessed):
@@ -90,7 +86,7 @@ def python_header(plan: Plan, preprocessed: bytes) -> str:
         elif flag == b" 1":
             stack.append("")
         stack[-1] = paths[quoted]
-        if is_new and is_below(stack[-1], *python):
+        if is_new and is_below(stack[-1], *plan["python_paths"]):
             return _describe(plan, stack)
     return ""
 

@@ -10,6 +10,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
+    from .records import Call
+
 SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip", ".s", ".S")
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _FOLDER_FLAG = re.compile(
@@ -49,6 +51,16 @@ def value_of(words: list[str], *flags: str) -> str:
         if name in flags:
             found = value if joined else following
     return found
+
+
+def dependency_file(call: Call) -> tuple[str, str]:
+    """The file in which the build wants to read what the object depends on, and its target."""
+    words, output = call["words"], call["output"]
+    if not any(re.fullmatch(r"-MM?D|--generate-.*-with-compile", word) for word in words):
+        return "", ""
+    path = value_of(words, "-MF", "--dependency-output")
+    target = value_of(words, "-MT", "--dependency-target-name")
+    return path or f"{os.path.splitext(output)[0]}.d", target or output
 
 
 def sources(words: list[str]) -> list[str]:

@@ -22,9 +22,12 @@ def _note(plan: CacheOnlyPlan, obstacle: str) -> None:
 def main(plan_path: str, stage: str, *command: str) -> None:
     plan: CacheOnlyPlan = read(plan_path)
     if stage == "preprocess":
-        code, _, obstacle = hidden_inputs.preprocess(list(command))
+        code, text, obstacle = hidden_inputs.preprocess(list(command))
         if obstacle:
+            # A failure has ccache run the compiler, and keep nothing.
             _note(plan, obstacle)
+            sys.exit(1)
+        sys.stdout.buffer.write(text)
         sys.exit(code)
     words = arguments.with_response_files(list(command[1:]))
     os.environ[CALL_VARIABLE] = " ".join(arguments.sources(words))

@@ -20,6 +20,7 @@ from . import (
     job_slots,
     precompile,
     survey,
+    untie,
 )
 from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, is_below, name_of, read, write
 
@@ -30,10 +31,8 @@ if TYPE_CHECKING:
     from .records import Call, Facts, LogEntry, Plan
 
 # They change what a compiler does, and ccache does not look at them.
-UNWATCHED_VARIABLES = (
-    *("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"),
-    *("CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "GCC_EXEC_PREFIX"),
-)
+_UNWATCHED = ("CCC_OVERRIDE_OPTIONS", "COMPILER_PATH", "GCC_EXEC_PREFIX")
+_UNWATCHED_BY_NVCC = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", *_UNWATCHED)
 
 
 def _become(command: list[str]) -> NoReturn:
@@ -42,13 +41,12 @@ def _become(command: list[str]) -> NoReturn:
     os.execv(command[0], command)
 
 
-def _run(command: list[str], variables: dict[str, str]) -> tuple[int, Facts]:
-    """The exit code, and the facts that `ccache_hook` told when the object was made."""
+def _run(command: list[str], variables: dict[str, str]) -> tuple[int, Facts, bytes]:
+    """The exit code, the facts that `ccache_hook` told when the object was made, and messages."""
     ran = subprocess.run(command, env=variables, stderr=subprocess.PIPE, close_fds=False)
     messages, _, told = ran.stderr.partition(FACTS)
     facts, _, later = told.partition(b"\n")
-    sys.stderr.buffer.write(messages + later)
-    return exit_code(ran.returncode), json.loads(facts or "{}")
+    return exit_code(ran.returncode), json.loads(facts or "{}"), messages + later
 
 
 def _plain(plan: Plan, tool: str, words: list[str], sources: list[str]) -> list[str]:
@@ -77,9 +75,11 @@ def _relative(plan: Plan, path: str) -> str:
     return near if os.path.exists(near) and os.path.samefile(near, path) else path
 
 
-def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
+def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts, bytes]:
     tool, words, source = call["tool"], call["words"], call["source"]
-    unwatched = "".join(f" {n}={os.environ[n]}" for n in UNWATCHED_VARIABLES if n in os.environ)
+    identity = plan["nvcc_identity"] if tool == "nvcc" else plan["identity"]
+    names = _UNWATCHED_BY_NVCC if tool == "nvcc" else _UNWATCHED
+    unwatched = "".join(f" {n}={os.environ[n]}" for n in names if n in os.environ)
     shortcut = header_names.digest(plan, words, [source])
     variables = {
         # ccache splits these at spaces, so they are bare names that it finds on PATH.
@@ -87,14 +87,12 @@ def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
         "CCACHE_PREFIX": "torchship-compile",
         "PATH": os.pathsep.join([os.environ.get("PATH", os.defpath), plan["hooks"]]),
         **plan["settings"],
-        "CCACHE_COMPILERCHECK": f"string:{plan['identity']}{unwatched}",
+        "CCACHE_COMPILERCHECK": f"string:{identity}{unwatched}",
         "CCACHE_STATSLOG": f"{folder}/statistics",
     }
     if tool == "nvcc":
-        from . import nvcc
-
         # ccache sees the simplest of commands. The real one reaches it as a digest.
-        path, target = nvcc.dependency_file(call)
+        path, target = arguments.dependency_file(call)
         told = ["-MD", "-MF", path, "-MT", target] if path else []
         command = [*plan["tools"][tool], *told, "-c", source, "-o", call["output"]]
         flags = "\0".join(word for word in words if word not in (call["output"], path, target))
@@ -106,16 +104,60 @@ def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
     # ccache hashes this only for its shortcut, so a change costs no more than preprocessing.
     # No C or C++ compile reads it.
     variables["OBJCPLUS_INCLUDE_PATH"] = f"/{shortcut}"
-    code, facts = _run([*plan["ccache"], *command], ccache_variables.for_ccache(variables))
+    write(f"{folder}/call.json", call)
+    running = job_slots.mark_running(folder)
+    code, facts, messages = _run(
+        [*plan["ccache"], *command], ccache_variables.for_ccache(variables)
+    )
+    os.close(running)
     if os.path.exists(f"{folder}/{ccache_hook.OBSTACLE}"):
         facts["obstacle"] = read(f"{folder}/{ccache_hook.OBSTACLE}")
-    if os.path.exists(variables["CCACHE_STATSLOG"]):
-        with open(variables["CCACHE_STATSLOG"]) as file:
-            lines = file.readlines()
-        facts["ccache"] = [line.strip() for line in lines if line[0] != "#"]
-        with open(os.environ.get("CCACHE_STATSLOG") or os.devnull, "a") as users_own:
-            users_own.writelines(lines * (survey.OWN_VARIABLE not in os.environ))
-    return code, facts
+    return code, facts, messages
+
+
+def _counters(folder: str) -> list[str]:
+    """What ccache did. A log that the user asked for gets it too."""
+    if not os.path.exists(log := f"{folder}/statistics"):
+        return []
+    with open(log) as file:
+        lines = file.readlines()
+    with open(os.environ.get("CCACHE_STATSLOG") or os.devnull, "a") as users_own:
+        users_own.writelines(lines * (survey.OWN_VARIABLE not in os.environ))
+    return [line.strip() for line in lines if line[0] != "#"]
+
+
+def _attempt(plan: Plan, call: Call, folder: str, blanks: list[str]) -> tuple[int, Facts, bytes]:
+    """Compile with these blank headers. If they are refused, nothing of that is left."""
+    words = [*(f"-I{_relative(plan, each)}" for each in blanks), *call["words"]]
+    attempt: Call = {**call, "words": words, "is_attempt": True}
+    code, facts, messages = _through_ccache(plan, attempt, folder)
+    # With no facts, nothing has been shown of the object.
+    if "seconds" not in facts and not untie.is_untouched(folder):
+        facts = {"refused": "it cannot be cached", "needs_python": True}
+    try:
+        untie.check_for_this_python(plan, facts)
+    except untie.RefusedError as error:
+        facts = error.facts
+    facts.pop("used", None)
+    if "refused" in facts:
+        if os.path.isfile(call["output"]):
+            os.remove(call["output"])
+        shutil.rmtree(folder)
+        os.mkdir(folder)
+    return code, facts, messages
+
+
+def _untied_if_possible(plan: Plan, call: Call, folder: str) -> tuple[int, Facts, bytes]:
+    reason = ""
+    for blanks in untie.attempts(plan, call):
+        code, facts, messages = _attempt(plan, call, folder, blanks)
+        if "refused" not in facts:
+            return code, facts, messages
+        reason = facts["refused"]
+        if facts["needs_python"]:
+            break
+    code, facts, messages = _through_ccache(plan, call, folder)
+    return code, {**facts, "refused": reason}, messages
 
 
 def _obstacle(plan: Plan, tool: str, words: list[str], sources: list[str]) -> str:
@@ -134,19 +176,20 @@ def _obstacle(plan: Plan, tool: str, words: list[str], sources: list[str]) -> st
     return hidden_inputs.in_command(words)
 
 
-def _compile(plan: Plan, call: Call, folder: str) -> tuple[int, Facts]:
+def _compile(plan: Plan, call: Call, folder: str) -> tuple[int, Facts, bytes]:
     tool, words, sources = call["tool"], call["words"], call["sources"]
     if not call["obstacle"]:
-        call["claim"] = job_slots.claim_object(plan["lock_dir"], call["object"])
+        call["claim"] = job_slots.claim_object(plan["lock_dir"], plan["build"] + call["object"])
     job_slots.take_slot(plan["lock_dir"])
     obstacle = call["obstacle"]
     if not obstacle:
-        write(f"{folder}/call.json", call)
-        code, facts = _through_ccache(plan, call, folder)
+        code, facts, messages = _untied_if_possible(plan, call, folder)
+        facts["ccache"] = _counters(folder)
         if tool != "nvcc" or code != ccache_hook.LEFT_TO_NVCC:
-            return 0 if tool == "nvcc" and code == ccache_hook.ONLY_PARTS else code, facts
+            return 0 if tool == "nvcc" and code == ccache_hook.ONLY_PARTS else code, facts, messages
         obstacle = facts.get("obstacle") or "nvcc's steps could not be run one by one"
-    return _run(_plain(plan, tool, words, sources), dict(os.environ))[0], {"obstacle": obstacle}
+    code, _, messages = _run(_plain(plan, tool, words, sources), dict(os.environ))
+    return code, {"obstacle": obstacle}, messages
 
 
 def _described(plan: Plan, tool: str, words: list[str], sources: list[str]) -> Call:
@@ -162,6 +205,7 @@ def _described(plan: Plan, tool: str, words: list[str], sources: list[str]) -> C
         "output": output,
         "object": f"{name_of(plan, sources[0])} {name_of(plan, output)}",
         "obstacle": _obstacle(plan, tool, words, sources),
+        "is_attempt": False,
     }
 
 
@@ -221,7 +265,8 @@ def main(plan_path: str, tool: str, *given: str) -> None:
     folder = os.environ[CALL_VARIABLE] = f"{plan['scratch']}/{os.urandom(6).hex()}"
     os.makedirs(folder)
     try:
-        code, facts = _compile(plan, call, folder)
+        code, facts, messages = _compile(plan, call, folder)
+        sys.stderr.buffer.write(messages)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     if not is_probe:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-import sys
 
 from . import arguments
 from .plan import exit_code
@@ -37,15 +36,9 @@ def in_text(text: bytes) -> str:
 
 
 def preprocess(command: list[str]) -> tuple[int, bytes, str]:
-    """Preprocess for ccache. Gives the exit code, the text, and the reason against caching it.
-
-    A hidden input counts as a failure, which has ccache run the compiler and keep nothing.
-    """
+    """The exit code, the text, and the reason against caching it."""
     ran = subprocess.run(command, stdout=subprocess.PIPE)
-    if obstacle := in_text(ran.stdout):
-        return 1, ran.stdout, obstacle
-    sys.stdout.buffer.write(ran.stdout)
-    return exit_code(ran.returncode), ran.stdout, ""
+    return exit_code(ran.returncode), ran.stdout, in_text(ran.stdout)
 
 
 def _in_flags(words: list[str]) -> str:

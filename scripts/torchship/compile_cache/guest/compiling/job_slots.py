@@ -6,8 +6,11 @@ import fcntl
 import hashlib
 import os
 import time
+import zlib
+from contextlib import suppress
 
 SLOTS_VARIABLE = "TORCHSHIP_COMPILE_SLOTS"
+_RUNNING = "running"
 
 
 def _opened(folder: str, name: str) -> int:
@@ -60,6 +63,22 @@ def claim_object(folder: str, name: str) -> int:
     claim = _wait(folder, hashlib.sha256(os.fsencode(name)).hexdigest())
     os.set_inheritable(claim, True)
     return claim
+
+
+def mark_running(call_folder: str) -> int:
+    """The lock for which others wait in `wait_for_the_same`. Closing it lets them go on."""
+    return _wait(call_folder, _RUNNING)
+
+
+def wait_for_the_same(folder: str, text: bytes, call_folder: str) -> None:
+    """Wait while a build for another torch or variant compiles this very text."""
+    link, own = f"{folder}/text-{len(text)}-{zlib.crc32(text)}", f"{call_folder}/{_RUNNING}"
+    try:
+        os.symlink(own, link)
+    except FileExistsError:
+        if os.readlink(link) != own:
+            with suppress(FileNotFoundError), open(link) as running:
+                fcntl.flock(running, fcntl.LOCK_SH)
 
 
 def give_up(claim: int) -> None:

@@ -74,17 +74,22 @@ class Compile:
                     kept.append(word.replace(self.folder, ""))
         return os.fsencode("\0".join(kept))
 
-    def preprocess(self) -> tuple[bytes, str]:
-        """What ccache takes for the preprocessed file, and the include that leads to Python."""
+    def preprocessed(self, step: Step) -> tuple[bytes, bytes]:
+        """The text that this step gives, and its messages."""
+        messages = self._run(step)
+        with open(step.output, "rb") as file:
+            return b"\n" + file.read(), messages
+
+    def preprocess(self) -> tuple[list[bytes], bytes]:
+        """The text of each pass, and what ccache takes for the preprocessed file."""
         digest = hashlib.sha256(self._commands([s for each in self.script.stages for s in each]))
         files: dict[bytes, None] = {}
-        python_header = ""
+        passes = []
         for step in self.script.preprocessing:
-            sys.stderr.buffer.write(self._run(step))
-            with open(step.output, "rb") as file:
-                text = b"\n" + file.read()
+            text, messages = self.preprocessed(step)
+            sys.stderr.buffer.write(messages)
+            passes.append(text)
             files.update((path, None) for path, _ in any_python.LINE_MARKER.findall(text))
-            python_header = python_header or any_python.python_header(self.plan, text)
             if obstacle := hidden_inputs.in_text(text):
                 raise HiddenInputError(obstacle)
             text = self._portable(text)[1:]
@@ -94,7 +99,7 @@ class Compile:
         real = [path for path in files if os.path.isfile(any_python.marked_path(path))]
         write(f"{self.folder}/read.json", list(map(any_python.marked_path, real)))
         lines = [b'# 1 "%s"' % path for path in real]
-        return b"\n".join([*lines, digest.hexdigest().encode(), b" " * 8]), python_header
+        return passes, b"\n".join([*lines, digest.hexdigest().encode(), b" " * 8])
 
     def run_stage(self, number: int, archive: str) -> None:
         """One architecture, for ccache: all that it makes is packed into one file."""
@@ -180,22 +185,12 @@ class Compile:
         return True
 
     def _write_dependencies(self) -> None:
-        path, target = dependency_file(self.call)
+        path, target = arguments.dependency_file(self.call)
         if path:
             names = [target, *read(f"{self.folder}/read.json")]
             target, *files = (re.sub(r"([ #])", r"\\\1", n).replace("$", "$$") for n in names)
             with open(path, "w", errors="surrogateescape") as file:
                 file.write(f"{target}: " + " \\\n ".join(files) + "\n")
-
-
-def dependency_file(call: Call) -> tuple[str, str]:
-    """The file in which the build wants to read what the object depends on, and its target."""
-    words, output = call["words"], call["output"]
-    if not any(re.fullmatch(r"-MM?D|--generate-.*-with-compile", word) for word in words):
-        return "", ""
-    path = arguments.value_of(words, "-MF", "--dependency-output")
-    target = arguments.value_of(words, "-MT", "--dependency-target-name")
-    return path or f"{os.path.splitext(output)[0]}.d", target or output
 
 
 def _output_of(command: str | list[str], env: dict[str, str], cwd: str | None = None) -> bytes:

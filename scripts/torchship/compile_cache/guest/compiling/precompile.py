@@ -22,15 +22,21 @@ PER_FILE_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ")
 PER_FILE = ("-c", "-MD", "-MMD", "-MP")
 
 
-def shared_flags(arguments: list[str], source: str) -> list[str]:
+def without_files(arguments: list[str]) -> list[str]:
+    """The words without those that say what to write."""
     flags = []
     words = iter(arguments)
     for word in words:
         if word in PER_FILE_WITH_VALUE:
             next(words)
-        elif word not in (*PER_FILE, source) and not word.startswith("-DTORCH_EXTENSION_NAME"):
+        elif word not in PER_FILE:
             flags.append(word)
     return flags
+
+
+def shared_flags(arguments: list[str], source: str) -> list[str]:
+    words = without_files(arguments)
+    return [w for w in words if w != source and not w.startswith("-DTORCH_EXTENSION_NAME")]
 
 
 def header_flags(folder: str, compiler: str, flags: list[str], header: str) -> list[str]:

@@ -25,6 +25,9 @@ class Plan(TypedDict):
     ccache: list[str]
     settings: dict[str, str]
     identity: str
+    nvcc_identity: str
+    # It is the same for the builds that differ only by their Python.
+    build: str
     # Paths below these are made relative.
     bases: list[str]
 
@@ -34,6 +37,10 @@ class Plan(TypedDict):
     # The folder of Python.h, and a neutral link to each folder that is named after the Python.
     python_headers: str
     links: dict[str, str]
+    # Each path by which a compile may reach the folder of Python.h.
+    python_paths: list[str]
+    # For each header that has a blank one, the folder with that. Empty if files stay tied.
+    blanks: dict[str, str]
     # Headers that `__has_include` may test, and the folders that the compiler searches unasked.
     asked_for: list[str]
     searched: list[str]
@@ -80,17 +87,36 @@ class Call(_Claimed):
     object: str
     # Why it cannot go through the cache, or ''.
     obstacle: str
+    # Whether its words put blank headers before Python's.
+    is_attempt: bool
+
+
+class UsedNames(TypedDict):
+    """The words of a file's own code. `capitals` may be macros, and are in its strings too."""
+
+    code: list[str]
+    directives: list[str]
+    capitals: list[str]
+
+
+class PythonNames(TypedDict):
+    macros: list[str]
+    declared: list[str]
 
 
 class Facts(TypedDict, total=False):
     """What is known of how an object came to be."""
 
-    # ccache keeps these three with the object, so their names must stay.
+    # ccache keeps these six with the object, so their names must stay.
     seconds: float
     # The include that leads to a header of Python's.
     tie: str
     # Whether nvcc's object was put together from cached architectures.
     assembled: bool
+    # Of a compile with blank headers: what each Python must not have, or why it was refused.
+    used: UsedNames
+    refused: str
+    needs_python: bool
 
     obstacle: str
     # The counters that ccache raised.
