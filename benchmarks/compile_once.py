@@ -1,8 +1,8 @@
-"""What a whole release costs: five Pythons, four shards, and a build that is stopped and resumed.
+"""What a whole release costs: many cells, four shards, and a build that is stopped and resumed.
 
-    scripts/dev python benchmarks/compile_once.py [--only pythons shards resume]
+    scripts/dev python benchmarks/compile_once.py [--only releases shards resume] [--library NAME]
 
-It needs micromamba on PATH, 30 GB of disk, two cores and an idle machine. Downloads are kept in
+It needs micromamba on PATH, 45 GB of disk, two cores and an idle machine. Downloads are kept in
 the tests' cache. The exit code is 1 if a target is missed.
 """
 
@@ -10,34 +10,69 @@ import argparse
 import json
 import os
 import random
+import re
 import shutil
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from contestants import COMPILERS, CONDA_FORGE, PROGRAMS
 from maintenance import sources
-from measuring import Sample, measure
+from measuring import measure
 from support import DEV_DIR, kernels
+from support.torch_index import make_torch
 
 PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
-# The rival's later Pythons cost what its second does.
-RIVALS_PYTHONS = PYTHONS[1:3]
 TORCH, CACHE = "2.11.0", DEV_DIR / "cache"
 HEADER = "c10/util/BFloat16.h"
 VARIABLES = {"CAUSAL_CONV1D_FORCE_BUILD": "TRUE", "TORCH_CUDA_ARCH_LIST": "9.0", "CUDAARCHS": "90"}
+# It stands between ccache and a compiler, and notes that compiler's CPU time.
+TIMER = '#!/bin/sh\n"$@"\ncode=$?\ntimes >> "$0.log"\nexit $code\n'
 
 
-def causal_conv1d(folder):
-    archive = sources.fetch("causal-conv1d", "1.7.0", DEV_DIR / "sources")
+@dataclass(frozen=True)
+class Release:
+    """`targets` say how many times less its first so many cells must cost than the rival's."""
+
+    version: str
+    targets: dict
+    torches: tuple = (TORCH,)
+    variants: tuple = ("cu130",)
+    arguments: tuple = ()
+    variables: dict = field(default_factory=dict)
+
+
+RELEASES = {
+    "torch-scatter": Release(
+        "2.1.2",
+        {1: 1.25, 5: 6},
+        arguments=("--no-require-device-code",),
+        variables={"FORCE_ONLY_CPU": "1", "FORCE_CUDA": "0"},
+    ),
+    "torch-spline-conv": Release(
+        "1.2.2",
+        {20: 10},
+        torches=(TORCH, "2.13.0"),
+        variants=("cu130", "cu132"),
+        arguments=("--build-once=cuda-major", "--local-label=torch"),
+        variables={"FORCE_CUDA": "1"},
+    ),
+    "causal-conv1d": Release("1.7.0", {5: 4.8}),
+}
+
+
+def unpacked(name, folder):
+    archive = sources.fetch(name, RELEASES[name].version, DEV_DIR / "sources")
     project = sources.unpack(archive, folder)
-    text = (project / "setup.py").read_text()
-    assert "+ cc_flag" in text
-    one = '+ ["-gencode", "arch=compute_90,code=sm_90"]'
-    (project / "setup.py").write_text(text.replace("+ cc_flag", one))
+    if name == "causal-conv1d":
+        text = (project / "setup.py").read_text()
+        assert "+ cc_flag" in text
+        one = '+ ["-gencode", "arch=compute_90,code=sm_90"]'
+        (project / "setup.py").write_text(text.replace("+ cc_flag", one))
     return project
 
 
@@ -55,10 +90,12 @@ def run(*argv, core=None, cwd=None, until=None, **variables):
     return measure(*pinned, *argv, cwd=cwd, env=env, until=until)
 
 
-def ours(project, *arguments, pythons=PYTHONS[-1:], **options):
+def ours(project, *arguments, pythons=PYTHONS[-1:], torches=(TORCH,), variants=("cu130",), **options):
     """The whole command, and its cells."""
-    cell = [f"--python-version={','.join(pythons)}", f"--torch-version={TORCH}", "--variant=cu130"]
-    settings = ["--torch-sources=pypi", "--no-test", "--no-compiler-cache", f"--cache-dir={CACHE}"]
+    axes = {"python-version": pythons, "torch-version": torches, "variant": variants}
+    cell = [f"--{name}={','.join(values)}" for name, values in axes.items()]
+    settings = ["--torch-sources=local,pypi", "--no-test", "--no-compiler-cache"]
+    settings += [f"--cache-dir={CACHE}", "--cache-limit=0"]
     command = [sys.executable, "-m", "torchship", "wheels", "--json", *cell, *settings]
     whole = run(*command, *arguments, cwd=project, **options)
     return whole, json.loads(whole.stdout or "{}").get("cells")
@@ -76,7 +113,7 @@ class Rival:
         packages = [f"python={python}", *COMPILERS["gcc"], *cuda, "cmake", "ninja", "ccache"]
         create = ["micromamba", "create", *CONDA_FORGE, "--prefix", prefix, *packages]
         install = ["uv", "pip", "install", "--python", prefix / "bin/python", f"torch=={TORCH}"]
-        install += ["setuptools", "wheel", "packaging", "build", "scikit-build-core"]
+        install += ["setuptools", "wheel", "packaging", "build"]
         if python not in self.environments:
             made = run(*create, core=self.core, MAMBA_ROOT_PREFIX=self.folder / "mamba")
             self.environments[python] = made + run(
@@ -84,9 +121,11 @@ class Rival:
             )
         return prefix, self.environments[python]
 
-    def build(self, project, python):
-        """The environment, and the compile."""
-        prefix, made = self.environment(python)
+    def build(self, project, variables):
+        """The CPU time of its compilers, and the whole build with its environment."""
+        prefix, made = self.environment(python := PYTHONS[1])
+        (timer := self.folder / f"timer-{project.name}").write_text(TIMER)
+        timer.chmod(0o755)
         checkout = self.folder / "checkout"
         shutil.rmtree(checkout, ignore_errors=True)
         shutil.copytree(project, checkout)
@@ -95,29 +134,28 @@ class Rival:
             prefix.glob("targets/*"),
             prefix.glob(f"lib/python{python}/*/nvidia/cu13"),
         )
-        is_cmake = (project / "CMakeLists.txt").exists()
-        launchers = {f"CMAKE_{each}_COMPILER_LAUNCHER": "ccache" for each in ("CXX", "CUDA")}
         compiled = run(
             *(prefix / "bin/python", "-m", "build", "--wheel", "--no-isolation", "-x"),
             core=self.core,
             cwd=checkout,
             PATH=f"{prefix}/bin:{os.environ['PATH']}",
             CC=cc,
-            CXX=cxx if is_cmake else f"ccache {cxx}",
+            CXX=f"ccache {cxx}",
             CUDAHOSTCXX=cxx,
             CUDA_HOME=prefix,
-            CUDACXX=prefix / "bin/nvcc",
             PYTORCH_NVCC=f"ccache {prefix}/bin/nvcc",
             CPATH=f"{target}/include:{target}/include/cccl:{nvidia}/include",
             CCACHE_DIR=self.folder / "ccache",
             CCACHE_COMPILERCHECK="content",
+            CCACHE_PREFIX=timer,
             CCACHE_BASEDIR=self.folder,
             # torch takes the version of ccache for the compiler's.
             TORCH_DONT_CHECK_COMPILER_ABI=1,
             MAX_JOBS=1,
-            **launchers,
+            **variables,
         )
-        return made, compiled
+        spans = re.findall(r"(\d+)m([\d.]+)s", Path(f"{timer}.log").read_text())
+        return sum(60 * int(minutes) + float(rest) for minutes, rest in spans), made + compiled
 
 
 def show(title, compile_seconds, whole):
@@ -126,39 +164,48 @@ def show(title, compile_seconds, whole):
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def binding_seconds():
-    newest = max((CACHE / "times").glob("*.json"), key=os.path.getmtime)
-    seconds = json.loads(newest.read_text())["seconds"]
-    return sum(each for name, each in seconds.items() if name.split()[0].endswith(".cpp"))
-
-
-def pythons(folder, keep):
+def releases(folder, arguments):
     """Both contestants run at the same time, each on a core of its own, so both meet the same
     drift of the machine."""
     first, second = map(str, sorted(os.sched_getaffinity(0))[:2])
-    projects = {"causal-conv1d": causal_conv1d(folder / "source")}
-    projects["CMake, 12 kernels"] = generated(folder / "cmake", 12)
+    projects = {name: unpacked(name, folder / name) for name in arguments.library}
     rival = Rival(folder / "rival", second)
 
-    def our_turn(project):
-        output = f"--output-dir={keep or folder / 'wheels'}"
-        return *ours(project, output, "--jobs=1", pythons=PYTHONS, core=first), binding_seconds()
+    def our_turn(name):
+        release, links = RELEASES[name], folder / name / "links"
+        links.mkdir()
+        # PyPI has one CUDA for each torch. The others would only test, which is not timed.
+        for torch in release.torches:
+            for variant in release.variants[1:]:
+                make_torch(links, f"{torch}+{variant}")
+        return ours(
+            projects[name],
+            f"--output-dir={arguments.keep_wheels or folder / 'wheels'}",
+            "--jobs=1",
+            *(f"--environment={key}={value}" for key, value in release.variables.items()),
+            *release.arguments,
+            pythons=PYTHONS,
+            torches=release.torches,
+            variants=release.variants,
+            core=first,
+            PIP_FIND_LINKS=links,
+        )
 
-    def their_turn(project):
-        one, another = (rival.build(project, python) for python in RIVALS_PYTHONS)
-        return [one, *[another] * (len(PYTHONS) - 1)]
+    def their_turn(name):
+        return rival.build(projects[name], RELEASES[name].variables)
 
     with ThreadPoolExecutor(1) as us, ThreadPoolExecutor(1) as them:
-        turns = us.map(our_turn, projects.values()), them.map(their_turn, projects.values())
-        print("| Five Pythons | Compile CPU | All CPU | Wall | Memory |\n|---|---|---|---|---|")
-        for name, (whole, cells, binding), theirs in zip(projects, *turns, strict=True):
+        turns = us.map(our_turn, projects), them.map(their_turn, projects)
+        print("| Release | Compile CPU | All CPU | Wall | Memory |\n|---|---|---|---|---|")
+        for name, (whole, cells), (one, theirs) in zip(projects, *turns, strict=True):
             spent = [cell["compile-seconds"] for cell in cells]
-            rivals = sum(compiled.cpu_seconds for _, compiled in theirs)
             show(f"{name}, torchship", sum(spent), whole)
-            show(f"{name}, hand-tuned", rivals, sum((a + b for a, b in theirs), Sample()))
-            print(f"  each Python: {spent}, misses: {[cell['cache-misses'] for cell in cells]}")
-            yield "one Python plus four bindings", sum(spent), spent[0] + 4 * binding
-            yield "a third of the rival", sum(spent), rivals / 3
+            show(f"{name}, one build of the rival", one, theirs)
+            print(f"  each wheel: {spent}, misses: {[cell['cache-misses'] for cell in cells]}")
+            for count, factor in RELEASES[name].targets.items():
+                found = sum(spent[:count])
+                title = f"{count} of the rival's builds cost {count * one / found:.2f} times as much"
+                yield f"{title}, against {factor}", found, count * one / factor
 
 
 def shards(folder, _):
@@ -194,13 +241,14 @@ def resume(folder, _):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parts = {each.__name__: each for each in (pythons, shards, resume)}
+    parts = {each.__name__: each for each in (releases, shards, resume)}
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--library", nargs="+", choices=RELEASES, default=RELEASES)
     parser.add_argument("--keep-wheels", type=Path, help="a folder for torchship's wheels")
     arguments, missed = parser.parse_args(), False
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.only:
-            for target, found, limit in parts[name](Path(folder), arguments.keep_wheels):
+            for target, found, limit in parts[name](Path(folder), arguments):
                 verdict = "met" if found <= limit else "MISSED"
                 print(f"  {target}: {found:.0f}, at most {limit:.0f}: {verdict}", flush=True)
                 missed |= found > limit

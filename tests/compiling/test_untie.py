@@ -209,7 +209,7 @@ def own_parts(wheel, folder):
 
 @slow
 def test_cuda_files_are_untied_too(build, new_project, tmp_path):
-    kernel = "__global__ void of_kernel(float *x) { x[0] = abs(x[1]) * 2; }\n"
+    kernel = "__global__ void of_kernel(float *x) { x[0] = sqrtf(x[1]) * 2; }\n"
     cases = {
         "habit": (TORCH + kernel, "1"),
         "device": (

@@ -72,6 +72,7 @@ class CompileOptions(Options):
         default_text="those of torch's own builds",
         env="TORCH_CUDA_ARCH_LIST",
         metavar="ARCH",
+        for_backend=True,
     )
     cuda_home: Path | None = option(
         None,

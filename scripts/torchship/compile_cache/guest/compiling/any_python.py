@@ -35,7 +35,7 @@ def common_flags(own: list[str]) -> list[str]:
     return [*_INSTEAD, *(word for flag in kept for word in flag)] if optimised else own
 
 
-def _with_common_flags(words: list[str]) -> list[str]:
+def with_common_flags(words: list[str]) -> list[str]:
     """The words with common flags in place of this Python's CFLAGS.
 
     Only Python's whole list is replaced, so the project's own flags all stay.
@@ -66,7 +66,7 @@ def neutral(plan: Plan, words: list[str]) -> list[str]:
     for name in arguments.INCLUDE_VARIABLES:
         if name in os.environ:
             os.environ[name] = os.pathsep.join(map(linked, os.environ[name].split(os.pathsep)))
-    return arguments.with_paths(_with_common_flags(words), linked)
+    return arguments.with_paths(with_common_flags(words), linked)
 
 
 def marked_path(quoted: bytes) -> str:

@@ -248,6 +248,9 @@ def main(plan_path: str, tool: str, *given: str) -> None:
         given = tuple(arguments.without_stripping(list(given)))
         words = [*arguments.without_stripping(words), "-g"]
     if not arguments.sources(words):
+        # setuptools links with Python's flags too, and clang refuses some of gcc's.
+        if "clang" in os.path.basename(plan["tools"][tool][0]):
+            given = tuple(any_python.with_common_flags(list(given)))
         _become(_plain(plan, tool, list(given), []))
     if not {"-E", "-M", "-MM", "--preprocess", "-fsyntax-only"}.isdisjoint(words):
         job_slots.take_slot(plan["lock_dir"])
