@@ -90,7 +90,9 @@ def run(*argv, core=None, cwd=None, until=None, **variables):
     return measure(*pinned, *argv, cwd=cwd, env=env, until=until)
 
 
-def ours(project, *arguments, pythons=PYTHONS[-1:], torches=(TORCH,), variants=("cu130",), **options):
+def ours(
+    project, *arguments, pythons=PYTHONS[-1:], torches=(TORCH,), variants=("cu130",), **options
+):
     """The whole command, and its cells."""
     axes = {"python-version": pythons, "torch-version": torches, "variant": variants}
     cell = [f"--{name}={','.join(values)}" for name, values in axes.items()]
@@ -204,7 +206,9 @@ def releases(folder, arguments):
             print(f"  each wheel: {spent}, misses: {[cell['cache-misses'] for cell in cells]}")
             for count, factor in RELEASES[name].targets.items():
                 found = sum(spent[:count])
-                title = f"{count} of the rival's builds cost {count * one / found:.2f} times as much"
+                title = (
+                    f"{count} of the rival's builds cost {count * one / found:.2f} times as much"
+                )
                 yield f"{title}, against {factor}", found, count * one / factor
 
 

@@ -167,6 +167,9 @@ inputs:
     description: A script in the project, or a shell command, to run first.
   submodules:
     description: 'Fetch git submodules that are not checked out. Default: `true`.'
+  cuda-architectures:
+    description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. Default: those of torch''s
+      own builds.'
   cuda-home:
     description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
   sdist:
@@ -336,6 +339,7 @@ runs:
       TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
       TORCHSHIP_INPUT_PRE_SCRIPT: ${{ inputs.pre-script }}
       TORCHSHIP_INPUT_SUBMODULES: ${{ inputs.submodules }}
+      TORCHSHIP_INPUT_CUDA_ARCHITECTURES: ${{ inputs.cuda-architectures }}
       TORCHSHIP_INPUT_CUDA_HOME: ${{ inputs.cuda-home }}
       TORCHSHIP_INPUT_SDIST: ${{ inputs.sdist }}
       TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}

@@ -128,7 +128,8 @@ def plan(
         for cell in filter(available.has_python, cells)
     ]
     # A cell that only tests another's wheel needs no toolkit.
-    rows = wheels.mark_for_publishing(list(filter(available.has_toolkit, wheels.merge(rows))))
+    rows = wheels.merge(rows, run.build.compiling.cuda_architectures)
+    rows = wheels.mark_for_publishing(list(filter(available.has_toolkit, rows)))
     rows = [_with_checks(row, others) for row in rows]
     finder.dropped += available.dropped
     dropped = finder.dropped

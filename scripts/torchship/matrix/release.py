@@ -11,20 +11,11 @@ from packaging.version import InvalidVersion, Version
 from torchship.core import git, github, report
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.github import Event
+from torchship.core.repeat import EVENTS
 from torchship.matrix import release_tags
 from torchship.matrix.commands import VersionOptions
 from torchship.model.occasion import Occasion, tag_version
 from torchship.project.reading import StatedVersion
-
-_EVENTS = (
-    "push",
-    "pull_request",
-    "schedule",
-    "workflow_dispatch",
-    "release",
-    "merge_group",
-    "create",
-)
 
 
 def _parsed(text: str) -> Version | None:
@@ -39,8 +30,8 @@ def _event(options: VersionOptions) -> Event | None:
     if not (options.event or options.ref):
         return running
     name = options.event.lower().replace("-", "_")
-    if name and name not in _EVENTS:
-        raise BadInputError(f"{options.event!r} is not an event.", fix=nearest(name, _EVENTS))
+    if name and name not in EVENTS:
+        raise BadInputError(f"{options.event!r} is not an event.", fix=nearest(name, EVENTS))
     event = running or Event(name="push", ref="refs/heads/main")
     ref = options.ref or event.ref
     if not ref.startswith("refs/"):

@@ -216,7 +216,8 @@ class Row:
     @property
     def is_trial(self) -> bool:
         """Whether its wheel is built only to learn if it works, and kept apart from the others."""
-        return self.may_fail or (self.cell.word == "nightly" and not self.publish)
+        is_extra = self.cell.word == "nightly" and not (self.publish or self.only_for)
+        return self.may_fail or is_extra
 
     @property
     def artifact_name(self) -> str:

@@ -120,11 +120,16 @@ def _minors(options: BatchOptions) -> set[str]:
     return {".".join(re.findall(r"\d+", text)[:2]) for text in options.torch_version}
 
 
-def _is_chosen(options: BatchOptions, variant: Variant | None, minor: str) -> bool:
+def _is_chosen(options: BatchOptions, variants: Sequence[Variant | None], minor: str) -> bool:
     minors = _minors(options)
-    return (not options.variant or variant in (None, *options.variant)) and (
+    return (not options.variant or not {None, *options.variant}.isdisjoint(variants)) and (
         not minors or minor in ("", *minors)
     )
+
+
+def _served(package: Package) -> Sequence[Variant | None]:
+    record = package.wheel and package.wheel.record
+    return package.variant, *(record.cuda_minors if record else ())
 
 
 def _built_minor(wheel: WheelInfo) -> str:
@@ -211,7 +216,8 @@ def _keep_planned(batch: Batch, options: BatchOptions) -> None:
     wanted = [
         row
         for row in rows
-        if row.publish and _is_chosen(options, row.cell.variant, row.cell.torch.minor)
+        if row.publish
+        and _is_chosen(options, (row.cell.variant, *row.cuda_minors), row.cell.torch.minor)
     ]
     if not wanted:
         raise NoMatchError(
@@ -294,7 +300,7 @@ def collect(options: BatchOptions) -> Batch:
         batch.packages = [
             each
             for each in batch.packages
-            if _is_chosen(options, each.variant, _built_minor(each.wheel) if each.wheel else "")
+            if _is_chosen(options, _served(each), _built_minor(each.wheel) if each.wheel else "")
         ]
     _check_versions(batch, options)
     if options.only == "sdist" and not batch.packages and not batch.problems:
