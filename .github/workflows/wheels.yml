@@ -196,6 +196,9 @@ on:
       test-requirements-files:
         description: Requirements files to install for the tests.
         type: string
+      cuda-architectures:
+        description: GPU architectures to compile for, such as `8.0, 9.0+PTX`.
+        type: string
       test-shards:
         description: Named shards. Each has a `name`, and may have its own `environment`, `command`,
           `files`, `requirements`, `extras`, `timeout` and `runner`.
@@ -219,9 +222,6 @@ on:
         type: string
       required-symbols:
         description: Symbols that the wheel's binaries must export, such as `mylib::add`.
-        type: string
-      cuda-architectures:
-        description: GPU architectures to compile for, such as `8.0, 9.0+PTX`.
         type: string
       compiler-cache-url:
         description: 'A remote compiler cache: an `https`, `http`, `redis` or `file` address. Pull
@@ -441,6 +441,7 @@ jobs:
           test-variant: ${{ inputs.test-variant }}
           test-requirements: ${{ inputs.test-requirements }}
           test-requirements-files: ${{ inputs.test-requirements-files }}
+          cuda-architectures: ${{ inputs.cuda-architectures }}
           test-shards: ${{ inputs.test-shards }}
           test-shard-count: ${{ inputs.test-shard-count }}
           # generated: end
@@ -614,6 +615,17 @@ jobs:
           path: |
             ${{ runner.temp }}/objects
             !${{ runner.temp }}/objects/earlier
+            !${{ runner.temp }}/objects/common
+          if-no-files-found: ignore
+          compression-level: 0
+          retention-days: 7
+          overwrite: true
+      - name: Hand on the objects that other torches and CUDAs need too
+        if: always() && steps.cache.outcome == 'success' && matrix.compile_peers
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ steps.cache.outputs.common-objects }}--job-${{ strategy.job-index }}.attempt-${{ github.run_attempt }}
+          path: ${{ runner.temp }}/objects/common
           if-no-files-found: ignore
           compression-level: 0
           retention-days: 7
@@ -672,6 +684,13 @@ jobs:
         with:
           pattern: ${{ steps.cache.outputs.objects }}--*
           path: ${{ runner.temp }}/objects/earlier
+      - name: Download the objects that torches and CUDAs have in common
+        if: needs.plan.outputs.compile-count > 1
+        continue-on-error: true
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ steps.cache.outputs.common-objects }}--*
+          path: ${{ runner.temp }}/objects/earlier/common
       - id: build
         name: Build and audit
         continue-on-error: ${{ matrix.allow_failure == true }}

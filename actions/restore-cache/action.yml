@@ -18,6 +18,9 @@ outputs:
     description: >-
       A name for artifacts of compiled objects to start with. It is the same for every Python.
     value: ${{ steps.plan.outputs.objects }}
+  common-objects:
+    description: The same, for the objects that every torch and CUDA may need.
+    value: ${{ steps.plan.outputs.common-objects }}
   restored:
     description: The key of the small cache that was restored, if any.
     value: ${{ steps.small.outputs.cache-matched-key }}

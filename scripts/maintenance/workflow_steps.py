@@ -50,7 +50,8 @@ WORKFLOWS = {
                 test-job-timeout package-version distribution-name nightly-name nightly-version
                 local-label publish missing-from compile-shards sdist packages build-requirements
                 requirements-files config-settings environment pre-script secret-file-variable
-                allow-failure test-variant test-requirements test-requirements-files {_SHARDS}""",
+                allow-failure test-variant test-requirements test-requirements-files
+                cuda-architectures {_SHARDS}""",
             "pure": f"{_PROJECT} {_BUILD}",
             "compile": f"{_PROJECT} {_BUILD}",
             "build": f"{_PROJECT} {_BUILD}",

@@ -78,7 +78,8 @@ def test_a_tag_gets_no_cache_unless_it_asks(runner, monkeypatch):
     monkeypatch.setenv("GITHUB_REF", "refs/tags/v1.0")
     machine = runner()
     nothing = {"compiler-cache": "", "key": "", "downloads-key": ""}
-    assert machine.plan() == {**nothing, "objects": "objects-demo-2.13.0+cpu"}
+    names = {"objects": "objects-demo-2.13.0+cpu", "common-objects": "objects.common-demo"}
+    assert machine.plan() == {**nothing, **names}
     assert carry_cache(CarryOptions(step="pack"))["key"] == ""
     assert machine.plan("none")["compiler-cache"] is False
     asked = machine.plan("small")

@@ -48,6 +48,18 @@ def test_two_shards_serve_two_pythons_on_a_tag(ci, library):
     assert not run.calls("actions/cache/restore")
 
 
+def test_two_torches_compile_a_file_that_reads_neither_once(ci, library, tmp_path):
+    ci.index.add(make_torch(tmp_path, "2.13.0+cpu", more=kernels.TORCH_HEADER), "release")
+    inputs = {"torch-version": "2.13.0, 2.14.0", "python-version": "3.11", "test": False}
+    inputs |= {"compile-shards": "1", "local-label": "torch"}
+    files = {f"src/plain{number}.cpp": f"int plain{number};\n" for number in range(6)}
+    run = ci.run(library(inputs, files), ref=TAG)
+
+    # Each compiles the three kernels, which read torch's header.
+    assert sum(misses(run, "compile")) == 2 * 3 + len(files) + 1
+    assert misses(run, "build") == [0, 0]
+
+
 def test_a_failed_shard_costs_only_time(ci, library):
     fails = 'test "$GITHUB_JOB" != compile'
     inputs = {"python-version": "3.11", "compile-shards": "1", "pre-script": fails, "test": False}

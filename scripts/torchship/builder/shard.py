@@ -13,7 +13,7 @@ from torchship.builder import clean_in_place, diagnostics
 from torchship.builder.diagnostics import Log
 from torchship.builder.guest import torchship_keep_folders
 from torchship.builder.session import NO_INSTALLER_CACHES, Session
-from torchship.compile_cache import balance, empty_objects
+from torchship.compile_cache import balance, empty_objects, peers, stores
 from torchship.compile_cache.model import Deferred
 from torchship.core import report, threads
 from torchship.core.errors import TorchshipError, UserCommandError
@@ -101,4 +101,16 @@ def compile_share(session: Session, shard: CompileShard, seconds: Mapping[str, f
         basis = "recorded times" if seconds.keys() & compiles.keys() else "size"
         total = report.counted(len(work), "file")
         report.info(f"Shard {shard} has {len(share)} of {total}, divided by {basis}")
-        _make(session, compiles, share)
+        found = threads.each(
+            lambda name: peers.is_ours(compiles[name][0], shard.peers),
+            list(share),
+            workers=session.jobs,
+        )
+        whose = dict(zip(share, found, strict=True))
+        if left := found.count(False):
+            report.info(f"Builds for other torches or CUDAs compile {left} of those")
+        if any(found):
+            _make(session, compiles, {name: share[name] for name in share if whose[name]})
+            if folder := session.options.objects.objects_dir:
+                stores.set_apart(folder, shard)
+        _make(session, compiles, {name: share[name] for name in share if whose[name] is None})

@@ -62,10 +62,10 @@ def _keys(options: CarryOptions) -> _State:
     return _State(cell, f"{cell}{torch}/", f"downloads/{cell}{torch}/")
 
 
-def _objects_name(options: CarryOptions) -> str:
+def _objects_name(options: CarryOptions, start: str, *more: str) -> str:
     """It is the same for all of a build's Pythons and shards."""
-    fields = ("project_name", "torch_version", "variant", "compiler", "platform")
-    parts = ["objects", options.name, *map(fields_of(options.cell).get, fields)]
+    fields = ("project_name", *more, "compiler", "platform")
+    parts = [start, options.name, *map(fields_of(options.cell).get, fields)]
     return legal("-".join(str(part) for part in parts if part))[:200]
 
 
@@ -83,7 +83,8 @@ def _plan(options: CarryOptions) -> Outputs:
         "compiler-cache": "" if options.cache == "auto" else level != "none",
         "key": "",
         "downloads-key": "",
-        "objects": _objects_name(options),
+        "objects": _objects_name(options, "objects", "torch_version", "variant"),
+        "common-objects": _objects_name(options, "objects.common"),
     }
     if level == "none":
         report.info(

@@ -137,6 +137,7 @@ COMMANDS = (
             "downloads-path": "Their folders.",
             "compiler-cache": "The value for the build's `compiler-cache`.",
             "objects": "How the names start of the artifacts that hold this cell's objects.",
+            "common-objects": "The same, for the objects that every torch and CUDA may need.",
         },
         has_action=False,
     ),

@@ -11,6 +11,8 @@ from pathlib import Path
 from torchship.compile_cache.guest.compiling.untie import FRONTEND
 from torchship.core import files
 
+# A guess from a source's text that it stays tied. It may cost time, but decides nothing else.
+USES_PYTHON = re.compile(rb"\b(?:(?:py|pybind11|nb)::|PYBIND11_|Py(?!Init)[A-Z][a-z]+_|PyObject\b)")
 # What the real ones include. Without them, a call such as abs(0.5) could mean another function.
 _OF_PYTHON = """assert.h ctype.h errno.h inttypes.h limits.h math.h pthread.h stdarg.h stddef.h
     stdio.h stdlib.h string.h sys/select.h sys/stat.h sys/time.h sys/types.h time.h unistd.h

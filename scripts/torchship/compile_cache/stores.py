@@ -32,13 +32,28 @@ def _is_proposed() -> bool:
     return bool(event and event.is_proposal)
 
 
-def _shares(folder: Path, shard: CompileShard | None) -> list[str]:
-    """The build's own folder in `folder`, and then all others there, at any depth."""
+def _own(folder: Path, shard: CompileShard | None) -> Path:
+    """The build's own folder in `folder`, made and marked."""
     proposed = _is_proposed()
     name = f"shard-{shard.number}-of-{shard.count}" if shard else "build"
     own = folder.absolute() / (f"proposed-{name}" if proposed else name)
     files.require_writable_folder(own)
     stored.write(own / _MARKER, _Share(proposed))
+    return own
+
+
+def set_apart(folder: Path, shard: CompileShard) -> None:
+    """Move what the shard has compiled so far to the folder that other builds get too."""
+    own = _own(folder, shard)
+    files.remove_tree(common := own.with_name("common") / own.name)
+    common.parent.mkdir(exist_ok=True)
+    own.rename(common)
+    _own(folder, shard)
+
+
+def _shares(folder: Path, shard: CompileShard | None) -> list[str]:
+    """The build's own folder in `folder`, and then all others there, at any depth."""
+    proposed, own = _is_proposed(), _own(folder, shard)
     remotes = [f"file:{quote(str(own))}"]
     for other in sorted({marker.parent for marker in folder.absolute().rglob(_MARKER)} - {own}):
         if not (share := stored.recall(_Share, other / _MARKER)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import re
 from collections import defaultdict
@@ -10,15 +11,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from packaging.version import Version
+
+from torchship import platforms
+from torchship.compile_cache.blank_headers import USES_PYTHON
 from torchship.core import file_tree
 from torchship.matrix.overrides import Overrides
+from torchship.model.accelerators import CUDA
 from torchship.model.row import Row
+from torchship.model.shard import PEERS, UNREAD
 
 _SOURCE = re.compile(r"\.(c|cc|cpp|cxx|cu)$")
 _NOT_BUILT = re.compile(r"\..*|build|tests?|benchmarks?|examples?|docs?|third[_-]?party")
-_PYTHON_HEADER = re.compile(
-    rb'#\s*include\s*[<"](Python\.h|pybind11/|nanobind/|torch/(extension|torch|python)\.h)'
-)
+# Torches that have none of these between them give a compiler the same standard and ABI.
+_FLAGS_CHANGE = tuple(map(Version, ("2.1", "2.6", "2.7", "2.12", "2.13")))
 # A rough guess at a compile: so long for the headers, and then so many bytes a second.
 _SECONDS_PER_FILE, _BYTES_PER_SECOND = 10, 1000
 _USUAL_ARCHITECTURES = 4
@@ -46,20 +52,46 @@ def _estimate(project: Path, has_cuda: bool) -> _Estimate:
         if not _SOURCE.search(path.name) or not passes or not path.is_file():
             continue
         seconds = passes * (_SECONDS_PER_FILE + path.stat().st_size / _BYTES_PER_SECOND)
-        with path.open("rb") as file:
-            is_tied = _PYTHON_HEADER.search(file.read(65536))
-        if is_tied:
+        if USES_PYTHON.search(path.read_bytes()):
             total = replace(total, tied=total.tied + seconds, tied_files=total.tied_files + 1)
         else:
             total = replace(total, shared=total.shared + seconds)
     return total
 
 
-def _job(row: Row, number: int, count: int) -> dict[str, Any]:
-    fields = replace(row, checks=()).to_json()
-    # GitHub's title for the job starts with the first values.
-    title = {"compile_shard": f"{number}/{count}", "name": row.name}
-    return {**title, **fields, "compile_number": number}
+def _peer_key(row: Row, unread: str) -> object:
+    """It is equal for the builds that compile a file alike, if that does not read those headers."""
+    cell, version = row.cell, Version(row.cell.torch.minor)
+    compiler = platforms.toolchain(cell.platform, cell.compiler).compiler_for(cell.variant)
+    torch = (
+        bisect.bisect(_FLAGS_CHANGE, version) if "torch" in unread else cell.torch.public_version
+    )
+    variant: object = cell.variant, row.cuda_minors
+    if "cuda" in unread and cell.variant.kind == "cuda":
+        variables = {n: v for n, v in row.environment.items() if n != CUDA.architecture_variable}
+        settings = {n: v for n, v in row.settings.items() if n != "cuda-architectures"}
+        variant, row = "cuda", replace(row, environment=variables, settings=settings)
+    return torch, variant, compiler, cell.platform, row.runner.container, row.changes
+
+
+def _jobs(builds: Sequence[tuple[Row, int]], *, together: bool) -> list[dict[str, Any]]:
+    """Each row's shards. With `together`, builds divide the files that they have in common."""
+    jobs = []
+    for row, count in builds:
+        peers = {}
+        # Where a build may fail, the others must not wait for its share.
+        for unread in UNREAD if together and not row.is_trial else ():
+            own = _peer_key(row, unread)
+            alike = [r.name for r, _ in builds if not r.is_trial and _peer_key(r, unread) == own]
+            peers[unread] = f"{alike.index(row.name) + 1}/{len(alike)}"
+        fields = replace(row, checks=()).to_json()
+        fields |= {PEERS: peers} if {*peers.values()} - {"1/1"} else {}
+        # GitHub's title for the job starts with the first values.
+        jobs += [
+            {"compile_shard": f"{n}/{count}", "name": row.name, **fields, "compile_number": n}
+            for n in range(1, count + 1)
+        ]
+    return jobs
 
 
 def plan(
@@ -72,8 +104,9 @@ def plan(
         if row.shares_objects:
             count = overrides.settings(row.cell).compile_shards
             groups[row.sharing_key, row.runner.container, count].append(row)
-    asked: list[dict[str, Any]] = []
-    paying: list[dict[str, Any]] = []
+    asked: list[tuple[Row, int]] = []
+    tied: list[tuple[Row, int]] = []
+    paying: list[tuple[Row, int]] = []
     for group in groups.values():
         first = min(group, key=lambda row: row.cell.python)
         count = overrides.settings(first.cell).compile_shards
@@ -81,10 +114,11 @@ def plan(
             continue
         work = estimate(first.cell.variant.kind == "cuda")
         if count is None:
-            paying += [_job(first, 1, 1)] if work.shared >= max(_WORTH_A_JOB, work.tied) else []
+            paying += [(first, 1)] if work.shared >= max(_WORTH_A_JOB, work.tied) else []
             continue
         # Where most of the work is tied to Python, each Python needs shards of its own.
-        each = count > 1 and work.tied > 2 * work.shared and work.tied_files > count
-        leaders = group if each else [first]
-        asked += [_job(row, number + 1, count) for row in leaders for number in range(count)]
-    return asked, paying
+        if count > 1 and work.tied > 2 * work.shared and work.tied_files > count:
+            tied += [(row, count) for row in group]
+        else:
+            asked.append((first, count))
+    return _jobs(asked, together=True) + _jobs(tied, together=False), _jobs(paying, together=True)

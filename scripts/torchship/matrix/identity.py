@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from torchship.builder.run import Run
 from torchship.core import git, report
@@ -33,13 +33,7 @@ class Identity:
 def _ask(options: MatrixOptions, when: Occasion, cell: Cell, run: Run) -> tuple[str, Version]:
     if run.backend_answer:
         name, _, version = run.backend_answer.partition("==")
-        try:
-            return name, Version(version)
-        except InvalidVersion as error:
-            raise BadInputError(
-                f"backend-answer is {run.backend_answer!r}, which is not NAME==VERSION.",
-                fix="Pass the output backend-answer of an earlier generate-matrix, unchanged.",
-            ) from error
+        return name, Version(version)
 
     from torchship.matrix.backend import ask_backend
 

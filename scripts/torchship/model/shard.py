@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from torchship.core.errors import BadInputError
 
 # As many jobs as GitHub runs from one matrix.
 MOST_SHARDS = 256
+# The field of a compile job's row that has its `peers`, and the keys there.
+PEERS = "compile_peers"
+UNREAD = ("torch", "cuda", "torch cuda")
 
 
 @dataclass(frozen=True)
 class CompileShard:
+    """`peers` is its build's place among those for other torches and CUDAs.
+
+    It has one for each kind of file that they have in common, by whose headers it leaves unread.
+    """
+
     number: int
     count: int
+    peers: Mapping[str, CompileShard] = field(default_factory=dict, hash=False)
 
     @classmethod
     def parse(cls, text: str) -> CompileShard:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,17 @@ from torchship.builder import jobs
 from torchship.builder.run import Run
 from torchship.compat.test_infra.fields import row_json
 from torchship.compile_cache import summary
-from torchship.core import changes, files, github, interruption, repeat, report, threads, untracked
+from torchship.core import (
+    changes,
+    files,
+    github,
+    interruption,
+    repeat,
+    report,
+    threads,
+    untracked,
+    values,
+)
 from torchship.core.errors import BadInputError, TorchshipError, of_system, placed
 from torchship.core.options import Outputs, declared
 from torchship.core.repeat import FailedCell
@@ -25,7 +35,7 @@ from torchship.matrix.wheels import mark_for_sdist, wants_sdist, warn_of_other_t
 from torchship.model.cell import Platform
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of
-from torchship.model.shard import CompileShard
+from torchship.model.shard import PEERS, CompileShard
 from torchship.pipeline import cell, failed_wheel, verdict
 from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
@@ -41,6 +51,13 @@ _TRIALS = ".trials"
 _MOST_REPEATED = 4
 
 
+def _shard(options: WheelsOptions) -> CompileShard | None:
+    given = fields_of(options.cell).get(PEERS) or {}
+    places = values.convert(given, Mapping[str, str])
+    peers = {unread: CompileShard.parse(place) for unread, place in places.items()}
+    return options.compile_shard and replace(options.compile_shard, peers=peers)
+
+
 def _run(options: WheelsOptions, project: Path) -> Run:
     return Run(
         project=project,
@@ -51,7 +68,7 @@ def _run(options: WheelsOptions, project: Path) -> Run:
         prefix=options.prefix,
         prefix_if_needed=options.prefix_if_needed,
         torches=None if options.cell else options.matrix.axes.torch_version,
-        shard=options.compile_shard,
+        shard=_shard(options),
     )
 
 

@@ -75,7 +75,9 @@ class LinuxToolchain:
             toolkit = gpu.cuda_toolkit(site, wrappers, self.target)
         else:
             toolkit = gpu.container_toolkit(site)
-        headers = precompiled.plan(site.project, wrappers.family, site.precompiled_header)
+        headers = precompiled.plan(
+            site.project, wrappers.family, site.precompiled_header, unties=site.unties
+        )
         variables = {**wrappers.variables(headers, toolkit.nvcc), **toolkit.variables}
         if home := toolkit.variables.get("CUDA_HOME"):
             variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"

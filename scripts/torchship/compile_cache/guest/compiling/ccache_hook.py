@@ -31,7 +31,8 @@ def _hand_over(plan: Plan, call: Call, folder: str, passes: list[bytes], text: b
     if python_header:
         # No other Python can use this object, so none need wait for it.
         job_slots.give_up(call["claim"])
-    job_slots.wait_for_the_same(plan["lock_dir"], text, folder)
+    anywhere = text.replace(os.fsencode(plan["prefix"]), b"")
+    job_slots.wait_for_the_same(plan["lock_dir"], anywhere, folder)
     sys.stdout.buffer.writelines([text, more])
 
 
