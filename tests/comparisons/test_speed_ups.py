@@ -28,6 +28,10 @@ def test_off_on_warm_after_shards_and_after_an_edit(checkout, tmp_path, name):
     expected = plainly()
     assert expected and outcome() == outcome() == expected
 
+    if project.odd.compiles:
+        # Its bytes may differ, but not its verdict or its value.
+        assert outcome("--no-untie-from-python")
+
     # The shards come first, so that they meet no cache that has the right objects.
     project.edit()
     objects = f"--objects-dir={tmp_path}/objects"

@@ -1,6 +1,7 @@
 """A file does without Python's headers only if that changes nothing."""
 
 import json
+import re
 import shlex
 import subprocess
 import zipfile
@@ -204,7 +205,9 @@ def own_parts(wheel, folder):
         library = archive.extract(name, folder)
     listed = subprocess.check_output(["nm", "--defined-only", "-j", library], text=True)
     subprocess.run(["objcopy", "-Obinary", "-j.nv_fatbin", library, folder / "code"], check=True)
-    return [each for each in listed.split() if "of_" in each], (folder / "code").read_bytes()
+    return [each for each in listed.split() if re.match(r"(_Z\d+)?of_", each)], (
+        folder / "code"
+    ).read_bytes()
 
 
 @slow
@@ -228,3 +231,36 @@ def test_cuda_files_are_untied_too(build, new_project, tmp_path):
     ours = own_parts(result.json["wheels"][1], tmp_path / "on")
     assert ours == own_parts(plain.json["wheels"][0], tmp_path / "off")
     assert all(ours)
+
+
+@slow
+def test_a_library_on_the_real_torch_has_the_same_symbols(wheels, tmp_path, torch_wheel):
+    setup = """
+from setuptools import setup
+from torch.utils.cpp_extension import BuildExtension, CppExtension
+setup(name="demo", version="1.0", packages=["demo"], install_requires=["torch"],
+      ext_modules=[CppExtension("demo.ops", ["habit.cpp", "frontend.cpp"])],
+      cmdclass={"build_ext": BuildExtension})
+"""
+    operator = """
+torch::Tensor of_NAME(torch::Tensor x) { return VALUE; }
+TORCH_LIBRARY_FRAGMENT(demo, m) { m.def("NAME", of_NAME); }
+"""
+    values = {"habit": "x * abs(-1.5)", "frontend": "torch::nn::functional::relu(x)"}
+    files = {
+        f"{name}.cpp": TORCH + operator.replace("NAME", name).replace("VALUE", value)
+        for name, value in values.items()
+    }
+    files["demo/__init__.py"] = (
+        "import glob, torch\ntorch.ops.load_library(glob.glob(__path__[0] + '/*.so')[0])\n"
+        "x = torch.tensor(-2.0)\n"
+        "assert (torch.ops.demo.habit(x), torch.ops.demo.frontend(x)) == (-3, 0)\n"
+    )
+    project = projects.write(tmp_path / "demo", {**files, "setup.py": setup})
+    on, off = (
+        wheels(project, f"--untie-from-python={each}", env={"PIP_FIND_LINKS": torch_wheel.parent})
+        for each in ("true", "false")
+    )
+    assert [len(each.json["cells"][0]["tied-to-python"]) for each in (on, off)] == [0, 2]
+    symbols, _ = own_parts(on.json["wheels"][0], tmp_path / "on")
+    assert symbols == own_parts(off.json["wheels"][0], tmp_path / "off")[0] != []
