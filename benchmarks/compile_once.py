@@ -136,6 +136,11 @@ class Rival:
             prefix.glob("targets/*"),
             prefix.glob(f"lib/python{python}/*/nvidia/cu13"),
         )
+        # Without ninja, torch takes no launcher for nvcc.
+        (home := self.folder / f"cuda-{project.name}").joinpath("bin").mkdir(parents=True)
+        (home / "lib").symlink_to(prefix / "lib")
+        (home / "bin/nvcc").write_text(f'#!/bin/sh\nexec ccache {prefix}/bin/nvcc "$@"\n')
+        (home / "bin/nvcc").chmod(0o755)
         compiled = run(
             *(prefix / "bin/python", "-m", "build", "--wheel", "--no-isolation", "-x"),
             core=self.core,
@@ -144,8 +149,7 @@ class Rival:
             CC=cc,
             CXX=f"ccache {cxx}",
             CUDAHOSTCXX=cxx,
-            CUDA_HOME=prefix,
-            PYTORCH_NVCC=f"ccache {prefix}/bin/nvcc",
+            CUDA_HOME=home,
             CPATH=f"{target}/include:{target}/include/cccl:{nvidia}/include",
             CCACHE_DIR=self.folder / "ccache",
             CCACHE_COMPILERCHECK="content",
