@@ -17,7 +17,7 @@ def misses(result):
     [
         ("setuptools", "gcc", "3.11,3.12"),
         pytest.param("setuptools", "gcc", "3.10,3.11,3.12,3.13,3.14,3.14t", marks=slow),
-        pytest.param("setuptools", "clang", "3.11,3.14", marks=slow),
+        pytest.param("setuptools", "clang", "3.11,3.14t", marks=slow),
         pytest.param("cmake", "gcc", "3.11,3.12", marks=slow),
         pytest.param("meson", "gcc", "3.11,3.12", marks=slow),
     ],

@@ -139,7 +139,7 @@ def build(wheels, tmp_path):
     [
         ("gcc", "3.11,3.12", ("standard_overload", "frontend", "overload", "new_pasted")),
         pytest.param("gcc", "3.11,3.12", CASES, marks=slow),
-        pytest.param("clang", "3.9,3.11,3.14t", CASES, marks=slow),
+        pytest.param("clang", "3.9,3.12", CASES, marks=slow),
     ],
 )
 def test_no_trap_changes_a_value(build, new_project, compiler, pythons, names):
@@ -203,7 +203,7 @@ def own_parts(wheel, folder):
     with zipfile.ZipFile(wheel) as archive:
         (name,) = (each for each in archive.namelist() if each.endswith(".so"))
         library = archive.extract(name, folder)
-    listed = subprocess.check_output(["nm", "--defined-only", "-j", library], text=True)
+    listed = subprocess.check_output(["nm", "--defined-only", "-Dj", library], text=True)
     subprocess.run(["objcopy", "-Obinary", "-j.nv_fatbin", library, folder / "code"], check=True)
     return [each for each in listed.split() if re.match(r"(_Z\d+)?of_", each)], (
         folder / "code"

@@ -64,7 +64,7 @@ def test_what_cannot_be_checked_does_not_pass(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("variant", "setup", "own", "flags"),
     [
-        (CU130, "", "-DA", "-Xfatbin=-compress-mode=size -DA"),
+        (CU130, "", "-DA", "-Xfatbin=-compress-all -DA"),
         (CU128, "", "", "-Xfatbin=-compress-all"),
         (CU128, "nvcc = ['--no-compress']", "", None),
         (CU128, "", "-Xfatbin -compress=false", None),

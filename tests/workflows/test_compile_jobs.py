@@ -49,8 +49,8 @@ def test_two_shards_serve_two_pythons_on_a_tag(ci, library):
 
 
 def test_two_torches_compile_a_file_that_reads_neither_once(ci, library, tmp_path):
-    ci.index.add(make_torch(tmp_path, "2.13.0+cpu", more=kernels.TORCH_HEADER), "release")
-    inputs = {"torch-version": "2.13.0, 2.14.0", "python-version": "3.11", "test": False}
+    ci.index.add(make_torch(tmp_path, "2.15.0+cpu", more=kernels.TORCH_HEADER), "release")
+    inputs = {"torch-version": "2.14.0, 2.15.0", "python-version": "3.11", "test": False}
     inputs |= {"compile-shards": "1", "local-label": "torch"}
     files = {f"src/plain{number}.cpp": f"int plain{number};\n" for number in range(6)}
     run = ci.run(library(inputs, files), ref=TAG)

@@ -114,22 +114,19 @@ def conda_packages(variant: Variant) -> tuple[str, ...]:
 
 
 def _compression(site: BuildSite) -> dict[str, str]:
-    """Asks for the strongest compression of device code that all the variant's drivers read.
+    """Asks for compressed device code, in the toolkit's own mode, which all its drivers read.
 
-    A mode needs the driver of CUDA 12.4. It goes straight to fatbinary, where a later one wins,
-    however it was given. Nothing there undoes -compress-all, so that must be left out.
+    The mode `size` would add a tenth to the compile. Before CUDA 13, no later flag undoes this one.
     """
     paths = (path for name in _BUILD_FILES for path in site.project.glob(name) if path.is_file())
     text = "\n".join(path.read_text("latin-1") for path in paths)
     # The project may set its own flags there only if it finds none.
     if _FLAGS in text:
         return {}
-    flag = "-Xfatbin=-compress-mode=size"
-    if site.variant.version < (13,):
-        if any(map(_NO_COMPRESSION.search, (text, *site.variables.values()))):
-            return {}
-        flag = "-Xfatbin=-compress-all"
-    return {_FLAGS: f"{flag} {site.variables.get(_FLAGS, '')}".strip()}
+    is_unwanted = any(map(_NO_COMPRESSION.search, (text, *site.variables.values())))
+    if is_unwanted and site.variant.version < (13,):
+        return {}
+    return {_FLAGS: f"-Xfatbin=-compress-all {site.variables.get(_FLAGS, '')}".strip()}
 
 
 def variables(
