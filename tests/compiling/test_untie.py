@@ -159,11 +159,25 @@ def test_no_trap_changes_a_value(build, new_project, compiler, pythons, names):
 
 
 @slow
-def test_a_flag_may_name_a_macro_of_python(build, new_project):
+def test_a_flag_may_name_a_macro_of_python(build, new_project, tmp_path):
     case = {"flag": (PYTHON + either("#if BY_FLAG > 11"), "value")}
     project = projects.write(new_project([1]), sources(case))
-    flag = "--environment=CPPFLAGS=-DBY_FLAG=PY_MINOR_VERSION"
-    assert build(project, case, flag, pythons="3.11,3.12")[1] == [{"flag": 1}, {"flag": 2}]
+    flags = (project, case, f"--objects-dir={tmp_path}/objects")
+    assert build(*flags, "--environment=CPPFLAGS=-DBY_FLAG=1", pythons="3.12")[1] == [{"flag": 1}]
+    named = build(*flags, "--environment=CPPFLAGS=-DBY_FLAG=PY_MINOR_VERSION", pythons="3.12")
+    assert named[1] == [{"flag": 2}]
+
+
+@slow
+def test_another_torch_is_judged_by_its_own_headers(wheels, new_project, tmp_path):
+    more = {f"torch/include/{name}": f"{text}\n" for name, text in HEADERS.items()}
+    for version, bindings in (("2.13.0", "\n"), ("2.14.0", HEADERS["torch/python.h"])):
+        own = {"torch/include/torch/python.h": PYTHON + bindings}
+        make_torch(tmp_path, f"{version}+cpu", more=kernels.TORCH_HEADER | more | own)
+    project = projects.write(new_project([1]), sources({"overload": TIED["overload"]}))
+    flags = ("--no-test", "--local-label=torch", "--torch-version=2.13,2.14", "--parallel=1")
+    cells = wheels(project, *flags, env={"PIP_FIND_LINKS": tmp_path}).json["cells"]
+    assert list(map(tied, cells)) == [set(), {"overload"}]
 
 
 @slow

@@ -41,15 +41,19 @@ _GROUPS = (
 _LARGE_FILES = ("#ifndef _FILE_OFFSET_BITS", "#define _FILE_OFFSET_BITS 64", "#endif")
 
 
-def write(folder: Path) -> dict[str, str]:
+def write(folder: Path, site_packages: Path) -> dict[str, str]:
     """Each group's first header, and the folder of that group."""
     folders = {}
+    # What was shown of one torch's headers says nothing of another's.
+    real = sorted((site_packages / "torch/include/torch").rglob("*.h"))
+    torch = files.fingerprint([files.sha256(path) for path in real if path.is_file()])
     for number, group in enumerate(_GROUPS):
         folders[next(iter(group))] = str(own := folder / str(number))
         for name, standard in group.items():
             guard = "TORCHSHIP_BLANK_" + re.sub(r"\W", "_", name)
             includes = [f"#include <{each}>" for each in standard.split()]
             body = [*_LARGE_FILES * (FRONTEND not in group), *includes]
+            body += [f"// {torch}"] * name.startswith("torch/")
             lines = (f"#ifndef {guard}", f"#define {guard}", *body, "#endif\n")
             files.write_text(own / name, "\n".join(lines))
     return folders

@@ -163,7 +163,9 @@ class Wrappers:
                 str(python_headers.resolve()),
                 links[str(python_headers)],
             ],
-            "blanks": blank_headers.write(self._folder / "blank") if site.unties else {},
+            "blanks": blank_headers.write(self._folder / "blank", site.site_packages)
+            if site.unties
+            else {},
             "asked_for": _asked_for(site.root),
             "bases": [str(site.prefix), str(site.root)],
             "wrappers": self._wrappers,

@@ -82,9 +82,9 @@ class Preprocessed:
     def of(self, *owners: str) -> list[File]:
         return [each for each in self.files.values() if each.owner in owners]
 
-    def own_sources(self) -> list[bytes]:
+    def sources(self, *owners: str) -> list[bytes]:
         found = []
-        for each in self.of(OWN):
+        for each in self.of(*owners):
             with open(each.path, "rb") as file:
                 found.append(file.read())
         return found

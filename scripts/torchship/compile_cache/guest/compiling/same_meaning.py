@@ -34,7 +34,7 @@ def used_names(blank: list[Preprocessed], words: list[str]) -> UsedNames:
     """All that the project's code names, in each pass of the preprocessor and by its flags."""
     text = "\n".join(dict.fromkeys(line for each in blank for line in each.own))
     directives = set(re.findall(r"\w+", " ".join(_MACRO_VALUE.findall("\0".join(words)))))
-    for source in {source for each in blank for source in each.own_sources()}:
+    for source in {source for each in blank for source in each.sources(OWN)}:
         directives |= cpp_names.in_directives(source.decode("utf-8-sig", "replace"))
     code = cpp_names.without_literals(text)
     # `py` is their short name for pybind11, and also a common variable.

@@ -25,6 +25,8 @@ FRONTEND = "torch/nn.h"
 _SOURCES = (".cc", ".cpp", ".cxx", ".c++", ".C", ".cu")
 # Any other failure, such as a full disk, says nothing of the next attempt.
 _DIAGNOSTIC = re.compile(rb"(:\d+:\d+|\(\d+\)): .{0,20}error(?!: error writing)")
+# Those for Python's own headers differ between Pythons, and code that names one stays tied.
+_MACRO = re.compile(r"(?:^|[\0,= ])((?:-[DU]|--(?:un)?define-macro)[\0=]?(?!\0?Py_)[^\0]*)")
 # The file in a call's folder that says that it read no blank header.
 _UNTOUCHED = "untouched"
 
@@ -62,7 +64,8 @@ def _pass_file(folder: str, number: int) -> str:
 def note(plan: Plan, call: Call, folder: str, passes: list[bytes]) -> bytes:
     """Keep what the preprocessor gave, if it read a blank header. Gives more for ccache's key.
 
-    The verdict also rests on the branches that were not taken, which the text does not show.
+    The verdict also rests on what the text does not show: branches that were not taken, macros of
+    the command line, and the real headers, of which the blank ones hold a hash.
     """
     import hashlib
 
@@ -74,7 +77,8 @@ def note(plan: Plan, call: Call, folder: str, passes: list[bytes]) -> bytes:
     for number, text in enumerate(passes):
         with open(_pass_file(folder, number), "wb") as file:
             file.write(text)
-    sources = b"\0".join(source for each in parsed for source in each.own_sources())
+    macros = map(os.fsencode, _MACRO.findall("\0".join(call["words"])))
+    sources = b"\0".join([*macros, *(text for each in parsed for text in each.sources(OWN, BLANK))])
     return b"\n%s\n" % hashlib.sha256(sources).hexdigest().encode()
 
 
