@@ -12,10 +12,12 @@ SLOW_WHEELS = (
     *("include-in-inline-assembly", "include-in-preprocessed-assembly", "asserts-turned-on"),
     *("cmake-configures-a-header", "static-library-first", "one-file-in-two-extensions"),
 )
+# The default run has time for half of the others.
+QUICK_WHEELS = [name for name in PROJECTS if name not in SLOW_WHEELS][::2]
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=pytest.mark.slow if n in SLOW_WHEELS else ()) for n in PROJECTS]
+    "name", [pytest.param(n, marks=() if n in QUICK_WHEELS else pytest.mark.slow) for n in PROJECTS]
 )
 def test_the_verdict_the_files_and_the_value_are_pips(checkout, name):
     project = checkout(name)

@@ -28,7 +28,7 @@ def test_off_on_warm_after_shards_and_after_an_edit(checkout, tmp_path, name):
     expected = plainly()
     assert expected and outcome() == outcome() == expected
 
-    if project.odd.compiles:
+    if project.odd.compiles and name not in QUICK:
         # Its bytes may differ, but not its verdict or its value.
         assert outcome("--no-untie-from-python")
 

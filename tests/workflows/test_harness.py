@@ -42,6 +42,7 @@ jobs:
 """.format(**USES)
 
 
+@pytest.mark.slow
 def test_the_stand_ins_are_as_strict_as_the_real_actions(ci, monkeypatch):
     monkeypatch.setenv("HARNESS_LEAK", "1")
     library = ci.repository(files={".github/workflows/ci.yml": WORKFLOW, "tool": ""})

@@ -90,7 +90,9 @@ slow = pytest.mark.slow
 @pytest.mark.parametrize(
     ("event", "ref", "version", "companion", "folder"),
     [
-        pytest.param("push", "refs/tags/v0.1.0-rc2", "0.1.0rc2+", 2, "test/cpu", id="candidate"),
+        pytest.param(
+            "push", "refs/tags/v0.1.0-rc2", "0.1.0rc2+", 2, "test/cpu", id="candidate", marks=slow
+        ),
         pytest.param("push", "refs/tags/v0.1.0", "0.1.0+", 3, "cpu", id="release", marks=slow),
         pytest.param(
             "push", "refs/heads/nightly", "0.1.0.dev", 1, "nightly/cpu", id="nightly", marks=slow
