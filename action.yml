@@ -55,7 +55,7 @@ inputs:
       `xpu`.'
   build-once:
     description: 'Build one wheel for many cells, and test it on each. The value says what kind of wheel
-      it is. Choices: `pure`, `abi3`, `stable-abi`, `any-variant`, `cuda-major`.'
+      it is. Choices: `pure`, `abi3`, `any-python`, `stable-abi`, `any-variant`, `cuda-major`.'
   include:
     description: Keep only the cells that match one of these rules.
   exclude:
@@ -125,8 +125,8 @@ inputs:
       `distribution-name`.'
   local-label:
     description: 'The part of the version after `+`. `variant` gives `cu130`, and `torch` gives `cu130.torch2.13`.
-      PyPI needs `none`. Choices: `none`, `variant`, `torch`. Default: `variant` if `variant` or `live-variants`
-      is set, else `none`.'
+      A template such as `pt{torch_major}{torch_minor}{variant}` gives your own. PyPI needs `none`. Default:
+      `variant` if `variant` or `live-variants` is set, else `none`.'
   runner:
     description: 'The labels of the runner that builds. With several systems, it is Linux''s. Default:
       GitHub''s public runner for the platform.'
@@ -235,11 +235,11 @@ inputs:
     description: Globs of more libraries that the wheel may need but should not bundle, such as `libmpi.so*`.
   waive:
     description: 'Names of findings to accept. Each waiver is printed. Choices: `abi3`, `against-torch`,
-      `binary`, `build-record`, `cuda-major`, `cxx-runtime`, `device-code`, `exec-stack`, `forbidden-symbols`,
-      `gil`, `instruction-set`, `lfs-pointer`, `libraries`, `macos-version`, `manylinux`, `metadata`,
-      `missing-extension`, `missing-files`, `name`, `openmp`, `platform`, `pure`, `purelib`, `python-library`,
-      `record`, `rpath`, `signature`, `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`,
-      `tags`, `torch`, `variant`.'
+      `any-python`, `binary`, `build-record`, `cuda-major`, `cxx-runtime`, `device-code`, `exec-stack`,
+      `forbidden-symbols`, `gil`, `instruction-set`, `lfs-pointer`, `libraries`, `macos-version`, `manylinux`,
+      `metadata`, `missing-extension`, `missing-files`, `name`, `openmp`, `platform`, `pure`, `purelib`,
+      `python-library`, `record`, `rpath`, `signature`, `soname-copies`, `stable-abi`, `stray-package`,
+      `symbols`, `symlink`, `tags`, `torch`, `variant`.'
   require-device-code:
     description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
   torch-pin:

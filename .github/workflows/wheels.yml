@@ -92,7 +92,7 @@ on:
         type: string
       build-once:
         description: 'Build one wheel for many cells, and test it on each. The value says what kind
-          of wheel it is. Choices: `pure`, `abi3`, `stable-abi`, `any-variant`, `cuda-major`.'
+          of wheel it is. Choices: `pure`, `abi3`, `any-python`, `stable-abi`, `any-variant`, `cuda-major`.'
         type: string
       include:
         description: Keep only the cells that match one of these rules.
@@ -142,8 +142,9 @@ on:
           Choices: `dev`, `date`.'
         type: string
       local-label:
-        description: 'The part of the version after `+`. `variant` gives `cu130`, and `torch` gives
-          `cu130.torch2.13`. PyPI needs `none`. Choices: `none`, `variant`, `torch`.'
+        description: The part of the version after `+`. `variant` gives `cu130`, and `torch` gives
+          `cu130.torch2.13`. A template such as `pt{torch_major}{torch_minor}{variant}` gives your
+          own. PyPI needs `none`.
         type: string
       publish:
         description: Mark this run for publishing as a nightly, even if its event does not publish.

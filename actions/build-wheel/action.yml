@@ -74,11 +74,11 @@ inputs:
     description: Globs of more libraries that the wheel may need but should not bundle, such as `libmpi.so*`.
   waive:
     description: 'Names of findings to accept. Each waiver is printed. Choices: `abi3`, `against-torch`,
-      `binary`, `build-record`, `cuda-major`, `cxx-runtime`, `device-code`, `exec-stack`, `forbidden-symbols`,
-      `gil`, `instruction-set`, `lfs-pointer`, `libraries`, `macos-version`, `manylinux`, `metadata`,
-      `missing-extension`, `missing-files`, `name`, `openmp`, `platform`, `pure`, `purelib`, `python-library`,
-      `record`, `rpath`, `signature`, `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`,
-      `tags`, `torch`, `variant`.'
+      `any-python`, `binary`, `build-record`, `cuda-major`, `cxx-runtime`, `device-code`, `exec-stack`,
+      `forbidden-symbols`, `gil`, `instruction-set`, `lfs-pointer`, `libraries`, `macos-version`, `manylinux`,
+      `metadata`, `missing-extension`, `missing-files`, `name`, `openmp`, `platform`, `pure`, `purelib`,
+      `python-library`, `record`, `rpath`, `signature`, `soname-copies`, `stable-abi`, `stray-package`,
+      `symbols`, `symlink`, `tags`, `torch`, `variant`.'
   require-device-code:
     description: 'Refuse a compiled CUDA or ROCm wheel with no GPU code in it. Default: `true`.'
   torch-pin:

@@ -39,7 +39,7 @@ inputs:
       `xpu`.'
   build-once:
     description: 'Build one wheel for many cells, and test it on each. The value says what kind of wheel
-      it is. Choices: `pure`, `abi3`, `stable-abi`, `any-variant`, `cuda-major`.'
+      it is. Choices: `pure`, `abi3`, `any-python`, `stable-abi`, `any-variant`, `cuda-major`.'
   include:
     description: Keep only the cells that match one of these rules.
   exclude:
@@ -109,8 +109,8 @@ inputs:
       `distribution-name`.'
   local-label:
     description: 'The part of the version after `+`. `variant` gives `cu130`, and `torch` gives `cu130.torch2.13`.
-      PyPI needs `none`. Choices: `none`, `variant`, `torch`. Default: `variant` if `variant` or `live-variants`
-      is set, else `none`.'
+      A template such as `pt{torch_major}{torch_minor}{variant}` gives your own. PyPI needs `none`. Default:
+      `variant` if `variant` or `live-variants` is set, else `none`.'
   runner:
     description: 'The labels of the runner that builds. With several systems, it is Linux''s. Default:
       GitHub''s public runner for the platform.'

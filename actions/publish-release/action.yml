@@ -19,12 +19,12 @@ inputs:
     description: 'Send only the wheels built against these torch minors, such as `2.13`. Default: all.'
   waive:
     description: 'Names of findings to accept: the audit''s, or `mixed-versions` to send several versions
-      of one project. Each waiver is printed. Choices: `abi3`, `against-torch`, `binary`, `build-record`,
-      `cuda-major`, `cxx-runtime`, `device-code`, `exec-stack`, `forbidden-symbols`, `gil`, `instruction-set`,
-      `lfs-pointer`, `libraries`, `macos-version`, `manylinux`, `metadata`, `missing-extension`, `missing-files`,
-      `name`, `openmp`, `platform`, `pure`, `purelib`, `python-library`, `record`, `rpath`, `signature`,
-      `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`, `tags`, `torch`, `variant`,
-      `mixed-versions`.'
+      of one project. Each waiver is printed. Choices: `abi3`, `against-torch`, `any-python`, `binary`,
+      `build-record`, `cuda-major`, `cxx-runtime`, `device-code`, `exec-stack`, `forbidden-symbols`, `gil`,
+      `instruction-set`, `lfs-pointer`, `libraries`, `macos-version`, `manylinux`, `metadata`, `missing-extension`,
+      `missing-files`, `name`, `openmp`, `platform`, `pure`, `purelib`, `python-library`, `record`, `rpath`,
+      `signature`, `soname-copies`, `stable-abi`, `stray-package`, `symbols`, `symlink`, `tags`, `torch`,
+      `variant`, `mixed-versions`.'
   dry-run:
     description: 'Run every check, and send nothing. Default: `false`.'
   tag:

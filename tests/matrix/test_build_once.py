@@ -97,3 +97,11 @@ def test_a_wheel_with_other_tags_than_planned_is_reported(
     warn_of_other_tags([(row, Path(f"demo_lib-1.2.0-{tags}.whl"))] * 2)
     said = capsys.readouterr().err
     assert said.count(f"Set build-once = {advice}") == said.count("warning") == bool(advice)
+
+
+def test_any_python_is_built_once_also_for_free_threading(generate, project):
+    project('build-once = "any-python, abi3"\npython-version = ["3.12", "3.14t", "3.11"]')
+    found = generate()
+    assert found.column("python_version", "claim") == [("3.11", ["any-python"])]
+    assert found.column("python_version", of="test-matrix") == ["3.11", "3.12", "3.14t"]
+    assert "-1.2.0-py3-none-" in Row.from_json(found.rows[0]).wheel_name

@@ -188,3 +188,12 @@ def test_a_schedule_adds_to_the_latest_release(generate, run, project, actions, 
     make_built(held, "1.0+cpu", tag=tag())
     found = generate(*flags, env=actions.env("schedule"))
     assert (found["count"], found["test-count"], found["publish"]) == (0, 0, False)
+
+
+def test_a_wheel_with_a_label_of_its_own_is_found(generate, run, project, held):
+    project('variant = "cu130"\nlocal-label = "PT{torch_major}{torch_minor}"', DEMO)
+    make_built(held, "1.0+PT212", "2.12.0+cu130", tag=tag())
+    run("publish-index", "--packages-dir=held", "--to=whl")
+    found = generate("--missing-from=whl", "--torch-version=2.12,2.13", "--python-version=3.11")
+    assert found.column("package_version") == ["1.0+PT213"]
+    assert "warning" not in found.log

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from support import binaries, cli
 from torchship.core.errors import BadInputError
-from torchship.model.cell import Compiler, Torch
+from torchship.model.cell import Compiler, Torch, Variant
 from torchship.wheel.audit import audit
 from torchship.wheelfile.archive import Wheel, read_info
 from torchship.wheelfile.stamp import stamp
@@ -41,6 +41,35 @@ def test_a_stamp_reaches_every_place_and_installs(wheel, tmp_path):
     assert metadata["Requires-Dist"] == "Demo-Nightly[a]; extra == 'all'"
     assert metadata.get_payload() == "Version: in the text\n"
     assert (target / "bin/tool").exists() and (info / "licenses/LICENSE").exists()
+
+
+@pytest.mark.parametrize("installer", [("pip",), ("uv", "pip")])
+def test_a_label_keeps_its_capitals_in_the_file_name(wheel, tmp_path, installer):
+    stamped = stamp(wheel(tag="py3-none-any"), tmp_path, local_label="cu12abiTRUE")
+    assert stamped.name == "demo-1.0+cu12abiTRUE-py3-none-any.whl"
+    assert audit(stamped).findings == ()
+    flags = [
+        "--no-index",
+        "--no-cache-dir",
+        "--find-links",
+        tmp_path,
+        "--target",
+        tmp_path / "site",
+    ]
+    command = [sys.executable, "-m", *installer, "install", "-q", *flags, "demo==1.0+cu12abiTRUE"]
+    subprocess.run(command, check=True)
+    assert (tmp_path / "site/demo-1.0+cu12abitrue.dist-info/METADATA").is_file()
+
+
+@pytest.mark.parametrize(
+    ("label", "named"),
+    [("cuda12.6.torch2.0.1", "cu126"), ("cu12torch2.8", None), ("cu122.8", None)],
+)
+def test_the_record_tells_the_variant_whatever_the_label(builder, label, named):
+    torch = Torch("2.13.0+cu126", Variant.parse("cu126"))
+    raw = builder.raw({"demo/libops.so": binaries.library()})
+    info = read_info(builder.finish(raw, record={"torch": torch}, local_label=label))
+    assert (info.variant, info.labelled_variant) == (torch.variant, named and torch.variant)
 
 
 @pytest.mark.parametrize(("label", "version"), [(None, "1.0+a"), ("", "1.0"), ("cpu", "1.0+cpu")])
@@ -112,8 +141,12 @@ versions = st.from_regex(
 member_names = st.text("aé ,\"'#", min_size=1, max_size=5).map("demo/{}".format)
 
 
+# Data that starts as a binary does would rightly fail the audit.
+contents = st.binary().map(lambda data: data and b"x" + data)
+
+
 @settings(max_examples=40)
-@given(name=names, version=versions, files=st.dictionaries(member_names, st.binary(), max_size=4))
+@given(name=names, version=versions, files=st.dictionaries(member_names, contents, max_size=4))
 def test_any_stamp_passes_the_audit_and_keeps_the_files(wheel, name, version, files):
     path = wheel(files, tag="py3-none-any")
     stamped = stamp(path, path.parent / "once", name=name, version=version)

@@ -225,13 +225,18 @@ def _stamp_repair_and_audit(raw: RawWheel) -> Path:
         library_dirs=session.compilers.library_dirs,
         timestamp=session.source.timestamp,
         claimed_pure="pure" in row.claim,
+        any_python="any-python" in row.claim,
     )
     empty_objects.refuse(wheel)
     wheel = _after_post_script(session, wheel)
     claim = row.claim
     checks = options.finish.checks
     expected = audit.Expectations.of(
-        checks, pure="pure" in claim, abi3="abi3" in claim, stable_abi="stable-abi" in claim
+        checks,
+        pure="pure" in claim,
+        abi3="abi3" in claim,
+        any_python="any-python" in claim,
+        stable_abi="stable-abi" in claim,
     )
     findings = audit.audit(wheel, replace(expected, waived=checks.waive, torch_folder=torch.folder))
     own_toolkit = bool(options.compiling.cuda_home)

@@ -18,7 +18,6 @@ from torchship.model.row import Claim
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.commands import ShardOptions, TestOptions, require_gpu_option
 
-LabelStyle = Literal["none", "variant", "torch"]
 FULL_MATRIX_LABELS = ("full-matrix", "ciflow/binaries/all")
 # What an entry of `overrides` takes besides `select`, CellOptions and the two sets below.
 OVERRIDE_KEYS: dict[str, Any] = {
@@ -112,10 +111,12 @@ class CellOptions(Options):
         help="The wheels' name on the nightly channel, such as `library-nightly-{variant}`.",
         default_text="`distribution-name`",
     )
-    local_label: LabelStyle | None = option(
+    local_label: str | None = option(
         None,
         help="The part of the version after `+`. `variant` gives `cu130`, and `torch` gives "
-        "`cu130.torch2.13`. PyPI needs `none`.",
+        "`cu130.torch2.13`. A template such as `pt{torch_major}{torch_minor}{variant}` gives your "
+        "own. PyPI needs `none`.",
+        metavar="none|variant|torch|TEMPLATE",
         default_text="`variant` if `variant` or `live-variants` is set, else `none`",
         for_jobs=True,
     )

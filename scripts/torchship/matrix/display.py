@@ -7,6 +7,8 @@ from torchship.matrix.plan import Plan
 from torchship.model.cell import Cell
 from torchship.model.row import Row
 
+_ANY_PYTHON = {"pure", "abi3", "any-python"}
+
 
 def _torch(cell: Cell) -> str:
     return f"{cell.torch.version} ({cell.torch.source})"
@@ -14,7 +16,7 @@ def _torch(cell: Cell) -> str:
 
 def _show_wheels(planned: Plan) -> None:
     when = planned.occasion
-    unsure = (r for r in planned.rows if planned.may_be_pure and not {"pure", "abi3"} & {*r.claim})
+    unsure = (r for r in planned.rows if planned.may_be_pure and not _ANY_PYTHON & {*r.claim})
     remarked = next(unsure, None)
 
     def wheel(row: Row) -> str:

@@ -49,7 +49,7 @@ def _release(row: Row, when: Occasion, index: PublishedWheels) -> list[Published
     if row.cuda_minors:
         # It may have been published for other minors, and its name can be used only once.
         held = held + index.wheels(project, f"{channel}{row.cell.variant.major}/")
-    if not row.local_label or "pure" in row.claim:
+    if not row.local_label or {"pure", "any-variant"} & {*row.claim}:
         # A wheel for any variant is always listed for the CPU, and for others once they exist.
         for_cpu = index.wheels(project, f"{channel}cpu/")
         held = held + [each for each in for_cpu if each.name.is_pure or "any-variant" in row.claim]
@@ -87,7 +87,7 @@ def _torch_doubts(
 
     A name can be used once, so a wheel for another torch can only be pointed out.
     """
-    if f"torch{row.cell.torch.minor}" in row.local_label:
+    if row.label_names_torch or f"torch{row.cell.torch.minor}" in row.local_label:
         return []
     metadata = {wheel: index.metadata(wheel) for wheel in set(served.values())}
     doubts = []

@@ -12,7 +12,7 @@ from torchship.core import changes, report, values
 from torchship.core.errors import BadInputError, nearest
 from torchship.core.options import declared
 from torchship.environment.commands import EnvironmentOptions
-from torchship.matrix import rules, selectors
+from torchship.matrix import labels, rules, selectors
 from torchship.matrix.commands import (
     BUILD_KEYS,
     OVERRIDE_KEYS,
@@ -119,6 +119,8 @@ def _parse(table: Mapping[str, Any], number: int) -> _Override:
                 changed[key.replace("-", "_")] = values.convert(value, kind, how=how)
             elif key not in {"select", *BUILD_KEYS, *TEST_KEYS}:
                 raise _unknown(key, [*kinds, *BUILD_KEYS, *TEST_KEYS])
+        if "local_label" in changed:
+            changed["local_label"] = labels.checked(changed["local_label"])
         return _Override(selectors.parse(table["select"], events=True), changed)
     except BadInputError as error:
         raise BadInputError(f"overrides, entry {number}: {error.message}", fix=error.fix) from error
@@ -130,6 +132,8 @@ class Overrides:
     def __init__(self, options: MatrixOptions, event: str | None = None) -> None:
         self.event = selectors.event_of(options) if event is None else event
         general = {each.attribute: each.value_in(options.cells) for each in declared(CellOptions)}
+        if options.cells.local_label is not None:
+            general["local_label"] = labels.checked(options.cells.local_label)
         self._general = Settings(**general)
         # A runner is Linux's, unless it was set together with the platforms of one other system.
         source, systems = (

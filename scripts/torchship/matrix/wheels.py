@@ -15,8 +15,8 @@ from packaging.version import Version
 from torchship.builder.commands import SdistOptions
 from torchship.core import report
 from torchship.core.errors import BadInputError
-from torchship.matrix import cuda_major
-from torchship.matrix.commands import LabelStyle, MatrixOptions
+from torchship.matrix import cuda_major, labels
+from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.identity import Identity
 from torchship.matrix.overrides import Overrides
 from torchship.model.cell import Cell
@@ -27,8 +27,11 @@ def _claim(options: MatrixOptions, cell: Cell) -> tuple[Claim, ...]:
     cuda_major.check_claims(options.build_once)
     if "pure" in options.build_once:
         return ("pure",)
-    # Free-threaded Python cannot load an abi3 module.
-    void = {"abi3": cell.python.free_threaded, "cuda-major": cell.variant.kind != "cuda"}
+    void = {
+        # Free-threaded Python cannot load an abi3 module.
+        "abi3": cell.python.free_threaded or "any-python" in options.build_once,
+        "cuda-major": cell.variant.kind != "cuda",
+    }
     return tuple(claim for claim in dict.fromkeys(options.build_once) if not void.get(claim))
 
 
@@ -37,14 +40,14 @@ def _variant_name(options: MatrixOptions, cell: Cell) -> str:
     return cell.variant.major if "cuda-major" in _claim(options, cell) else str(cell.variant)
 
 
-def _label(style: LabelStyle | None, options: MatrixOptions, cell: Cell) -> str:
+def _template(style: str | None, options: MatrixOptions) -> str:
     claims = set(options.build_once)
     if style is None:
         named = (options.axes.variant or options.axes.live_variants) and "any-variant" not in claims
         style = "variant" if named else "none"
-    if style == "torch" and not claims & {"pure", "stable-abi"}:
-        return f"{_variant_name(options, cell)}.torch{cell.torch.minor}"
-    return "" if style == "none" else _variant_name(options, cell)
+    if style == "torch" and claims & {"pure", "stable-abi"}:
+        style = "variant"
+    return labels.WORDS.get(style, style)
 
 
 def warn_of_pure_labels(rows: Sequence[Row], options: MatrixOptions) -> None:
@@ -52,10 +55,10 @@ def warn_of_pure_labels(rows: Sequence[Row], options: MatrixOptions) -> None:
 
     Naming a variant only to test on it also brings the default label.
     """
-    labels = sorted({f"+{row.local_label}" for row in rows if row.publish and row.local_label})
-    if labels and "pure" in options.build_once and options.cells.local_label is None:
+    found = sorted({f"+{row.local_label}" for row in rows if row.publish and row.local_label})
+    if found and "pure" in options.build_once and options.cells.local_label is None:
         report.warning(
-            f"The pure wheel is labelled {' and '.join(labels)}, which PyPI refuses. For one wheel "
+            f"The pure wheel is labelled {' and '.join(found)}, which PyPI refuses. For one wheel "
             'that is tested on each variant, set local-label = "none". To keep the labels, set '
             'it to "variant".'
         )
@@ -69,7 +72,7 @@ def _other_tags(row: Row, wheel: Path) -> tuple[str, str] | None:
     if all(tag.platform == "any" and tag.interpreter.startswith("py") for tag in tags):
         return "is pure", "pure"
     for_all = all(tag.abi == "abi3" or tag.interpreter.startswith("py") for tag in tags)
-    if for_all and "abi3" not in row.claim and not row.cell.python.free_threaded:
+    if for_all and not {"abi3", "any-python"} & {*row.claim} and not row.cell.python.free_threaded:
         return "serves many Pythons", "abi3"
     return None
 
@@ -104,12 +107,14 @@ def row_of(
         distribution_name=settings.distribution_name.replace("{variant}", variant),
         nightly_name=settings.nightly_name.replace("{variant}", variant),
     )
+    template = _template(settings.local_label, options)
     return Row(
         cell=cell,
         project_name=identity.name,
         distribution_name=settings.name(cell, nightly=nightly),
         version=identity.version,
-        local_label=_label(settings.local_label, options, cell),
+        local_label=labels.filled(template, cell, _variant_name(options, cell)),
+        label_names_torch="torch_minor" in labels.fields(template),
         environment=settings.environment,
         claim=claim,
         publish=publish and not (settings.allow_failure or settings.only_for),
@@ -129,7 +134,7 @@ def _axes(row: Row) -> dict[str, object]:
         return {"environment": row.changes}
     variant = cell.variant.major if row.cuda_minors else cell.variant
     return {
-        "python-version": "abi3" if "abi3" in row.claim else cell.python,
+        "python-version": bool({"abi3", "any-python"} & {*row.claim}) or cell.python,
         "torch-version": "stable-abi" in row.claim or cell.torch.public_version,
         "variant": "any-variant" in row.claim or variant,
         "compiler": cell.compiler,
@@ -140,7 +145,8 @@ def _axes(row: Row) -> dict[str, object]:
 
 def _file(row: Row) -> tuple[str, ...]:
     name = canonicalize_name(row.distribution_name or row.project_name)
-    return name, row.wheel_name.partition("-")[2]
+    # To an installer, a label's capitals make no other version.
+    return name, row.wheel_name.partition("-")[2].lower()
 
 
 def _seniority(row: Row) -> tuple[Any, ...]:
@@ -170,8 +176,9 @@ def merge(rows: Sequence[Row], architectures: Sequence[str] = ()) -> list[Row]:
 
 
 _REMEDIES = {
-    "variant": 'Set local-label = "variant", put {variant} in distribution-name',
-    "torch-version": 'Set local-label = "torch" (for different minors)',
+    "variant": 'Set local-label = "variant", put {variant} in its template or in distribution-name',
+    "torch-version": 'Set local-label = "torch" (for different minors), put {torch_minor} or '
+    "{torch_patch} in its template",
     "python-version": "List each Python minor once",
     "environment": "Give the cells one environment and the same build options, or different names",
     "cuda-minors": "Take cuda-major out of build-once, which cannot join rows made elsewhere",

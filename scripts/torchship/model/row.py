@@ -15,7 +15,7 @@ from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Varian
 from torchship.model.occasion import Occasion
 
 FORMAT = 1
-Claim = Literal["pure", "abi3", "stable-abi", "any-variant", "cuda-major"]
+Claim = Literal["pure", "abi3", "any-python", "stable-abi", "any-variant", "cuda-major"]
 _TEST_FIELDS = (
     *("format", "name", "artifact_name", "python_version", "variant", "compiler", "platform"),
     *("torch_version", "torch", "environment", "require_gpu"),
@@ -187,7 +187,8 @@ class Row:
     With `sdist`, this row makes the source distribution too. `settings` are the build options
     that overrides change. `torch_requirement` is the project's own, for the summary. `only_for`
     is the event whose overrides changed the build. Such a wheel is never published. `cuda_minors`
-    are the variants that a `cuda-major` wheel serves, oldest first.
+    are the variants that a `cuda-major` wheel serves, oldest first. `label_names_torch` is known
+    only to the plan that made the label, and no JSON stores it.
     """
 
     cell: Cell
@@ -208,6 +209,7 @@ class Row:
     torch_requirement: str = ""
     only_for: str = ""
     cuda_minors: tuple[Variant, ...] = ()
+    label_names_torch: bool = field(default=False, compare=False)
 
     @property
     def name(self) -> str:
@@ -260,7 +262,9 @@ class Row:
         version = "+".join(filter(None, (self.version or "*", self.local_label)))
         python = self.cell.python
         abi = "cp3*-abi3" if "abi3" in self.claim else f"cp3{python.minor}-{python.abi_tag}"
-        tag = f"{abi}-{self.cell.platform.tag_pattern}"
+        tag = (
+            f"{'py3-none' if 'any-python' in self.claim else abi}-{self.cell.platform.tag_pattern}"
+        )
         return f"{name or '*'}-{version}-{'py3-none-any' if 'pure' in self.claim else tag}.whl"
 
     def to_json(self) -> dict[str, Any]:

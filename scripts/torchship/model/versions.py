@@ -119,7 +119,7 @@ def label_variant(label: str | None) -> Variant | None:
 
 def variant_within(label: str) -> Variant | None:
     """The variant inside a library's label, which may hold more, as 'pt27cu126' does."""
-    found = re.search(accelerators.LABEL, label)
+    found = re.search(rf"{accelerators.LABEL}|cuda\d\d?\.?\d(?!\d)", label)
     return label_variant(found[0]) if found else None
 
 

@@ -103,13 +103,13 @@ class WheelName:
     @property
     def stem(self) -> str:
         """What the dist-info and data folders are named after."""
-        return f"{self.name}-{self.version}"
+        return f"{self.name}-{self.version.lower()}"
 
     def renamed(self, name: str, version: Version) -> WheelName:
         return replace(self, name=canonicalize_name(name).replace("-", "_"), version=str(version))
 
     def __str__(self) -> str:
-        parts = (self.stem, self.build, self.python, self.abi, self.platform)
+        parts = (self.name, self.version, self.build, self.python, self.abi, self.platform)
         return "-".join(filter(None, parts)) + ".whl"
 
 
@@ -177,7 +177,15 @@ class WheelInfo:
 
     @property
     def labelled_variant(self) -> Variant | None:
-        return variant_within(self.version.local or "")
+        """The variant that its label names.
+
+        A template's numbers can read as another CUDA by chance, so the record must agree.
+        """
+        label = self.version.local or ""
+        named, built = variant_within(label), self.record and self.record.torch.variant
+        if named and built and built.kind == named.kind and not self.file_name.is_pure:
+            return named if named == built or label.split(".torch")[0] == str(named) else None
+        return named
 
     @property
     def variant(self) -> Variant | None:

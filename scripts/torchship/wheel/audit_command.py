@@ -25,6 +25,7 @@ def _expectations(options: AuditOptions) -> Expectations:
         options.checks,
         pure="pure" in claims,
         abi3="abi3" in claims,
+        any_python="any-python" in claims,
         stable_abi="stable-abi" in claims,
     )
     gpu.codes_for(options.cuda_architectures)

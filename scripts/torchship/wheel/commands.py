@@ -45,7 +45,7 @@ class AuditOptions(Options):
         metavar="TORCH",
         common=True,
     )
-    claim: tuple[Literal["pure", "abi3", "stable-abi"], ...] = option(
+    claim: tuple[Literal["pure", "abi3", "any-python", "stable-abi"], ...] = option(
         (), help="Check that the wheels meet these claims, whatever their tags say."
     )
     strict: bool = option(False, help="Fail on warnings too.", common=True)

@@ -93,6 +93,7 @@ def finish(
     library_dirs: Sequence[Path] = (),
     timestamp: int = writer.EARLIEST,
     claimed_pure: bool = False,
+    any_python: bool = False,
     recorded: bool = True,
 ) -> Path:
     """Stamp, pin, repair and record. The same input gives the same bytes.
@@ -101,6 +102,7 @@ def finish(
     version's own, and '' removes it. `torch_folder` is site-packages/torch. Libraries to bundle
     are looked for on each binary's RPATH, then in `library_dirs`, then on the system.
     A wheel for `any` platform with binaries for this one is retagged, unless `claimed_pure`.
+    With `any_python` it is tagged py3-none, and the audit is to check that this holds.
     What is waived is let through here, for the audit to report. Unless `recorded`, the wheel
     does not get the record: that is for one which torchship did not build.
     """
@@ -123,6 +125,9 @@ def finish(
         stays_pure = claimed_pure or "pure" in waived
         if wheel.file_name.is_pure and not stays_pure and _is_for_one_platform(found, record):
             _tag_as_compiled(draft, found, record, binaries)
+        if any_python:
+            draft.file_name = replace(draft.file_name, python="py3", abi="none")
+            draft.retag(draft.file_name.platforms)
 
         around = Surroundings(
             record.platform.architecture,

@@ -9,6 +9,7 @@ from typing import Literal
 FindingName = Literal[
     "abi3",
     "against-torch",
+    "any-python",
     "binary",
     "build-record",
     "cuda-major",

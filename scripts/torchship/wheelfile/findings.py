@@ -55,7 +55,7 @@ class Expectations:
 
     What is not given is taken from the wheel's build record, or else from its name.
 
-    pure, abi3, stable_abi: claims that the wheel must bear out, whatever its tags say.
+    pure, abi3, any_python, stable_abi: claims that the wheel must bear out, whatever its tags say.
     waived: the names of findings to accept. torch_folder: the torch that built the wheel.
     other_torches: the caller will compare the wheel with torches that the user named.
     """
@@ -67,6 +67,7 @@ class Expectations:
     require_device_code: bool = True
     pure: bool = False
     abi3: bool = False
+    any_python: bool = False
     stable_abi: bool = False
     waived: tuple[str, ...] = ()
     torch_folder: Path | None = None
@@ -78,6 +79,7 @@ class Expectations:
         asked: dict[FindingName, object] = {
             "pure": self.pure,
             "abi3": self.abi3,
+            "any-python": self.any_python,
             "stable-abi": self.stable_abi,
             "variant": self.variant,
             "device-code": self.cuda_architectures,
@@ -93,6 +95,7 @@ class Expectations:
         *,
         pure: bool = False,
         abi3: bool = False,
+        any_python: bool = False,
         stable_abi: bool = False,
     ) -> Expectations:
         return cls(
@@ -101,6 +104,7 @@ class Expectations:
             require_device_code=options.require_device_code,
             pure=pure,
             abi3=abi3,
+            any_python=any_python,
             stable_abi=stable_abi,
         )
 

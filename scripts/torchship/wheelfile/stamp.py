@@ -58,6 +58,9 @@ class Draft:
 
         lines = [following(line, old_name, name) for line in self.metadata.all("Requires-Dist")]
         self.file_name = self.file_name.renamed(name, stamped)
+        # Some projects download a wheel by its exact name, so that keeps the label's capitals.
+        if local_label and (spelt := local_label.removeprefix("+")).lower() == stamped.local:
+            self.file_name = replace(self.file_name, version=f"{stamped.public}+{spelt}")
         self.metadata = (
             self.metadata.replaced("Name", [name])
             .replaced("Version", [str(stamped)])

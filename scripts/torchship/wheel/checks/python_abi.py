@@ -114,11 +114,61 @@ def _could_be_abi3(subject: Subject, binaries: BinaryFormat, minor: int) -> bool
     return (
         bool(subject.contents.binaries)
         and not embeds
+        and not _could_serve_any_python(subject, binaries)
         and not any(_abi3_faults(subject, binaries, minor))
     )
+
+
+def _uses_of_python(subject: Subject, binaries: BinaryFormat) -> Iterator[tuple[str, str]]:
+    """Each way in which a binary needs Python, and its fix."""
+    rewrite = (
+        "Register its functions with TORCH_LIBRARY or call them through ctypes, and load it by "
+        "its path. If it needs Python's API, take any-python out of build-once."
+    )
+    for binary in subject.contents.binaries:
+        needed = binary.linking.needed
+        if symbols := _python_symbols(subject, binary):
+            yield f"{binary.member} uses {some(symbols)} of Python.", rewrite
+        elif tied := [n for n in needed if "torch_python" in n or binaries.library(n).is_python]:
+            fix = "Do not link to it; with torch's CppExtension, set py_limited_api=True."
+            yield f"{binary.member} links to {some(tied)}.", fix
+    if bindings := subject.torch.python_bindings:
+        yield (
+            f"It uses {some(binaries.demangle(bindings[:3]).values())} of libtorch_python.",
+            rewrite,
+        )
+
+
+def _could_serve_any_python(subject: Subject, binaries: BinaryFormat) -> bool:
+    found = subject.contents.binaries
+    is_known = found and not subject.unread and not any(each.is_extension for each in found)
+    return bool(is_known) and not any(_uses_of_python(subject, binaries))
+
+
+def _any_python(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
+    name = subject.wheel.file_name
+    is_tagged = name.abi == "none" and "py3" in name.python.split(".")
+    if not subject.expected.any_python:
+        if name.oldest_python and _could_serve_any_python(subject, binaries):
+            message = "It uses nothing of Python, so one py3-none wheel may serve every Python."
+            yield Finding("suggestion", "any-python", message, "Add any-python to build-once.")
+        return
+    faults = list(_uses_of_python(subject, binaries))
+    # Code that finds a library by the running Python's suffix would miss it on any other.
+    if named := [e.member for e in subject.contents.binaries if binaries.module_abi(e.member)]:
+        fix = (
+            "Build it under a plain name; with torch's BuildExtension, use "
+            "with_options(no_python_abi_suffix=True)."
+        )
+        faults.append((f"One Python's suffix is in the name of {some(named)}.", fix))
+    if not is_tagged:
+        message = f"The wheel is to serve every Python, but is tagged {name.python}-{name.abi}."
+        faults.append((message, "Build it with any-python in build-once, which tags it py3-none."))
+    yield from (Finding("error", "any-python", *fault) for fault in faults)
 
 
 def check(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
     yield from _pure(subject)
     yield from _module_names(subject, binaries)
     yield from _abi3(subject, binaries)
+    yield from _any_python(subject, binaries)
