@@ -146,6 +146,16 @@ on:
         description: A canned ACL for new objects, such as `public-read`.
         type: string
         default: ''
+      layout:
+        description: 'More pages that list the files, as templates: folders that end in `{project}/`,
+          or `.html` pages for pip''s `-f`. The index remembers them.'
+        type: string
+        default: ''
+      take-over:
+        description: Add to the pages that another tool wrote there, and keep all that they have.
+          The index remembers it.
+        type: boolean
+        default: false
       branch:
         description: 'Keep the index on this git branch, such as `gh-pages`. The caller must grant
           `contents: write`.'
@@ -304,6 +314,8 @@ jobs:
           directory-keys: ${{ inputs.directory-keys }}
           s3-endpoint-url: ${{ inputs.s3-endpoint-url }}
           s3-acl: ${{ inputs.s3-acl }}
+          layout: ${{ inputs.layout }}
+          take-over: ${{ inputs.take-over }}
           branch: ${{ inputs.branch }}
           repository: ${{ inputs.repository }}
           ssh-known-hosts: ${{ inputs.ssh-known-hosts }}
@@ -380,6 +392,8 @@ jobs:
           directory-keys: ${{ inputs.directory-keys }}
           s3-endpoint-url: ${{ inputs.s3-endpoint-url }}
           s3-acl: ${{ inputs.s3-acl }}
+          layout: ${{ inputs.layout }}
+          take-over: ${{ inputs.take-over }}
           branch: ${{ inputs.branch }}
           repository: ${{ inputs.repository }}
           ssh-known-hosts: ${{ inputs.ssh-known-hosts }}

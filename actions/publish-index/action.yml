@@ -34,6 +34,12 @@ inputs:
   directory-keys:
     description: 'In a bucket, store each page as `FOLDER/` too. Use this for hosts that do not serve
       `FOLDER/index.html` at that address, such as R2 and S3''s plain endpoint. Default: `false`.'
+  layout:
+    description: 'More pages that list the files, as templates: folders that end in `{project}/`, or `.html`
+      pages for pip''s `-f`. The index remembers them.'
+  take-over:
+    description: 'Add to the pages that another tool wrote there, and keep all that they have. The index
+      remembers it. Default: `false`.'
   s3-endpoint-url:
     description: 'The address of an S3-compatible service, such as R2 or MinIO. Default: AWS.'
   s3-region:
@@ -125,6 +131,9 @@ outputs:
   pruned:
     description: The old nightlies that were removed, as JSON.
     value: ${{ steps.torchship.outputs.pruned }}
+  taken-over:
+    description: Another tool's pages that this run is the first to add to, as JSON.
+    value: ${{ steps.torchship.outputs.taken-over }}
   index-urls:
     description: The addresses to install these wheels from, as JSON.
     value: ${{ steps.torchship.outputs.index-urls }}
@@ -150,6 +159,8 @@ runs:
       TORCHSHIP_INPUT_TO: ${{ inputs.to }}
       TORCHSHIP_INPUT_BASE_URL: ${{ inputs.base-url }}
       TORCHSHIP_INPUT_DIRECTORY_KEYS: ${{ inputs.directory-keys }}
+      TORCHSHIP_INPUT_LAYOUT: ${{ inputs.layout }}
+      TORCHSHIP_INPUT_TAKE_OVER: ${{ inputs.take-over }}
       TORCHSHIP_INPUT_S3_ENDPOINT_URL: ${{ inputs.s3-endpoint-url }}
       TORCHSHIP_INPUT_S3_REGION: ${{ inputs.s3-region }}
       TORCHSHIP_INPUT_S3_ACL: ${{ inputs.s3-acl }}

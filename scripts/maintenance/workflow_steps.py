@@ -115,7 +115,7 @@ WORKFLOWS = {
     "publish.yml": Workflow(
         steps={
             "index": """to matrix channel keep-nightlies base-url directory-keys s3-endpoint-url
-                s3-acl branch repository ssh-known-hosts waive allow-plain-http""",
+                s3-acl layout take-over branch repository ssh-known-hosts waive allow-plain-http""",
             "release": "matrix channel tag create-tag waive allow-plain-http",
             "pypi": """matrix variant torch-version repository-url index-url user skip-existing
                 remove-local-label max-file-size waive allow-plain-http""",
@@ -128,6 +128,8 @@ WORKFLOWS = {
             "create-tag": False,
             "keep-nightlies": 60,
             "directory-keys": False,
+            "layout": "",
+            "take-over": False,
             "user": "__token__",
             "skip-existing": True,
             "remove-local-label": False,

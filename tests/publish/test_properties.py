@@ -48,7 +48,7 @@ catalogs = st.lists(entries(), max_size=12).map(IndexCatalog().adding)
 @given(catalogs)
 def test_pages_link_every_wheel_and_keep_its_metadata_as_text(catalog):
     assert IndexCatalog.from_bytes(catalog.to_bytes(), "catalog") == catalog
-    rendered = pages.render(catalog)
+    rendered = {path: page.whole for path, page in pages.render(catalog).items()}
     assert rendered.keys() == pages.paths(catalog)
     linked = set()
     for path, page in rendered.items():

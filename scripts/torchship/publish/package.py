@@ -75,6 +75,14 @@ class Package:
         """
         return (self.wheel.labelled_variant or self.wheel.variant) if self.wheel else None
 
+    @property
+    def cuda_minors(self) -> tuple[Variant, ...]:
+        """The variants that it serves, if it is for a CUDA major."""
+        wheel = self.wheel
+        if not (wheel and wheel.record) or wheel.labelled_variant:
+            return ()
+        return wheel.record.cuda_minors
+
 
 def is_source_distribution(path: Path) -> bool:
     try:

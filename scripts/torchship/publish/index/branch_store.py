@@ -20,6 +20,7 @@ from torchship.publish.index import catalog
 from torchship.publish.index.catalog import IndexCatalog
 from torchship.publish.index.stores import Result
 
+_SYMLINK = "120000"
 _LINKING = "attach them to a release with publish-release, and pass --release"
 
 
@@ -133,6 +134,10 @@ class BranchStore:
         return [path]
 
     def read(self, path: str) -> Content | None:
+        if (node := self._branch.tree.get(self._place(path))) and node.mode == _SYMLINK:
+            raise RefusedError(
+                f"{self}/{path} is a symbolic link.", fix="Put a copy of its target there."
+            )
         data = self._branch.tree.read(self._place(path))
         return None if data is None else Content(data, "")
 

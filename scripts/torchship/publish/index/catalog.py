@@ -6,7 +6,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import ClassVar
 
@@ -18,6 +18,7 @@ from torchship.core import documents, files, stored
 from torchship.core.errors import BadInputError
 from torchship.model.accelerators import CUDA
 from torchship.model.versions import channel_folder as channel_folder
+from torchship.publish.index.layout import PageTemplate
 
 PATH = "torchship-index.json"
 ANY_VARIANT = "any"
@@ -28,6 +29,7 @@ _PACKAGE_PATH = re.compile(rf"{_FOLDER}({_WHEEL}|{_SDIST})", re.ASCII)
 _OWN_PATH = re.compile(
     r"(\w[\w.!+-]*/)+(index\.html|[\w.!+-]+\.(whl|whl\.metadata|tar\.gz|zip))", re.ASCII
 )
+_LAYOUT_PAGE = re.compile(r"(\w[\w.+-]*/)*\w[\w.+-]*\.html", re.ASCII)
 _LINK = re.compile(r"https?://[!$-~]+")
 # A first number this large is a year, as in the nightly 2026.4.24.
 _FIRST_YEAR = 2000
@@ -114,9 +116,12 @@ class _Document:
 
     files: list[Entry]
     removing: frozenset[str]
+    layout: frozenset[PageTemplate] = frozenset()
+    taken_over: bool = False
 
     def __post_init__(self) -> None:
-        if strange := sorted(path for path in self.removing if not _OWN_PATH.fullmatch(path)):
+        others = (path for path in self.removing if not _OWN_PATH.fullmatch(path))
+        if strange := sorted(p for p in others if not (self.layout and _LAYOUT_PAGE.fullmatch(p))):
             raise ValueError(f"it asks to remove {strange[0]!r}")
         for entry in self.files:
             if not is_package_path(entry.path) or not re.fullmatch(
@@ -133,7 +138,7 @@ class _Document:
 
 
 class _SecondDocument(_Document):
-    """No wheel for a CUDA major, which an earlier release would take off its minors' pages."""
+    """No wheel for a CUDA major, no layout and no old page, which an earlier release would harm."""
 
     FORMAT: ClassVar[int] = 2
 
@@ -153,15 +158,28 @@ def _line(entry: Entry) -> str:
 class IndexCatalog:
     """The entries of an index, by path.
 
-    `removing` lists what pruning has unlisted and may not have deleted yet.
+    `removing` lists what pruning has unlisted and may not have deleted yet. `layout` has the pages
+    that there are besides the usual ones. Once `taken_over`, the index adds to other tools' pages.
     """
 
     entries: Mapping[str, Entry] = field(default_factory=dict)
     removing: frozenset[str] = frozenset()
+    layout: frozenset[PageTemplate] = frozenset()
+    taken_over: bool = False
+
+    @property
+    def has_own_form(self) -> bool:
+        return bool(self.layout) or self.taken_over
 
     def adding(self, entries: Iterable[Entry]) -> IndexCatalog:
-        return IndexCatalog(
-            {**self.entries, **{each.path: each for each in entries}}, self.removing
+        return replace(self, entries={**self.entries, **{each.path: each for each in entries}})
+
+    def joining(self, other: IndexCatalog) -> IndexCatalog:
+        """With the other's entries and form. A layout only grows, since users rely on it."""
+        return replace(
+            self.adding(other.entries.values()),
+            layout=self.layout | other.layout,
+            taken_over=self.taken_over or other.taken_over,
         )
 
     def past_keeping(self, projects: Iterable[str], keep: int) -> set[str]:
@@ -189,9 +207,12 @@ class IndexCatalog:
         plain = all(each.is_wheel and not each.url for each in self.entries.values())
         plain &= not any(path.endswith((".tar.gz", ".zip")) for path in self.removing)
         kind: type[_Document] = _FirstDocument if plain else _SecondDocument
-        if any(each.cuda_minors for each in self.entries.values()):
+        if self.has_own_form or any(each.cuda_minors for each in self.entries.values()):
             kind = _Document
         head = f'"format": {kind.FORMAT}, "removing": {removing}'
+        if self.has_own_form:
+            head += f', "layout": {json.dumps(sorted(map(str, self.layout)))}'
+            head += f', "taken_over": {json.dumps(self.taken_over)}'
         return f'{{{head}, "files": [\n{lines}\n]}}\n'.encode()
 
     @classmethod
@@ -205,4 +226,5 @@ class IndexCatalog:
         number = parsed.get("format") if isinstance(parsed, dict) else None
         earlier = (each for each in (_FirstDocument, _SecondDocument) if number == each.FORMAT)
         document = stored.load(next(earlier, _Document), parsed, refusal, fix, source)
-        return cls({each.path: each for each in document.files}, document.removing)
+        entries = {each.path: each for each in document.files}
+        return cls(entries, document.removing, document.layout, document.taken_over)

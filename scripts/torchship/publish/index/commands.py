@@ -9,6 +9,7 @@ from torchship.core.options import Command, Options, group, option
 from torchship.core.s3 import S3Options
 from torchship.model.cell import Channel, Variant
 from torchship.publish.commands import OUTPUTS, BatchOptions
+from torchship.publish.index.layout import PageTemplate
 from torchship.publish.release.commands import ApiOptions
 
 _GITHUB_TOKEN = {
@@ -36,6 +37,17 @@ class StoreOptions(Options):
         False,
         help="In a bucket, store each page as `FOLDER/` too. Use this for hosts that do not serve "
         "`FOLDER/index.html` at that address, such as R2 and S3's plain endpoint.",
+    )
+    layout: tuple[PageTemplate, ...] = option(
+        (),
+        help="More pages that list the files, as templates: folders that end in `{project}/`, or "
+        "`.html` pages for pip's `-f`. The index remembers them.",
+        metavar="TEMPLATE",
+    )
+    take_over: bool = option(
+        False,
+        help="Add to the pages that another tool wrote there, and keep all that they have. The "
+        "index remembers it.",
     )
     s3: S3Options = group(S3Options)
 
@@ -115,6 +127,7 @@ COMMANDS = (
         outputs={
             **OUTPUTS,
             "pruned": "The old nightlies that were removed, as JSON.",
+            "taken-over": "Another tool's pages that this run is the first to add to, as JSON.",
             "index-urls": "The addresses to install these wheels from, as JSON.",
             "url": "The address of the landing page, when it is on the web and known.",
             "left-out": "With `adopt`, the assets that could not be listed, as JSON.",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 
-from torchship.publish.index import catalog, pages
+from torchship.publish.index import catalog, old_pages, pages
 from torchship.publish.index.catalog import ANY_VARIANT, Entry, IndexCatalog
 from torchship.publish.index.stores import Store
 from torchship.publish.index.update import OTHER_BYTES_FIX, IndexUpdater
@@ -18,14 +19,17 @@ UNLISTED = (
 def _foreign_pages(index: IndexUpdater, before: IndexCatalog, after: IndexCatalog) -> Iterator[str]:
     # Earlier releases wrote fewer pages for a wheel that serves every variant.
     surely = {path: e for path, e in before.entries.items() if e.variant != ANY_VARIANT}
-    new = pages.paths(after) - (pages.paths(IndexCatalog(surely)) if before.entries else set())
+    new = pages.paths(after) - (
+        pages.paths(replace(before, entries=surely)) if before.entries else set()
+    )
     found = {path: page for path, page in index.read_pages(sorted(new)).items() if page}
     for path, page in found.items():
-        if pages.MARK.encode() not in page.data:
-            yield (
-                f"{index.store}/{path} was not made by publish-index, and would be replaced. "
-                "Give --to a folder of the index's own."
-            )
+        if old_pages.MARK.encode() not in page.data:
+            if not after.taken_over:
+                yield (
+                    f"{index.store}/{path} was not made by publish-index. Give --to a folder of "
+                    "the index's own, or pass --take-over to add to the pages that are there."
+                )
         # Read only now, because another publisher may have made both since the first look.
         elif path == pages.NAME and index.read().stored is None:
             yield f"{index.store} has pages, and has lost {catalog.PATH}. Restore that file."
@@ -39,12 +43,10 @@ def _is_served(store: Store, listed: Entry, entry: Entry) -> bool:
     return listed.url == entry.url if listed.url else all(map(store.holds, listed.stored_paths))
 
 
-def compare(
-    index: IndexUpdater, entries: Mapping[str, Entry], keep: int
-) -> tuple[list[str], list[str]]:
+def compare(index: IndexUpdater, asked: IndexCatalog, keep: int) -> tuple[list[str], list[str]]:
     """The paths to publish, among them those whose file is gone, and the problems."""
-    before = index.read().catalog
-    after = before.adding(entries.values())
+    before, entries = index.read().catalog, asked.entries
+    after = before.joining(asked)
     too_old = after.past_keeping((each.project for each in entries.values()), keep)
     new, problems = [], []
     for path, entry in entries.items():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -93,13 +93,15 @@ def _choices(listed: Sequence[Listing]) -> list[dict[str, str]]:
     ]
 
 
-def render(listed: Sequence[Listing], mark: str) -> bytes:
+def render(listed: Sequence[Listing], mark: str, links: Iterable[str]) -> bytes:
+    """`links` are those that a layout puts on the root's page."""
     template = Template(Path(__file__).with_name("landing.html").read_text(encoding="utf-8"))
     folders = sorted({each.folder for each in listed})
+    items = [*(f'<a href="{folder}/">{folder}/</a>' for folder in folders), *links]
     return template.substitute(
         mark=mark,
         title=", ".join(sorted({each.entry.project for each in listed})),
-        folders="\n".join(f'<li><a href="{folder}/">{folder}/</a></li>' for folder in folders),
+        folders="\n".join(f"<li>{item}</li>" for item in items),
         # No text of a wheel's metadata can then end the script element.
         choices=json.dumps(_choices(listed), separators=(",", ":")).replace("<", "\\u003c"),
     ).encode()

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
+from typing import NamedTuple
 from urllib.parse import quote
 
 from torchship.model import requirements
+from torchship.model.accelerators import ACCELERATORS, CUDA
 from torchship.publish.index import landing
 from torchship.publish.index.catalog import (
     ANY_VARIANT,
@@ -16,15 +18,22 @@ from torchship.publish.index.catalog import (
     channel_folder,
     parse_version,
 )
+from torchship.publish.index.old_pages import MARK
 
 NAME = "index.html"
-MARK = '<meta name="generator" content="torchship index">'
 # A static host has only the pages that were written, so a wheel for every variant is listed under
 # those that users are likely to ask for.
 _USUAL_VARIANTS = (
     *("cu118", "cu121", "cu124", "cu126", "cu128", "cu129", "cu130", "cu132"),
     *("rocm6.4", "rocm7.0", "rocm7.1", "rocm7.2", "xpu"),
 )
+
+
+class Page(NamedTuple):
+    """A page as torchship writes it, and its links by name, for adding to another tool's page."""
+
+    whole: bytes
+    links: Mapping[str, str]
 
 
 def _page(title: str, links: Iterable[str]) -> bytes:
@@ -42,7 +51,8 @@ def _file_link(entry: Entry, folder: str) -> str:
     S3 reads a bare plus as a space.
     """
     path = entry.path
-    relative = entry.filename if path.startswith(folder) else "../" * folder.count("/") + path
+    beside = path == folder + entry.filename
+    relative = entry.filename if beside else "../" * folder.count("/") + path
     address = escape(entry.url) or quote(relative)
     more = entry.requires_python and f' data-requires-python="{escape(entry.requires_python)}"'
     # An installer looks for the metadata beside the file, and a release has none there.
@@ -114,38 +124,80 @@ def listings(
         yield from _source_listings([e for e in entries if not e.is_wheel], variants, wheels)
 
 
-def _by_project(listed: Sequence[landing.Listing]) -> dict[str, list[Entry]]:
-    folders: dict[str, list[Entry]] = defaultdict(list)
-    for each in listed:
-        folders[f"{each.folder}/{each.entry.project}/"].append(each.entry)
-    return folders
+def _fields(listing: landing.Listing) -> dict[str, str]:
+    """What a layout's fields stand for. Those that say nothing of this file are left out."""
+    entry, variant = listing.entry, listing.variant
+    fields = {"project": entry.project}
+    for each in ACCELERATORS.values():
+        if variant.startswith(each.prefix):
+            fields |= {"variant": variant, "accelerator": each.kind}
+    if cuda := CUDA.version_in(variant):
+        fields |= zip(("cuda_major", "cuda_minor"), map(str, cuda), strict=False)
+    if listing.minor:
+        built = parse_version(entry.torch or "0")
+        patch = built.micro if f"{built.major}.{built.minor}" == listing.minor else 0
+        major, minor = listing.minor.split(".")
+        fields |= {"torch_major": major, "torch_minor": minor, "torch_patch": str(patch)}
+    return fields
 
 
-def _parents(folders: Iterable[str]) -> dict[str, set[str]]:
-    """The names inside every folder above these, apart from the root."""
-    children: dict[str, set[str]] = defaultdict(set)
-    for folder in folders:
+def _layout_places(catalog: IndexCatalog) -> Iterator[tuple[str, Entry]]:
+    """Each page or project folder of the layout, with each of its files."""
+    for listing in listings(catalog, usual=()) if catalog.layout else ():
+        fields = _fields(listing)
+        for template in sorted(catalog.layout):
+            if place := template.fill(fields):
+                yield channel_folder(listing.entry.channel) + place, listing.entry
+
+
+def _by_page(places: Iterable[tuple[str, Entry]]) -> dict[str, list[Entry]]:
+    found: dict[str, dict[str, Entry]] = defaultdict(dict)
+    for place, entry in places:
+        found[place + NAME if place.endswith("/") else place][entry.path] = entry
+    return {path: list(entries.values()) for path, entries in found.items()}
+
+
+def in_layout(catalog: IndexCatalog) -> dict[str, list[Entry]]:
+    """The files on each page of the layout."""
+    return _by_page(_layout_places(catalog))
+
+
+def _usual_places(catalog: IndexCatalog) -> Iterator[tuple[str, Entry]]:
+    return ((f"{each.folder}/{each.entry.project}/", each.entry) for each in listings(catalog))
+
+
+def files_by_page(catalog: IndexCatalog) -> dict[str, list[Entry]]:
+    return _by_page((*_usual_places(catalog), *_layout_places(catalog)))
+
+
+def _folders_by_page(catalog: IndexCatalog) -> dict[str, set[str]]:
+    """The names inside each folder that has a page of folders."""
+    children: dict[str, set[str]] = defaultdict(set, {NAME: set()})
+    for folder in {place for place, _ in _usual_places(catalog)}:
         parts = folder.split("/")[:-1]
         for depth in range(1, len(parts)):
-            children["/".join(parts[:depth]) + "/"].add(parts[depth])
+            children["/".join((*parts[:depth], NAME))].add(parts[depth])
+    for place, entry in _layout_places(catalog):
+        if place.endswith("/"):
+            children[place.removesuffix(f"{entry.project}/") + NAME].add(entry.project)
     return children
 
 
 def paths(catalog: IndexCatalog) -> set[str]:
-    projects = _by_project(list(listings(catalog)))
-    return {folder + NAME for folder in (*projects, *_parents(projects), "")}
+    return {*files_by_page(catalog), *_folders_by_page(catalog)}
 
 
-def render(catalog: IndexCatalog) -> dict[str, bytes]:
+def render(catalog: IndexCatalog) -> dict[str, Page]:
     """Every page by its path."""
-    listed = list(listings(catalog))
-    projects = _by_project(listed)
-    pages = {
-        folder + NAME: _page(folder, (_file_link(entry, folder) for entry in entries))
-        for folder, entries in projects.items()
-    }
-    for folder, names in _parents(projects).items():
-        links = (f'<a href="{name}/">{name}</a><br>\n' for name in sorted(names))
-        pages[folder + NAME] = _page(folder, links)
-    pages[NAME] = landing.render(listed, MARK)
+    files, folders = files_by_page(catalog), _folders_by_page(catalog)
+    pages = {}
+    for path in {**files, **folders}:
+        folder = path[: path.rfind("/") + 1]
+        links = {n: f'<a href="{n}/">{n}</a><br>\n' for n in sorted(folders.get(path, ()))}
+        links |= {each.filename: _file_link(each, folder) for each in files.get(path, ())}
+        if path == NAME:
+            whole = landing.render(list(listings(catalog)), MARK, links.values())
+        else:
+            whole = _page(path.removesuffix(NAME), links.values())
+        pages[path] = Page(whole, links)
     return pages

@@ -62,7 +62,7 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
     if wheel is None:
         return _source_entry(batch, package, options)
     variant = package.variant or options.default_variant
-    minors = wheel.record.cuda_minors if wheel.record and not wheel.labelled_variant else ()
+    minors = package.cuda_minors
     if not minors and _serves_any_variant(wheel, rows):
         variant = None
     elif variant is None:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from torchship.core import report, s3, threads
 from torchship.core.errors import BadInputError, RefusedError
@@ -13,7 +15,7 @@ from torchship.core.options import Outputs
 from torchship.core.url import Url
 from torchship.publish import batch as batches
 from torchship.publish.batch import Batch
-from torchship.publish.index import comparing, links, pages, placing, stores
+from torchship.publish.index import comparing, links, pages, placing, stores, taking_over
 from torchship.publish.index.branch_store import BranchStore
 from torchship.publish.index.catalog import Entry, IndexCatalog
 from torchship.publish.index.commands import IndexOptions
@@ -21,6 +23,14 @@ from torchship.publish.index.stores import Store
 from torchship.publish.index.update import IndexUpdater
 from torchship.publish.package import Package
 from torchship.publish.progress import Progress
+
+
+class _Outcome(NamedTuple):
+    """`old` has the paths of other tools' pages that the index shares."""
+
+    pruned: list[str]
+    taken_over: list[str]
+    old: set[str]
 
 
 def _keep_apart(to: str, wheels: Path) -> None:
@@ -65,35 +75,44 @@ def _publish(
     batch: Batch,
     progress: Progress[Entry],
     packages: Mapping[str, Package],
-    keep: int,
-    *,
-    dry_run: bool,
-) -> list[str]:
-    """Add the files to the index, and return the pruned paths."""
-    entries = progress.packages
+    options: IndexOptions,
+) -> _Outcome:
+    """Add the files to the index."""
+    entries, keep, dry_run = (
+        progress.packages,
+        options.placing.keep_nightlies,
+        options.batch.dry_run,
+    )
+    layout = frozenset(options.store.layout)
+    asked = IndexCatalog(entries, layout=layout, taken_over=options.store.take_over)
     with ExitStack() as once_checked:
 
-        def work(write: bool) -> list[str]:
+        def work(write: bool) -> _Outcome:
             once_checked.close()
-            new, problems = comparing.compare(index, entries, keep)
-            batch.problems += problems
+            new, problems = comparing.compare(index, asked, keep)
+            before, added = index.read().catalog, {path: entries[path] for path in new}
+            after = before.joining(asked)
+            old = taking_over.find(index, after)
+            unlisted = {path: added[path] for path in new if path not in before.entries}
+            batch.problems += [*problems, *taking_over.problems(index.store, after, unlisted, old)]
             batch.raise_for_problems()
+            outcome = _Outcome([], taking_over.announce(after, added, old), set(old))
             progress.states = {path: "unsent" if path in new else "skipped" for path in entries}
             if not write:
-                return []
+                return outcome
             once_checked.enter_context(progress.shown_on_failure())
-            _store_files(index.store, [entries[path] for path in new], packages)
+            _store_files(index.store, list(added.values()), packages)
             with report.stage("Updating the pages"):
                 projects = {each.project for each in entries.values()}
-                pruned = index.add([entries[path] for path in new], projects, keep)
+                pruned = index.add(replace(asked, entries=added), projects, keep)
                 index.settle()
-            return pruned
+            return outcome._replace(pruned=pruned)
 
-        pruned = index.store.visit(work, dry_run=dry_run or bool(batch.problems))
+        outcome = index.store.visit(work, dry_run=dry_run or bool(batch.problems))
     if dry_run:
-        return []
+        return outcome._replace(pruned=[])
     progress.states.update(dict.fromkeys(progress.names("unsent"), "published"))
-    return pruned
+    return outcome
 
 
 def _from_folder(
@@ -132,7 +151,7 @@ def _addresses(base: str, entries: Mapping[str, Entry]) -> Outputs:
 def publish_index(options: IndexOptions) -> Outputs:
     index = IndexUpdater(_open(options))
     base = str(Url.parse(options.store.base_url)).rstrip("/")
-    dry_run, keep = options.batch.dry_run, options.placing.keep_nightlies
+    dry_run = options.batch.dry_run
     outputs: Outputs = {}
     packages: dict[str, Package] = {}
     if options.links.adopt:
@@ -142,10 +161,13 @@ def publish_index(options: IndexOptions) -> Outputs:
     else:
         batch, entries, packages = _from_folder(options, index.store)
     progress = Progress(entries, batch.waived)
-    pruned = _publish(index, batch, progress, packages, keep, dry_run=dry_run)
+    pruned, taken_over, old = _publish(index, batch, progress, packages, options)
     dry = f"Every check passed for {index.store}. A dry run sends nothing."
     progress.show(dry if dry_run else f"Published to {index.store}")
     if pruned:
         report.info(f"Pruned {len(pruned)} of the older nightlies' wheels")
     outputs |= _addresses(base or index.store.address(), entries)
-    return {**progress.outputs(), "pruned": pruned, **outputs}
+    if pages.NAME in old:
+        # The root's page is then no landing page.
+        outputs["url"] = ""
+    return {**progress.outputs(), "pruned": pruned, "taken-over": taken_over, **outputs}

@@ -116,6 +116,10 @@ class FolderStore:
     def holds(self, path: str) -> bool:
         return (self._root / path).exists()
 
+    def packages_in(self, folder: str) -> set[str]:
+        found = (self._root / folder).glob("*")
+        return {folder + each.name for each in found if each.name.endswith((".whl", ".tar.gz"))}
+
     def sha256(self, path: str) -> str | None:
         return files.sha256(self._root / path) if self.holds(path) else None
 

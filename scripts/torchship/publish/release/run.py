@@ -66,7 +66,9 @@ def _if_allowed(release: Release, change: str) -> Iterator[None]:
         )
 
 
-def _write_notes(releases: Releases, release: Release, options: NotesOptions) -> Release:
+def _write_notes(
+    releases: Releases, release: Release, options: NotesOptions, packages: list[Package]
+) -> Release:
     """Write the install commands into the notes.
 
     It looks again afterwards, since another publisher may have added files meanwhile.
@@ -78,7 +80,7 @@ def _write_notes(releases: Releases, release: Release, options: NotesOptions) ->
             if asset.is_whole and asset.is_package
         }
         release = releases.again(release)
-        body = notes.updated(release.body or "", links, options)
+        body = notes.updated(release.body or "", links, options, packages)
         if body.splitlines() == (release.body or "").splitlines():
             break
         release = releases.edit(release, body=body)
@@ -147,7 +149,7 @@ def _publish(
         if not release.immutable:
             sums.complete(release, {name: each.sha256 for name, each in packages.items()})
     with report.stage("Writing the notes"), _if_allowed(release, "write the notes of"):
-        release = _write_notes(releases, release, text)
+        release = _write_notes(releases, release, text, list(packages.values()))
     if release.draft and not target.draft:
         return _make_public(releases, release, packages)
     return release
