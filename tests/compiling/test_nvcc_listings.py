@@ -131,13 +131,13 @@ def test_a_listing_that_is_not_understood_is_not_run(compile_of, old, new, optio
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_key_follows_the_flags_and_the_text_but_not_the_place(compile_of, release):
     text = listing(release, "several")
-    key, python_header = compile_of(text, "several").preprocess()
-    assert key.startswith(b'# 1 "k.cu"\n') and not python_header
-    assert compile_of(text.replace("-ftz=0", "-ftz=1"), "several", "b").preprocess()[0] != key
+    passes, key = compile_of(text, "several").preprocess()
+    assert key.startswith(b'# 1 "k.cu"\n') and len(passes) == 3
+    assert compile_of(text.replace("-ftz=0", "-ftz=1"), "several", "b").preprocess()[1] != key
     elsewhere = compile_of(text, "several", "c")
-    assert elsewhere.preprocess()[0] == key
+    assert elsewhere.preprocess()[1] == key
     Path("k.cu").write_text("int b;\n")
-    assert elsewhere.preprocess()[0] != key
+    assert elsewhere.preprocess()[1] != key
     Path("k.cu").write_text('asm(".incbin \\"table\\"");\n')
     with pytest.raises(nvcc.HiddenInputError):
         elsewhere.preprocess()
