@@ -30,6 +30,11 @@ on:
       torch-artifact:
         description: An artifact of this run that holds the torch wheel to build against.
         type: string
+      sibling-artifacts:
+        description: >-
+          A pattern for this run's artifacts that hold the wheels of the release's other packages,
+          such as the output `artifacts` of an earlier call.
+        type: string
       test:
         description: Test each wheel on a fresh runner.
         type: boolean
@@ -382,6 +387,12 @@ jobs:
         with:
           name: ${{ inputs.torch-artifact }}
           path: ${{ runner.temp }}/torch
+      - name: Download the siblings' wheels
+        if: inputs.sibling-artifacts != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ inputs.sibling-artifacts }}
+          path: ${{ runner.temp }}/siblings
       - id: plan
         name: Plan the cells
         uses: $/actions/generate-matrix
@@ -395,6 +406,7 @@ jobs:
           run-name: ${{ inputs.name }}
           release: ${{ steps.release.outputs.tag }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          sibling-wheels: ${{ inputs.sibling-artifacts && format('{0}/siblings', runner.temp) }}
           build-secret: ${{ secrets.build-secret }}
           escape-matrices: true
           build-on: ${{ inputs.plan-runner }}
@@ -475,6 +487,7 @@ jobs:
           output-dir: ${{ runner.temp }}/wheels
           compiler-cache: false
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          sibling-wheels: ${{ inputs.sibling-artifacts && format('{0}/siblings', runner.temp) }}
           build-secret: ${{ secrets.build-secret }}
           # generated: begin pure
           directory: ${{ inputs.directory }}
@@ -563,6 +576,12 @@ jobs:
         with:
           name: ${{ inputs.torch-artifact }}
           path: ${{ runner.temp }}/torch
+      - name: Download the siblings' wheels
+        if: inputs.sibling-artifacts != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ inputs.sibling-artifacts }}
+          path: ${{ runner.temp }}/siblings
       - id: cache
         uses: $/actions/restore-cache
         with:
@@ -587,6 +606,7 @@ jobs:
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
           compiler-cache-password: ${{ secrets.compiler-cache-password }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          sibling-wheels: ${{ inputs.sibling-artifacts && format('{0}/siblings', runner.temp) }}
           build-secret: ${{ secrets.build-secret }}
           # generated: begin compile
           directory: ${{ inputs.directory }}
@@ -668,6 +688,12 @@ jobs:
         with:
           name: ${{ inputs.torch-artifact }}
           path: ${{ runner.temp }}/torch
+      - name: Download the siblings' wheels
+        if: inputs.sibling-artifacts != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ inputs.sibling-artifacts }}
+          path: ${{ runner.temp }}/siblings
       - name: Report on the machine
         uses: $/actions/system-info
         with:
@@ -707,6 +733,7 @@ jobs:
           compiler-cache: ${{ steps.cache.outputs.compiler-cache }}
           compiler-cache-password: ${{ secrets.compiler-cache-password }}
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          sibling-wheels: ${{ inputs.sibling-artifacts && format('{0}/siblings', runner.temp) }}
           build-secret: ${{ secrets.build-secret }}
           # generated: begin build
           directory: ${{ inputs.directory }}
@@ -833,6 +860,12 @@ jobs:
         with:
           name: ${{ inputs.torch-artifact }}
           path: ${{ runner.temp }}/torch
+      - name: Download the siblings' wheels
+        if: inputs.sibling-artifacts != ''
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ inputs.sibling-artifacts }}
+          path: ${{ runner.temp }}/siblings
       - name: Report on the machine
         uses: $/actions/system-info
         with:
@@ -871,6 +904,7 @@ jobs:
           cell: ${{ toJSON(matrix) }}
           prefix: ${{ runner.temp }}/environment
           torch-wheels: ${{ inputs.torch-artifact && format('{0}/torch', runner.temp) }}
+          sibling-wheels: ${{ inputs.sibling-artifacts && format('{0}/siblings', runner.temp) }}
           test-results-dir: ${{ runner.temp }}/reports
           test-cache-dir: ${{ runner.temp }}/test-data
           test-secret: ${{ secrets.test-secret }}

@@ -179,6 +179,9 @@ inputs:
       `requirements`, `extras`, `timeout` and `runner`.
   test-shard-count:
     description: 'Split the test files into this many shards of equal duration. Default: `1`.'
+  sibling-wheels:
+    description: Wheels of the release's other packages, or folders of them. Whatever requires such a
+      package gets the wheel for its own cell, and never an index's.
   test-infra:
     description: 'Plan as pytorch/test-infra does: every variant and Python that torch currently publishes,
       with torch from the event''s channel. Any of its inputs turns this on. Default: `false`.'
@@ -344,6 +347,7 @@ runs:
       TORCHSHIP_INPUT_SDIST: ${{ inputs.sdist }}
       TORCHSHIP_INPUT_TEST_SHARDS: ${{ inputs.test-shards }}
       TORCHSHIP_INPUT_TEST_SHARD_COUNT: ${{ inputs.test-shard-count }}
+      TORCHSHIP_INPUT_SIBLING_WHEELS: ${{ inputs.sibling-wheels }}
       TORCHSHIP_INPUT_TEST_INFRA: ${{ inputs.test-infra }}
       TORCHSHIP_INPUT_PACKAGE_TYPE: ${{ inputs.package-type }}
       TORCHSHIP_INPUT_OS: ${{ inputs.os }}

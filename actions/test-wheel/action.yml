@@ -122,6 +122,9 @@ inputs:
   clean-cache:
     description: 'If the disk is too full for torch, first empty torchship''s cache of Python packages.
       Default: `false`.'
+  sibling-wheels:
+    description: Wheels of the release's other packages, or folders of them. Whatever requires such a
+      package gets the wheel for its own cell, and never an index's.
   config:
     description: 'The config file. Default: `torchship.toml` or `pyproject.toml` in the project.'
   settings:
@@ -232,6 +235,7 @@ runs:
       TORCHSHIP_INPUT_STALE_NIGHTLY: ${{ inputs.stale-nightly }}
       TORCHSHIP_INPUT_CHANNELS: ${{ inputs.channels }}
       TORCHSHIP_INPUT_CLEAN_CACHE: ${{ inputs.clean-cache }}
+      TORCHSHIP_INPUT_SIBLING_WHEELS: ${{ inputs.sibling-wheels }}
       TORCHSHIP_INPUT_CONFIG: ${{ inputs.config }}
       TORCHSHIP_INPUT_SETTINGS: ${{ inputs.settings }}
       TORCHSHIP_INPUT_CACHE_DIR: ${{ inputs.cache-dir }}

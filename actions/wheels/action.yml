@@ -7,6 +7,12 @@ inputs:
       Default: `.`.'
   output-dir:
     description: 'Where finished wheels go. Default: `wheelhouse`.'
+  members:
+    description: 'Folders or globs of several packages to build, each with its own config. Default: those
+      of a uv workspace whose root is no package.'
+  sibling-wheels:
+    description: Wheels of the release's other packages, or folders of them. Whatever requires such a
+      package gets the wheel for its own cell, and never an index's.
   cell:
     description: One row of generate-matrix, as JSON. Exactly that row is built.
   prefix:
@@ -180,6 +186,9 @@ inputs:
   environment:
     description: Environment variables for the build and its scripts. `${NAME}` stands for a variable's
       value.
+  sdist-environment:
+    description: More variables for making the source distribution, such as a switch that turns CUDA off.
+      The wheels do not get them.
   secret-file-variable:
     description: 'The variable that gives the build the path of the file holding `build-secret`. Default:
       `TORCHSHIP_SECRET_FILE`.'
@@ -332,7 +341,7 @@ outputs:
     description: The folder that holds them.
     value: ${{ steps.torchship.outputs.output-dir }}
   sdist:
-    description: The path of the source distribution, if one was made.
+    description: The path of the source distribution, if one was made. With `members`, the first.
     value: ${{ steps.torchship.outputs.sdist }}
   cells:
     description: 'For each cell, as JSON: its name, wheel, size, SHA-256, torch, seconds per stage, compiler
@@ -358,6 +367,8 @@ runs:
     env:
       TORCHSHIP_INPUT_DIRECTORY: ${{ inputs.directory }}
       TORCHSHIP_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+      TORCHSHIP_INPUT_MEMBERS: ${{ inputs.members }}
+      TORCHSHIP_INPUT_SIBLING_WHEELS: ${{ inputs.sibling-wheels }}
       TORCHSHIP_INPUT_PREFIX: ${{ inputs.prefix }}
       TORCHSHIP_INPUT_PREFIX_IF_NEEDED: ${{ inputs.prefix-if-needed }}
       TORCHSHIP_INPUT_LOCK_REPORT: ${{ inputs.lock-report }}
@@ -426,6 +437,7 @@ runs:
       TORCHSHIP_INPUT_REQUIREMENTS_FILES: ${{ inputs.requirements-files }}
       TORCHSHIP_INPUT_CONFIG_SETTINGS: ${{ inputs.config-settings }}
       TORCHSHIP_INPUT_ENVIRONMENT: ${{ inputs.environment }}
+      TORCHSHIP_INPUT_SDIST_ENVIRONMENT: ${{ inputs.sdist-environment }}
       TORCHSHIP_INPUT_SECRET_FILE_VARIABLE: ${{ inputs.secret-file-variable }}
       TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
       TORCHSHIP_INPUT_PRE_SCRIPT: ${{ inputs.pre-script }}

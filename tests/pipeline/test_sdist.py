@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -165,3 +166,43 @@ def test_a_pin_that_the_project_wrote_itself_stays(tmp_path):
     projects.write(tmp_path, {"PKG-INFO": metadata, "requirements.txt": "torch == 2.13.*, <3\n"})
     sdist_stamp.stamp_metadata(tmp_path, "demo", "1", "2.13")
     assert (tmp_path / "PKG-INFO").read_text() == metadata
+
+
+NEEDS_A_SWITCH = """\
+import os, sys
+from setuptools import setup
+
+if not os.environ.get("NO_CUDA") and ({when}):
+    raise SystemExit("CUDA_HOME is not set")
+module = "without" if os.environ.get("NO_CUDA") else "whole"
+setup(name="demo", version="1.0", py_modules=[module])
+"""
+
+
+def needing_a_switch(folder, when):
+    files = {"whole.py": "", "without.py": "", "MANIFEST.in": "include *.py\n"}
+    projects.write(folder, {**files, "setup.py": NEEDS_A_SWITCH.format(when=when)})
+    return projects.committed(folder)
+
+
+@pytest.mark.slow
+def test_its_own_variables_do_not_reach_the_wheel(wheels, tmp_path):
+    project = needing_a_switch(tmp_path / "demo", '"sdist" in sys.argv')
+    result = wheels(project, PYTHON, "--sdist", "--no-test", "--sdist-environment=NO_CUDA=1")
+
+    assert "without" in read(result.json["sdist"], "demo.egg-info/top_level.txt")
+    assert "whole.py" in zipfile.ZipFile(result.json["wheels"][0]).namelist()
+    assert "same files as that of the checkout" in result.stderr
+
+
+@pytest.mark.slow
+def test_a_cpu_cell_makes_that_of_a_project_that_needs_cuda(wheels, torchship, tmp_path):
+    project = needing_a_switch(tmp_path / "demo", "True")
+    flags = [PYTHON, "--sdist-environment=NO_CUDA=1", "--torch-sources=local", "--json"]
+    alone = torchship("build-sdist", project, *flags, env={"PIP_FIND_LINKS": tmp_path / "links"})
+    command = "--build-command=NO_CUDA=1 python setup.py bdist_wheel"
+    beside = wheels(project, *flags[:2], "--sdist", "--no-test", command)
+
+    for result in (alone, beside):
+        assert Path(result.json["sdist"]).is_file()
+        assert "builds only with sdist-environment" in result.stderr

@@ -23,7 +23,7 @@ from torchship.core.variables import expanded
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Platform
 from torchship.project.facts import Project
-from torchship.project.folder import unpacked
+from torchship.project.folder import is_package, no_package, unpacked
 from torchship.provision import note_conda_changes, requirements
 from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
@@ -205,7 +205,14 @@ class Backend:
         with self._builder() as builder:
             self._install_dynamic(builder)
             self.mark_requirements_installed()
-            builder.build("wheel", output, self._settings)
+            made = builder.build("wheel", output, self._settings)
+        self._require_name(Path(made).name.partition("-")[0])
+
+    def _require_name(self, name: str) -> None:
+        """setuptools builds any folder, and makes up a name if it finds no package there."""
+        source = self._source
+        if name.lower() == "unknown" and not is_package(source.project):
+            raise no_package(source.original / source.project.relative_to(source.root))
 
     def build_editable(self, output: Path) -> Path:
         with self._builder() as builder:
@@ -241,4 +248,5 @@ class Backend:
                         headers = Project(packed).pkg_info
                     return headers.get("Name"), headers.get("Version")
             headers = Headers.parse(Path(builder.metadata_path(folder), "METADATA").read_bytes())
+        self._require_name(headers.get("Name"))
         return headers.get("Name"), headers.get("Version")

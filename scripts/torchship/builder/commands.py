@@ -140,6 +140,11 @@ class BuildOptions(Options):
         "variable's value.",
         for_backend=True,
     )
+    sdist_environment: Mapping[str, str] = option(
+        {},
+        help="More variables for making the source distribution, such as a switch that turns "
+        "CUDA off. The wheels do not get them.",
+    )
     secret_file_variable: str = option(
         "",
         help="The variable that gives the build the path of the file holding `build-secret`.",

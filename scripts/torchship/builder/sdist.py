@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -16,8 +17,14 @@ from torchship.builder.session import VERSION_VARIABLES, Session
 from torchship.builder.source import Source
 from torchship.core import files, report
 from torchship.core.errors import BadInputError, RefusedError, UserCommandError
+from torchship.core.variables import expanded
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
+
+ONLY_WITH_VARIABLES = (
+    "In this cell the source distribution builds only with sdist-environment. So what those "
+    "variables turn off is not proved. A cell that can build it all would prove it."
+)
 
 
 @dataclass(frozen=True)
@@ -103,6 +110,29 @@ def _drop_untracked(source: Source) -> list[Path]:
     return dropped
 
 
+def _own_variables(session: Session) -> dict[str, str]:
+    given = session.options.sdist_environment
+    values = expanded(session.variables, given)
+    return {name: values[name] for name in given}
+
+
+def _prove(session: Session, proof: Callable[[], None]) -> None:
+    """Prove it without sdist-environment, which may turn off the very build that needs a file."""
+    try:
+        proof()
+    except UserCommandError as error:
+        own = _own_variables(session)
+        if own.items() <= session.variables.items():
+            raise
+        report.info(f"{error.message} It is built again with sdist-environment.")
+        try:
+            with session.changed(own):
+                proof()
+        except (UserCommandError, RefusedError):
+            raise error from None
+        report.warning(ONLY_WITH_VARIABLES)
+
+
 def make(session: Session, model: Model) -> Path:
     """Make and check the sdist. It follows `keep_sources`, and uses up the session's sources."""
     root, project = session.source.root, session.source.project
@@ -112,6 +142,7 @@ def make(session: Session, model: Model) -> Path:
     untracked = _drop_untracked(session.source)
     # Projects turn PYTORCH_VERSION into a pin.
     variables = {
+        **_own_variables(session),
         **dict.fromkeys(VERSION_VARIABLES, model.version),
         "PYTORCH_VERSION": None,
     }
@@ -127,9 +158,13 @@ def make(session: Session, model: Model) -> Path:
         shipped = {within / path for path in sdist_archive.members(folder)}
     left_out = sdist_check.LeftOut([path for path in checkout if path not in shipped], untracked)
     try:
-        archive = _stamp(session, model, made)
+        with session.changed(_own_variables(session)):
+            archive = _stamp(session, model, made)
         unpack = partial(_put_in_place, session, archive)
-        sdist_check.prove(session, archive.name, unpack, model.built, left_out)
+        _prove(
+            session,
+            partial(sdist_check.prove, session, archive.name, unpack, model.built, left_out),
+        )
     except UserCommandError as error:
         raise sdist_check.refusal(error, left_out) from error
     return archive

@@ -22,6 +22,18 @@ def channels_option() -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SiblingOptions(Options):
+    CONFIG = "none"
+
+    sibling_wheels: tuple[Path, ...] = option(
+        (),
+        help="Wheels of the release's other packages, or folders of them. Whatever requires such "
+        "a package gets the wheel for its own cell, and never an index's.",
+        split=Split.LINES,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class EnvironmentOptions(Options):
     TITLE = "The conda environment"
     CONFIG = "shared"

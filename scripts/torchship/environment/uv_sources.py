@@ -21,6 +21,8 @@ from torchship.model import requirements
 from torchship.model.requirements import marker_holds
 
 SWITCHES = ("UV_NO_SOURCES", "UV_NO_SOURCES_PACKAGE")
+# It ends the origin of a package that is built in the same run.
+SIBLING = ", a sibling"
 _KINDS = ("path", "git", "url", "index", "workspace")
 _REVISIONS = {"rev": "", "tag": "refs/tags/", "branch": "refs/heads/"}
 _TEXTS = ("path", "git", "url", "index", "subdirectory", "marker", "extra", "group", *_REVISIONS)
@@ -61,7 +63,7 @@ def _origin(file: Pyproject, table: str) -> ListedAt:
 
 
 def gave(origin: ListedAt) -> bool:
-    return origin.name.endswith((", tool.uv.sources", ", tool.uv.workspace"))
+    return origin.name.endswith((", tool.uv.sources", ", tool.uv.workspace", SIBLING))
 
 
 def _place(file: Pyproject, text: str) -> str:

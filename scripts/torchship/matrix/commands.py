@@ -11,7 +11,7 @@ from torchship.builder.commands import BuildOptions, SdistOptions
 from torchship.compat.test_infra.commands import TestInfraOptions
 from torchship.core.options import Command, Options, declared, group, having, option
 from torchship.core.values import Split, Tables
-from torchship.environment.commands import EnvironmentOptions
+from torchship.environment.commands import EnvironmentOptions, SiblingOptions
 from torchship.model.axes import Axes
 from torchship.model.cell import Variant
 from torchship.model.row import Claim
@@ -284,6 +284,7 @@ class GenerateOptions(Options):
     shards: ShardOptions = group(
         ShardOptions, only=("test_shards", "test_shard_count"), borrowed_from="test-wheel"
     )
+    siblings: SiblingOptions = group(SiblingOptions)
     inputs: TestInfraOptions = group(TestInfraOptions)
 
 

@@ -57,6 +57,9 @@ def parse(text: str, source: Path | str) -> Matrix:
     rows = rest.pop("include", None)
     if not isinstance(rows, list):
         raise BadInputError("This matrix has no list of rows.", fix=_FORM, file=source)
+    # The plans of several packages are published as one.
+    if rows and all(isinstance(e, dict) and isinstance(e.get("include"), list) for e in rows):
+        rows = [row for each in rows for row in each["include"]]
     for number, row in enumerate(rows, 1):
         if not isinstance(row, dict):
             raise BadInputError(f"Row {number} is not a JSON object.", fix=_FORM, file=source)

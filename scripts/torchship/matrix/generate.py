@@ -23,7 +23,8 @@ from torchship.matrix.overrides import Overrides
 from torchship.matrix.plan import Plan
 from torchship.model.row import TRIAL_PREFIX, Check, Row
 from torchship.project.facts import Project
-from torchship.project.folder import unpacked
+from torchship.project.folder import refuse_root, unpacked
+from torchship.provision import offering_siblings
 from torchship.testing import shards
 from torchship.testing.commands import ShardOptions
 
@@ -137,7 +138,9 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
             f"{options.run_name!r} cannot be part of an artifact's name.",
             fix="Use up to 64 letters, digits, dashes and underscores.",
         )
-    with unpacked(options.directory) as folder:
+    with unpacked(options.directory) as folder, offering_siblings(options.siblings.sibling_wheels):
+        if not (options.build.build_command or options.matrix.cells.distribution_name):
+            refuse_root(folder)
         project = Project(folder, options.matrix.version.version_file)
         planned, earlier = _planned(options, project, _run(options, folder))
         torches = None if options.complete else options.matrix.axes.torch_version

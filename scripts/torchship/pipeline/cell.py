@@ -18,7 +18,14 @@ from torchship.matrix import locked
 from torchship.model.row import Check, Row
 from torchship.pipeline import failed_wheel
 from torchship.pipeline.tested import Tested
-from torchship.provision import Needs, ahead, are_all_on_an_index, provision, scratch
+from torchship.provision import (
+    Needs,
+    ahead,
+    are_all_on_an_index,
+    provision,
+    require_siblings_allowed,
+    scratch,
+)
 from torchship.testing import stages, suite, targets
 from torchship.testing.commands import TestOptions
 from torchship.testing.run import conclude, options_of, run_shards
@@ -55,6 +62,8 @@ def make(progress: Progress, run: Run, output: Path, tests: TestOptions | None =
 
     with scratch() as folder, ahead(plans[0][2] if plans else None):
         built = pure_build.attempt(building, needs, wheel) or wheel(needs)
+        if run.occasion.publish and row.publish:
+            require_siblings_allowed(built.wheel)
         times.record(row, built.cache_use)
         progress.cache_use, progress.seconds = built.cache_use, progress.seconds | built.seconds
         for check, options, test_needs in plans:

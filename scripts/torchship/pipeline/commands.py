@@ -8,7 +8,13 @@ from pathlib import Path
 from torchship.builder.commands import BuildOptions, ProjectPaths, SdistOptions
 from torchship.core.errors import BadInputError
 from torchship.core.options import Command, CommonOptions, Options, group, having, option
-from torchship.environment.commands import EnvironmentOptions, PrefixOptions, SetupOptions
+from torchship.core.values import Split
+from torchship.environment.commands import (
+    EnvironmentOptions,
+    PrefixOptions,
+    SetupOptions,
+    SiblingOptions,
+)
 from torchship.matrix.commands import MatrixOptions
 from torchship.model.shard import CompileShard
 from torchship.pytorch.commands import InstallOptions
@@ -20,6 +26,16 @@ class WheelsOptions(Options):
     CONFIG = "none"
 
     paths: ProjectPaths = group(ProjectPaths)
+    members: tuple[str, ...] = option(
+        (),
+        help="Folders or globs of several packages to build, each with its own config.",
+        default_text="those of a uv workspace whose root is no package",
+        split=Split.COMMAS,
+        config="shared",
+        metavar="GLOB",
+        repeated=False,
+    )
+    siblings: SiblingOptions = group(SiblingOptions)
     cell: str = option(
         "", help="One row of generate-matrix, as JSON. Exactly that row is built.", metavar="ROW"
     )
@@ -120,11 +136,12 @@ COMMANDS = (
         name="wheels",
         summary="Build, audit and test the wheels of a PyTorch library.",
         options=WheelsOptions,
-        function="torchship.pipeline.wheels:wheels",
+        function="torchship.cli.members:wheels",
         outputs={
             "wheels": "The paths of the finished wheels, as a JSON list.",
             "output-dir": "The folder that holds them.",
-            "sdist": "The path of the source distribution, if one was made.",
+            "sdist": "The path of the source distribution, if one was made. With "
+            "`members`, the first.",
             "cells": "For each cell, as JSON: its name, wheel, size, SHA-256, torch, seconds "
             "per stage, compiler cache hits and misses, the CPU seconds of compiling, and the "
             "files that are `tied-to-python` or `not-cached`. After a failed test, "

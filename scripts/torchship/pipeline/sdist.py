@@ -9,7 +9,9 @@ from packaging.utils import parse_sdist_filename
 
 from torchship.builder import build
 from torchship.builder.run import Run
+from torchship.builder.sdist import ONLY_WITH_VARIABLES
 from torchship.core import files, report, untracked
+from torchship.core.errors import UserCommandError
 from torchship.core.options import Outputs
 from torchship.environment import prefix
 from torchship.environment.prefix import Environment
@@ -53,6 +55,27 @@ def _run(options: SdistCommandOptions, project: Project) -> Run:
     )
 
 
+def _make(options: SdistCommandOptions, project: Project, folder: Path) -> Path | None:
+    """The cell's wheel is only for the proof, so it may have the sdist's variables if it must."""
+
+    def made(chosen: SdistCommandOptions) -> Path | None:
+        if prefix.asked(chosen.place):
+            return _in_environment(prefix.find(chosen.place), chosen, project, folder)
+        return _in_a_cell(chosen, project, folder)
+
+    try:
+        return made(options)
+    except UserCommandError as error:
+        if not (own := options.build.sdist_environment):
+            raise
+        report.info(f"{error.message} It is built again with sdist-environment.")
+    variables = {**options.build.environment, **own}
+    both = replace(options.build, environment=variables, sdist_environment={})
+    sdist = made(replace(options, build=both))
+    report.warning(ONLY_WITH_VARIABLES)
+    return sdist
+
+
 def build_sdist(options: SdistCommandOptions) -> Outputs:
     output = options.paths.output_dir.absolute()
     with unpacked(options.paths.directory) as directory, files.scratch("built") as folder:
@@ -61,10 +84,7 @@ def build_sdist(options: SdistCommandOptions) -> Outputs:
             untracked.hide(output)
         files.require_writable_folder(output)
         project = Project(directory, options.matrix.version.version_file)
-        if prefix.asked(options.place):
-            made = _in_environment(prefix.find(options.place), options, project, folder)
-        else:
-            made = _in_a_cell(options, project, folder)
+        made = _make(options, project, folder)
         assert made
         sdist = build.deliver(made, output)
     sha256, size = files.sha256(sdist), report.size(sdist.stat().st_size)

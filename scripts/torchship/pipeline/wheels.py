@@ -41,7 +41,7 @@ from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
-from torchship.provision import scratch
+from torchship.provision import offering_siblings, scratch
 from torchship.testing import shards
 
 _STAGES = ("environment", "torch", "build", "audit", "test")
@@ -328,7 +328,10 @@ def _make_and_report(rows: Sequence[Row], options: WheelsOptions, project: Path)
 
 def wheels(options: WheelsOptions) -> Outputs:
     output = options.paths.output_dir.absolute()
-    with unpacked(options.paths.directory) as project:
+    with (
+        unpacked(options.paths.directory) as project,
+        offering_siblings(options.siblings.sibling_wheels),
+    ):
         overridden = options.cell or Overrides(options.matrix).set_any("build-command")
         if not (options.build.build_command or overridden):
             require_project(project)

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
-from torchship.core import files
+from torchship.core import documents, files
 from torchship.core.errors import BadInputError
+from torchship.project.reading import lookup, read_source
 
 UNPACKED_LIMIT = 8 * 2**30
 MEMBER_LIMIT = 500_000
@@ -55,7 +58,56 @@ def unpacked(path: Path) -> Iterator[Path]:
         yield entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
 
 
+def _pyproject(folder: Path) -> Mapping[str, Any]:
+    path = folder / "pyproject.toml"
+    return documents.parse_toml(read_source(path), path) if path.is_file() else {}
+
+
+def _is_workspace(document: Mapping[str, Any]) -> bool:
+    return lookup(document, "tool", "uv", "workspace") is not None
+
+
+def is_package(folder: Path) -> bool:
+    """Whether its files describe a package, and do not only configure tools or a workspace."""
+    document, setup_cfg = _pyproject(folder), folder / "setup.cfg"
+    if lookup(document, "tool", "uv", "package") is False and _is_workspace(document):
+        return False
+    if (folder / "setup.py").is_file() or (
+        setup_cfg.is_file() and "[metadata]" in read_source(setup_cfg)
+    ):
+        return True
+    if _is_workspace(document) and "build-system" not in document:
+        # uv's roots have a name even where they hold no code.
+        module = re.sub(r"[-.]", "_", str(lookup(document, "project", "name") or "")).lower()
+        places = (folder / module, folder / f"{module}.py", folder / "src")
+        return bool(module) and any(each.exists() for each in places)
+    backend = str(lookup(document, "build-system", "build-backend") or "setuptools")
+    return "project" in document or not backend.startswith("setuptools")
+
+
+def is_virtual(folder: Path) -> bool:
+    """Whether uv is told not to build it."""
+    return lookup(_pyproject(folder), "tool", "uv", "package") is False
+
+
+def no_package(folder: Path) -> BadInputError:
+    return BadInputError(
+        f"{folder} is no package: it has no setup.py, and pyproject.toml describes none.",
+        fix="Name a package's folder. `torchship wheels` builds several: those of a uv workspace, "
+        "or those in `members`. In GitHub Actions, call wheels.yml for each, with its `directory`.",
+    )
+
+
+def refuse_root(folder: Path) -> None:
+    """Refuse the root of several packages, of which setuptools would make a wheel `unknown`."""
+    document = _pyproject(folder)
+    has_members = _is_workspace(document) or lookup(document, "tool", "torchship", "members")
+    if has_members and not is_package(folder):
+        raise no_package(folder)
+
+
 def require_project(folder: Path) -> None:
+    refuse_root(folder)
     if any((folder / name).is_file() for name in PROJECT_FILES):
         return
     nested = sorted({str(p.parent) for name in PROJECT_FILES for p in folder.glob(f"*/{name}")})

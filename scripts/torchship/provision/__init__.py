@@ -32,6 +32,8 @@ from torchship.provision.conda_packages import (
 )
 from torchship.provision.needs import Needs
 from torchship.provision.scratch_folders import scratch
+from torchship.provision.siblings import offering as offering_siblings
+from torchship.provision.siblings import require_allowed as require_siblings_allowed
 from torchship.provision.supplied import are_all_on_an_index
 
 __all__ = [
@@ -41,7 +43,9 @@ __all__ = [
     "are_all_on_an_index",
     "is_current",
     "note_conda_changes",
+    "offering_siblings",
     "provision",
+    "require_siblings_allowed",
     "scratch",
     "snapshot",
 ]

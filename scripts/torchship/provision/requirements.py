@@ -20,7 +20,7 @@ from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.model.cell import Platform
 from torchship.model.requirements import COMPANIONS, marker_holds
-from torchship.provision import checkouts, folder_wheels, late_companions, like_pip
+from torchship.provision import checkouts, folder_wheels, late_companions, like_pip, siblings
 from torchship.provision.build_isolation import Lender
 from torchship.provision.like_pip import Pip, UvCall
 from torchship.provision.request import GROUP as GROUP
@@ -203,6 +203,7 @@ class _Installation:
             markers=self._markers,
             variables=self._pip.all_variables,
             named=self._named,
+            built=siblings.chosen(self._environment, self._platform),
         )
         try:
             entries = self._install(own, supplies)

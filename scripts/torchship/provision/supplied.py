@@ -21,7 +21,9 @@ from torchship.environment.uv_sources import Index, UvSource
 from torchship.environment.uv_workspace import Pyproject
 from torchship.model import requirements
 from torchship.project.facts import Project
+from torchship.provision import siblings
 from torchship.provision.request import Request, is_from_pyproject
+from torchship.provision.siblings import Sibling
 from torchship.wheelfile.archive import read_info
 
 _MISSING = "missing-source/{}/here"
@@ -31,7 +33,8 @@ def are_all_on_an_index(project: Path, lines: Sequence[str]) -> bool:
     """Whether these lines only name packages, for which the project has no source."""
     parsed = list(map(requirements.parse, lines))
     plain = [canonicalize_name(each.name) for each in parsed if each and not each.url]
-    return len(plain) == len(parsed) and uv_sources.read(project, {}).keys().isdisjoint(plain)
+    supplied = {*uv_sources.read(project, {}), *siblings.names()}
+    return len(plain) == len(parsed) and supplied.isdisjoint(plain)
 
 
 def _normalized(names: Iterable[str]) -> set[str]:
@@ -63,7 +66,7 @@ class SuppliedPackages:
     """Works out which packages the user supplies, and from where.
 
     `entries` are the request's, with their names, and `others` those of `request.others`.
-    `named` finds out which package an entry holds.
+    `named` finds out which package an entry holds. The siblings in `built` outrank all others.
     """
 
     def __init__(
@@ -76,7 +79,9 @@ class SuppliedPackages:
         markers: Mapping[str, str],
         variables: Mapping[str, str],
         named: Callable[[Entry], Entry],
+        built: Mapping[str, Sibling],
     ) -> None:
+        self._built = {name: each for name, each in built.items() if name not in request.wheels}
         self._cwd, self._project = cwd.resolve(), (request.original or cwd).resolve()
         self._markers, self._variables, self._wheels = markers, variables, request.wheels
         self._entries, self._others = entries, list(self._with_names(others, named))
@@ -94,6 +99,10 @@ class SuppliedPackages:
             if name not in self._wheels and (name not in lines or is_from_pyproject(lines[name]))
         }
         self._lines = {name: each for name, each in lines.items() if name not in self._sources}
+        for name, sibling in self._built.items():
+            # A sibling's folder still says where its own requirements are.
+            if name not in self._lines and not (name in self._sources and self._sources[name].url):
+                self._sources[name] = sibling.source
         # Each name with each extra that is asked of it, and whether only a build asks.
         self._reached: set[tuple[str, str, bool]] = set()
         for name, more in [
@@ -101,6 +110,8 @@ class SuppliedPackages:
             *((each.name, tuple(each.extras)) for each in self._needed),
         ]:
             self._reach(name, more, building=False)
+        for name, sibling in self._built.items():
+            self._sources[name] = sibling.source
 
     def _with_names(
         self, others: Sequence[Entry], named: Callable[[Entry], Entry]
@@ -148,6 +159,11 @@ class SuppliedPackages:
         if name in self._wheels or wanted <= self._reached:
             return
         self._reached |= wanted
+        if name in self._built and (wheel := self._built[name].wheel):
+            required = _holding(wheel.requires_dist, self._markers, asked)
+            self._needed += required
+            for each in required:
+                self._reach(each.name, each.extras, building=building)
         place = self._sources.get(name) or self._lines.get(name)
         if not (place and (folder := Entry(place.origin, url=place.url).path) and folder.is_dir()):
             return
@@ -203,9 +219,17 @@ class SuppliedPackages:
         return [
             replace(each, url=sources[each.name].url, specifier="")
             if each.name in sources and is_from_pyproject(each)
+            else replace(each, url=sources[each.name].url, specifier="", editable=False, hashes=())
+            if each.name in self._built and (each.url or self._is_ahead(each.name))
             else each
             for each in self._entries
         ]
+
+    def _is_ahead(self, name: str) -> bool:
+        """Whether it is a sibling's development build, of a version that all requirements allow."""
+        return name in self._built and all(
+            self._built[name].leads_up_to(each.specifier) for each in self.asking_for([name])
+        )
 
     @property
     def indexes(self) -> dict[str, Index]:
@@ -233,7 +257,10 @@ class SuppliedPackages:
         asked = [(each.name, tuple(each.extras)) for each in self._needed]
         asked += [(each.name, each.extras) for each in entries]
         found = []
-        for name, url in {each.name: each.url for each in self._needed if each.url}.items():
+        addresses = {each.name: each.url for each in self._needed if each.url}
+        # To an installer, 1.1.dev5 is older than the 1.1 that a sibling asks for.
+        addresses |= {e.name: "" for e in self._needed if e.specifier and self._is_ahead(e.name)}
+        for name, url in addresses.items():
             # An address that uv is handed is one that is kept out of its cache.
             if supplied.get(name, url) != url or private_addresses.is_private(url):
                 extras = tuple(sorted({x for other, more in asked if other == name for x in more}))
@@ -246,7 +273,9 @@ class SuppliedPackages:
             if source.missing and _MISSING.format(name) in output:
                 return source.origin.refusal(
                     f"{name} is required, and {source.missing}.",
-                    f"Correct its source. To take {name} from an index, set "
+                    f"Build {name} for this cell too, or exclude the cell."
+                    if name in self._built
+                    else f"Correct its source. To take {name} from an index, set "
                     f"UV_NO_SOURCES_PACKAGE={name}.",
                 )
         return error

@@ -11,7 +11,7 @@ from torchship.core.duration import Duration
 from torchship.core.options import Command, CommonOptions, Options, group, option
 from torchship.core.values import Split, Tables, Word
 from torchship.core.variables import secret_variables
-from torchship.environment.commands import PrefixOptions
+from torchship.environment.commands import PrefixOptions, SiblingOptions
 from torchship.model.axes import Axes
 from torchship.pytorch.commands import TorchOptions
 from torchship.wheelfile.options import CheckOptions
@@ -263,6 +263,7 @@ class TestWheelOptions(Options):
         },
     )
     torch: TorchOptions = group(TorchOptions)
+    siblings: SiblingOptions = group(SiblingOptions)
     # The repeat command passes these on.
     config_source: CommonOptions = group(CommonOptions, only=("config", "settings"))
 

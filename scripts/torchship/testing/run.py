@@ -17,7 +17,7 @@ from torchship.model.axes import Axes
 from torchship.model.cell import Cell, Platform, Torch
 from torchship.model.row import Check, Row, fields_of
 from torchship.model.versions import VersionSpec
-from torchship.provision import Needs, provision
+from torchship.provision import Needs, offering_siblings, provision
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing import (
     artifacts,
@@ -198,7 +198,8 @@ def test_wheel(options: TestWheelOptions) -> Outputs:
     sources = replace(sources, torch_wheels=(*torches, *sources.torch_wheels))
     planned, prefix = stages.plan(tests, options.directory, sources), prefixes.asked(options.place)
     try:
-        results = _test_all(own, planned, axes, row.cell if row else None, prefix)
+        with offering_siblings(options.siblings.sibling_wheels):
+            results = _test_all(own, planned, axes, row.cell if row else None, prefix)
         conclude(results, planned)
         folder, data = tests.test_results_dir, tests.test_cache_dir
         return {
