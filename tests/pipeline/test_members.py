@@ -6,6 +6,8 @@ import pytest
 
 from support import projects, several_packages
 from support.several_packages import package
+from torchship.core.errors import BadInputError
+from torchship.matrix import document
 
 PYTHON = "--python-version=3.11"
 LISTED = '[tool.torchship]\nmembers = ["packages/*"]\n'
@@ -128,3 +130,17 @@ def test_the_plan_of_a_workflow_refuses_a_root(torchship, repository):
 def test_a_folder_of_settings_is_not_built_as_unknown(wheels, repository):
     root = repository({"pyproject.toml": "[tool.ruff]\n"})
     assert "is no package" in wheels(root, PYTHON, "--no-test", expect=2).stderr
+
+
+@pytest.mark.slow
+def test_a_member_alone_takes_its_sibling_from_the_checkout(wheels, repository):
+    files = several_packages.files(LISTED) | {"packages/addon/check.py": "import tsdemo_core"}
+    result = wheels(repository(files) / "packages/addon", PYTHON)
+    assert "Taking tsdemo-core 1.1 from" in result.stderr and len(result.json["wheels"]) == 1
+
+
+def test_a_list_of_plans_is_one_matrix_and_none_may_be_empty():
+    plans = ['{"include": [{"name": "a"}]}', '{"include": []}', '{"include": [{"name": "b"}]}']
+    assert document.parse(f"[{', '.join(plans)}]", "x").rows == [{"name": "a"}, {"name": "b"}]
+    with pytest.raises(BadInputError):
+        document.parse(f"[{plans[0]}, ]", "x")

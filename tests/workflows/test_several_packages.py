@@ -25,5 +25,5 @@ def test_a_tag_tests_each_on_its_siblings_wheel_and_publishes_all(ci, tmp_path):
 
     assert run.jobs["test"] == ["success"] * 2 and run.jobs["publish"] == ["success"]
     assert {path.name for path in index.rglob("*.whl")} == {
-        f"tsdemo_{name}-1.1-py3-none-any.whl" for name in ("core", "addon")
+        f"tsdemo_{name}-1.1-py2.py3-none-any.whl" for name in ("core", "addon")
     }

@@ -138,7 +138,10 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
             f"{options.run_name!r} cannot be part of an artifact's name.",
             fix="Use up to 64 letters, digits, dashes and underscores.",
         )
-    with unpacked(options.directory) as folder, offering_siblings(options.siblings.sibling_wheels):
+    with (
+        unpacked(options.directory) as folder,
+        offering_siblings(folder, options.siblings.sibling_wheels),
+    ):
         if not (options.build.build_command or options.matrix.cells.distribution_name):
             refuse_root(folder)
         project = Project(folder, options.matrix.version.version_file)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +19,7 @@ from torchship.pipeline import wheels as one
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
 from torchship.project.folder import is_package, is_virtual
+from torchship.project.members import matching
 from torchship.provision import offering_siblings
 from torchship.testing import groups
 
@@ -43,8 +43,7 @@ class _Member:
 
 
 def _listed(root: Path, pattern: str) -> list[Path]:
-    matches = (root / each for each in sorted(glob.glob(pattern, root_dir=root)))
-    if found := list(filter(is_package, matches)):
+    if found := matching(root, pattern):
         return found
     raise BadInputError(
         f"members: {pattern!r} names no package in {root}.",
@@ -82,8 +81,9 @@ def _names(lines: Iterable[object], folder: Path, known: Mapping[Path, str]) -> 
 def _described(packages: Sequence[WheelsOptions]) -> Iterator[_Member]:
     projects = [Project(each.paths.directory.resolve()) for each in packages]
     known: dict[Path, str] = {}
-    for project in projects:
-        name = canonicalize_name(project.name or project.directory.name)
+    for number, project in enumerate(projects, 1):
+        # No requirement matches the second form: a folder `torch` does not hold torch.
+        name = canonicalize_name(project.name) or f"{project.directory.name}_{number}"
         if twin := next((folder for folder in known if known[folder] == name), None):
             raise BadInputError(
                 f"Both {twin} and {project.directory} hold the package {name}.",
@@ -210,10 +210,9 @@ def wheels(options: WheelsOptions, packages: Sequence[WheelsOptions]) -> Outputs
         files.remove_tree(unfinished)
     made: dict[str, Outputs] = {}
     for member in members:
-        others = {each.name: each.folder.resolve() for each in members if each is not member}
         earlier = [unfinished / name for name in made if any((unfinished / name).rglob("*.whl"))]
         try:
-            with offering_siblings((), others):
+            with offering_siblings(member.folder, others=[each.folder for each in members]):
                 held = unfinished / member.name
                 made[member.name] = _make(member, held, [] if options.dry_run else earlier)
         except TorchshipError as error:

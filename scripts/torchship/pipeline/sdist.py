@@ -21,6 +21,7 @@ from torchship.pipeline import cell
 from torchship.pipeline.commands import SdistCommandOptions
 from torchship.project.facts import Project
 from torchship.project.folder import require_project, unpacked
+from torchship.provision import offering_siblings
 
 
 def _in_environment(
@@ -84,7 +85,8 @@ def build_sdist(options: SdistCommandOptions) -> Outputs:
             untracked.hide(output)
         files.require_writable_folder(output)
         project = Project(directory, options.matrix.version.version_file)
-        made = _make(options, project, folder)
+        with offering_siblings(directory):
+            made = _make(options, project, folder)
         assert made
         sdist = build.deliver(made, output)
     sha256, size = files.sha256(sdist), report.size(sdist.stat().st_size)

@@ -330,7 +330,7 @@ def wheels(options: WheelsOptions) -> Outputs:
     output = options.paths.output_dir.absolute()
     with (
         unpacked(options.paths.directory) as project,
-        offering_siblings(options.siblings.sibling_wheels),
+        offering_siblings(project, options.siblings.sibling_wheels),
     ):
         overridden = options.cell or Overrides(options.matrix).set_any("build-command")
         if not (options.build.build_command or overridden):

@@ -19,6 +19,7 @@ from torchship.environment.uv_sources import SIBLING, UvSource
 from torchship.model import requirements
 from torchship.model.cell import Platform, Python, Torch
 from torchship.model.wheel import WheelInfo
+from torchship.project import members
 from torchship.pytorch import installed
 from torchship.wheelfile.archive import read_info
 
@@ -61,11 +62,17 @@ def _wheels_at(place: Path) -> list[Path]:
 
 
 @contextmanager
-def offering(places: Iterable[Path], folders: Mapping[str, Path] | None = None) -> Iterator[None]:
-    """Give the block's installs the wheels in `places`, and `folders` for those that have none."""
+def offering(
+    project: Path, places: Iterable[Path] = (), others: Iterable[Path] = ()
+) -> Iterator[None]:
+    """Give the block's installs the wheels in `places`.
+
+    A sibling with none comes from its folder, which is among `others` or in the root's `members`.
+    """
+    folders = members.siblings_of(project) | members.by_name(others, project)
     wheels = [read_info(path.absolute()) for place in places for path in _wheels_at(place)]
     outer = _offered()
-    token = _offer.set(_Offer([*outer.wheels, *wheels], {**outer.folders, **(folders or {})}))
+    token = _offer.set(_Offer([*outer.wheels, *wheels], {**outer.folders, **folders}))
     try:
         yield
     finally:

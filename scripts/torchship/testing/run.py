@@ -198,7 +198,7 @@ def test_wheel(options: TestWheelOptions) -> Outputs:
     sources = replace(sources, torch_wheels=(*torches, *sources.torch_wheels))
     planned, prefix = stages.plan(tests, options.directory, sources), prefixes.asked(options.place)
     try:
-        with offering_siblings(options.siblings.sibling_wheels):
+        with offering_siblings(options.directory, options.siblings.sibling_wheels):
             results = _test_all(own, planned, axes, row.cell if row else None, prefix)
         conclude(results, planned)
         folder, data = tests.test_results_dir, tests.test_cache_dir
