@@ -32,7 +32,6 @@ from torchship.core.repeat import FailedCell
 from torchship.matrix import compile_jobs, display, locked, missing, plan
 from torchship.matrix.overrides import Overrides
 from torchship.matrix.wheels import mark_for_sdist, wants_sdist, warn_of_other_tags
-from torchship.model.cell import Platform
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of
 from torchship.model.shard import PEERS, CompileShard
@@ -74,7 +73,7 @@ def _run(options: WheelsOptions, project: Path) -> Run:
 
 def _rows(options: WheelsOptions, project: Path) -> Sequence[Row]:
     if options.cell:
-        row, machine = Row.from_json(fields_of(options.cell)), Platform.host()
+        row, machine = Row.from_json(fields_of(options.cell)), _run(options, project).platform
         if row.cell.platform != machine:
             raise BadInputError(
                 f"This row is for {row.cell.platform}, and this machine is {machine}.",
