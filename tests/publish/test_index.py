@@ -194,6 +194,17 @@ def test_directory_keys(add, bucket_index, bucket, dist, serve):
     assert served(f"{bucket_index.url}/cpu") == made
 
 
+@pytest.mark.parametrize("key", ["", "index.html"])
+def test_both_keys_of_a_folder_keep_an_old_pages_links(add, bucket_index, bucket, dist, serve, key):
+    folder, link = f"/{bucket.name}/whl/cpu/demo/", b'<a href="demo-0.1.tar.gz">old</a>'
+    objects = {folder + key: (link, {})}
+    wheel = make_built(dist, "1.0+cpu")
+    endpoint = f"--s3-endpoint-url={serve(flat_bucket(objects)).url}"
+    add(bucket_index, "--directory-keys", "--take-over", endpoint)
+    for page, _ in (objects[folder], objects[f"{folder}index.html"]):
+        assert link in page and wheel.name.encode() in page
+
+
 def test_a_dry_run_and_a_bad_batch_write_nothing(add, folder_index, dist):
     wheel = make_built(dist, "1.0+cpu")
     assert add(folder_index, "--dry-run").json["unsent"] == [f"cpu/demo/{wheel.name}"]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pypi_simple import RepositoryPage
 
 from support import servers
-from support.git_host import BareRepository
+from support.git_host import BareRepository, Symlink
 from support.indexes import hashes, install, served
 from support.releases import INSTALLABLE, make_built
 from support.servers import unreachable_url
@@ -211,6 +211,16 @@ def test_doctor_and_missing_from_read_it(add, folder_index, old, dist):
         assert [each.name.version for each in found] == ["1.0+pt213cu130"]
     found = published_wheels.find(f"{folder_index.url}/pt213cu130").wheels("demo", "cu130/")
     assert [each.name.version[:3] for each in found] == ["0.8", "0.9", "1.0"]
+
+
+def test_a_page_that_is_a_symbolic_link_on_a_branch(torchship, dist, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    remote = BareRepository(tmp_path / "host/library.git")
+    remote.commit({"whl/a.html": "<p>Wheels", f"whl/{FLAT_PAGE}": Symlink("a.html")})
+    make_built(dist, "1.0+cu130", TORCH)
+    tip, flags = remote.tip(), (f"--repository={remote}", "--to=whl", LAYOUT, "--take-over")
+    assert "is a symbolic link" in torchship("publish-index", *flags, expect=4).stderr
+    assert remote.tip() == tip
 
 
 NEW = f"demo-1.0+cu130-{INSTALLABLE}.whl"
