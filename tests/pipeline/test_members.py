@@ -1,5 +1,6 @@
 """Several packages in one repository."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,20 @@ def test_each_cell_gets_its_own_wheel_and_no_other(wheels, repository, tmp_path)
     only = ("--python-version=3.12", f"--sibling-wheels={older}")
     refused = wheels(root / "packages/addon", *only, expect=2)
     assert "none of its wheels of this run fits Python 3.12" in refused.stderr
+
+
+@pytest.mark.slow
+def test_two_plans_are_published_whole_or_not_at_all(wheels, torchship, repository, tmp_path):
+    root, index = repository(several_packages.files()), tmp_path / "index"
+    result = wheels(root, PYTHON, "--no-test")
+    rows = wheels(root, PYTHON, "--dry-run").json["cells"]
+    plans = json.dumps([{"include": [row]} for row in rows])
+    Path(result.json["wheels"][1]).unlink()
+
+    given = (f"--to={index}", f"--packages-dir={tmp_path / 'out'}", f"--matrix={plans}")
+    refused = torchship("publish-index", *given, expect=4)
+
+    assert "has no wheel tsdemo_addon" in refused.stderr and not list(index.rglob("*.whl"))
 
 
 def test_a_dry_run_shows_all_with_their_own_settings(wheels, repository, tmp_path):

@@ -197,7 +197,7 @@ class BuildWheelOptions(Options):
 
     paths: ProjectPaths = group(ProjectPaths)
     place: PrefixOptions = group(PrefixOptions)
-    build: BuildOptions = group(BuildOptions)
+    build: BuildOptions = group(BuildOptions, without=("sdist_environment",))
     # A build requirement may need a companion.
     sources: TorchOptions = group(TorchOptions, only=("torch_index_url",))
     package_version: str = option("", help="The wheel's version.", default_text="the project's own")

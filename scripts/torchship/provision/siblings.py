@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from torchship.core import files
 from torchship.core.errors import BadInputError, RefusedError
@@ -100,6 +101,8 @@ def _nearness(wheel: WheelInfo, python: Python, torch: Torch | None) -> tuple[ob
         bool(wheel.variant and wheel.variant.is_gpu) == bool(torch and torch.variant.is_gpu),
         bool(built and torch and built.torch.public_version == torch.public_version),
         bool(built and built.python.abi_tag == python.abi_tag),
+        # An output folder may still hold an earlier version.
+        Version(wheel.version.public),
         # The wheels that are not published lie in subfolders.
         -len(wheel.path.parts),
     )
