@@ -23,9 +23,6 @@ inputs:
   environment:
     description: Environment variables for the build and its scripts. `${NAME}` stands for a variable's
       value.
-  sdist-environment:
-    description: More variables for making the source distribution, such as a switch that turns CUDA off.
-      The wheels do not get them.
   secret-file-variable:
     description: 'The variable that gives the build the path of the file holding `build-secret`. Default:
       `TORCHSHIP_SECRET_FILE`.'
@@ -143,7 +140,6 @@ runs:
       TORCHSHIP_INPUT_REQUIREMENTS_FILES: ${{ inputs.requirements-files }}
       TORCHSHIP_INPUT_CONFIG_SETTINGS: ${{ inputs.config-settings }}
       TORCHSHIP_INPUT_ENVIRONMENT: ${{ inputs.environment }}
-      TORCHSHIP_INPUT_SDIST_ENVIRONMENT: ${{ inputs.sdist-environment }}
       TORCHSHIP_INPUT_SECRET_FILE_VARIABLE: ${{ inputs.secret-file-variable }}
       TORCHSHIP_INPUT_BUILD_SECRET: ${{ inputs.build-secret }}
       TORCHSHIP_INPUT_PRE_SCRIPT: ${{ inputs.pre-script }}
