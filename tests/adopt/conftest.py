@@ -20,6 +20,7 @@ class Adopted:
     settings: dict
     left: str
     steps: str
+    ledger: dict
 
     def jobs(self, workflow="wheels.yml"):
         return yaml.safe_load((self.folder / ".github/workflows" / workflow).read_text())["jobs"]
@@ -57,6 +58,11 @@ def adopt(tmp_path):
         outputs = init(InitOptions(directory=folder, **options))
         check_as_the_commands_do(found := config.load(folder))
         left, steps = ("\n".join(outputs[key]) for key in ("not-carried", "next-steps"))
-        return Adopted(folder, dict(found.table), left, steps)
+        ledger = {(each["workflow"], each["job"]): each for each in outputs["jobs"]}
+        assert len(ledger) == len(outputs["jobs"])
+        left = "\n".join(
+            filter(None, [left, *(e for job in ledger.values() for e in job["reasons"])])
+        )
+        return Adopted(folder, dict(found.table), left, steps, ledger)
 
     return run

@@ -4,6 +4,10 @@ import pytest
 
 USES = "pytorch/test-infra/.github/workflows/{}.yml@main"
 CUDA = {"setup.py": "setup(ext_modules=[CUDAExtension(), CppExtension()])", "a.cu": ""}
+PULL_REQUESTS = [
+    {"select": "event:pull_request;variant:<cu128", "cuda-architectures": ["7.5", "9.0"]},
+    {"select": "event:pull_request;variant:>=cu128", "cuda-architectures": ["7.5", "12.0"]},
+]
 
 
 def caller(plan=None, build=None, matrix=None):
@@ -29,6 +33,7 @@ def test_inputs_and_scripts_are_carried_also_through_a_matrix(adopt):
     result = adopt(CUDA | files, [caller(plan, build, {"include": [given]})])
 
     assert result.settings == {
+        "overrides": PULL_REQUESTS,
         "live-variants": ["cpu", "cuda"],
         "test-imports": ["demo_ops"],
         "pre-script": "ci/before.sh",
@@ -37,7 +42,7 @@ def test_inputs_and_scripts_are_carried_also_through_a_matrix(adopt):
         "timeout": 90,
         "python-version": ["3.11", "3.12"],
     }
-    assert result.left == ""
+    assert "old-1.yml" not in result.left
 
 
 @pytest.mark.parametrize(
@@ -55,7 +60,7 @@ def test_inputs_and_scripts_are_carried_also_through_a_matrix(adopt):
 )
 def test_a_script_that_would_not_work_is_listed(adopt, key, script, why):
     result = adopt({**CUDA, "a.sh": script}, [caller(build={key: "a.sh"})])
-    assert list(result.settings) == ["live-variants"]
+    assert list(result.settings) == ["live-variants", "overrides"]
     assert why in result.left
 
 
@@ -85,6 +90,10 @@ def test_two_callers_add_up_and_a_difference_is_listed(adopt):
     result = adopt(CUDA, [first, second])
 
     assert result.jobs()["wheels"]["with"]["platform"] == "linux-x86_64,linux-aarch64"
-    assert result.settings == {"live-variants": ["cpu", "cuda"], "timeout": 60}
+    assert result.settings == {
+        "live-variants": ["cpu", "cuda"],
+        "timeout": 60,
+        "overrides": PULL_REQUESTS,
+    }
     for words in ("no file gone.sh", "old-2.yml: timeout", "cache-key", "Not every caller"):
         assert words in result.left

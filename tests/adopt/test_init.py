@@ -95,7 +95,7 @@ def test_a_bare_setup_py_in_a_subfolder_with_cuda(torchship, tmp_path, lint):
     git(tmp_path, "commit", "--message=Start")
     git(tmp_path, "switch", "--create", "adopt")
 
-    result = torchship("init", folder, "--json").json
+    result = torchship("init", folder, "--publish=index", "--json").json
 
     assert result["changed"] == ["ops: é/torchship.toml", ".github/workflows/wheels-ops.yml"]
     workflow = yaml.safe_load((tmp_path / result["changed"][1]).read_text())

@@ -43,7 +43,7 @@ def test_a_project_with_other_tools(torchship, tmp_path, publish):
     assert config["environment"] == {"FAST": "1"}
     assert config["overrides"][0]["environment"] == {"DEMO_FORCE_CUDA": "1"}
     assert config["docs-extras"] == ["site"]
-    for words in ("before-all", "API_TOKEN", "Python 3.7", "the upload to PyPI"):
+    for words in ("before-all", "API_TOKEN", "Python 3.7"):
         assert words in left
     assert "hidden" not in left
     folder = tmp_path / ".github/workflows"
@@ -51,6 +51,7 @@ def test_a_project_with_other_tools(torchship, tmp_path, publish):
     assert list(yaml.safe_load((folder / "docs.yml").read_text())["jobs"]) == ["docs"]
     jobs = yaml.safe_load((folder / "torchship-wheels.yml").read_text())["jobs"]
     assert "github.event_name != 'schedule'" in jobs["publish"]["if"]
+    assert "pypi-sdist" in jobs["publish"].get("with", {}) or publish == "pypi"
     assert jobs.get("release", jobs["publish"])["with"]["release"] is True
 
 

@@ -34,8 +34,8 @@ def platforms(result):
     [
         (["ubuntu-latest"], "", ""),
         (["ubuntu-latest", "macOS-latest"], "linux-x86_64,macos-arm64", ""),
-        (["windows-2022", "macos-13"], "linux-x86_64,windows-x86_64", "macOS on another processor"),
-        (["windows-11-arm"], "", "Windows on another processor"),
+        (["windows-2022", "macos-13"], "linux-x86_64,windows-x86_64", "runner macos-13"),
+        (["windows-11-arm"], "", "runner windows-11-arm"),
     ],
 )
 def test_the_systems_that_it_tests_on_are_carried_over(adopt, runners, expected, left):

@@ -81,10 +81,11 @@ def test_a_pure_wheel_is_tested_on_the_old_pairs_and_on_the_latest(
     assert {(row["python_version"], row["torch_version"][:4]) for row in tests} == {
         ("3.10", "2.10"),
         *itertools.product(["3.10", "3.12"], ["2.12", "2.13"]),
+        ("3.13", "2.13"),
     }
-    for words in ("torch 2.9.1.", "torch nightly.", "torch 2.11.0.", "Python 3.9."):
+    for words in ("torch 2.9.", "torch's nightly.", "torch 2.11.", "Python 3.9."):
         assert words in result.left
-    assert "torchship wheels --python-version 3.12 --torch-version latest\n" in result.steps
+    assert "torchship wheels --python-version 3.13 --torch-version latest\n" in result.steps
 
 
 def test_a_compiled_project_gets_a_wheel_for_each_torch_that_it_built_for(
@@ -96,14 +97,14 @@ def test_a_compiled_project_gets_a_wheel_for_each_torch_that_it_built_for(
     assert {(row["python_version"], row["local_label"]) for row in rows} == {
         (python, f"cpu.torch2.{minor}") for python in ("3.11", "3.12") for minor in (11, 12, 13)
     }
-    assert "old-1.yml: torch 2.9.1, 2.10.0, nightly. Each needs a wheel" in result.left
-    assert "old-2.yml: the matrix over CUDA" in result.left
+    assert "No cell has torch 2.9." in result.ledger["old-1.yml", "test"]["reasons"]
+    assert "cu128 is built only while torch has it" in result.left
 
 
 def test_pypi_gets_no_labels(adopt):
     result = adopt(COMPILED, [BUILDING])
     assert result.settings == {"python-version": ["3.11", "3.12"]}
-    assert "torch 2.11.0, 2.12.1. PyPI holds" in result.left
+    assert "No cell has torch 2.11 for cu128." in result.left
 
 
 def test_a_stable_abi_wheel_is_still_built_on_the_oldest_torch(adopt):
@@ -147,20 +148,18 @@ def test_variables_that_mean_the_same_everywhere_are_carried(adopt):
         [
             job({"run": "python -m build -w"}, env=building),
             job({"run": "python -m build --sdist", "env": {"DEMO_FAST": 0}}),
-            job({"run": "pytest $SUITE", "env": {"SLOW": 1}}, env=testing),
             {"env": testing, **job({"run": "pytest"})},
-            job({"run": "pytest"}, **{"runs-on": "macos-14", "env": {"APPLE": 1}}),
         ],
     )
 
     assert result.settings == {
         "environment": {"DEMO_FAST": "1", "CXXFLAGS": "-O2 -g0"},
         "cuda-architectures": ["8.0", "9.0+PTX"],
-        "test-environment": {"TOKENIZERS_PARALLELISM": "false"},
-        "overrides": [{"select": "platform:macos", "publish": False}],
+        "test-environment": {"TOKENIZERS_PARALLELISM": "false", "SUITE": "unit"},
+        "test-command": "pytest",
     }
-    assert "old-1.yml: the variables DEMO_NIGHTLY, UNRELATED." in result.left
-    assert "old-3.yml: the variables DEVICE, PYTHONPATH, SEED, SLOW, SUITE." in result.left
+    assert "The variables DEMO_NIGHTLY, UNRELATED are" in result.left
+    assert "The variables DEVICE, HF_TOKEN, PYTHONPATH, SEED are" in result.left
     assert "hidden" not in result.left + json.dumps(result.settings)
 
 
@@ -168,14 +167,14 @@ def test_variables_that_mean_the_same_everywhere_are_carried(adopt):
     "workflow",
     [
         job({"uses": "pypa/cibuildwheel@v3"}, env={"DEMO_FAST": 1}),
-        job({"run": "pip wheel .", "if": "matrix.fast", "env": {"DEMO_FAST": 1}}),
-        job({"run": "pytest"}, **{"runs-on": ["self-hosted"], "env": {"DEMO_FAST": 1}}),
+        job({"run": "pip wheel .", "if": "vars.fast", "env": {"DEMO_FAST": 1}}),
+        job({"run": "pip wheel ."}, **{"runs-on": ["self-hosted"], "env": {"DEMO_FAST": 1}}),
     ],
 )
 def test_a_variable_that_may_not_hold_here_is_only_listed(adopt, workflow):
     result = adopt(COMPILED, [workflow])
     assert result.settings == {}
-    assert "the variables DEMO_FAST." in result.left
+    assert "The variables DEMO_FAST are" in result.left
 
 
 @pytest.mark.parametrize(
@@ -195,6 +194,6 @@ def test_docs_that_have_a_site_get_no_deploy(adopt, files, workflows, words):
 
 def test_a_pages_artifact_is_listed_and_pages_is_not_turned_away_from_it(adopt):
     result = adopt({}, [job({"uses": "actions/upload-pages-artifact@v3"})], publish="github")
-    assert "old-1.yml: the deploy to GitHub Pages. Keep that job" in result.left
+    assert result.ledger["old-1.yml", "a"]["verdict"] == "keep"
     assert "Pages serves only one site" in result.steps
     assert "let GitHub Pages serve gh-pages" in adopt({}, publish="github").steps

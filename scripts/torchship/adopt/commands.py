@@ -23,12 +23,21 @@ class InitOptions(Options):
         None,
         help="Where release tags are published, besides their GitHub Release: PyPI, a per-variant "
         "index on S3, or with `github` such an index on the branch `gh-pages`.",
-        default_text="`index` for a project with CUDA sources, else `pypi`",
+        default_text="`pypi`; for CUDA code `github`, or `index` if the old jobs upload to S3",
     )
     docs: bool | None = option(
         None,
         help="Write a workflow that builds the docs, and deploys them unless they have a site.",
         default_text="`true` if the project has Sphinx or MkDocs sources",
+    )
+    deploy_docs: bool = option(
+        False, help="Deploy the docs to `gh-pages` even if they have a site."
+    )
+    watch_nightly: bool = option(
+        False, help="Write a workflow that tests with torch's nightly each day."
+    )
+    only_workflows: tuple[str, ...] = option(
+        (), help="The file names of the old workflows to take over.", default_text="all"
     )
     overwrite: bool = option(False, help="Replace settings and workflows that are already there.")
     dry_run: bool = option(False, help="Show the change, and write nothing.")
@@ -50,6 +59,7 @@ COMMANDS = (
         outputs={
             "changed": "The files that were written, or with `dry-run` would be.",
             "kept": "The files that differ from what init would write, and were left alone.",
+            "jobs": "Each old job's `workflow`, `job`, `verdict` and `reasons`.",
             "not-carried": "What the project's other tools did that the new files do not.",
             "next-steps": "What is still to be set up.",
         },

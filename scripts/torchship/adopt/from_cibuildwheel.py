@@ -194,6 +194,10 @@ def carry(
 ) -> None:
     options, scripts = _options(project, jobs, migration, system), {}
     for key, (source, value) in options.items():
+        if key == "archs" and system != "linux":
+            built = {"auto", "auto64", "native", "arm64" if system == "macos" else "amd64"}
+            if others := " ".join(e for e in _words(value) if e.lower() not in built):
+                migration.leave(source, f"archs {others}", f"torchship has none on {system}.")
         if not value or (system != "linux" and key in ("archs", "build", "skip")):
             continue
         if system == "windows" and re.search(r"%\w+%|\w\\\w", " ".join(map(str, listed(value)))):

@@ -1,52 +1,44 @@
-"""Carries over the Pythons and torches that a repository's own jobs build for or test on."""
+"""Carries over the Pythons, torches, variants and compilers of a repository's own jobs."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from packaging.version import Version
 
 from torchship.adopt.migration import Migration
-from torchship.adopt.old_workflows import BUILDS, TESTS, Leg, WorkflowJob
+from torchship.adopt.runs import Run
 from torchship.adopt.survey import Survey
 from torchship.core.errors import BadInputError
 from torchship.model import requirements
 from torchship.model.cell import Python
 from torchship.project.facts import Project
 
-_SHIPS = r"upload|publish|release|s3 (cp|sync)"
 _MINOR = re.compile(r"(?:torch|==)*([1-9]\.\d{1,2})(?:\.(?:\d+|[x*]))?(?:\+\w+)?")
-_PYTHON = re.compile(r"(?:cp|py|python)?([23])\.?(\d{1,2})(?:\.(?:\d+|x))?(t?)")
+_LATEST = ("", "latest", "stable", "pytorch", "torch")
 
 
-@dataclass(frozen=True)
-class _Run:
-    """A leg of a job. Each version is as it was written, and empty if the matrix has none."""
-
-    file: str
-    python: str
-    torch: str
-    cuda: str
+def _minor_of(run: Run) -> str:
+    found = _MINOR.fullmatch(run.torch)
+    return found[1] if found else ""
 
 
-def _value(leg: Leg, name: str) -> str:
-    key = re.compile(rf"(.*\.)?{name}([-_]?ver(sion)?s?)?")
-    return next((value.strip() for each, value in leg.items() if key.fullmatch(each)), "")
+def torch_of(run: Run) -> str:
+    """Its torch, as an entry of torch-version."""
+    return "latest" if run.torch in _LATEST else _minor_of(run) or run.torch
 
 
-def _runs(jobs: Sequence[WorkflowJob]) -> Iterator[_Run]:
-    for job in jobs:
-        for leg in job.linux_legs:
-            python = _PYTHON.fullmatch(_value(leg, "py(thon)?"))
-            version = f"{python[1]}.{python[2]}{python[3]}" if python else ""
-            yield _Run(job.file, version, _value(leg, "(py)?torch"), _value(leg, "cuda"))
+def _releases(run: Run) -> bool:
+    return run.did("wheel") and (run.did("pypi", "release", "s3") or not run.did("tests"))
 
 
-def _builds_for_release(job: WorkflowJob) -> bool:
-    return job.does(BUILDS) and (job.does(_SHIPS) or not job.does(TESTS))
+def decisive(found: Survey, runs: Sequence[Run]) -> list[Run]:
+    """The runs that choose the cells. A compiled project's tests do not say what its users need."""
+    if found.compiled:
+        return [run for run in runs if _releases(run)]
+    return [run for run in runs if run.did("tests") and run.on_cpu]
 
 
 def is_supported(project: Project, python: str) -> bool:
@@ -55,7 +47,17 @@ def is_supported(project: Project, python: str) -> bool:
     return False
 
 
-def _keep_supported_pythons(found: Survey, migration: Migration) -> None:
+def _pythons(runs: Iterable[Run]) -> list[str]:
+    """Under cibuildwheel, the job's Python only runs that tool."""
+    return list(dict.fromkeys(e.python for e in runs if e.python and not e.did("cibuildwheel")))
+
+
+def carry_pythons(found: Survey, runs: Sequence[Run], migration: Migration) -> None:
+    """Carry over the jobs' Pythons, and drop any that the project does not support."""
+    chosen = decisive(found, runs)
+    # A single Python may only run the build tool, or stand for all the others.
+    if len(pythons := _pythons(chosen)) > 1:
+        migration.carry(chosen[0].job.file, "python-version", pythons)
     if not (pythons := migration.settings.pop("python-version", None)):
         return
     source = migration.carried.pop("python-version")
@@ -68,31 +70,25 @@ def _keep_supported_pythons(found: Survey, migration: Migration) -> None:
         migration.leave(source, f"Python {others}", "It is too old, or not in requires-python.")
 
 
-def carry_pythons(found: Survey, jobs: Sequence[WorkflowJob], migration: Migration) -> None:
-    """Carry over the jobs' Pythons, and drop any that the project does not support."""
-    for job in jobs:
-        # What a compiled project tests on does not say which wheels its users need.
-        if _builds_for_release(job) or (job.does(TESTS) and not found.compiled):
-            pythons = list(dict.fromkeys(run.python for run in _runs([job]) if run.python))
-            # A single Python may only run the build tool, or stand for all the others.
-            if len(pythons) > 1:
-                migration.carry(job.file, "python-version", pythons)
-    _keep_supported_pythons(found, migration)
+def carry_pull_requests(found: Survey, runs: Sequence[Run], migration: Migration) -> None:
+    """Have pull requests test the Pythons that they did, and not only the oldest."""
+    tested = [e for e in runs if e.on_cpu and "pull_request" in e.does.get("tests", ())]
+    if pythons := [each for each in _pythons(tested) if is_supported(found.project, each)]:
+        cells = migration.settings.get("python-version")
+        if not cells or set(pythons) <= set(cells):
+            rule = f"python_version:{','.join(sorted(pythons, key=Python.parse))}"
+            migration.carry(tested[0].job.file, "pull-request-cells", [rule])
 
 
-def _obstacle(found: Survey, run: _Run, pythons: Sequence[str]) -> str:
-    """Why this run's torch is not carried over."""
-    if not (minor := _MINOR.fullmatch(run.torch)):
-        return "Only releases are carried over, and the latest is always among them."
+def _fits(found: Survey, run: Run, pythons: Sequence[str]) -> bool:
+    if not (minor := _minor_of(run)):
+        return False
+    too_old = found.stable_abi and Version(minor) < Version(found.oldest_torch or "0")
     # A minor stands for its newest patch.
-    too_old = found.stable_abi and Version(minor[1]) < Version(found.oldest_torch or "0")
-    if too_old or not requirements.admits(found.project.torch_requirement, f"{minor[1]}.999"):
-        return "The project's own requirement on torch rules it out."
-    if run.python and (
-        run.python not in (pythons or [run.python]) or not is_supported(found.project, run.python)
-    ):
-        return "It ran only on Pythons that no cell has."
-    return ""
+    if too_old or not requirements.admits(found.project.torch_requirement, f"{minor}.999"):
+        return False
+    is_cell = run.python in (pythons or [run.python]) and is_supported(found.project, run.python)
+    return is_cell or not run.python
 
 
 def _keep_pairs(source: str, pairs: dict[str, set[str]], migration: Migration) -> None:
@@ -104,50 +100,41 @@ def _keep_pairs(source: str, pairs: dict[str, set[str]], migration: Migration) -
             migration.carry(source, "exclude", [f"torch_version:{minor};python_version:{others}"])
 
 
-def _leave(migration: Migration, runs: Sequence[_Run], why: str) -> None:
-    for file in dict.fromkeys(run.file for run in runs):
-        torches = dict.fromkeys(run.torch for run in runs if run.file == file)
-        migration.leave(file, f"torch {', '.join(torches)}", why)
-
-
-def _carry_minors(found: Survey, runs: Sequence[_Run], migration: Migration) -> bool:
-    """Carry over the minors of torch in `runs`. False if none could be."""
+def carry_torches(found: Survey, runs: Sequence[Run], migration: Migration, publish: str) -> None:
+    one_wheel = not found.compiled or found.stable_abi
+    chosen = decisive(found, runs)
+    if found.stable_abi:
+        chosen += [run for run in runs if run.did("tests")]
+    if not chosen:
+        return
+    source = chosen[0].job.file
+    if found.compiled and {run.compiler for run in chosen} == {"gcc", "clang"}:
+        migration.carry(source, "compiler", ["gcc", "clang"])
+    if all(run.torch == "nightly" for run in chosen):
+        migration.carry(source, "torch-channel", "nightly")
+        return
+    # PyPI holds a wheel for only one torch.
+    if not one_wheel and publish == "pypi":
+        return
     pythons = migration.settings.get("python-version", ())
-    obstacles = {run: _obstacle(found, run, pythons) for run in runs}
-    kept = [run for run in runs if not obstacles[run]]
-    lost = [run for run in runs if run.torch not in {each.torch for each in kept}]
-    for why in dict.fromkeys(obstacles[run] for run in lost):
-        _leave(migration, [run for run in lost if obstacles[run] == why], why)
-    if not kept:
-        return False
+    kept = [run for run in chosen if _fits(found, run, pythons)]
     pairs: dict[str, set[str]] = {}
     for run in kept:
-        pairs.setdefault(_MINOR.sub(r"\1", run.torch), set()).add(run.python)
-    if found.stable_abi and found.oldest_torch:
+        pairs.setdefault(_minor_of(run), set()).add(run.python)
+    if kept and found.stable_abi and found.oldest_torch:
         pairs.setdefault(found.oldest_torch, set())
-    migration.carry(kept[0].file, "torch-version", [*sorted(pairs, key=Version), "latest"])
+    versions = [*sorted(pairs, key=Version), "latest"]
+    if not found.compiled and any(
+        e.torch == "nightly" and "pull_request" in e.occasions for e in chosen
+    ):
+        versions.append("nightly")
+    if found.cuda and not one_wheel and kept and all(run.variant for run in kept):
+        # conda-forge has no whole toolkit before CUDA 12.
+        usable = [run for run in kept if not run.variant.startswith(("cu10", "cu11"))]
+        versions = list(dict.fromkeys(f"{_minor_of(run)}+{run.variant}" for run in usable))
+    if versions not in ([], ["latest"]):
+        migration.carry(source, "torch-version", versions)
+        if not one_wheel:
+            migration.carry(source, "local-label", "torch")
     if not found.compiled:
-        _keep_pairs(kept[0].file, pairs, migration)
-    return True
-
-
-def carry_torches(
-    found: Survey, jobs: Sequence[WorkflowJob], migration: Migration, publish: str
-) -> None:
-    building = list(_runs([job for job in jobs if _builds_for_release(job)]))
-    testing = _runs([job for job in jobs if job.does(TESTS) and not _builds_for_release(job)])
-    built, tested = ([run for run in runs if run.torch] for runs in (building, testing))
-    if not found.compiled or found.stable_abi:
-        _carry_minors(found, list(dict.fromkeys([*built, *tested])), migration)
-    else:
-        how = 'List them in torch-version, with local-label = "torch".'
-        if publish == "pypi":
-            why = "PyPI holds a wheel for only one torch. --publish github takes them all."
-            _leave(migration, built, why)
-        elif _carry_minors(found, list(dict.fromkeys(built)), migration):
-            migration.carry(migration.carried["torch-version"], "local-label", "torch")
-        only_tested = [run for run in tested if run.torch not in {each.torch for each in built}]
-        _leave(migration, only_tested, f"Each needs a wheel of its own. {how}")
-    for file in dict.fromkeys(run.file for run in building if run.cuda not in ("", "cpu")):
-        why = "live-variants takes those that torch has. To choose, set variant in its place."
-        migration.leave(file, "the matrix over CUDA", why)
+        _keep_pairs(source, pairs, migration)

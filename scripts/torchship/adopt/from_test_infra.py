@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from typing import get_args
 from torchship.adopt.installs import is_project_file
 from torchship.adopt.migration import Migration, obstacle, table, text_of
 from torchship.adopt.old_workflows import WorkflowJob
+from torchship.core import git
 from torchship.model.cell import System
 
 _PLAN = r"test-infra/\.github/workflows/generate_binary_build_matrix\.yml"
@@ -47,8 +49,15 @@ def _assignments(script: str) -> list[tuple[str, str]] | None:
 
 
 def _script(migration: Migration, source: str, key: str, name: str, directory: Path) -> None:
-    if not is_project_file(directory, name):
+    # test-infra names a script from the repository's root.
+    root = git.checkout_root(directory) or directory
+    if not is_project_file(directory, name) and is_project_file(root, name):
+        name = Path(os.path.relpath(root / name, directory.resolve())).as_posix()
+    elif not is_project_file(directory, name):
         migration.leave(source, key, f"The project has no file {name}.")
+        return
+    if name.startswith("..") and key != "env-var-script":
+        migration.leave(source, f"{key} {name}", f"It is outside the project's folder. {_DROP_IN}")
     elif not (text := text_of(directory / name)) and (directory / name).stat().st_size:
         migration.leave(source, f"{key} {name}", "It is not UTF-8 text.")
     elif key == "env-var-script":

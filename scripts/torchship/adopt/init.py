@@ -7,7 +7,7 @@ import itertools
 import operator
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,21 @@ from typing import Any
 from torchship.adopt import (
     callers,
     config_file,
+    drop_in,
     existing_docs,
     from_matrices,
+    ledger,
     next_steps,
     old_workflows,
+    plans,
     proposal,
+    runs,
+    suites,
     survey,
 )
 from torchship.adopt.commands import InitOptions
 from torchship.adopt.migration import Migration, text_of
+from torchship.adopt.old_workflows import WorkflowJob
 from torchship.adopt.repository import Checkout
 from torchship.core import config, files, report
 from torchship.core.errors import BadInputError
@@ -102,7 +108,7 @@ def _config_change(options: InitOptions, settings: dict[str, Any]) -> tuple[Chan
     return Change(path, before, after, encode), kept
 
 
-def _workflow_path(repository: Checkout, stem: str, *, overwrite: bool) -> Path:
+def _workflow_path(repository: Checkout, stem: str) -> Path:
     """A caller's path: the usual one, unless a workflow that does not call torchship has it."""
     # Each project of a repository gets its own files.
     suffix = re.sub(r"\W+", "-", f"-{repository.subfolder}", flags=re.ASCII).rstrip("-").lower()
@@ -112,7 +118,8 @@ def _workflow_path(repository: Checkout, stem: str, *, overwrite: bool) -> Path:
         longer = path.with_suffix(".yaml")
         paths.append(longer if longer.exists() and not path.exists() else path)
     usual, other = paths
-    taken = usual.exists() and not overwrite and not old_workflows.calls_torchship(text_of(usual))
+    # An old workflow is never overwritten: the ledger may tell you to keep its jobs.
+    taken = usual.exists() and not old_workflows.calls_torchship(Migration().read(usual))
     return other if taken or other.exists() else usual
 
 
@@ -129,6 +136,23 @@ def _report_migration(migration: Migration) -> None:
         )
 
 
+def _ours(
+    jobs: Sequence[WorkflowJob], repository: Checkout, options: InitOptions
+) -> list[WorkflowJob]:
+    """The jobs to take over. In a repository of several projects, the others are theirs."""
+    if unknown := set(options.only_workflows) - {job.file for job in jobs}:
+        raise BadInputError(
+            f"There is no workflow {', '.join(sorted(unknown))}.",
+            fix="Give only-workflows the names of files in .github/workflows.",
+        )
+    jobs = [job for job in jobs if not old_workflows.calls_torchship(job.chain[0].workflow)]
+    if options.only_workflows:
+        return [job for job in jobs if job.chain[0].file in options.only_workflows]
+    named = [job for job in jobs if repository.subfolder in str([e.body for e in job.chain])]
+    related = {(e.file, name) for job in named for e in job.chain for name in (e.name, *e.needed)}
+    return [job for job in jobs if (job.file, job.name) in related]
+
+
 def init(options: InitOptions) -> Outputs:
     found = survey.survey(options.directory)
     if options.docs and not found.docs.tool:
@@ -140,25 +164,54 @@ def init(options: InitOptions) -> Outputs:
     repository = Checkout.around(options.directory)
     migration = Migration()
     all_jobs = old_workflows.read(repository.root, migration)
-    # In a repository of several projects, the other jobs are those of other projects.
-    jobs = [job for job in all_jobs if repository.subfolder in str(job.body)]
-    found = proposal.migrate(found, jobs, migration, docs=docs)
-    publish = options.publish or ("index" if found.compiled and found.cuda else "pypi")
-    from_matrices.carry_torches(found, jobs, migration, publish)
+    all_runs = [
+        e
+        for job in _ours(all_jobs, repository, options)
+        for e in runs.of(job, found.project, repository)
+    ]
+    copies = {} if found.compiled else drop_in.copies(repository.root, [e.job for e in all_runs])
+    taken = [run for run in all_runs if run.occasions and run.job.file not in copies]
+    repository = plans.with_old_tags(repository, taken)
+    found = proposal.migrate(found, taken, migration, docs=docs)
+    publish = options.publish or proposal.where_to_publish(found, taken)
+    from_matrices.carry_torches(found, taken, migration, publish)
+    carried_suites = suites.carry(found, taken, migration)
+    if repository.tag_pattern not in ("v*", "[0-9]*"):
+        migration.carry("the tags", "tag-prefix", repository.tag_pattern.removesuffix("*"))
+    jobs = list(dict.fromkeys(run.job for run in taken))
     settings = proposal.settings(found, publish, docs=docs, jobs=jobs, migration=migration)
+    needs_gpu = suites.need_a_gpu(found, taken)
+    proposal.for_gpus(found, taken, settings, needed=needs_gpu)
+    suites.for_each_torch(taken, settings)
+    existing = config.load(options.directory).table
+    if found.cuda and not existing.keys() & {"variant", "cuda-architectures"}:
+        proposal.for_pull_requests(settings)
     configured, kept_keys = _config_change(options, settings)
 
-    inputs = {"directory": repository.subfolder} if repository.subfolder else {}
-    path = _workflow_path(repository, "wheels", overwrite=options.overwrite)
-    workflows = [_workflow(path, callers.wheels(repository, inputs | migration.inputs, publish))]
+    inputs: dict[str, str | bool] = (
+        {"directory": repository.subfolder} if repository.subfolder else {}
+    )
+    wheels = plans.wheels(taken, repository, inputs | migration.inputs, publish)
+    wheels.secrets = migration.secrets
+    if "test-coverage" not in settings:
+        wheels.coverage_step = {}
+    workflows = [_workflow(_workflow_path(repository, "wheels"), callers.wheels(wheels))]
     site = existing_docs.site(found.project, repository, all_jobs)
+    docs_caller = None
     if docs:
-        path = _workflow_path(repository, "docs", overwrite=options.overwrite)
         # A site that this workflow already deploys is its own.
-        if "/deploy-docs.yml@" in text_of(path):
+        if options.deploy_docs or "/deploy-docs.yml@" in text_of(
+            _workflow_path(repository, "docs")
+        ):
             site = None
-        inputs |= {"torch-version": "latest"} if "torch-version" in settings else {}
-        workflows.append(_workflow(path, callers.docs(repository, inputs, deploy=not site)))
+        docs_caller = plans.docs(taken, repository, inputs, settings, deploys=not site)
+        workflows.append(_workflow(_workflow_path(repository, "docs"), callers.docs(docs_caller)))
+    if options.watch_nightly:
+        workflows.append(
+            _workflow(_workflow_path(repository, "watch-nightly"), callers.nightly_watch(inputs))
+        )
+    folder = repository.root / ".github/workflows"
+    workflows += [_workflow(folder / f"torchship-{name}", text) for name, text in copies.items()]
     kept = [
         each
         for each in workflows
@@ -187,14 +240,25 @@ def init(options: InitOptions) -> Outputs:
     done = "Would write" if options.dry_run else "Wrote"
     report.explain(f"\n{done} {', '.join(names)}." if names else "\nThere is nothing to write.")
     _report_migration(migration)
-    workflow = workflows[0].path.name
-    steps = next_steps.listed(found, repository, publish, workflow, settings, docs=docs, site=site)
+    has_rival = any(existing.keys() & set(_RIVALS[key]) for key in _RIVALS.keys() & settings.keys())
+    not_compared = list(dict.fromkeys([*kept_names, *[configured.name] * has_rival]))
+    successor = ledger.Successor(
+        found, settings, migration, wheels, docs_caller, carried_suites, list(copies), not_compared
+    )
+    # Workflows that call torchship are no old ones.
+    old = [job for job in all_jobs if not old_workflows.calls_torchship(job.chain[0].workflow)]
+    entries = ledger.entries(old, all_runs, successor)
+    if entries:
+        report.explain(ledger.text(entries, all_runs, successor))
+    paths = [each.path for each in workflows]
+    steps = next_steps.listed(successor, repository, paths, site, needs_gpu=needs_gpu)
     report.explain(
         "\n".join(["\nStill to do:", *(f"{n}. {step}" for n, step in enumerate(steps, 1))])
     )
     return {
         "changed": names,
         "kept": kept_names,
+        "jobs": entries,
         "not-carried": migration.left,
         "next-steps": steps,
     }

@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name, is_normalized_name
 from torchship.model import requirements
 
 _INSTALL = re.compile(
-    r"(?:(?:\S*python[\d.]* -m |uv )?pip3? install|uv sync)\s(.*)",
+    r"(?:(?:\S*python[\d.]* -m |uv )?pip3? install|uv sync)(?:\s|$)(.*)",
 )
 _TAKES_VALUE = re.compile(
     r"-[icft]|--(\S*index\S*url|index|find-links|constraint|target|python|(only|no)-binary"
@@ -30,6 +30,13 @@ class Installs:
     extras: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
     complete: bool = True
+    uses_project: bool = False
+
+    def add(self, other: Installs) -> None:
+        self.packages += other.packages
+        self.files += other.files
+        self.extras += other.extras
+        self.groups += other.groups
 
     def settings(self, kind: str) -> dict[str, list[str]]:
         found = {
@@ -53,6 +60,7 @@ class Installs:
                 name = (attached or next(rest, "")).removeprefix("{project}/").removeprefix("./")
                 if is_project_file(directory, name):
                     self.files.append(name)
+                    self.uses_project = True
                 else:
                     self.complete = False
             elif flag in ("--extra", "--group"):
@@ -62,6 +70,9 @@ class Installs:
                 next(rest, "")
             elif own := re.fullmatch(r"(?:\.|\{project\})/?(?:\[([\w,. -]+)\])?", word):
                 self._take_names((own[1] or "").replace(",", " ").split(), self.extras)
+                self.uses_project = True
+            elif re.fullmatch(r"[./]*(dist|wheelhouse)/\S*\*(\.whl|\.tar\.gz)?", word):
+                continue
             elif (wanted := requirements.parse(word)) and not wanted.url and ".whl" not in word:
                 if canonicalize_name(wanted.name) not in _PROVIDED:
                     self.packages.append(word)
@@ -86,7 +97,9 @@ def of(script: str, directory: Path) -> Installs:
             words = shlex.split(install[1], comments=True) if install else []
         except ValueError:
             words = []
-        if not words or any(re.match(r"\d?[|>]|<$", word) or word.endswith(";") for word in words):
+        if not (words or command == "uv sync") or any(
+            re.match(r"\d?[|>]|<$", word) or word.endswith(";") for word in words
+        ):
             found.complete = False
         else:
             found._take(words, directory)

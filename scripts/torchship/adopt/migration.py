@@ -20,6 +20,7 @@ _MANAGED = re.compile(
 _SECRET = re.compile(r"TOKEN(?!IZ)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|(_|API)KEY$", re.IGNORECASE)
 _VARIABLE = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _CONTAINER_PATH = r"/usr/local|/opt/|/project\b|/host\b|/__w/"
+OLD_VARIABLES = "It relies on the old build's variables or folders."
 _OBSTACLES = {
     r"\$\{\{": "It holds an expression of the workflow.",
     r"\b(yum|dnf|apt|apt-get|apk|brew|sudo|rustup)\b": "It installs system packages. Name "
@@ -29,7 +30,7 @@ _OBSTACLES = {
     r"\bauditwheel\b": "It repairs the wheel, which torchship does.",
     _CONTAINER_PATH: "It names a path of the old container.",
     r"\bconda\b|CONDA_|BUILD_ENV_FILE|CU_VERSION|\$\{?(CHANNEL|ARCH|PYTORCH_VERSION)\b|\bdist\b": (
-        "It relies on the old build's variables or folders."
+        OLD_VARIABLES
     ),
 }
 
@@ -79,11 +80,13 @@ class Migration:
     """What has been carried over so far.
 
     `settings` go into the config, and `inputs` into the workflow, where a laptop has no use for
-    them. `carried` and `left` say where each came from, and why the others did not.
+    them, and `secrets` are the tests' secret variables.
+    `carried` and `left` say where each came from, and why the others did not.
     """
 
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, str | bool] = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
     carried: dict[str, str] = field(default_factory=dict)
     left: list[str] = field(default_factory=list)
 

@@ -113,9 +113,13 @@ def _pytest_options(project: Project) -> str:
     return str([lookup(pytest, "ini_options", "addopts"), lookup(pytest, "addopts"), *options])
 
 
+def code_of_tests(project: Project, folders: str) -> str:
+    paths = (path for each in folders.split() for path in (project.directory / each).rglob("*.py"))
+    return "\n".join(map(text_of, paths))
+
+
 def _used_by_tests(project: Project, folder: str) -> set[str]:
-    paths = (project.directory / folder).rglob("*.py")
-    text = "\n".join(map(text_of, paths))
+    text = code_of_tests(project, folder)
     modules = set(re.findall(r"(?m)^(?:import|from) (\w+)", text))
     if "torch.testing._internal" in text:
         modules |= {"expecttest", "numpy"}

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from torchship.adopt import proposal
+from torchship.adopt.callers import Caller
 from torchship.adopt.existing_docs import Site
+from torchship.adopt.ledger import Successor
 from torchship.adopt.repository import Checkout
 from torchship.adopt.survey import Survey
+from torchship.core import git
 
 
 def _first_try(found: Survey, settings: Mapping[str, Any]) -> str:
@@ -27,18 +31,16 @@ def _first_try(found: Survey, settings: Mapping[str, Any]) -> str:
 def _docs(site: Site | None) -> str:
     if not site:
         return "After the first deploy, let GitHub Pages serve the branch gh-pages."
-    how = "To deploy them beside a site, copy"
+    how = "To deploy them to gh-pages, run init"
     if site.apart_from_the_branch:
-        how = "To move to gh-pages, put the pages that must stay on that branch. Then copy"
-    return (
-        f"The docs are built but not deployed, because {site.sign}. {how} the job deploy from "
-        "torchship's workflows/docs.yml and give it a target-folder."
-    )
+        how = "To move to gh-pages, put the pages that must stay on that branch. Then run init"
+    return f"The docs are built but not deployed, because {site.sign}. {how} with --deploy-docs."
 
 
 def _publishing(
-    found: Survey, repository: Checkout, publish: str, workflow: str, site: Site | None
+    found: Survey, repository: Checkout, caller: Caller, workflow: str, site: Site | None
 ) -> list[str]:
+    publish, environment = caller.publish, caller.environment or "pypi"
     if publish == "index":
         return [
             "Set the repository variable WHEEL_INDEX to the index's place, s3://BUCKET/FOLDER.",
@@ -54,7 +56,7 @@ def _publishing(
         ]
     if publish == "github":
         return ["After the first release, let GitHub Pages serve gh-pages. The index is in whl."]
-    if publish == "none":
+    if publish == "none" or caller.pypi_secret:
         return []
     project = found.project.name or "the project"
     creating = []
@@ -68,10 +70,10 @@ def _publishing(
     return [
         *creating,
         f"On PyPI, add a trusted publisher to {project}: repository "
-        f"{repository.name or 'OWNER/NAME'}, workflow {workflow}, environment pypi. No secret is "
+        f"{repository.name or 'OWNER/NAME'}, workflow {workflow}, environment {environment}. No secret is "
         "needed.",
-        "In the repository's settings, create the environment pypi and limit it to tags "
-        f"{repository.tag_pattern}.",
+        f"In the repository's settings, create the environment {environment} and limit it to "
+        f"tags {', '.join(caller.events['push']['tags'])}.",
     ]
 
 
@@ -96,27 +98,62 @@ def _setup_script(found: Survey) -> list[str]:
     return steps
 
 
-def listed(
-    found: Survey,
-    repository: Checkout,
-    publish: str,
-    workflow: str,
-    settings: Mapping[str, Any],
-    *,
-    docs: bool,
-    site: Site | None,
-) -> list[str]:
-    project = found.project
-    steps = [f"Try it in the project's folder: {_first_try(found, settings)}"]
-    steps += _setup_script(found)
-    if not project.name:
+def _project(found: Survey, *, needs_gpu: bool, settings: Mapping[str, Any]) -> list[str]:
+    steps = []
+    if found.unsure:
+        steps.append(
+            "The build declares no extension, so its C++ or CUDA files are taken for data. If it "
+            "does compile them, the first build fails its audit: then remove build-once."
+        )
+    if siblings := found.siblings:
+        steps.append(
+            f"These folders hold other packages, which are not built: {', '.join(siblings)}."
+        )
+    if not found.project.name:
         steps.append("Set distribution-name. Until then each plan asks the backend for the name.")
-    if not found.tests:
+    if needs_gpu and "test-runner" not in str(settings):
+        steps.append(
+            "The tests need a GPU, so wheels are only imported. To run them, set test-runner and "
+            "test-command in an override that selects variant:cu*."
+        )
+    elif not (found.tests or "test-command" in str(settings)):
         steps.append("No tests were found, so wheels are only imported. test-command adds more.")
+    return steps
+
+
+def listed(
+    new: Successor,
+    repository: Checkout,
+    paths: Sequence[Path],
+    site: Site | None,
+    *,
+    needs_gpu: bool,
+) -> list[str]:
+    """`paths` are the new workflows, with that for the wheels first."""
+    found, wheels = new.found, new.wheels
+    steps = [f"Try it in the project's folder: {_first_try(found, new.settings)}"]
+    steps += _setup_script(found)
+    steps += _project(found, needs_gpu=needs_gpu, settings=new.settings)
     if not repository.is_checkout:
         steps.append("This folder is not in git. GitHub reads .github only at a repository's root.")
-    steps += _publishing(found, repository, publish, workflow, site)
-    if docs:
+    elif git.ask(repository.root, "check-ignore", *paths):
+        steps.append("git ignores the new workflows. Add them with git add --force.")
+    steps += _publishing(found, repository, wheels, paths[0].name, site)
+    if wheels.to_pypi and wheels.publish != "pypi" and not wheels.pypi_secret:
+        steps.append("Set the secret PYPI_TOKEN, with which the source distribution goes to PyPI.")
+    if new.copied:
+        steps += _publishing(found, repository, Caller({}, {}, publish="index"), "", None)
+    if wheels.had_upload:
+        steps.append(
+            f"Each tag {repository.tag_pattern} now publishes. Remove the old upload to PyPI "
+            "before the next, unless its job's reasons above say what is lost."
+        )
+    if new.docs:
         steps.append(_docs(site))
-    steps.append("Commit the files, and make the job `wheels / gate` a required check.")
-    return steps
+    if not any("watch-nightly" in path.name for path in paths):
+        steps.append(
+            "To hear when torch's nightly breaks the library, run init with --watch-nightly."
+        )
+    if "paths" in str(wheels.events):
+        return [*steps, "Commit the files. Remove the path filters before you require the gate."]
+    return [*steps, "Commit the files, and make the job `wheels / gate` a required check."]

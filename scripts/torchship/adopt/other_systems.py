@@ -1,4 +1,4 @@
-"""Carries over a repository's jobs for macOS and Windows, and the settings that differ there."""
+"""Carries over a repository's jobs for Arm, macOS and Windows, and what differs there."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from typing import Any
 
 from torchship.adopt import from_cibuildwheel, from_test_infra
 from torchship.adopt.migration import Migration
-from torchship.adopt.old_workflows import BUILDS, TESTS, WorkflowJob
+from torchship.adopt.old_workflows import BUILDS, WorkflowJob
+from torchship.adopt.runs import Run
 from torchship.adopt.survey import Survey
 from torchship.model.cell import Platform, System
 
-_SYSTEMS: dict[System, str] = {"macos": "macOS", "windows": "Windows"}
-_OTHER_PROCESSOR = re.compile(r"macos-1[0-3]\b|macos-[\w.]+-(intel|large)|windows[\w.-]*arm|win32")
+_SYSTEMS: tuple[System, ...] = ("macos", "windows")
 # One system's value of these may well break another's build.
 _OWN_TO_A_SYSTEM = (
     *("environment", "pre-script", "post-script", "config-settings", "build-requirements"),
@@ -25,19 +25,21 @@ def _builds_on(job: WorkflowJob, system: System) -> bool:
     return system in from_test_infra.systems_of(job) or bool(job.does(BUILDS) and job.legs[system])
 
 
-def _served(jobs: Sequence[WorkflowJob], system: System, migration: Migration) -> list[WorkflowJob]:
+def _served(runs: Sequence[Run], system: System) -> list[WorkflowJob]:
     """The jobs that build or test there, on a processor that torchship has."""
-    found = []
-    for job in (job for job in jobs if job.legs[system]):
-        runners = [job.runner(leg).lower() for leg in job.legs[system]]
-        others = list(filter(_OTHER_PROCESSOR.search, runners))
-        if not (_builds_on(job, system) or job.does(TESTS)):
-            continue
-        if others:
-            why = f"Keep that job: torchship has only {Platform.parse(system)} there."
-            migration.leave(job.file, f"{_SYSTEMS[system]} on another processor", why)
-        found += [job] if others != runners else []
-    return found
+    return [
+        run.job
+        for run in runs
+        if system in from_test_infra.systems_of(run.job)
+        or (run.did("tests", "wheel") and run.platform.startswith(system))
+    ]
+
+
+def _carry_arm(runs: Sequence[Run], migration: Migration) -> None:
+    for run in runs:
+        is_arm = re.search(r"(?i)(linux|ubuntu).*(arm|aarch64)", run.runner)
+        if is_arm and run.did("tests", "wheel"):
+            migration.carry_input(run.job.file, "platform", "linux-x86_64,linux-aarch64")
 
 
 def _settings_on(system: System, found: Survey, jobs: Sequence[WorkflowJob]) -> Migration:
@@ -63,12 +65,14 @@ def _split(own: dict[System, Migration], migration: Migration) -> dict[System, d
     return changes
 
 
-def carry(found: Survey, jobs: Sequence[WorkflowJob], migration: Migration) -> None:
+def carry(found: Survey, runs: Sequence[Run], migration: Migration) -> None:
     """Carry over the other systems.
 
     Call it after the settings of cibuildwheel and test-infra, and before any others.
     """
-    served = {system: own for system in _SYSTEMS if (own := _served(jobs, system, migration))}
+    jobs = list(dict.fromkeys(run.job for run in runs))
+    _carry_arm(runs, migration)
+    served = {system: own for system in _SYSTEMS if (own := _served(runs, system))}
     if found.cuda and not found.cpu and (own := served.pop("macos", [])):
         migration.leave(own[0].file, "macOS", "The project needs CUDA, which no Mac has.")
     if not served:

@@ -15,11 +15,16 @@ from torchship.adopt import (
     from_workflows,
     needs,
     other_systems,
+    suites,
 )
 from torchship.adopt.migration import Migration
 from torchship.adopt.old_workflows import DOCS, TESTS, WorkflowJob
+from torchship.adopt.runs import Run
 from torchship.adopt.survey import Survey
 from torchship.core import values
+
+# The oldest and the newest architecture that torch's own builds share.
+_ENDS = {"<cu128": ["7.5", "9.0"], ">=cu128": ["7.5", "12.0"]}
 
 
 def _turns_cuda_off(name: str, value: str) -> bool:
@@ -29,19 +34,25 @@ def _turns_cuda_off(name: str, value: str) -> bool:
     return bool(is_switch) and value.lower() in values.FALSE_WORDS
 
 
-def migrate(
-    found: Survey, jobs: Sequence[WorkflowJob], migration: Migration, *, docs: bool
-) -> Survey:
+def migrate(found: Survey, runs: Sequence[Run], migration: Migration, *, docs: bool) -> Survey:
     """Fills `migration`. The result lacks the kinds of variant that the old CI turned off."""
-    project = found.project
+    project, jobs = found.project, list(dict.fromkeys(run.job for run in runs))
     from_cibuildwheel.carry(project, jobs, migration)
     kinds = from_test_infra.carry(project.directory, jobs, migration) or {"cpu", "cuda"}
-    other_systems.carry(found, jobs, migration)
-    from_matrices.carry_pythons(found, jobs, migration)
+    other_systems.carry(found, runs, migration)
+    from_matrices.carry_pythons(found, runs, migration)
+    from_matrices.carry_pull_requests(found, runs, migration)
     from_workflows.carry_variables(project, jobs, migration)
-    from_workflows.carry(jobs, migration)
+    from_workflows.carry_lfs(jobs, migration)
     if docs:
         existing_docs.carry(project.directory, migration)
+    if docs and (run := next((each for each in runs if each.did("docs")), None)):
+        for key, names in run.needs.settings("docs").items():
+            migration.carry(
+                run.job.file, key, [e for e in names if e not in (*found.companions, *suites.TOOLS)]
+            )
+    if {run.variant for run in from_matrices.decisive(found, runs)} == {"cpu"}:
+        kinds = {"cpu"}
     if any(_turns_cuda_off(*pair) for pair in migration.settings.get("environment", {}).items()):
         kinds = {"cpu"}
     if found.cuda and found.cpu and "cuda" not in kinds:
@@ -100,9 +111,13 @@ def settings(
     carried = migration.settings if migration else {}
     chosen = _build_settings(found, publish)
     if found.tests:
-        chosen["test-command"] = f"pytest {{project}}/{found.tests}"
+        chosen["test-command"] = " ".join(
+            ["pytest", *(f"{{project}}/{e}" for e in found.tests.split())]
+        )
     overrides = [*chosen.get("overrides", ()), *carried.get("overrides", ())]
     chosen |= carried | ({"overrides": overrides} if overrides else {})
+    if any("+" in each for each in chosen.get("torch-version", ())):
+        chosen.pop("live-variants", None)
     if switch := found.setup_py.build_switch:
         chosen["environment"] = carried.get("environment", {}) | switch
     if found.tests and re.search(r"\b(pytest|unittest)\b", chosen["test-command"]):
@@ -114,3 +129,49 @@ def settings(
         in_ci = from_workflows.installed_for(DOCS, jobs, project.directory)
         chosen |= needs.of_docs(project, in_ci)
     return chosen
+
+
+def _select_gpu(run: Run) -> str:
+    """The cells for that runner. One of your own must not get pull requests that it did not."""
+    events = {"push" if each == "tag" else each for each in run.occasions}
+    known = sorted(
+        events & {"pull_request", "merge_group", "push", "schedule", "workflow_dispatch"}
+    )
+    return f"event:{','.join(known)};variant:cu*" if known else ""
+
+
+def for_gpus(found: Survey, runs: Sequence[Run], chosen: dict[str, Any], *, needed: bool) -> None:
+    """Give CUDA cells the old GPU runner, and keep a suite that needs a GPU off the others."""
+    entries = []
+    keys = ("test-command", "test-shards") if needed else ()
+    suite = {key: chosen.pop(key) for key in keys if key in chosen}
+    run = suites.gpu_runner(runs)
+    if run and (select := _select_gpu(run)) and (found.cuda or run.variant.startswith("cu")):
+        entries.append({"select": select, "test-runner": run.runner.split(","), **suite})
+        if not found.cuda:
+            chosen["test-variant"] = [run.variant]
+    if entries:
+        chosen["overrides"] = [*chosen.get("overrides", ()), *entries]
+
+
+def for_pull_requests(chosen: dict[str, Any]) -> None:
+    """Have a pull request compile only the oldest and the newest architecture."""
+    entries = chosen.get("overrides", [])
+    # A GPU that tests pull requests needs the code for its own architecture.
+    if "event:pull_request" in str(entries) or ",pull_request" in str(entries):
+        return
+    ends = _ENDS
+    if named := chosen.get("cuda-architectures"):
+        ordered = sorted(named, key=lambda each: float(re.sub(r"[^\d.]", "", each)))
+        ends = {"cu*": [ordered[0], ordered[-1]]} if len(named) > 2 else {}
+    if ends:
+        chosen["overrides"] = entries + [
+            {"select": f"event:pull_request;variant:{variants}", "cuda-architectures": each}
+            for variants, each in ends.items()
+        ]
+
+
+def where_to_publish(found: Survey, runs: Sequence[Run]) -> str:
+    if not found.cuda:
+        return "pypi"
+    return "index" if any(run.did("s3", "test-infra") for run in runs) else "github"

@@ -35,14 +35,22 @@ class Checkout:
             folder.relative_to(root.resolve()).as_posix() if folder != root.resolve() else ""
         )
         return cls(
-            root, subfolder, _default_branch(root), name[1] if name else "", True, _tags(root)
+            root,
+            subfolder,
+            _default_branch(root),
+            name[1] if name else "",
+            True,
+            _tags(root, folder.name),
         )
 
 
-def _tags(root: Path) -> str:
+def _tags(root: Path, folder: str) -> str:
     """The pattern of release tags, which follows the newest one."""
-    tags = git.ask(root, "tag", "--sort=-creatordate", "--list", "v[0-9]*.*", "[0-9]*.*") or "v"
-    return "v*" if tags.startswith("v") else "[0-9]*"
+    newest = ("tag", "--sort=-creatordate", "--list")
+    if tags := git.ask(root, *newest, "v[0-9]*.*", "[0-9]*.*"):
+        return "v*" if tags.startswith("v") else "[0-9]*"
+    prefix = re.match(r"([\w-]+-v?)\d+\.", git.ask(root, *newest, f"*{folder}-*") or "")
+    return f"{prefix[1]}*" if prefix else "v*"
 
 
 def _default_branch(root: Path) -> str:

@@ -11,8 +11,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchship.adopt import existing_docs
-from torchship.adopt.migration import text_of
-from torchship.adopt.needs import TEST_NAMES
+from torchship.adopt.migration import listed, text_of
+from torchship.adopt.needs import TEST_NAMES, code_of_tests
 from torchship.adopt.setup_py import SetupPy
 from torchship.core.errors import BadInputError
 from torchship.model.requirements import COMPANIONS
@@ -35,7 +35,11 @@ _HEAD = 256 * 1024
 
 @dataclass(frozen=True)
 class Survey:
-    """What a project's files show. `tests` is the tests' folder, or '' if there are none."""
+    """What a project's files show.
+
+    `tests` is the tests' folders, with spaces between them. It is `unsure` if there are native
+    sources that the build does not declare.
+    """
 
     project: Project
     setup_py: SetupPy
@@ -46,6 +50,7 @@ class Survey:
     abi3: bool
     stable_abi: bool
     tests: str
+    unsure: bool
     docs: existing_docs.DocsSources
 
     @property
@@ -68,6 +73,18 @@ class Survey:
             oldest = max(map(Version, bounds))
             return f"{oldest.major}.{oldest.minor}"
         return ""
+
+    @property
+    def tests_assume_a_gpu(self) -> bool:
+        """Whether the tests name the device, and never ask whether there is one."""
+        code = code_of_tests(self.project, self.tests)
+        uses = re.search(r"""device\s*=\s*["']cuda|\.cuda\(\)""", code)
+        return bool(uses) and not re.search(r"is_available|device_count|skip", code)
+
+    @property
+    def siblings(self) -> list[str]:
+        """The folders of other packages inside this one's."""
+        return _packages_in(self.project)
 
     def findings(self) -> list[tuple[str, str]]:
         kinds = {"CUDA": self.cuda, "abi3": self.abi3, "libtorch's stable ABI": self.stable_abi}
@@ -93,15 +110,34 @@ def _has_tests(folder: Path) -> bool:
     return any(any(folder.rglob(pattern)) for pattern in ("test_*.py", "*_test.py"))
 
 
-def _tests(directory: Path) -> str:
-    return next((name for name in TEST_NAMES if _has_tests(directory / name)), "")
+def _tests(project: Project) -> str:
+    """The folders that pytest's testpaths names, else a usual one, else those inside packages."""
+    directory, pytest = project.directory, lookup(project.pyproject, "tool", "pytest")
+    texts = "\n".join(text_of(directory / name) for name in ("pytest.ini", "setup.cfg", "tox.ini"))
+    named = listed(lookup(pytest, "ini_options", "testpaths") or lookup(pytest, "testpaths"))
+    named = named or re.findall(r"(?m)^testpaths\s*=(.*(?:\n[ \t]+.*)*)", texts)
+    words = [each.rstrip("/") for each in " ".join(map(str, named)).split()]
+    found = [e for e in words if re.fullmatch(r"\w[\w/-]*", e) and (directory / e).is_dir()]
+    found = found or [name for name in TEST_NAMES if _has_tests(directory / name)][:1]
+    if not found:
+        inner = (
+            e.parent
+            for e in project.files
+            if e.match("test*/test_*.py") or e.match("test*/*_test.py")
+        )
+        paths = {each.relative_to(directory).as_posix() for each in inner}
+        own = [e for e in paths if re.fullmatch(r"[\w/-]+", e) and not _FOREIGN.search(f"{e}/")]
+        found = sorted(e for e in own if e.partition("/")[0] not in _NOT_SHIPPED)
+    return " ".join(found)
 
 
 def _is_compiled(project: Project, sources: list[Path]) -> bool:
+    """Only an extension that the build declares counts, and never a file that lies there."""
+    text = project.build_text
     if sources:
-        return project.declares_extensions or "setup.py" in project.texts
+        return bool(_COMPILES.search(text) or re.search(r"(?i)cmake|meson|Extension\b", text))
     # A mention of CMake or Meson compiles nothing, unless the sources are still to be fetched.
-    hidden = _COMPILES.search(project.build_text) or (project.directory / ".gitmodules").exists()
+    hidden = _COMPILES.search(text) or (project.directory / ".gitmodules").exists()
     return project.declares_extensions and bool(hidden)
 
 
@@ -121,12 +157,28 @@ def _is_abi3(project: Project, setup_py: SetupPy) -> bool:
     return bool(limited) or setup_py.tags_for_every_python
 
 
+def _packages_in(project: Project) -> list[str]:
+    files = (path for path in project.files if path.name in ("pyproject.toml", "setup.py"))
+    folders = {path.parent.relative_to(project.directory).as_posix() for path in files}
+    own = (each for each in folders - {"."} if not _FOREIGN.search(f"{each}/"))
+    return sorted(each for each in own if not _NOT_SHIPPED & set(each.split("/")))
+
+
 def survey(directory: Path) -> Survey:
     project = Project(directory)
     if not project.is_buildable:
         raise BadInputError(
             f"{directory.absolute()} holds no pyproject.toml or setup.py.",
             fix="Run init in the project's folder, or name that folder.",
+        )
+    is_package = "setup.py" in project.texts or project.pyproject.keys() & {
+        "project",
+        "build-system",
+    }
+    if not is_package and not project.name and (inner := _packages_in(project)):
+        raise BadInputError(
+            f"This folder is no package, but {', '.join(inner)} inside it may be.",
+            fix=f"Run init for each of them, as in: torchship init {inner[0]}",
         )
     sources = [
         path
@@ -148,10 +200,11 @@ def survey(directory: Path) -> Survey:
         setup_py=setup_py,
         backend=project.backend,
         compiled=compiled,
-        cuda=any(path.suffix == ".cu" for path in sources) or "CUDAExtension" in text,
+        cuda=compiled and (any(e.suffix == ".cu" for e in sources) or "CUDAExtension" in text),
         cpu=not (setup_py.only_cuda or _CUDA_REQUIRED.search(recipes)),
         abi3=compiled and _is_abi3(project, setup_py),
         stable_abi=compiled and (stable or "TORCH_STABLE_ONLY" in text) and not unstable,
-        tests=_tests(directory),
+        tests=_tests(project),
+        unsure=bool(sources) and not compiled,
         docs=existing_docs.sources(directory),
     )

@@ -1,0 +1,206 @@
+"""Every old job gets one verdict, and `replaced` only if nothing of it is lost."""
+
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support import workflow_linters, workflow_rules
+from torchship.adopt import expressions, shell
+
+CHECKOUT = {"uses": "actions/checkout@v4"}
+TEST = {"run": 'pip install . scipy\npytest tests extra -m "not slow"'}
+COMMAND = 'pytest tests extra -m "not slow"'
+TAGS = {"push": {"tags": ["v*"]}}
+UPLOAD = {"run": "python -m build && twine upload dist/*", "env": {"A": "${{ secrets.OURS }}"}}
+CUDA = {"setup.py": "setup(ext_modules=[CUDAExtension()])", "a.cu": "", "tests/test_a.py": ""}
+
+
+def workflow(*steps, on=("pull_request",), **more):
+    job = {"runs-on": "ubuntu-latest", "steps": [CHECKOUT, *steps], **more}
+    return {"on": on, "jobs": {"a": job}}
+
+
+def verdicts(result):
+    return {key: each["verdict"] for key, each in result.ledger.items()}
+
+
+def written(result):
+    return yaml.safe_load((result.folder / ".github/workflows/wheels.yml").read_text())
+
+
+@pytest.mark.parametrize(
+    ("files", "step"),
+    [
+        ({}, TEST),
+        ({"Makefile": f"A = scipy\nt: i\n\t@{COMMAND}\ni:\n\tpip install $(A)"}, {"run": "make t"}),
+        ({"tox.ini": f"[testenv]\ndeps = scipy\ncommands = {COMMAND}"}, {"run": "tox -e py"}),
+        ({"t.sh": TEST["run"]}, {"run": "bash t.sh"}),
+        ({}, {"uses": "nick-fields/retry@v3", "with": {"command": TEST["run"]}}),
+        ({"t/action.yml": {"runs": {"steps": [TEST]}}}, {"uses": "./t"}),
+    ],
+)
+def test_a_suite_is_carried_with_its_arguments_from_behind_other_tools(adopt, files, step):
+    result = adopt(files, [workflow(step)])
+    assert verdicts(result) == {("old-1.yml", "a"): "replaced"}
+    assert result.settings["test-command"] == COMMAND
+    assert result.settings["test-requirements"] == ["scipy"]
+
+
+@pytest.mark.parametrize(
+    ("old", "words"),
+    [
+        (workflow(TEST, {"run": "./fetch-data"}), "./fetch-data"),
+        (workflow(TEST, {"run": "echo A=1 >> $GITHUB_ENV"}), "GITHUB_ENV"),
+        (workflow(TEST, {"run": "if true; then\npytest more\nfi"}), "The script"),
+        (workflow(TEST, {"run": "uv pip uninstall scipy"}), "uninstall"),
+        (workflow(TEST, {"uses": "someone/something@v1"}), "someone/something"),
+        (workflow(TEST, {"run": "./a", "if": "github.ref == 'refs/heads/dev'"}), "heads/dev"),
+        (workflow(TEST, services={"redis": {"image": "redis"}}), "services"),
+        (workflow(TEST, container="ours:1"), "ours:1"),
+        (workflow(TEST, env={"DATA": "/data"}), "DATA"),
+        (workflow(TEST, on=["issue_comment"]), "issue_comment"),
+        (workflow(TEST, on={"push": {"tags": ["docs-*"]}}), "docs-*"),
+        (workflow(TEST, **{"if": "vars.ON"}), "vars.ON"),
+        (workflow(TEST, **{"runs-on": "macos-13"}), "macos-13"),
+        (workflow(TEST, strategy={"matrix": "${{ fromJSON(a.b) }}"}), "computed"),
+        (workflow(UPLOAD, on={"push": {"branches": ["main"]}}), "publish on push"),
+    ],
+)
+def test_whatever_is_lost_makes_the_job_partly_replaced(adopt, old, words):
+    (entry,) = adopt({}, [old]).ledger.values()
+    assert entry["verdict"] == "partly replaced"
+    assert words in " ".join(entry["reasons"])
+
+
+def test_a_called_workflow_gets_its_callers_matrix_and_appears_once(adopt):
+    def call(**matrix):
+        inputs = {key: f"${{{{ matrix.{key} }}}}" for key in matrix}
+        uses = "./.github/workflows/old-2.yml"
+        return {"uses": uses, "with": inputs, "strategy": {"matrix": matrix}}
+
+    jobs = {
+        "old": call(os=["ubuntu-24.04-arm"], v=["2.8.0"], more=["numpy<2"]),
+        "lint": {"runs-on": "ubuntu-latest", "steps": [{"run": "ruff check"}]},
+        "new": call(os=["ubuntu-latest"], v=["2.9.1"], more=["numpy"]),
+    }
+    step = {"run": "pip install torch==${{ inputs.v }} '${{ inputs.more }}'\npytest"}
+    called = workflow(step, on=["workflow_call"], **{"runs-on": "${{ inputs.os }}"})
+
+    result = adopt({}, [{"on": "push", "jobs": jobs}, called])
+
+    assert verdicts(result) == {
+        ("old-1.yml", "old"): "replaced",
+        ("old-1.yml", "lint"): "keep",
+        ("old-1.yml", "new"): "replaced",
+        ("old-2.yml", "a"): "replaced",
+    }
+    assert result.settings["torch-version"] == ["2.8", "2.9", "latest"]
+    assert result.jobs()["wheels"]["with"]["platform"] == "linux-x86_64,linux-aarch64"
+
+
+def test_a_pin_for_an_old_torch_stays_with_that_torch(adopt):
+    legs = [{"t": "torch==2.1.0", "n": "numpy<2"}, {"t": "torch", "n": ""}]
+    step = {"run": "pip install '${{ matrix.t }}' ${{ matrix.n }}\npytest"}
+    settings = adopt({}, [workflow(step, strategy={"matrix": {"include": legs}})]).settings
+    assert settings["overrides"] == [
+        {"select": "torch_version:2.1", "test-requirements": ["numpy<2"]}
+    ]
+    assert not settings.keys() & {"test-requirements", "test-shards"}
+
+
+@pytest.mark.parametrize("files", [{}, CUDA])
+def test_triggers_secrets_coverage_and_pypi_are_carried_into_a_valid_workflow(
+    adopt, tmp_path, files
+):
+    on = {
+        "pull_request": {"paths-ignore": ["**.md"]},
+        "schedule": [{"cron": "0 9 * * 0"}],
+        "push": {"branches": ["release/*"]},
+    }
+    codecov = {"uses": f"codecov/codecov-action@{'a' * 40}", "with": {"token": "${{ secrets.C }}"}}
+    testing = workflow(TEST, codecov, on=on, env={"HF_TOKEN": "${{ secrets.HF }}"})
+    release = workflow(UPLOAD, on={**TAGS, "workflow_dispatch": {}}, environment="release")
+
+    result = adopt({**files, "docs/conf.py": ""}, [testing, release], watch_nightly=True)
+
+    new = written(result)
+    assert new[True]["schedule"] == on["schedule"]
+    assert new[True]["pull_request"] == on["pull_request"]
+    assert new[True]["push"] == {"branches": ["main", "release/*"], "tags": ["v*"]}
+    assert "HF_TOKEN=${{ secrets.HF }}" in new["jobs"]["wheels"]["secrets"]["test-secret-variables"]
+    publish = new["jobs"]["publish"]
+    assert publish["secrets"] == {"pypi-token": "${{ secrets.OURS }}"}
+    assert publish["with"]["pypi-sdist" if files else "pypi"] is True
+    assert publish["with"]["environment"] == "release" and "!= 'schedule'" in publish["if"]
+    assert list(verdicts(result).values()) == [
+        "replaced",
+        "partly replaced" if files else "replaced",
+    ]
+    paths = (result.folder / ".github/workflows").glob("[!o]*")
+    callers = {path.name: path.read_text() for path in paths}
+    assert len(callers) == 3
+    assert [each for text in callers.values() for each in workflow_rules.problems(text)] == []
+    assert workflow_linters.actionlint(workflow_linters.tree(tmp_path / "tree"), callers) == []
+
+
+def test_a_gpu_suite_runs_only_on_the_gpu_and_only_for_its_old_events(adopt):
+    alone = adopt(CUDA)
+    assert "test-command" not in alone.settings and "test-runner" in alone.steps
+
+    old = workflow(TEST, on={"push": {"branches": ["main"]}}, **{"runs-on": ["self-hosted", "gpu"]})
+    settings = adopt(CUDA, [old]).settings
+    assert "test-command" not in settings
+    assert settings["overrides"][0] == {
+        "select": "event:push;variant:cu*",
+        "test-runner": ["self-hosted", "gpu"],
+        "test-command": COMMAND,
+    }
+
+
+def test_torch_and_cuda_stay_pairs(adopt):
+    legs = [{"torch": "2.8.0", "cuda": "12.9.1"}, {"torch": "2.9.0", "cuda": "13.0"}]
+    old = workflow({"run": "pip wheel ."}, on=TAGS, strategy={"matrix": {"include": legs}})
+    settings = adopt(CUDA, [old]).settings
+    assert settings["torch-version"] == ["2.8+cu129", "2.9+cu130"]
+    assert "live-variants" not in settings
+
+
+def test_sources_that_the_build_does_not_declare_are_data(adopt):
+    result = adopt({"setup.py": "setup()", "demo/a.cu": "", "demo/tests/test_a.py": ""})
+    assert result.settings["build-once"] == ["pure"] and "taken for data" in result.steps
+    assert result.settings["test-command"] == "pytest {project}/demo/tests"
+
+
+def test_a_pure_librarys_caller_of_test_infra_is_copied(adopt):
+    text = """\
+on: push
+jobs:
+  build:
+    uses: pytorch/test-infra/.github/workflows/build_wheels_linux.yml@main
+"""
+    jobs = adopt({}, [text]).jobs("torchship-old-1.yml")
+    assert jobs["build"]["uses"] == "torchship/actions/.github/workflows/build_wheels_linux.yml@v1"
+    assert jobs["publish"]["needs"] == "build"
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [
+        ("a.b == 'X' && !startsWith(a.b, 'y')", True),
+        ("${{ a.b != 'x' && unknown.c }}", False),
+        ("unknown.c || a.b == 'y'", None),
+        ("failure()", None),
+    ],
+)
+def test_conditions(condition, expected):
+    assert expressions.holds(condition, {"a.b": "x"}) is expected
+
+
+@given(
+    st.lists(st.sampled_from([*"()!,'\"#;\n<[* ", "&&", "||", "==", "a", "contains("])).map("".join)
+)
+def test_any_text_is_read_and_no_name_is_lost(text):
+    assert expressions.holds(text, {}) in (True, False, None)
+    found = shell.commands(f"last\n{text}")
+    assert found is None or found[0] == "last"
