@@ -9,6 +9,8 @@ from pathlib import Path
 from torchship.adopt import installs
 from torchship.adopt.migration import Migration, is_on, is_setting, table, text_of
 from torchship.adopt.old_workflows import BUILDS, TESTS, WorkflowJob
+from torchship.adopt.runs import Run
+from torchship.adopt.setup_py import SetupPy
 from torchship.project.facts import Project, lookup
 
 _READ_BY_TOOLS = re.compile(
@@ -52,6 +54,15 @@ def carry_variables(project: Project, jobs: Sequence[WorkflowJob], migration: Mi
         if not any(job.reads(name) for job in jobs)
     }
     migration.carry_variables(jobs[0].file, "environment", shared.items())
+
+
+def carry_options(setup_py: SetupPy, runs: Sequence[Run], migration: Migration) -> None:
+    """Give setup.py each of its options that all the builds have as a variable of that name."""
+    for flag, choices in setup_py.choices.items():
+        name = flag.lstrip("-").replace("-", "_").upper()
+        given = {run.variables.get(name) for run in runs}
+        if len(given) == 1 and (value := given.pop()) in choices:
+            migration.carry(runs[0].job.file, "config-settings", [f"--build-option={flag}={value}"])
 
 
 def installed_for(pattern: str, jobs: Sequence[WorkflowJob], directory: Path) -> installs.Installs:

@@ -70,8 +70,8 @@ def _publishing(
     return [
         *creating,
         f"On PyPI, add a trusted publisher to {project}: repository "
-        f"{repository.name or 'OWNER/NAME'}, workflow {workflow}, environment {environment}. No secret is "
-        "needed.",
+        f"{repository.name or 'OWNER/NAME'}, workflow {workflow}, environment {environment}. "
+        "No secret is needed.",
         f"In the repository's settings, create the environment {environment} and limit it to "
         f"tags {', '.join(caller.events['push']['tags'])}.",
     ]

@@ -80,6 +80,17 @@ class SetupPy:
         return any(_last_name(node) in names for node in self._nodes if node not in annotations)
 
     @property
+    def choices(self) -> dict[str, list[str]]:
+        """Its own command-line options that take one of a few values."""
+        return {
+            flags[-1]: _constants(each.value)
+            for call in self._calls(re.compile(r"\.add_argument$"))
+            if (flags := [text for argument in call.args for text in _constants(argument)])
+            for each in call.keywords
+            if each.arg == "choices"
+        }
+
+    @property
     def only_cuda(self) -> bool:
         return self._uses({"CUDAExtension"}) and not self._uses(_CPU_EXTENSIONS)
 
