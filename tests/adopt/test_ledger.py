@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from support import workflow_linters, workflow_rules
 from torchship.adopt import expressions, shell
+from torchship.core.errors import BadInputError
 
 CHECKOUT = {"uses": "actions/checkout@v4"}
 TEST = {"run": 'pip install . scipy\npytest tests extra -m "not slow"'}
@@ -56,6 +57,8 @@ def test_a_suite_is_carried_with_its_arguments_from_behind_other_tools(adopt, fi
         (workflow(TEST, {"run": "uv pip uninstall scipy"}), "uninstall"),
         (workflow(TEST, {"uses": "someone/something@v1"}), "someone/something"),
         (workflow(TEST, {"run": "./a", "if": "github.ref == 'refs/heads/dev'"}), "heads/dev"),
+        (workflow({"run": "uv venv --python 3.6"}, TEST), "Python 3.6"),
+        (workflow({"run": "pip install --pre a"}, TEST), "--pre"),
         (workflow(TEST, services={"redis": {"image": "redis"}}), "services"),
         (workflow(TEST, container="ours:1"), "ours:1"),
         (workflow(TEST, env={"DATA": "/data"}), "DATA"),
@@ -160,6 +163,18 @@ def test_a_gpu_suite_runs_only_on_the_gpu_and_only_for_its_old_events(adopt):
     }
 
 
+def test_a_push_that_was_only_tested_publishes_no_nightly(adopt):
+    condition = adopt({}, [workflow(TEST, on=["push"])]).jobs()["publish"]["if"]
+    assert "github.ref_name != 'nightly'" in condition and "!= 'schedule'" in condition
+
+
+def test_a_job_on_the_newest_python_keeps_it(adopt):
+    step = {"uses": "actions/setup-python@v5", "with": {"python-version": "${{ matrix.python }}"}}
+    old = workflow(step, TEST, strategy={"matrix": {"python": ["3.10", "3.11", "3.x"]}})
+    result = adopt({}, [old])
+    assert "python-version" not in result.settings and not result.left
+
+
 def test_torch_and_cuda_stay_pairs(adopt):
     legs = [{"torch": "2.8.0", "cuda": "12.9.1"}, {"torch": "2.9.0", "cuda": "13.0"}]
     old = workflow({"run": "pip wheel ."}, on=TAGS, strategy={"matrix": {"include": legs}})
@@ -177,6 +192,21 @@ def test_setup_py_gets_the_options_that_the_builds_agree_on(adopt):
     assert list(verdicts(result).values()) == ["partly replaced", "keep"]
 
 
+def test_a_root_that_is_no_package_names_those_inside_it(adopt):
+    inner = {"packages/a/pyproject.toml": '[project]\nname = "a"'}
+    assert "other packages, which are not built: packages/a." in adopt(inner).steps
+    with pytest.raises(BadInputError, match="no package, but packages/a"):
+        adopt({**inner, "pyproject.toml": "[tool.uv.workspace]"})
+
+
+def test_nox_gives_its_sessions_commands(tmp_path):
+    session = "@nox.session(name='t')\ndef a(session):\n session.run('pytest', '-m', 'not slow')\n"
+    (tmp_path / "noxfile.py").write_text(session)
+    assert shell.behind(["nox", "-s", "t"], tmp_path) == "pytest -m 'not slow'"
+    (tmp_path / "noxfile.py").write_text(f"{session} prepare()")
+    assert shell.behind(["nox", "-s", "t"], tmp_path) is None
+
+
 def test_sources_that_the_build_does_not_declare_are_data(adopt):
     result = adopt({"setup.py": "setup()", "demo/a.cu": "", "demo/tests/test_a.py": ""})
     assert result.settings["build-once"] == ["pure"] and "taken for data" in result.steps
@@ -190,7 +220,10 @@ jobs:
   build:
     uses: pytorch/test-infra/.github/workflows/build_wheels_linux.yml@main
 """
-    jobs = adopt({}, [text]).jobs("torchship-old-1.yml")
+    result = adopt({}, [text])
+    assert "local-label" not in result.settings
+    assert result.jobs()["wheels"]["with"]["local-label"] == "none"
+    jobs = result.jobs("torchship-old-1.yml")
     assert jobs["build"]["uses"] == "torchship/actions/.github/workflows/build_wheels_linux.yml@v1"
     assert jobs["publish"]["needs"] == "build"
 

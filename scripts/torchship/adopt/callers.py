@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import json
 import re
 from collections.abc import Mapping
@@ -142,9 +143,14 @@ def _publishing(caller: Caller) -> str:
     elif caller.environment:
         job = job.replace("environment: pypi", f"environment: {_scalar(caller.environment)}")
     guard = " && github.event_name != 'schedule'"
+    job = job.replace(guard, "")
     if "schedule" in caller.also_publishes:
-        return re.sub(r" *# A scheduled.*\n", "", job.replace(guard, ""))
-    return job if guard in job else job.replace("publish == 'true'", f"publish == 'true'{guard}")
+        job, guard = re.sub(r" *# A scheduled.*\n", "", job), ""
+    # A push to that branch is a nightly to publish, which the old jobs may only have tested.
+    if any(fnmatch.fnmatchcase("nightly", each) for each in caller.events["push"]["branches"]):
+        job = re.sub(r" Remove the last test.*", " So does a push to the branch nightly.", job)
+        guard += "\n      && (github.event_name != 'push' || github.ref_name != 'nightly')"
+    return job.replace("publish == 'true'", f"publish == 'true'{guard}")
 
 
 def _coverage(step: dict[str, Any]) -> str:

@@ -56,7 +56,8 @@ def carry_pythons(found: Survey, runs: Sequence[Run], migration: Migration) -> N
     """Carry over the jobs' Pythons, and drop any that the project does not support."""
     chosen = decisive(found, runs)
     # A single Python may only run the build tool, or stand for all the others.
-    if len(pythons := _pythons(chosen)) > 1:
+    follows = not found.compiled and any(run.newest_python for run in chosen)
+    if len(pythons := _pythons(chosen)) > 1 and not follows:
         migration.carry(chosen[0].job.file, "python-version", pythons)
     if not (pythons := migration.settings.pop("python-version", None)):
         return
@@ -73,7 +74,9 @@ def carry_pythons(found: Survey, runs: Sequence[Run], migration: Migration) -> N
 def carry_pull_requests(found: Survey, runs: Sequence[Run], migration: Migration) -> None:
     """Have pull requests test the Pythons that they did, and not only the oldest."""
     tested = [e for e in runs if e.on_cpu and "pull_request" in e.does.get("tests", ())]
-    if pythons := [each for each in _pythons(tested) if is_supported(found.project, each)]:
+    if any(run.newest_python for run in tested):
+        migration.carry(tested[0].job.file, "pull-request-cells", ["python_version:*"])
+    elif pythons := [each for each in _pythons(tested) if is_supported(found.project, each)]:
         cells = migration.settings.get("python-version")
         if not cells or set(pythons) <= set(cells):
             rule = f"python_version:{','.join(sorted(pythons, key=Python.parse))}"

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from torchship.adopt import installs
-from torchship.adopt.migration import Migration, is_on, is_setting, table, text_of
-from torchship.adopt.old_workflows import BUILDS, TESTS, WorkflowJob
+from torchship.adopt.migration import Migration, is_setting, table, text_of
+from torchship.adopt.old_workflows import BUILDS, WorkflowJob
 from torchship.adopt.runs import Run
 from torchship.adopt.setup_py import SetupPy
-from torchship.project.facts import Project, lookup
+from torchship.project.facts import Project
 
 _READ_BY_TOOLS = re.compile(
     r"(C|CXX|CPP|LD|RUST|NVCC_(AP|PRE)PEND_)FLAGS|CMAKE_(ARGS|BUILD_TYPE)|TORCH_CUDA_ARCH_LIST"
@@ -71,8 +71,7 @@ def installed_for(pattern: str, jobs: Sequence[WorkflowJob], directory: Path) ->
     return next((each for each in found if each.settings("")), installs.Installs())
 
 
-def carry_lfs(jobs: Sequence[WorkflowJob], migration: Migration) -> None:
-    for job in jobs:
-        with_lfs = any(is_on(lookup(step, "with", "lfs")) for step in job.steps)
-        if with_lfs and (job.does(BUILDS) or job.does(TESTS)):
-            migration.carry_input(job.file, "lfs", True)
+def carry_lfs(runs: Sequence[Run], migration: Migration) -> None:
+    for run in runs:
+        if run.did("lfs") and run.is_for_wheels:
+            migration.carry_input(run.job.file, "lfs", True)

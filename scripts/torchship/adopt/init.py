@@ -26,6 +26,7 @@ from torchship.adopt import (
     runs,
     suites,
     survey,
+    triggers,
 )
 from torchship.adopt.commands import InitOptions
 from torchship.adopt.migration import Migration, text_of
@@ -186,12 +187,19 @@ def init(options: InitOptions) -> Outputs:
     existing = config.load(options.directory).table
     if found.cuda and not existing.keys() & {"variant", "cuda-architectures"}:
         proposal.for_pull_requests(settings)
+    if copies:
+        # In the config, these would also make the copies' wheels for each variant into one.
+        migration.inputs |= {"build-once": "pure", "local-label": "none"}
+        del settings["build-once"], settings["local-label"]
     configured, kept_keys = _config_change(options, settings)
 
     inputs: dict[str, str | bool] = (
         {"directory": repository.subfolder} if repository.subfolder else {}
     )
     wheels = plans.wheels(taken, repository, inputs | migration.inputs, publish)
+    # Each push would compile every CUDA wheel.
+    if found.cuda and wheels.events["push"]["branches"] == ["**"]:
+        wheels.events["push"]["branches"] = triggers.own_branches(repository)
     wheels.secrets = migration.secrets
     if "test-coverage" not in settings:
         wheels.coverage_step = {}

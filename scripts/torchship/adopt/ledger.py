@@ -64,6 +64,9 @@ class Successor:
             return
         pythons = settings.get("python-version", [run.python])
         on_requests = re.findall(r"3\.\w+", str(settings.get("pull-request-cells")))
+        on_requests += [run.python] * ("*" in str(settings.get("pull-request-cells")))
+        if run.newest_python and run.did("tests") and "python-version" in settings:
+            yield "No cell follows the newest Python."
         skipped = [each for each in settings.get("exclude", ()) if each.startswith("python_")]
         if run.python and (
             run.python not in pythons
@@ -93,7 +96,10 @@ class Successor:
         if named.replace(";", " ").split() == self.settings.get("cuda-architectures"):
             carried["TORCH_CUDA_ARCH_LIST"] = named
         if run.tests:
-            carried |= dict(suites.Suite.of(run, self.found).variables)
+            # One that the build reads is not carried by giving it to the tests.
+            recipe = self.found.project.build_text if self.found.compiled else ""
+            own = suites.Suite.of(run, self.found).variables
+            carried |= {name: value for name, value in own if name not in recipe}
         lost = [
             name
             for name, value in (run.variables | run.test_variables).items()
@@ -135,6 +141,7 @@ class Successor:
         kind = "docs" if run.did("docs") else "build"
         have = [str(e) for key, v in self.settings.items() if kind in key for e in listed(v)]
         have += [*self.settings.get("companions", ()), "docs/requirements.txt"]
+        have += str(self.docs.inputs.get("companions")).split(",") if self.docs else []
         needs = run.needs
         wanted = [*needs.packages, *needs.files, *needs.extras, *needs.groups]
         # A wheel that has no code to compile needs only what its backend asks for.

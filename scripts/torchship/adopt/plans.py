@@ -12,6 +12,7 @@ from torchship.adopt.callers import Caller, Inputs
 from torchship.adopt.migration import is_on, listed
 from torchship.adopt.repository import Checkout
 from torchship.adopt.runs import Run
+from torchship.model.requirements import COMPANIONS
 from torchship.project.facts import lookup
 
 
@@ -68,6 +69,8 @@ def docs(
         own["torch-version"] = "nightly"
     elif "torch-version" in settings:
         own["torch-version"] = "latest"
+    if building and (matching := [e for e in building[0].needs.packages if e in COMPANIONS]):
+        own["companions"] = ",".join(dict.fromkeys([*settings.get("companions", ()), *matching]))
     return Caller(
         _events(building, repository, tags=False),
         own,

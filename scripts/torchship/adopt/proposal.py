@@ -22,6 +22,7 @@ from torchship.adopt.old_workflows import DOCS, TESTS, WorkflowJob
 from torchship.adopt.runs import Run
 from torchship.adopt.survey import Survey
 from torchship.core import values
+from torchship.model.requirements import COMPANIONS
 
 # The oldest and the newest architecture that torch's own builds share.
 _ENDS = {"<cu128": ["7.5", "9.0"], ">=cu128": ["7.5", "12.0"]}
@@ -44,13 +45,13 @@ def migrate(found: Survey, runs: Sequence[Run], migration: Migration, *, docs: b
     from_matrices.carry_pull_requests(found, runs, migration)
     from_workflows.carry_variables(project, jobs, migration)
     from_workflows.carry_options(found.setup_py, [e for e in runs if e.did("wheel")], migration)
-    from_workflows.carry_lfs(jobs, migration)
+    from_workflows.carry_lfs(runs, migration)
     if docs:
         existing_docs.carry(project.directory, migration)
     if docs and (run := next((each for each in runs if each.did("docs")), None)):
         for key, names in run.needs.settings("docs").items():
             migration.carry(
-                run.job.file, key, [e for e in names if e not in (*found.companions, *suites.TOOLS)]
+                run.job.file, key, [e for e in names if e not in (*COMPANIONS, *suites.TOOLS)]
             )
     if {run.variant for run in from_matrices.decisive(found, runs)} == {"cpu"}:
         kinds = {"cpu"}

@@ -31,8 +31,8 @@ _PREPARING_ACTION = re.compile(
 )
 _OTHER_INPUTS = {"repository", "ref", "path", "environment-file", "python-version-file"}
 _HARMLESS = re.compile(
-    r"(ls|pwd|df|du|free|nproc|lscpu|uname|which|env|printenv|date|nvidia-smi|true|tree)( [^=]*)?"
-    r"|set [-+][\w -]+|\S+ (--version|-V)|(uv )?pip3? (list|freeze|show|cache|debug)\b.*"
+    r"(ls|pwd|df|du|free|nproc|lscpu|uname|which|printenv|date|nvidia-smi|true|tree)( [^=]*)?"
+    r"|env|set [-+][\w -]+|\S+ (--version|-V)|(uv )?pip3? (list|freeze|show|cache|debug)\b.*"
     r"|(uv |virtualenv|venv)(venv|python install|cache)?( (?!run|pip|sync|build|publish|tool).*)?"
     r"|(source|\.) \S+/activate|conda (info|list|activate|init)\b.*|twine check\b.*"
     r"|torch\.utils\.collect_env|rm -rf (dist|build)/?( (dist|build)/?)?"
@@ -83,6 +83,7 @@ class Run:
     runner: str
     occasions: set[str]
     python: str = ""
+    newest_python: bool = False
     torch: str = ""
     variant: str = ""
     compiler: str = ""
@@ -141,6 +142,11 @@ def _python(text: str) -> str:
     return f"{found[1]}.{found[2]}{found[3]}" if found else ""
 
 
+def _variant(text: str) -> str:
+    found = re.fullmatch(r"(?:cu)?(1\d)\.?(\d)(\.\d+)?", text)
+    return f"cu{found[1]}{found[2]}" if found else "cpu" * (text == "cpu")
+
+
 def _short(text: str) -> str:
     """One line of it, without what may be a password."""
     line = re.sub(r"://\S*@|(?i:token|password|secret|key)=\S+|(?<!mkdir) -p \S+", " ...", text)
@@ -159,8 +165,8 @@ class _Reader:
         self.run.python = _python(_axis(leg, "py(thon)?"))
         self.run.torch = _axis(leg, "(py)?torch")
         self.run.compiler = _axis(leg, "compiler")
-        if cuda := re.fullmatch(r"(?:cu)?(1\d)\.?(\d)(\.\d+)?", _axis(leg, "cuda")):
-            self.run.variant = f"cu{cuda[1]}{cuda[2]}"
+        named = (_variant(value) for key, value in leg.items() if re.search(r"cuda|\bcu\b", key))
+        self.run.variant = next(filter(None, named), "")
         for each in job.chain:
             self.run.occasions = self._when(each.body.get("if"), self.run.occasions)
         self.occasions = self.run.occasions
@@ -193,6 +199,8 @@ class _Reader:
         self._does(*(thing for thing, sign in _SIGNS.items() if re.search(sign, whole)))
         if re.search(r"(?m)^.*install.*torch(?!rec|[a-z]).*\bnightly\b", whole):
             self.run.torch = self.run.torch or "nightly"
+        if re.search(_UPLOADS["pypi"], whole):
+            self._take_secret(f"{whole} {self.variables}")
         if re.search(r"(?m)^.*install.*torch.* cpu$", whole):
             self.run.variant = "cpu"
 
@@ -222,6 +230,8 @@ class _Reader:
         )
         if re.search(flags, command) or (self._inside() != "." and found.uses_project):
             return False
+        if " --pre " in command and "nightly" not in command:
+            return False
         if command.startswith("uv sync"):
             self._uv(command)
         self.run.needs.add(found)
@@ -247,11 +257,14 @@ class _Reader:
         self._does("tests")
         return True
 
-    def _to_pypi(self, text: str) -> bool:
+    def _take_secret(self, text: str) -> None:
         secrets = SECRET.findall(text)
         self.run.pypi_secret = next(
             (e for e in secrets if not re.search("(?i)user|^github_", e)), ""
         )
+
+    def _to_pypi(self, text: str) -> bool:
+        self._take_secret(text)
         if re.search(r"(?i)test\.?pypi|repository.url.*://(?!upload\.pypi\.org)", text):
             self._unread("The upload to an index other than", "PyPI")
         else:
@@ -272,6 +285,10 @@ class _Reader:
         command = re.sub(r"^conda run (-n|--name) \S+ +|^[\w./-]*venv[\w-]*/bin/", "", command)
         if not shell.is_plain(command):
             return False
+        if chosen := re.match(
+            r"uv (?:python (?:install|pin)|.*(?:--python|-p))[ =](3\S+)", command
+        ):
+            self.run.python = _python(chosen[1]) or self.run.python
         if setting := re.fullmatch(r"export (\w+)=(\S*|\"[^\"]*\"|'[^']*')", command):
             self.variables[setting[1]] = "".join(shlex.split(setting[2]))
             return True
@@ -360,6 +377,11 @@ class _Reader:
         if _PREPARING_ACTION.fullmatch(name):
             version = given.get("python-version", "3.x")
             self.run.python = _python(version) or self.run.python
+            self.run.newest_python = given.get("python-version") in ("3.x", "3")
+            self.run.variant = _variant(given.get("cuda", "")) or self.run.variant
+            self._does(*["lfs"] * is_on(given.get("lfs")))
+            if given.get("architecture", "x64") != "x64":
+                return False
             own = {
                 key for key in given.keys() & _OTHER_INPUTS if given[key] and "cache" not in name
             }

@@ -128,6 +128,10 @@ def _tests(project: Project) -> str:
         paths = {each.relative_to(directory).as_posix() for each in inner}
         own = [e for e in paths if re.fullmatch(r"[\w/-]+", e) and not _FOREIGN.search(f"{e}/")]
         found = sorted(e for e in own if e.partition("/")[0] not in _NOT_SHIPPED)
+        others = tuple(f"{each}/" for each in _packages_in(project))
+        found = [each for each in found if not each.startswith(others)]
+        if len(found) > 3:
+            found = sorted({each.partition("/")[0] for each in found})
     return " ".join(found)
 
 
@@ -175,7 +179,8 @@ def survey(directory: Path) -> Survey:
         "project",
         "build-system",
     }
-    if not is_package and not project.name and (inner := _packages_in(project)):
+    is_virtual = lookup(project.pyproject, "tool", "uv", "package") is False
+    if (is_virtual or not (is_package or project.name)) and (inner := _packages_in(project)):
         raise BadInputError(
             f"This folder is no package, but {', '.join(inner)} inside it may be.",
             fix=f"Run init for each of them, as in: torchship init {inner[0]}",

@@ -54,10 +54,14 @@ def _crons(events: Mapping[str, Any]) -> list[str]:
     return [str(table(each).get("cron")) for each in listed(events.get("schedule"))]
 
 
+def own_branches(repository: Checkout) -> list[str]:
+    return [re.sub(r"[+!]", r"\\\g<0>", repository.default_branch)]
+
+
 def merged(old: Iterable[tuple[Events, set[str]]], repository: Checkout, *, tags: bool) -> Events:
     """Events that start a run whenever one of these started its job, on these occasions."""
     old = list(old)
-    branches = [re.sub(r"[+!]", r"\\\g<0>", repository.default_branch)]
+    branches = own_branches(repository)
     types, crons = list(_USUAL_TYPES), []
     for events, used in old:
         branches += _branches(events) if "push" in used else []
