@@ -207,6 +207,14 @@ def test_nox_gives_its_sessions_commands(tmp_path):
     assert shell.behind(["nox", "-s", "t"], tmp_path) is None
 
 
+def test_the_switch_for_the_source_distribution_does_not_reach_the_wheels(adopt):
+    files = {**CUDA, "setup.py": f"os.getenv('SKIP_CUDA')\n{CUDA['setup.py']}"}
+    packing = {"run": "python -m build --sdist", "env": {"SKIP_CUDA": "1"}}
+    result = adopt(files, [workflow(packing, {"run": "twine upload dist/*"}, on=TAGS)])
+    assert result.settings["sdist-environment"] == {"SKIP_CUDA": "1"}
+    assert "environment" not in result.settings and not result.left
+
+
 def test_sources_that_the_build_does_not_declare_are_data(adopt):
     result = adopt({"setup.py": "setup()", "demo/a.cu": "", "demo/tests/test_a.py": ""})
     assert result.settings["build-once"] == ["pure"] and "taken for data" in result.steps

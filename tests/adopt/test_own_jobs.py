@@ -155,6 +155,7 @@ def test_variables_that_mean_the_same_everywhere_are_carried(adopt):
     assert result.settings == {
         "environment": {"DEMO_FAST": "1", "CXXFLAGS": "-O2 -g0"},
         "cuda-architectures": ["8.0", "9.0+PTX"],
+        "sdist-environment": {"DEMO_FAST": "0"},
         "test-environment": {"TOKENIZERS_PARALLELISM": "false", "SUITE": "unit"},
         "test-command": "pytest",
     }

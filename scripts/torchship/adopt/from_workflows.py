@@ -65,6 +65,19 @@ def carry_options(setup_py: SetupPy, runs: Sequence[Run], migration: Migration) 
             migration.carry(runs[0].job.file, "config-settings", [f"--build-option={flag}={value}"])
 
 
+def carry_for_sdist(project: Project, runs: Sequence[Run], migration: Migration) -> None:
+    """Carry over the build's switches that a job sets to make only the source distribution."""
+    for run in runs:
+        if run.did("sdist") and not run.did("wheel", "tests"):
+            pairs = run.variables.items()
+            own = [
+                (name, text)
+                for name, text in pairs
+                if is_setting(name) and name in project.build_text
+            ]
+            migration.carry_variables(run.job.file, "sdist-environment", own)
+
+
 def installed_for(pattern: str, jobs: Sequence[WorkflowJob], directory: Path) -> installs.Installs:
     """What the first job that does this, and says what it needs, installs."""
     found = (installs.of(job.script, directory) for job in jobs if job.does(pattern))

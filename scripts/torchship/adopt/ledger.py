@@ -92,6 +92,8 @@ class Successor:
 
     def _variables(self, run: Run) -> Iterator[str]:
         carried = {**self.settings.get("environment", {}), **self.migration.secrets}
+        if not run.did("wheel", "tests"):
+            carried |= self.settings.get("sdist-environment", {})
         named = run.variables.get("TORCH_CUDA_ARCH_LIST", "")
         if named.replace(";", " ").split() == self.settings.get("cuda-architectures"):
             carried["TORCH_CUDA_ARCH_LIST"] = named

@@ -45,6 +45,7 @@ def migrate(found: Survey, runs: Sequence[Run], migration: Migration, *, docs: b
     from_matrices.carry_pull_requests(found, runs, migration)
     from_workflows.carry_variables(project, jobs, migration)
     from_workflows.carry_options(found.setup_py, [e for e in runs if e.did("wheel")], migration)
+    from_workflows.carry_for_sdist(project, runs, migration)
     from_workflows.carry_lfs(runs, migration)
     if docs:
         existing_docs.carry(project.directory, migration)
