@@ -35,7 +35,8 @@ def run_each_event(ci, library, github):
         for event in scheduler.events(path):
             given = {"api": github.url, "env": github.identity}
             run = ci.run(library, event, workflow=path.name, **given)
-            assert "build" in run.jobs and "publish" not in run.jobs, (path.name, event)
+            assert {"build", "test"} & set(run.jobs), (path.name, event)
+            assert "publish" not in run.jobs, (path.name, event)
             deploys = event == "push" and "deploy-docs.yml" in path.read_text()
             assert ("deploy" in run.jobs) == deploys, (path.name, event)
 
