@@ -12,6 +12,7 @@ from torchship.core.errors import BadInputError
 CHECKOUT = {"uses": "actions/checkout@v4"}
 TEST = {"run": 'pip install . scipy\npytest tests extra -m "not slow"'}
 COMMAND = 'pytest tests extra -m "not slow"'
+CODECOV = "codecov/codecov-action@v5"
 TAGS = {"push": {"tags": ["v*"]}}
 UPLOAD = {"run": "python -m build && twine upload dist/*", "env": {"A": "${{ secrets.OURS }}"}}
 CUDA = {"setup.py": "setup(ext_modules=[CUDAExtension()])", "a.cu": "", "tests/test_a.py": ""}
@@ -59,6 +60,8 @@ def test_a_suite_is_carried_with_its_arguments_from_behind_other_tools(adopt, fi
         (workflow(TEST, {"run": "./a", "if": "github.ref == 'refs/heads/dev'"}), "heads/dev"),
         (workflow({"run": "uv venv --python 3.6"}, TEST), "Python 3.6"),
         (workflow({"run": "pip install --pre a"}, TEST), "--pre"),
+        (workflow(TEST, {"uses": CODECOV, "with": {"files": "a.xml,b.xml"}}), "codecov"),
+        (workflow(TEST, env={"PIP_EXTRA_INDEX_URL": "https://ours.test/"}), "PIP_EXTRA_INDEX_URL"),
         (workflow(TEST, services={"redis": {"image": "redis"}}), "services"),
         (workflow(TEST, container="ours:1"), "ours:1"),
         (workflow(TEST, env={"DATA": "/data"}), "DATA"),
@@ -170,9 +173,54 @@ def test_a_push_that_was_only_tested_publishes_no_nightly(adopt):
 
 def test_a_job_on_the_newest_python_keeps_it(adopt):
     step = {"uses": "actions/setup-python@v5", "with": {"python-version": "${{ matrix.python }}"}}
-    old = workflow(step, TEST, strategy={"matrix": {"python": ["3.10", "3.11", "3.x"]}})
+    old = workflow(step, CHECKOUT, TEST, strategy={"matrix": {"python": ["3.10", "3.11", "3.x"]}})
     result = adopt({}, [old])
     assert "python-version" not in result.settings and not result.left
+
+
+def test_a_release_gets_its_own_token_and_not_the_nightlys(adopt):
+    nightly = {**UPLOAD, "env": {"A": "${{ secrets.NIGHTLY }}"}}
+    result = adopt({}, [workflow(nightly, on=["workflow_dispatch"]), workflow(UPLOAD, on=TAGS)])
+    assert result.jobs()["publish"]["secrets"] == {"pypi-token": "${{ secrets.OURS }}"}
+    assert list(verdicts(result).values()) == ["partly replaced", "replaced"]
+    assert "its secret NIGHTLY" in result.left
+
+
+def test_pull_requests_keep_their_lighter_suite(adopt):
+    heavy = {"run": "pytest heavy", "if": "github.event_name == 'push'"}
+    old = workflow({"run": "pytest light"}, heavy, on=["push", "pull_request"])
+    result = adopt({}, [old])
+    assert result.settings["test-command"] == "pytest light && pytest heavy"
+    assert result.settings["overrides"] == [
+        {"select": "event:pull_request", "test-command": "pytest light"}
+    ]
+    assert not result.left
+    assert "Pull requests run all of" in adopt({}, [old, workflow(TEST)]).left
+
+
+def test_torchs_index_in_a_variable_and_its_companions_pin_are_left_to_the_cell(adopt):
+    step = {"run": "pip install torch==2.5 torchvision==0.20\npytest"}
+    index = {"PIP_EXTRA_INDEX_URL": "https://download.pytorch.org/whl/cpu"}
+    result = adopt({}, [workflow({"run": "sudo apt-get clean"}, step, env=index)])
+    assert result.settings["test-requirements"] == ["torchvision"] and not result.left
+
+
+def test_a_failed_upload_of_coverage_still_fails(adopt):
+    result = adopt({}, [workflow(TEST, {"uses": CODECOV, "with": {"fail_ci_if_error": True}})])
+    assert result.jobs()["coverage"]["steps"][-1]["with"]["fail_ci_if_error"] is True
+
+
+def test_a_lint_job_that_was_waited_for_is_copied_if_it_stands_alone(adopt, tmp_path):
+    old = workflow(TEST, needs="lint")
+    old["jobs"]["lint"] = lint = {"runs-on": "ubuntu-latest", "steps": [{"run": "ruff check"}]}
+    result = adopt({}, [yaml.safe_dump(old)])
+    assert set(verdicts(result).values()) == {"replaced"}
+    assert result.jobs()["lint"] == lint and result.jobs()["wheels"]["needs"] == ["lint"]
+    new = {"wheels.yml": (result.folder / ".github/workflows/wheels.yml").read_text()}
+    assert workflow_linters.actionlint(workflow_linters.tree(tmp_path / "tree"), new) == []
+
+    result = adopt({}, [yaml.safe_dump({**old, "env": {"CI": "1"}})])
+    assert "lint" not in result.jobs() and "does not wait for the job lint" in result.left
 
 
 def test_torch_and_cuda_stay_pairs(adopt):

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from torchship.adopt import triggers
+from torchship.adopt.migration import is_on, table
+from torchship.adopt.old_workflows import WorkflowJob
 from torchship.adopt.runs import SECRET
 from torchship.core.errors import BadInputError
 
@@ -92,6 +94,7 @@ class Caller:
     also_publishes: set[str] = field(default_factory=set)
     secrets: dict[str, str] = field(default_factory=dict)
     coverage_step: dict[str, Any] = field(default_factory=dict)
+    lint_jobs: dict[WorkflowJob, str] = field(default_factory=dict)
     deploys: bool = False
     previews: bool = False
 
@@ -157,8 +160,10 @@ def _coverage(step: dict[str, Any]) -> str:
     download = re.search(r"actions/download-artifact@.*", _template("trusted-publishing.yml"))
     assert download
     secret = SECRET.search(str(step))
-    token = {"token": secret[0]} if secret else {}
-    upload = _block({"uses": str(step["uses"]), "with": {"files": "coverage.lcov", **token}}, 8)
+    given: dict[str, str | bool] = {"token": secret[0]} if secret else {}
+    if is_on(table(step.get("with")).get("fail_ci_if_error")):
+        given["fail_ci_if_error"] = True
+    upload = _block({"uses": str(step["uses"]), "with": {"files": "coverage.lcov", **given}}, 8)
     return _COVERAGE.replace("DOWNLOAD", download[0]) + f"      - {upload.lstrip()}"
 
 
@@ -181,6 +186,10 @@ def wheels(caller: Caller) -> str:
         lines = "".join(f"        {name}={value}\n" for name, value in caller.secrets.items())
         text += f"    secrets:\n      test-secret-variables: |\n{lines}"
     jobs = [_coverage(caller.coverage_step)] if caller.coverage_step else []
+    if caller.lint_jobs:
+        names = ", ".join(job.name for job in caller.lint_jobs)
+        text = text.replace("\n  wheels:\n", f"\n  wheels:\n    needs: [{names}]\n")
+        jobs += caller.lint_jobs.values()
     if "schedule" in events:
         jobs.append(_job("watch-nightly.yml", "keep-alive"))
     if caller.publish != "none":

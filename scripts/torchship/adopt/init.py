@@ -19,6 +19,7 @@ from torchship.adopt import (
     existing_docs,
     from_matrices,
     ledger,
+    lint_jobs,
     next_steps,
     old_workflows,
     plans,
@@ -184,6 +185,7 @@ def init(options: InitOptions) -> Outputs:
     needs_gpu = suites.need_a_gpu(found, taken)
     proposal.for_gpus(found, taken, settings, needed=needs_gpu)
     suites.for_each_torch(taken, settings)
+    suites.for_pull_requests(taken, settings)
     existing = config.load(options.directory).table
     if found.cuda and not existing.keys() & {"variant", "cuda-architectures"}:
         proposal.for_pull_requests(settings)
@@ -201,6 +203,7 @@ def init(options: InitOptions) -> Outputs:
     if found.cuda and wheels.events["push"]["branches"] == ["**"]:
         wheels.events["push"]["branches"] = triggers.own_branches(repository)
     wheels.secrets = migration.secrets
+    wheels.lint_jobs = lint_jobs.copies(taken, repository.root)
     if "test-coverage" not in settings:
         wheels.coverage_step = {}
     workflows = [_workflow(_workflow_path(repository, "wheels"), callers.wheels(wheels))]

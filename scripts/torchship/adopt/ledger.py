@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
-from torchship.adopt import drop_in, from_matrices, suites, triggers
+from torchship.adopt import drop_in, from_matrices, known, suites, triggers
 from torchship.adopt.callers import Caller
 from torchship.adopt.migration import Migration, listed
 from torchship.adopt.old_workflows import WorkflowJob
@@ -106,6 +106,7 @@ class Successor:
             name
             for name, value in (run.variables | run.test_variables).items()
             if carried.get(name) != value and not _OF_TOOLS.fullmatch(name)
+            if not (name.endswith("_EXTRA_INDEX_URL") and known.TORCH_INDEX.fullmatch(value))
             if not (run.job.reads(name) and name not in self.found.project.build_text)
             if not (run.did("pypi") and SECRET.findall(value) == [run.pypi_secret])
             if not (name in ("GITHUB_TOKEN", "GH_TOKEN") and not run.did("tests", "wheel"))
@@ -121,6 +122,8 @@ class Successor:
             yield "Only the source distribution goes to PyPI, and no wheel."
         elif run.did("pypi") and "distribution-name" in self.settings:
             yield "The wheels get other names on PyPI."
+        if run.did("pypi") and wheels.to_pypi and run.pypi_secret not in ("", wheels.pypi_secret):
+            yield f"The upload to PyPI does not use its secret {run.pypi_secret}."
         if run.did("release") and wheels.publish == "none":
             yield "The new workflow makes no GitHub Release."
         when = run.does.get("pypi", set()) | run.does.get("release", set())
@@ -135,10 +138,16 @@ class Successor:
         if run.job.body.get("environment") and run.environment != wheels.environment:
             yield f"The rules of its environment {run.environment} guard no new job."
 
+    def _commands_on_requests(self) -> list[str]:
+        entries = self.settings.get("overrides", ())
+        return [e.get("test-command") for e in entries if e["select"] == suites.ON_REQUESTS]
+
     def _needs(self, run: Run) -> Iterator[str]:
         if run.tests:
             if suites.Suite.of(run, self.found) not in self.suites:
                 yield f"`{' && '.join(run.tests)}` is not run with this job's requirements."
+            elif suites.on_requests(run) not in ("", *self._commands_on_requests()):
+                yield f"Pull requests run all of `{' && '.join(run.tests)}`."
             return
         kind = "docs" if run.did("docs") else "build"
         have = [str(e) for key, v in self.settings.items() if kind in key for e in listed(v)]
@@ -191,13 +200,17 @@ def _judged(job: WorkflowJob, runs: Sequence[Run], new: Successor) -> tuple[bool
     if job.file in new.copied:
         return True, list(drop_in.losses(job, new.found.project.directory))
     own = [run for run in runs if run.job is job and run.occasions]
+    if job in new.wheels.lint_jobs:
+        lost = triggers.missing(job.triggers, triggers.occasions(job.triggers), new.wheels.events)
+        reasons = [f"No new workflow starts on {each}." for each in lost]
+        return True, reasons + [f"{each} kept its own content." for each in new.kept]
     if job.called_file:
         inner = dict.fromkeys(run.job for run in runs if run.job.caller is job)
         results = {each: _judged(each, runs, new) for each in inner}
         reasons = [
             f"It calls {each.name} of {each.file}, which is not replaced in full."
-            for each, (taken, lost) in results.items()
-            if lost or not taken
+            for each, (taken, losses) in results.items()
+            if losses or not taken
         ]
         reasons += [line for run in own for line in run.unread]
         return any(taken for taken, _ in results.values()), reasons

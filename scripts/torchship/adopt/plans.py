@@ -39,7 +39,9 @@ def wheels(runs: Sequence[Run], repository: Checkout, inputs: Inputs, publish: s
     runs = [run for run in runs if run.on_cpu] or runs
     uploads = [run for run in runs if run.did("pypi")] if publish != "none" else []
     settings = (lookup(e.job.chain[0].workflow, "concurrency", "cancel-in-progress") for e in runs)
-    upload = next((run for run in uploads if run.pypi_secret), uploads[0] if uploads else None)
+    # A nightly may go to another project, whose token cannot publish a release.
+    releases = [run for run in uploads if run.does["pypi"] & {"tag", "release"}] or uploads
+    upload = min(releases, key=lambda run: (bool(run.unread), not run.pypi_secret), default=None)
     return Caller(
         _events(runs, repository, tags=True),
         dict(inputs),

@@ -8,10 +8,11 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
-from torchship.adopt import expressions, installs, shell, triggers
+from torchship.adopt import expressions, installs, known, shell, triggers
 from torchship.adopt.migration import Migration, is_on, listed, table, text_of
-from torchship.adopt.old_workflows import BUILDS, DOCS, TESTS, Leg, WorkflowJob
+from torchship.adopt.old_workflows import Leg, WorkflowJob
 from torchship.adopt.repository import Checkout
+from torchship.model.requirements import COMPANIONS
 from torchship.project.facts import Project, lookup
 
 _HOSTED = {
@@ -23,46 +24,6 @@ _HOSTED = {
 _GPU = re.compile(r"gpu|cuda|nvidia|\b([ahvb][12]00|a10g?|t4|l4|l40s?|g[456]\w*)\b")
 _OTHER_DEVICE = re.compile(r"rocm|amd\b|mi\d{3}|xpu|intel|npu|ascend|tpu|hpu|gaudi|mps")
 _PYTHON = re.compile(r"(?:cp|py|python)?([23])\.?(\d{1,2})(?:\.(?:\d+|x))?(t?)")
-# These only prepare the runner, as torchship's jobs do for themselves.
-_PREPARING_ACTION = re.compile(
-    r"actions/cache(/\w+)?|actions/setup-python|astral-sh/setup-uv|ilammy/msvc-dev-cmd"
-    r"|jlumbroso/free-disk-space|hendrikmuhs/ccache-action|jimver/cuda-toolkit"
-    r"|conda-incubator/setup-miniconda|actions/configure-pages|actions/checkout"
-)
-_OTHER_INPUTS = {"repository", "ref", "path", "environment-file", "python-version-file"}
-_HARMLESS = re.compile(
-    r"(ls|pwd|df|du|free|nproc|lscpu|uname|which|printenv|date|nvidia-smi|true|tree)( [^=]*)?"
-    r"|env|set [-+][\w -]+|\S+ (--version|-V)|(uv )?pip3? (list|freeze|show|cache|debug)\b.*"
-    r"|(uv |virtualenv|venv)(venv|python install|cache)?( (?!run|pip|sync|build|publish|tool).*)?"
-    r"|(source|\.) \S+/activate|conda (info|list|activate|init)\b.*|twine check\b.*"
-    r"|torch\.utils\.collect_env|rm -rf (dist|build)/?( (dist|build)/?)?"
-    r"|sudo rm -rf( /(usr|opt)/\S+)+|sudo apt(-get)? update|mkdir( -p)? [\w./-]+|cat [\w./\"-]+"
-    r"|chmod \+x \S+|git fetch( --(prune|unshallow|tags))+"
-    r"""|python3? -c ["']import (torch|sys); ?print\([^;]*\)["']"""
-)
-_BUILD = re.compile(
-    r"(uv |pyproject-)?build( (--sdist|--wheel|-[swn]|--no-isolation|(--outdir|-o) \S+|\.))*"
-    r"|python3? setup\.py( -q)?( (sdist|bdist_wheel|clean|--dist-dir[ =]\S+))+"
-    r"|(poetry|hatch|flit|pdm) build|pip3? wheel( (\.|--no-deps|--no-build-isolation|-v+|-w \S+))+"
-)
-_CHECK = re.compile(r"(ruff (check|format --check)|flake8|mypy|pylint|(black|isort) --check)\b.*")
-_ADDRESS = re.compile(r"""["']?(git\+https://[\w.-]+/[\w./@-]+)["']?(?= )""")
-_IN_PLACE = re.compile(r"python3? setup\.py( (build|develop|install|build_ext|--inplace|-i))+")
-_UPLOADS = {
-    "pypi": r"gh-action-pypi-publish|twine upload|(uv|poetry|flit|hatch|pdm) publish"
-    r"|publish_to_pypi",
-    "release": r"action-gh-release|create-release|upload-release-asset|gh release (create|upload)",
-    "s3": r"aws s3 (cp|sync).*(whl|wheel|dist)",
-    "deploy": r"gh-deploy|actions-gh-pages|github-pages-deploy-action",
-}
-# These say what a command is for, also where it is not understood.
-_SIGNS = {
-    "tests": rf"{TESTS}|^(?!.*\binstall\b).*(\b(tox|nox)\b(?!.*(lint|typ|doc|format))"
-    r"|\bmake \S*test|\btest_all\w+|(run_\w*tests?|\btests?)\.(sh|py)\b)",
-    "wheel": BUILDS,
-    "docs": DOCS,
-    **_UPLOADS,
-}
 SECRET = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
 _READ_KEYS = {
     *("name", "id", "runs-on", "steps", "strategy", "needs", "if", "env", "defaults", "outputs"),
@@ -90,6 +51,7 @@ class Run:
     does: dict[str, set[str]] = field(default_factory=dict)
     needs: installs.Installs = field(default_factory=installs.Installs)
     tests: list[str] = field(default_factory=list)
+    tests_on_requests: list[str] = field(default_factory=list)
     checks: list[str] = field(default_factory=list)
     paired: list[str] = field(default_factory=list)
     test_variables: dict[str, str] = field(default_factory=dict)
@@ -196,10 +158,10 @@ class _Reader:
     def _not_understood(self, what: str, text: str, whole: str = "") -> None:
         self._unread(what, text)
         whole = whole or text
-        self._does(*(thing for thing, sign in _SIGNS.items() if re.search(sign, whole)))
+        self._does(*(thing for thing, sign in known.SIGNS.items() if re.search(sign, whole)))
         if re.search(r"(?m)^.*install.*torch(?!rec|[a-z]).*\bnightly\b", whole):
             self.run.torch = self.run.torch or "nightly"
-        if re.search(_UPLOADS["pypi"], whole):
+        if re.search(known.UPLOADS["pypi"], whole):
             self._take_secret(f"{whole} {self.variables}")
         if re.search(r"(?m)^.*install.*torch.* cpu$", whole):
             self.run.variant = "cpu"
@@ -210,8 +172,11 @@ class _Reader:
         return None if re.search(r"^\.\.|[^\w./-]", path) or self.folder[0] in "/~" else path
 
     def _install(self, command: str) -> bool:
-        self.run.needs.packages += _ADDRESS.findall(command)
-        command = _ADDRESS.sub("pip", command)
+        self.run.needs.packages += known.ADDRESS.findall(command)
+        command = known.ADDRESS.sub("pip", command)
+        for name in ("PIP_EXTRA_INDEX_URL", "UV_EXTRA_INDEX_URL"):
+            if known.TORCH_INDEX.fullmatch(self.variables.get(name, "")):
+                command += f"--extra-index-url {self.variables[name]} "
         found = installs.of(command, self.project.directory)
         for theirs in re.findall(r"\S*://\S+", command):
             if not (
@@ -232,6 +197,10 @@ class _Reader:
             return False
         if " --pre " in command and "nightly" not in command:
             return False
+        # Such a pin fits one patch of torch, and a cell has the newest.
+        if self.run.torch:
+            names = ((each.partition("==")[0], each) for each in found.packages)
+            found.packages = [name if name in COMPANIONS else each for name, each in names]
         if command.startswith("uv sync"):
             self._uv(command)
         self.run.needs.add(found)
@@ -250,10 +219,12 @@ class _Reader:
             return False
         command = f"{assigned}{command}"
         self.run.tests.append(command if folder == "." else f"(cd {folder} && {command})")
-        known = self.run.test_variables
-        if len(self.run.tests) > 1 and known != self.variables:
+        if "pull_request" in self.occasions:
+            self.run.tests_on_requests.append(self.run.tests[-1])
+        earlier = self.run.test_variables
+        if len(self.run.tests) > 1 and earlier != self.variables:
             self._unread("The difference in variables of", command)
-        self.run.test_variables = self.variables | known
+        self.run.test_variables = self.variables | earlier
         self._does("tests")
         return True
 
@@ -280,7 +251,8 @@ class _Reader:
             r'echo "\w+=\$\((/bin/)?(date|pip cache)[^()]*\)" >> "?\$GITHUB_OUTPUT"?', command
         ):
             return True
-        if re.match(rf"(python3? -m )?({_UPLOADS['pypi']})\b(?!.*( -r |--repository ))", command):
+        start = r"""(TWINE_(USERNAME|PASSWORD)=("[^"]*"|\S+) +)*(python3? -m )?"""
+        if re.match(rf"{start}({known.UPLOADS['pypi']})\b(?!.*( -r |--repository[ =]))", command):
             return "publish_to" not in command and self._to_pypi(f"{command} {self.variables}")
         command = re.sub(r"^conda run (-n|--name) \S+ +|^[\w./-]*venv[\w-]*/bin/", "", command)
         if not shell.is_plain(command):
@@ -313,7 +285,7 @@ class _Reader:
         self.run.variables |= dict(each.partition("=")[::2] for each in assigned.split())
         if re.match(r"(uv )?pip3? install |uv sync\b", bare):
             return self._install(f"{bare} ")
-        if _BUILD.fullmatch(bare) and self._inside() == ".":
+        if known.BUILD.fullmatch(bare) and self._inside() == ".":
             sdist, wheel = (re.search(e, bare) for e in (r"sdist| -s\b", r"wheel| -w\b"))
             self._does(*["sdist"] * bool(sdist or not wheel), *["wheel"] * bool(wheel or not sdist))
         elif re.fullmatch(r"cibuildwheel( (--output-dir \S+|\.))*", bare):
@@ -326,13 +298,13 @@ class _Reader:
             self._does("docs")
         elif re.fullmatch(r"mkdocs gh-deploy( --(force|clean))*", bare):
             self._does("docs", "deploy")
-        elif _CHECK.fullmatch(bare) and self._inside() == "." and not assigned:
+        elif known.CHECK.fullmatch(bare) and self._inside() == "." and not assigned:
             self.run.checks.append(f"(cd {{project}} && {command})")
         elif re.fullmatch(rf"{self.module} --help", bare):
             self.run.checks.append(command)
         elif re.fullmatch(rf"""python3? -c ["']import {self.module}["']""", bare):
             pass
-        elif not (_HARMLESS.fullmatch(bare) or _IN_PLACE.fullmatch(bare)):
+        elif not (known.HARMLESS.fullmatch(bare) or known.IN_PLACE.fullmatch(bare)):
             script = shell.behind(shlex.split(bare), self.repository.root / self.folder)
             if script is None or assigned or depth > 3:
                 return False
@@ -374,16 +346,19 @@ class _Reader:
         name = uses.partition("@")[0].lower()
         if uses.startswith("./"):
             return self._local_action(uses, given, depth)
-        if _PREPARING_ACTION.fullmatch(name):
+        if known.PREPARING_ACTION.fullmatch(name):
             version = given.get("python-version", "3.x")
             self.run.python = _python(version) or self.run.python
-            self.run.newest_python = given.get("python-version") in ("3.x", "3")
+            if "python-version" in given:
+                self.run.newest_python = version in ("3.x", "3")
             self.run.variant = _variant(given.get("cuda", "")) or self.run.variant
             self._does(*["lfs"] * is_on(given.get("lfs")))
             if given.get("architecture", "x64") != "x64":
                 return False
             own = {
-                key for key in given.keys() & _OTHER_INPUTS if given[key] and "cache" not in name
+                key
+                for key in given.keys() & known.OTHER_INPUTS
+                if given[key] and "cache" not in name
             }
             return not own and (bool(_python(version)) or version in ("3.x", "3"))
         if re.fullmatch(r"nick-(fields|invision)/retry", name):
@@ -403,8 +378,10 @@ class _Reader:
         if name == "codecov/codecov-action":
             self._does("coverage", "codecov")
             self.run.coverage_step = step
-            return not given.get("flags")
-        if re.search(_UPLOADS["deploy"], name):
+            # The new job sends one report, of the package alone.
+            several = "," in given.get("files", "")
+            return not several and {key for key in given if given[key]} <= known.CODECOV_INPUTS
+        if re.search(known.UPLOADS["deploy"], name):
             self._does("deploy")
             elsewhere = r"target|destination|external|repository|cname"
             branch = next((v for k, v in given.items() if "branch" in k.lower()), "gh-pages")

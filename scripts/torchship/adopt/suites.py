@@ -18,6 +18,7 @@ from torchship.project.facts import lookup
 
 # Each shard runs in every cell.
 _MOST_SHARDS = 12
+ON_REQUESTS = "event:pull_request"
 TOOLS = {"setuptools", "wheel", "build", "twine", "tox", "nox", "virtualenv", "cibuildwheel"}
 # These describe one cell or the runner, and the config is for all of them.
 _OF_A_CELL = re.compile(r"(^|_)(VERSION|CUDA|DEVICES?|OS|CACHE|DIR|HOME)(_|$)|PATH$|^(PY)?TORCH$")
@@ -103,6 +104,21 @@ def for_each_torch(runs: Sequence[Run], settings: dict[str, Any]) -> None:
     ]
     if entries:
         settings["overrides"] = [*settings.get("overrides", ()), *entries]
+
+
+def on_requests(run: Run) -> str:
+    """The command of its pull requests, if they ran only some of its tests."""
+    own = run.tests_on_requests
+    return " && ".join([*own, *run.checks]) if own not in ([], run.tests) else ""
+
+
+def for_pull_requests(runs: Sequence[Run], settings: dict[str, Any]) -> None:
+    """Keep the lighter suite that pull requests had, if all the jobs agree on it."""
+    commands = {on_requests(run) for run in runs if run.tests and run.on_cpu}
+    is_one = "test-command" in settings and "test-shards" not in settings and len(commands) == 1
+    if is_one and (command := commands.pop()):
+        entry = {"select": ON_REQUESTS, "test-command": command}
+        settings["overrides"] = [entry, *settings.get("overrides", ())]
 
 
 def carry(found: Survey, runs: Sequence[Run], migration: Migration) -> set[Suite]:
