@@ -13,6 +13,7 @@ CHECKOUT = {"uses": "actions/checkout@v4"}
 TEST = {"run": 'pip install . scipy\npytest tests extra -m "not slow"'}
 COMMAND = 'pytest tests extra -m "not slow"'
 CODECOV = "codecov/codecov-action@v5"
+TORCHS = "https://download.pytorch.org/whl"
 TAGS = {"push": {"tags": ["v*"]}}
 UPLOAD = {"run": "python -m build && twine upload dist/*", "env": {"A": "${{ secrets.OURS }}"}}
 CUDA = {"setup.py": "setup(ext_modules=[CUDAExtension()])", "a.cu": "", "tests/test_a.py": ""}
@@ -37,6 +38,8 @@ def written(result):
         ({}, TEST),
         ({"Makefile": f"A = scipy\nt: i\n\t@{COMMAND}\ni:\n\tpip install $(A)"}, {"run": "make t"}),
         ({"tox.ini": f"[testenv]\ndeps = scipy\ncommands = {COMMAND}"}, {"run": "tox -e py"}),
+        ({}, {"run": f"uv run --with scipy {COMMAND}"}),
+        ({}, {"run": f"uv add torch scipy\nuv run {COMMAND}"}),
         ({"t.sh": TEST["run"]}, {"run": "bash t.sh"}),
         ({}, {"uses": "nick-fields/retry@v3", "with": {"command": TEST["run"]}}),
         ({"t/action.yml": {"runs": {"steps": [TEST]}}}, {"uses": "./t"}),
@@ -62,6 +65,8 @@ def test_a_suite_is_carried_with_its_arguments_from_behind_other_tools(adopt, fi
         (workflow({"run": "pip install --pre a"}, TEST), "--pre"),
         (workflow(TEST, {"uses": CODECOV, "with": {"files": "a.xml,b.xml"}}), "codecov"),
         (workflow(TEST, env={"PIP_EXTRA_INDEX_URL": "https://ours.test/"}), "PIP_EXTRA_INDEX_URL"),
+        (workflow(TEST, {"run": "pip install jax\npytest again"}), "change of packages"),
+        (workflow(TEST, {"run": f"pip install torch -i {TORCHS}/test/cpu"}), "pip install torch"),
         (workflow(TEST, services={"redis": {"image": "redis"}}), "services"),
         (workflow(TEST, container="ours:1"), "ours:1"),
         (workflow(TEST, env={"DATA": "/data"}), "DATA"),
@@ -200,7 +205,7 @@ def test_pull_requests_keep_their_lighter_suite(adopt):
 
 def test_torchs_index_in_a_variable_and_its_companions_pin_are_left_to_the_cell(adopt):
     step = {"run": "pip install torch==2.5 torchvision==0.20\npytest"}
-    index = {"PIP_EXTRA_INDEX_URL": "https://download.pytorch.org/whl/cpu"}
+    index = {"PIP_EXTRA_INDEX_URL": f"{TORCHS}/cpu"}
     result = adopt({}, [workflow({"run": "sudo apt-get clean"}, step, env=index)])
     assert result.settings["test-requirements"] == ["torchvision"] and not result.left
 
@@ -221,6 +226,39 @@ def test_a_lint_job_that_was_waited_for_is_copied_if_it_stands_alone(adopt, tmp_
 
     result = adopt({}, [yaml.safe_dump({**old, "env": {"CI": "1"}})])
     assert "lint" not in result.jobs() and "does not wait for the job lint" in result.left
+
+
+def test_a_test_program_of_the_project_is_run_as_it_was(adopt):
+    files = {"ci/smoke_test.py": "", "ci/latest.py": ""}
+    old = workflow({"run": "pytest\npython3 ci/smoke_test.py -q\npython ci/latest.py"})
+    result = adopt(files, [old])
+    assert result.settings["test-command"] == "pytest && python ci/smoke_test.py -q"
+    assert result.left == "The command `python ci/latest.py` is not carried over."
+
+
+def test_the_oldest_torch_keeps_its_own_requirements_file(adopt):
+    files = {"new.txt": "torch==2.9.0", "old.txt": "torch==2.1.0"}
+    result = adopt(files, [workflow({"run": f"pip install -r {e}\npytest"}) for e in files])
+    assert result.settings["test-requirements-files"] == ["new.txt"]
+    assert result.settings["overrides"] == [
+        {"select": "torch_version:2.1", "test-requirements-files": ["old.txt"]}
+    ]
+    assert not result.left
+
+
+def test_a_source_distribution_that_is_no_longer_made_is_named(adopt):
+    result = adopt({}, [workflow({"run": "python -m build"})], publish="none")
+    assert "no source distribution" in result.left
+
+
+def test_wheels_keep_a_label_that_sed_made(adopt):
+    script = r"""
+TORCH_VERSION=`echo "pt${{ matrix.torch }}" | sed "s/..$//" | sed "s/\.//g"`
+CUDA_VERSION=`echo ${{ matrix.cuda }}`
+sed -i "s/$VERSION/$VERSION+$TORCH_VERSION$CUDA_VERSION/" setup.py
+pip wheel ."""
+    old = workflow({"run": script}, strategy={"matrix": {"torch": ["2.8.0"], "cuda": ["cu128"]}})
+    assert adopt(CUDA, [old]).settings["local-label"] == "pt{torch_major}{torch_minor}{variant}"
 
 
 def test_torch_and_cuda_stay_pairs(adopt):

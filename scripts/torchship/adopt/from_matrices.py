@@ -17,6 +17,11 @@ from torchship.model.cell import Python
 from torchship.project.facts import Project
 
 _MINOR = re.compile(r"(?:torch|==)*([1-9]\.\d{1,2})(?:\.(?:\d+|[x*]))?(?:\+\w+)?")
+# The lines with which PyG and its kin make the label pt28cu128.
+_PYG_LABEL = re.compile(
+    r"""(?s)TORCH_VERSION=`echo "pt\$\{\{[^}]*\}\}" \| sed "s/\.\.\$//" \| sed "s/\\\.//g"`"""
+    r".*\bCUDA_VERSION=`echo \$\{\{[^}]*\}\}`.*\+\$TORCH_VERSION\$CUDA_VERSION[/\"]"
+)
 _LATEST = ("", "latest", "stable", "pytorch", "torch")
 
 
@@ -138,6 +143,8 @@ def carry_torches(found: Survey, runs: Sequence[Run], migration: Migration, publ
     if versions not in ([], ["latest"]):
         migration.carry(source, "torch-version", versions)
         if not one_wheel:
-            migration.carry(source, "local-label", "torch")
+            is_pygs = any(_PYG_LABEL.search(run.job.script) for run in chosen)
+            label = "pt{torch_major}{torch_minor}{variant}" if is_pygs else "torch"
+            migration.carry(source, "local-label", label)
     if not found.compiled:
         _keep_pairs(source, pairs, migration)

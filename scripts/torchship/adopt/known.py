@@ -47,5 +47,8 @@ SIGNS = {
     "docs": DOCS,
     **UPLOADS,
 }
+UV_RUN = (
+    r"uv run (?:--(?:no-sync|frozen|locked|all-extras|no-dev|(?:extra|group|python|with) \S+) )*"
+)
 TORCH_INDEX = re.compile(r"https://download\.pytorch\.org/whl/(nightly/)?(cpu|cu\d+)/?")
 CODECOV_INPUTS = {"token", "file", "files", "name", "verbose", "fail_ci_if_error", "slug"}

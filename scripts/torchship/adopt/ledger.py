@@ -124,6 +124,8 @@ class Successor:
             yield "The wheels get other names on PyPI."
         if run.did("pypi") and wheels.to_pypi and run.pypi_secret not in ("", wheels.pypi_secret):
             yield f"The upload to PyPI does not use its secret {run.pypi_secret}."
+        if run.did("sdist") and wheels.publish == "none":
+            yield "The new workflow makes no source distribution."
         if run.did("release") and wheels.publish == "none":
             yield "The new workflow makes no GitHub Release."
         when = run.does.get("pypi", set()) | run.does.get("release", set())

@@ -134,6 +134,7 @@ class _Reader:
         self.occasions = self.run.occasions
         self.variables: dict[str, str] = {}
         self.folder = "."
+        self.tested_with = ""
         self.module = re.escape(project.name.replace("-", "_"))
 
     def _unread(self, what: str, text: object) -> None:
@@ -183,6 +184,8 @@ class _Reader:
                 index := re.search(r"download\.pytorch\.org/whl/(nightly)?/?(cpu|cu\d+)?", theirs)
             ):
                 return False
+            if re.search(r"/whl/(nightly/)?(test|rocm|xpu)", theirs):
+                return False
             self.run.variant = index[2] or self.run.variant
             self.run.torch = index[1] or self.run.torch
         lines = "\n".join([command, *(text_of(self.project.directory / e) for e in found.files)])
@@ -219,6 +222,11 @@ class _Reader:
             return False
         command = f"{assigned}{command}"
         self.run.tests.append(command if folder == "." else f"(cd {folder} && {command})")
+        # The new job installs everything first.
+        installed = repr((self.run.python, self.run.torch, self.run.needs.settings("test")))
+        if self.tested_with not in ("", installed):
+            self._unread("The change of packages before", command)
+        self.tested_with = installed
         if "pull_request" in self.occasions:
             self.run.tests_on_requests.append(self.run.tests[-1])
         earlier = self.run.test_variables
@@ -267,20 +275,27 @@ class _Reader:
         if re.fullmatch(r"cd [\w./-]+", command):
             self.folder = posixpath.join(self.folder, command[3:])
             return True
-        parts = re.fullmatch(
-            r"((?:\w+=\S* +)*)(uv run (?:--(?:no-sync|frozen|locked|all-extras) )*)?(.+)", command
-        )
+        command = re.sub(r"^uv add (?!.*(?<!\S)-)", "uv pip install ", command)
+        parts = re.fullmatch(rf"((?:\w+=\S* +)*)({known.UV_RUN})?(.+)", command)
         assert parts
         assigned, uv, command = parts[1], parts[2], parts[3]
         if uv and "--no-sync" not in uv:
             self._uv(uv)
+        if uv and not self._install(uv.replace("uv run", "pip install -q").replace("--with ", "")):
+            return False
         if measured := re.match(
             r"(python3? -m )?coverage run( --(source[ =]\S+|branch))* -m ", command
         ):
             self._does("coverage")
             command = f"python -m {command[measured.end() :]}"
         bare = re.sub(r"^python[\d.]* -m ", "", command)
-        if re.match(r"(pytest|py\.test|unittest)( (?!--version)|$)", bare):
+        program = re.match(
+            r"python[\d.]* ((\S*/)?[\w-]*(?<![a-z])tests?(?![a-z])[\w-]*\.py)( |$)", command
+        )
+        is_own = program and installs.is_project_file(
+            self.repository.root / self.folder, program[1]
+        )
+        if is_own or re.match(r"(pytest|py\.test|unittest)( (?!--version)|$)", bare):
             return self._test(re.sub(r"^python[\d.]*", "python", command), assigned)
         self.run.variables |= dict(each.partition("=")[::2] for each in assigned.split())
         if re.match(r"(uv )?pip3? install |uv sync\b", bare):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -121,6 +121,21 @@ def for_pull_requests(runs: Sequence[Run], settings: dict[str, Any]) -> None:
         settings["overrides"] = [entry, *settings.get("overrides", ())]
 
 
+def _with_own_files(
+    pairs: Sequence[tuple[Run, Suite]], first: Suite, migration: Migration
+) -> list[Suite]:
+    """Give a torch its own requirements files, if only those set its one suite apart."""
+    taken = []
+    for torch in migration.settings.get("torch-version", ()):
+        own = {suite for run, suite in pairs if torch_of(run) == torch}
+        if len(own) == 1 and (suite := own.pop()) != first == replace(suite, files=first.files):
+            entry = {"select": f"torch_version:{torch}", "test-requirements-files": [*suite.files]}
+            migration.settings.setdefault("overrides", []).append(entry)
+            # Another torch that had this suite among others does not get it.
+            taken += [suite] * all(torch_of(run) == torch for run, each in pairs if each == suite)
+    return taken
+
+
 def carry(found: Survey, runs: Sequence[Run], migration: Migration) -> set[Suite]:
     """Carry over the suites that ran on a CPU, or else those that ran on a GPU. Returns them."""
     testing = [run for run in runs if run.tests and not run.on_other_device]
@@ -171,6 +186,8 @@ def carry(found: Survey, runs: Sequence[Run], migration: Migration) -> set[Suite
             for number, (name, each) in enumerate(zip(names, taken, strict=True), 1)
         ]
         migration.carry(source, "test-shards", shards)
+    if len(taken) == 1:
+        taken += _with_own_files(pairs, first, migration)
     for run, suite in pairs:
         if suite in taken:
             migration.secrets |= secret_variables(run)
