@@ -1,5 +1,6 @@
 import os
 import subprocess
+import sys
 import time
 
 import pytest
@@ -168,3 +169,16 @@ def test_small_entries_count_towards_the_limit_and_the_oldest_go_first(tmp_path,
     prune.keep_within(3 * 10**6)
     assert large.exists() and state.exists()
     assert sum(path.exists() for path in old) == 10
+
+
+def test_a_local_wheel_installs_again_once_the_limit_has_removed_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHSHIP_CACHE_DIR", str(tmp_path / "cache"))
+    make_wheel(links := tmp_path / "links", "local-of-torchship", "1.0")
+    request = ["--no-index", f"--find-links={links}", "local-of-torchship"]
+    for name in ("first", "second"):
+        where = [f"--python={sys.executable}", f"--target={tmp_path / name}"]
+        installer.uv(["pip", "install", *where, *request], what="Installing")
+        assert list((tmp_path / name).glob("local_of_torchship-*.dist-info"))
+        (cache.CONDA_PACKAGES.folder() / name).touch()
+        prune.keep_within(1)
+        assert not list(cache.UV.folder().glob("archive-v*/*"))

@@ -117,6 +117,18 @@ def forget_receipts() -> None:
         receipt.unlink(missing_ok=True)
 
 
+def forget_unpacked(folders: Sequence[Path]) -> None:
+    """Call this before removing these unpacked wheels from the cache.
+
+    uv notices that a downloaded one is gone, but trusts its note of one from a local folder.
+    """
+    names = [os.fsencode(each.name) for each in folders if each.parent.name.startswith("archive-")]
+    # The caller has the cache alone, so `folder()` would wait for ever.
+    for note in cache.locate(cache.UV.name).glob("wheels-v*/**/*.rev") if names else ():
+        if any(map(note.read_bytes().__contains__, names)):
+            note.unlink()
+
+
 def forget(names: Sequence[str]) -> None:
     """Take these projects out of the cache, or with no names all."""
     forget_receipts()

@@ -138,10 +138,14 @@ def _shrink(limit: int) -> bool:
     with ExitStack() as stack:
         free = [part for part in parts if stack.enter_context(part.alone())]
         unused = (each for each in sizes if each[0] in free)
+        doomed = []
         for part, path in sorted(unused, key=lambda each: _last_use([each[1]])):
             if freed < excess:
-                _remove([path], part.path)
+                doomed.append((part, path))
                 freed += sizes[part, path]
+        installer.forget_unpacked([path for _, path in doomed])
+        for part, path in doomed:
+            _remove([path], part.path)
     if freed:
         installer.forget_receipts()
         linking.unwatch_removed()
