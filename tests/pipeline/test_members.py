@@ -7,6 +7,7 @@ import pytest
 
 from support import projects, several_packages
 from support.several_packages import package
+from support.torch_index import make_torch
 from torchship.core.errors import BadInputError
 from torchship.matrix import document
 
@@ -159,3 +160,21 @@ def test_a_list_of_plans_is_one_matrix_and_none_may_be_empty():
     assert document.parse(f"[{', '.join(plans)}]", "x").rows == [{"name": "a"}, {"name": "b"}]
     with pytest.raises(BadInputError):
         document.parse(f"[{plans[0]}, ]", "x")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["dev", "--prefix=../../../cell", "--command=python check.py"],
+        ["build-docs", "--site-dir=site", "--docs-command=mkdir site && echo a > site/index.html"],
+    ],
+)
+def test_other_commands_take_a_sibling_from_the_checkout(torchship, repository, tmp_path, command):
+    files = several_packages.files(LISTED) | {"packages/addon/check.py": "import tsdemo_core"}
+    links = make_torch(tmp_path / "links", "2.13.0+cpu").parent
+    folder = repository(files) / "packages/addon"
+    result = torchship(
+        *command, PYTHON, "--torch-sources=local", cwd=folder, env={"PIP_FIND_LINKS": links}
+    )
+    assert "Taking tsdemo-core 1.1 from" in result.stderr

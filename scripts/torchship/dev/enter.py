@@ -55,12 +55,14 @@ def _up_to_date(options: DevOptions, wanted: Wanted) -> State:
             return found
         from torchship.dev.update import update
         from torchship.pipeline import prune
+        from torchship.provision import offering_siblings
 
         prune.remove_orphans()
         # A --prefix that dev never used may hold somebody's work.
         if options.fresh and (not options.prefix or (environment.state_dir / "dev").is_dir()):
             files.remove_tree(environment.prefix)
-        made = update(wanted)
+        with offering_siblings(wanted.run.project):
+            made = update(wanted)
         # The build may have written a source again, as it was.
         made = state.current_by_contents(wanted) or made
     if options.common.cache_limit > 0:

@@ -23,7 +23,7 @@ from torchship.environment.prefix import Environment
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform
 from torchship.project import package_sources
-from torchship.provision import Needs, provision
+from torchship.provision import Needs, offering_siblings, provision
 from torchship.provision.requirements import Request
 from torchship.pytorch.commands import TorchOptions
 from torchship.site import naming
@@ -167,6 +167,7 @@ def build_docs(options: BuildDocsOptions) -> Outputs:
     python = prefix.python_of(existing, axes.one_python)
 
     with files.scratch("docs") as scratch, ExitStack() as stack:
+        stack.enter_context(offering_siblings(options.directory))
         if options.wheels:
             own, torches = wheels.find(options.wheels)
             target = wheel.given(own, axes, python, platform)

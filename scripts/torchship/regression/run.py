@@ -279,7 +279,11 @@ def find_first_bad(options: BisectOptions) -> Outputs:
             fix="Name an earlier --good or a later --bad. A nightly is older than the release "
             "that it leads to.",
         )
-    with journal.opened(options, _label(bad.cell)) as kept, provision.scratch() as scratch:
+    with (
+        journal.opened(options, _label(bad.cell)) as kept,
+        provision.scratch() as scratch,
+        provision.offering_siblings(options.directory),
+    ):
         finding = _Search(options, timeline, kept, Trier(options, scratch), bad).run(good)
         if options.watch and finding.last_good:
             kept.remember(finding.last_good, finding.first_bad)
