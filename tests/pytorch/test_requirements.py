@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import subprocess
 
 import pytest
+from uv import find_uv_bin
 
 from support import projects
 from support.git_host import write_site
@@ -152,3 +154,28 @@ def test_torchvision_becomes_a_companion(require, put_torch, environment, index,
     assert "torchvision" not in environment.installed()
     with pytest.raises(NoMatchError, match=r"(?s)requires torchvision.*--companions torchvision"):
         require(line)
+
+
+def test_uvs_lock_holds_versions_and_installs_nothing(
+    require, environment, pypi, project, tmp_path
+):
+    make_torch(pypi.root, "2.9.1")
+    for name in ("tool", "unused"):
+        make_wheel(pypi.root, name, "1.0")
+    stated = 'name = "demo"\nversion = "1"\ndependencies = ["torch", "tool", "unused"]'
+    write_site(project, {"pyproject.toml": f"[project]\n{stated}\n"})
+    lock = [find_uv_bin(), "lock", "--no-config", "--no-cache", "--no-index", "-f", pypi.root]
+    subprocess.run([*lock, "--python", environment.python], cwd=project, check=True)
+    make_wheel(pypi.root, "tool", "2.0")
+    wheel = make_wheel(tmp_path / "dist", requires=["torch", "tool"])
+    found = require("-r ../uv.lock", wheels={"demo": wheel})
+    assert found == {"torch": "2.13.0+cpu", "tool": "1.0", "demo": "1.0"}
+
+
+@pytest.mark.parametrize(
+    "text", ["", "version = 2\npackage = []", "version = 1\npackage = [1]", "conflicts = [1]", "["]
+)
+def test_a_lock_that_cannot_be_followed_is_refused(require, project, text):
+    write_site(project, {"uv.lock": text})
+    with pytest.raises(TorchshipError, match=r"uv\.lock"):
+        require("-r ../uv.lock")

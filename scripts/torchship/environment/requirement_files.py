@@ -19,6 +19,7 @@ from torchship.core import files, http, likely_secrets, report, settings
 from torchship.core.errors import BadInputError, RemoteError
 from torchship.core.redaction import redact
 from torchship.core.url import ADDRESS, Url, require_safe_transport
+from torchship.environment import uv_lock
 from torchship.model import requirements
 
 _ARCHIVE = re.compile(r"\.(whl|zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
@@ -164,6 +165,10 @@ class RequirementsReader:
             name = os.path.relpath(place) if Path(place).is_relative_to(Path.cwd()) else place
         else:
             text, name = self._download(place), str(Url.parse(place))
+        if os.path.basename(place) == uv_lock.NAME:
+            for pin in uv_lock.pins(text, Path(name)):
+                self._read_line(str(pin), ListedAt(name), constraint=True)
+            return
         if place in self._open or len(self._open) > _DEEPEST:
             raise ListedAt(name).refusal("It includes itself.", "Remove that -r or -c line.")
         first = len(self.listed.entries)
