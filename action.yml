@@ -226,8 +226,8 @@ inputs:
     description: 'On Linux, compile a C++ or CUDA file without Python''s and pybind11''s headers where
       that changes nothing, so that all Pythons share its object. Default: `true`.'
   cuda-architectures:
-    description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. Default: those of torch''s
-      own builds.'
+    description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. `oldest` and `newest` are
+      the ends of torch''s own list for each variant. Default: those of torch''s own builds.'
   cuda-home:
     description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
   objects-dir:

@@ -59,7 +59,8 @@ on:
         description: More conda packages for torch's build, such as `openblas`.
         type: string
       cuda-architectures:
-        description: GPU architectures to compile for, such as `8.0, 9.0+PTX`.
+        description: GPU architectures to compile for, such as `8.0, 9.0+PTX`. `oldest` and `newest`
+          are the ends of torch's own list for each variant.
         type: string
       cuda-home:
         description: An installed CUDA toolkit to use.

@@ -203,7 +203,8 @@ on:
         description: Requirements files to install for the tests.
         type: string
       cuda-architectures:
-        description: GPU architectures to compile for, such as `8.0, 9.0+PTX`.
+        description: GPU architectures to compile for, such as `8.0, 9.0+PTX`. `oldest` and `newest`
+          are the ends of torch's own list for each variant.
         type: string
       test-shards:
         description: Named shards. Each has a `name`, and may have its own `environment`, `command`,

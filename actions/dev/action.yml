@@ -89,8 +89,8 @@ inputs:
   compiler-cache:
     description: 'Reuse earlier compiler output. Default: `true`, but `false` on a tag.'
   cuda-architectures:
-    description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. Default: those of torch''s
-      own builds.'
+    description: 'GPU architectures to compile for, such as `8.0, 9.0+PTX`. `oldest` and `newest` are
+      the ends of torch''s own list for each variant. Default: those of torch''s own builds.'
   cuda-home:
     description: 'An installed CUDA toolkit to use. Default: conda-forge''s, matched to torch.'
   test-packages:

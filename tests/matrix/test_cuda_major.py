@@ -94,3 +94,22 @@ def test_a_published_wheel_is_not_built_again_for_another_minor(generate, run, p
     assert found.column("package_version") == ["1.0+cu13"] and "warning" not in found.log
     found = generate("--missing-from=whl", "--variant=cu126")
     assert not found.rows and "No wheel is built for cu126" in found.log
+
+
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ('variant = "cu126"', ("5.0", "9.0+PTX")),
+        ('variant = "cu130"', ("7.5", "12.0+PTX")),
+        (f'{CLAIM}variant = "cu126, cu128"', ("5.0", "12.0+PTX")),
+        ('variant = "cpu"', ()),
+    ],
+)
+def test_the_oldest_and_newest_architecture_are_each_variants_own(
+    generate, project, config, expected
+):
+    project(config)
+    run = Run(project=Path(), sources=TorchOptions())
+    run = run.with_settings({"cuda-architectures": ["oldest", "newest"]})
+    row = Row.from_json(generate().rows[0])
+    assert run.for_row(row).build.compiling.cuda_architectures == expected

@@ -68,7 +68,8 @@ class CompileOptions(Options):
     )
     cuda_architectures: tuple[str, ...] = option(
         (),
-        help="GPU architectures to compile for, such as `8.0, 9.0+PTX`.",
+        help="GPU architectures to compile for, such as `8.0, 9.0+PTX`. `oldest` and `newest` "
+        "are the ends of torch's own list for each variant.",
         default_text="those of torch's own builds",
         env="TORCH_CUDA_ARCH_LIST",
         metavar="ARCH",

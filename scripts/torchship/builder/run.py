@@ -58,8 +58,9 @@ class Run:
         """This run with the row's own settings, variables and default architectures."""
         own = self.with_settings(row.settings)
         variables = {**own.build.environment, **row.environment}
-        compiling = own.build.compiling
-        if row.cuda_minors and not compiling.cuda_architectures:
-            defaults = cuda.default_architectures(row.cuda_minors, row.cell.platform)
-            compiling = replace(compiling, cuda_architectures=tuple(map(str, defaults)))
+        variants, platform = row.cuda_minors or [row.cell.variant], row.cell.platform
+        asked = cuda.spelled_out(own.build.compiling.cuda_architectures, variants, platform)
+        if row.cuda_minors and not asked:
+            asked = tuple(map(str, cuda.default_architectures(variants, platform)))
+        compiling = replace(own.build.compiling, cuda_architectures=asked)
         return replace(own, build=replace(own.build, environment=variables, compiling=compiling))

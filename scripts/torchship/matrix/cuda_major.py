@@ -11,6 +11,7 @@ from packaging.version import Version
 from torchship.core import values
 from torchship.core.errors import BadInputError
 from torchship.model.accelerators import CUDA
+from torchship.model.cell import Variant
 from torchship.model.gpu import GpuArchitecture
 from torchship.model.row import Claim, Row
 from torchship.platforms.common import cuda
@@ -25,11 +26,14 @@ def check_claims(claims: Sequence[Claim]) -> None:
         )
 
 
-def _asked(row: Row, architectures: Sequence[str]) -> Sequence[GpuArchitecture]:
+def _asked(
+    row: Row, architectures: Sequence[str], minors: Sequence[Variant]
+) -> Sequence[GpuArchitecture]:
     own = row.environment.get(CUDA.architecture_variable) or row.settings.get("cuda-architectures")
     # torch knows a few words more than we do.
     with suppress(BadInputError):
         texts = values.convert(own, tuple[str, ...]) if own else architectures
+        texts = cuda.spelled_out(texts, minors, row.cell.platform)
         return [each for each in GpuArchitecture.parse_list(texts) if each.kind == "cuda"]
     return ()
 
@@ -50,7 +54,7 @@ def builder(group: Sequence[Row], architectures: Sequence[str]) -> Row:
     best = min(map(standing, group))
     served = sorted((row for row in group if standing(row) == best), key=age)
     first, minors = served[0], tuple(sorted({row.cell.variant for row in served}))
-    needed = _asked(first, architectures)
+    needed = _asked(first, architectures, minors)
     needed = needed or cuda.default_architectures(minors, first.cell.platform)
     toolkits = [minor for minor in minors if all(cuda.compiles(minor, each) for each in needed)]
     toolkits = [minor for minor in toolkits if cuda.accepts(minor, first.cell.compiler)]

@@ -69,6 +69,17 @@ def default_architectures(
     return tuple({each.name: each for each in listed}.values())
 
 
+def spelled_out(
+    texts: Sequence[str], variants: Sequence[Variant], platform: Platform
+) -> tuple[str, ...]:
+    """The list, with `oldest` and `newest` as the ends of torch's own for these variants."""
+    on_cuda = [each for each in variants if each.kind == "cuda"]
+    own = [str(each) for each in default_architectures(on_cuda, platform)] or [""]
+    ends = {"oldest": own[0], "newest": own[-1]}
+    named = (re.sub("|".join(ends), lambda word: ends[word[0]], each) for each in texts)
+    return tuple(filter(None, named))
+
+
 def architectures(
     asked: Sequence[GpuArchitecture], variant: Variant, platform: Platform
 ) -> Sequence[GpuArchitecture]:
