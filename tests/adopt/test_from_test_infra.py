@@ -5,8 +5,7 @@ import pytest
 USES = "pytorch/test-infra/.github/workflows/{}.yml@main"
 CUDA = {"setup.py": "setup(ext_modules=[CUDAExtension(), CppExtension()])", "a.cu": ""}
 PULL_REQUESTS = [
-    {"select": "event:pull_request;variant:<cu128", "cuda-architectures": ["7.5", "9.0"]},
-    {"select": "event:pull_request;variant:>=cu128", "cuda-architectures": ["7.5", "12.0"]},
+    {"select": "event:pull_request;variant:cu*", "cuda-architectures": ["oldest", "newest"]},
 ]
 
 

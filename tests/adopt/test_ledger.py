@@ -1,5 +1,8 @@
 """Every old job gets one verdict, and `replaced` only if nothing of it is lost."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 import yaml
 from hypothesis import given
@@ -41,6 +44,8 @@ def written(result):
         ({}, {"run": f"uv run --with scipy {COMMAND}"}),
         ({}, {"run": f"uv add torch scipy\nuv run {COMMAND}"}),
         ({"t.sh": TEST["run"]}, {"run": "bash t.sh"}),
+        ({}, {"run": f"A=b\nif [[ $A != b ]]; then pytest\nelse {TEST['run']}\nfi"}),
+        ({}, {"run": f"if [ -f none.txt ]; then pip install -r none.txt; fi\n{TEST['run']}"}),
         ({}, {"uses": "nick-fields/retry@v3", "with": {"command": TEST["run"]}}),
         ({"t/action.yml": {"runs": {"steps": [TEST]}}}, {"uses": "./t"}),
     ],
@@ -57,7 +62,8 @@ def test_a_suite_is_carried_with_its_arguments_from_behind_other_tools(adopt, fi
     [
         (workflow(TEST, {"run": "./fetch-data"}), "./fetch-data"),
         (workflow(TEST, {"run": "echo A=1 >> $GITHUB_ENV"}), "GITHUB_ENV"),
-        (workflow(TEST, {"run": "if true; then\npytest more\nfi"}), "The script"),
+        (workflow(TEST, {"run": "if [ $A = b ]; then\npytest more\nfi"}), "The branch"),
+        (workflow(TEST, {"run": "for a in b; do\npytest $a\ndone"}), "The script"),
         (workflow(TEST, {"run": "uv pip uninstall scipy"}), "uninstall"),
         (workflow(TEST, {"uses": "someone/something@v1"}), "someone/something"),
         (workflow(TEST, {"run": "./a", "if": "github.ref == 'refs/heads/dev'"}), "heads/dev"),
@@ -230,10 +236,10 @@ def test_a_lint_job_that_was_waited_for_is_copied_if_it_stands_alone(adopt, tmp_
 
 def test_a_test_program_of_the_project_is_run_as_it_was(adopt):
     files = {"ci/smoke_test.py": "", "ci/latest.py": ""}
-    old = workflow({"run": "pytest\npython3 ci/smoke_test.py -q\npython ci/latest.py"})
-    result = adopt(files, [old])
-    assert result.settings["test-command"] == "pytest && python ci/smoke_test.py -q"
-    assert result.left == "The command `python ci/latest.py` is not carried over."
+    jobs = [workflow({"run": f"python3 {name} -q"}) for name in files]
+    result = adopt(files, jobs)
+    assert result.settings["test-command"] == "python ci/smoke_test.py -q"
+    assert list(verdicts(result).values()) == ["replaced", "keep"]
 
 
 def test_the_oldest_torch_keeps_its_own_requirements_file(adopt):
@@ -342,3 +348,71 @@ def test_any_text_is_read_and_no_name_is_lost(text):
     assert expressions.holds(text, {}) in (True, False, None)
     found = shell.commands(f"last\n{text}")
     assert found is None or found[0] == "last"
+
+
+WORDS = st.sampled_from(["a", "b", '""', "'a b'", "2.1"])
+TESTS = st.builds("{} {} {}".format, WORDS, st.sampled_from(["=", "==", "!="]), WORDS) | st.builds(
+    "{} {}".format, st.sampled_from(["-n", "-z"]), WORDS
+)
+CONDITIONS = st.builds(str.format, st.sampled_from(["[ {} ]", "[[ {} ]]"]), TESTS)
+FORMS = [
+    "if {0}; then {1}; fi",
+    "if {0}\nthen\n{1}\nelse\n{3}\nfi\n{1}",
+    "if {0}; then {1}; elif {2}; then {3}; else {1}; {3}; fi",
+]
+SCRIPTS = st.recursive(
+    st.integers(0, 99).map("echo {}".format),
+    lambda e: st.builds(str.format, st.sampled_from(FORMS), CONDITIONS, e, CONDITIONS, e),
+    max_leaves=6,
+)
+
+
+@given(SCRIPTS)
+def test_branches_lead_where_they_do_in_bash(script):
+    def followed(commands):
+        for each in commands:
+            if isinstance(each, str):
+                yield each.removeprefix("echo ")
+            else:
+                answer = shell.holds(each.condition, Path())
+                yield from followed({True: each.then, False: each.otherwise}[answer])
+
+    printed = subprocess.check_output(["bash", "-c", script], text=True)
+    assert list(followed(shell.commands(script))) == printed.split()
+
+
+def test_a_test_jobs_own_programs_join_its_command(adopt):
+    files = {"get.py": "", "all.sh": "for a in b c; do pytest $a; done"}
+    result = adopt(files, [workflow({"run": "python get.py --small\nbash all.sh"})])
+    assert verdicts(result) == {("old-1.yml", "a"): "replaced"}
+    assert result.settings["test-command"] == "python get.py --small && bash all.sh"
+
+
+@pytest.mark.parametrize(
+    ("text", "more"),
+    [
+        ("os.system('twine upload a')", {}),
+        ("os.system('pip install a')", {}),
+        ("", {"env": {"A": "${{ secrets.A }}"}}),
+        ("", {"if": "github.event_name == 'push'"}),
+    ],
+)
+def test_a_program_that_may_do_more_than_test_is_not_copied(adopt, text, more):
+    old = workflow(TEST, {"run": "python own.py", **more}, on=["push", "pull_request"])
+    result = adopt({"own.py": text}, [old])
+    assert verdicts(result) == {("old-1.yml", "a"): "partly replaced"}
+    assert result.settings["test-command"] == COMMAND
+
+
+def test_a_program_of_a_job_with_no_tests_is_no_test(adopt):
+    result = adopt({"own.py": ""}, [workflow({"run": "python own.py"}, UPLOAD, on=TAGS)])
+    assert "python own.py" in result.ledger["old-1.yml", "a"]["reasons"][0]
+    assert "test-command" not in result.settings
+
+
+def test_uvs_lock_still_chooses_the_versions(adopt):
+    lock = 'version = 1\n[[package]]\nname = "torch"\nversion = "2.8.0"\nsource.registry = "r"'
+    result = adopt({"uv.lock": lock}, [workflow({"run": "uv sync\nuv run pytest"})])
+    assert verdicts(result) == {("old-1.yml", "a"): "replaced"}
+    assert result.settings["test-requirements-files"] == ["uv.lock"]
+    assert result.settings["torch-version"] == ["2.8", "latest"]

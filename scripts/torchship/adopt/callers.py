@@ -37,6 +37,9 @@ _COVERAGE = """\
     if: ${{ !cancelled() && needs.wheels.result == 'success' }}
     runs-on: ubuntu-latest
     steps:
+      - uses: CHECKOUT
+        with:
+          persist-credentials: false
       - uses: DOWNLOAD
         with:
           name: ${{ needs.wheels.outputs.coverage-artifact }}
@@ -164,7 +167,11 @@ def _coverage(step: dict[str, Any]) -> str:
     if is_on(table(step.get("with")).get("fail_ci_if_error")):
         given["fail_ci_if_error"] = True
     upload = _block({"uses": str(step["uses"]), "with": {"files": "coverage.lcov", **given}}, 8)
-    return _COVERAGE.replace("DOWNLOAD", download[0]) + f"      - {upload.lstrip()}"
+    # Codecov matches the report's paths with the repository's files.
+    checkout = re.search(r"actions/checkout@.*", _template("variant-wheels.yml"))
+    assert checkout
+    job = _COVERAGE.replace("DOWNLOAD", download[0]).replace("CHECKOUT", checkout[0])
+    return f"{job}      - {upload.lstrip()}"
 
 
 def wheels(caller: Caller) -> str:

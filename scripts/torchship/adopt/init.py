@@ -24,7 +24,7 @@ from torchship.adopt import (
     old_workflows,
     plans,
     proposal,
-    runs,
+    run_steps,
     suites,
     survey,
     triggers,
@@ -169,7 +169,7 @@ def init(options: InitOptions) -> Outputs:
     all_runs = [
         e
         for job in _ours(all_jobs, repository, options)
-        for e in runs.of(job, found.project, repository)
+        for e in run_steps.of(job, found.project, repository)
     ]
     copies = {} if found.compiled else drop_in.copies(repository.root, [e.job for e in all_runs])
     taken = [run for run in all_runs if run.occasions and run.job.file not in copies]

@@ -20,7 +20,9 @@ HARMLESS = re.compile(
     r"|sudo rm -rf( /(usr|opt)/\S+)+|sudo apt(-get)? update|mkdir( -p)? [\w./-]+|cat [\w./\"-]+"
     r"|sudo apt(-get)? (clean|autoremove)( -y)?|(sudo )?docker (system|image) prune( -[\w-]+)*"
     r"|(uv )?pip3? uninstall -y( (twine|pkginfo))+"
+    r"|setuptools_scm( --force-write-version-files)?"
     r"|chmod \+x \S+|git fetch( --(prune|unshallow|tags))+"
+    r"|git config( --global)? user\.(name|email) \S+"
     r"""|python3? -c ["']import (torch|sys); ?print\([^;]*\)["']"""
 )
 BUILD = re.compile(
@@ -28,6 +30,13 @@ BUILD = re.compile(
     r"( (--sdist|--wheel|-[swn]|--no-isolation|(--outdir|-o) \S+|\.))*"
     r"|python3? setup\.py( -q)?( (sdist|bdist_wheel|clean|--dist-dir[ =]\S+))+"
     r"|(poetry|hatch|flit|pdm) build|pip3? wheel( (\.|--no-deps|--no-build-isolation|-v+|-w \S+))+"
+)
+DOCS_BUILD = re.compile(
+    r"make (-C docs?/? )?html|mkdocs build|sphinx(-build)?( -[bM] html)?( [\w./]+){2}"
+)
+OWN_PROGRAM = re.compile(
+    r"((python[\d.]* (?=\S+\.py)|(ba)?sh (?=\S+\.sh)|(?=\./\S+\.sh))(?P<file>[\w./-]+)"
+    r"|make(?: -C (?P<folder>[\w./-]+))?(?! .*-C))( .*)?"
 )
 CHECK = re.compile(r"(ruff (check|format --check)|flake8|mypy|pylint|(black|isort) --check)\b.*")
 ADDRESS = re.compile(r"""["']?(git\+https://[\w.-]+/[\w./@-]+)["']?(?= )""")
@@ -39,6 +48,13 @@ UPLOADS = {
     "s3": r"aws s3 (cp|sync).*(whl|wheel|dist)",
     "deploy": r"gh-deploy|actions-gh-pages|github-pages-deploy-action",
 }
+# A program that does one of these cannot run beside an installed wheel.
+NOT_FOR_TESTS = "|".join(
+    [
+        *UPLOADS.values(),
+        r"\b(pip|conda|uv)3?\b.*\b(install|sync)\b|setup\.py|GITHUB_|git push|wheel",
+    ]
+)
 # These say what a command is for, also where it is not understood.
 SIGNS = {
     "tests": rf"{TESTS}|^(?!.*\binstall\b).*(\b(tox|nox)\b(?!.*(lint|typ|doc|format))"
@@ -51,4 +67,13 @@ UV_RUN = (
     r"uv run (?:--(?:no-sync|frozen|locked|all-extras|no-dev|(?:extra|group|python|with) \S+) )*"
 )
 TORCH_INDEX = re.compile(r"https://download\.pytorch\.org/whl/(nightly/)?(cpu|cu\d+)/?")
-CODECOV_INPUTS = {"token", "file", "files", "name", "verbose", "fail_ci_if_error", "slug"}
+CODECOV_INPUTS = {
+    "token",
+    "file",
+    "files",
+    "name",
+    "verbose",
+    "fail_ci_if_error",
+    "slug",
+    "env_vars",
+}

@@ -13,6 +13,7 @@ from torchship.adopt.migration import Migration, listed
 from torchship.adopt.old_workflows import WorkflowJob
 from torchship.adopt.runs import SECRET, Run
 from torchship.adopt.survey import Survey
+from torchship.project.facts import lookup
 
 REPLACED, PARTLY, KEEP = "replaced", "partly replaced", "keep"
 # They set up the old job's own tools.
@@ -102,6 +103,10 @@ class Successor:
             recipe = self.found.project.build_text if self.found.compiled else ""
             own = suites.Suite.of(run, self.found).variables
             carried |= {name: value for name, value in own if name not in recipe}
+
+        def is_read(name: str) -> bool:
+            return name in run.test_variables or name in self.found.project.build_text
+
         lost = [
             name
             for name, value in (run.variables | run.test_variables).items()
@@ -109,7 +114,8 @@ class Successor:
             if not (name.endswith("_EXTRA_INDEX_URL") and known.TORCH_INDEX.fullmatch(value))
             if not (run.job.reads(name) and name not in self.found.project.build_text)
             if not (run.did("pypi") and SECRET.findall(value) == [run.pypi_secret])
-            if not (name in ("GITHUB_TOKEN", "GH_TOKEN") and not run.did("tests", "wheel"))
+            if not (name in ("GITHUB_TOKEN", "GH_TOKEN") and not is_read(name))
+            if name not in str(lookup(run.coverage_step, "with", "env_vars")).split(",")
         ]
         if lost:
             yield f"The variables {', '.join(sorted(lost))} are not carried over."

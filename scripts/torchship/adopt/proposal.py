@@ -24,9 +24,6 @@ from torchship.adopt.survey import Survey
 from torchship.core import values
 from torchship.model.requirements import COMPANIONS
 
-# The oldest and the newest architecture that torch's own builds share.
-_ENDS = {"<cu128": ["7.5", "9.0"], ">=cu128": ["7.5", "12.0"]}
-
 
 def _turns_cuda_off(name: str, value: str) -> bool:
     if re.search(r"(^|_)(NO|DISABLE|WITHOUT|SKIP)_CUDA(_BUILD)?$|ONLY_CPU$|CPU_ONLY$", name):
@@ -163,15 +160,13 @@ def for_pull_requests(chosen: dict[str, Any]) -> None:
     # A GPU that tests pull requests needs the code for its own architecture.
     if "event:pull_request" in str(entries) or ",pull_request" in str(entries):
         return
-    ends = _ENDS
+    ends = ["oldest", "newest"]
     if named := chosen.get("cuda-architectures"):
         ordered = sorted(named, key=lambda each: float(re.sub(r"[^\d.]", "", each)))
-        ends = {"cu*": [ordered[0], ordered[-1]]} if len(named) > 2 else {}
+        ends = [ordered[0], ordered[-1]] if len(named) > 2 else []
     if ends:
-        chosen["overrides"] = entries + [
-            {"select": f"event:pull_request;variant:{variants}", "cuda-architectures": each}
-            for variants, each in ends.items()
-        ]
+        entry = {"select": "event:pull_request;variant:cu*", "cuda-architectures": ends}
+        chosen["overrides"] = [*entries, entry]
 
 
 def where_to_publish(found: Survey, runs: Sequence[Run]) -> str:

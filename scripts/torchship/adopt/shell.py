@@ -8,6 +8,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from torchship.adopt.installs import is_project_file
@@ -16,15 +17,78 @@ from torchship.project.setup_script import syntax
 
 _QUOTED = r"""\$\{\{.*?\}\}|'[^']*'|"(?:\\.|[^"\\])*\""""
 _COMMAND = re.compile(rf"(?:{_QUOTED}|[^;&\n]|(?<!&)&(?!&))+")
-_CONTROL = re.compile(r"(if|for|while|until|case|function|exit|trap)\b|[({]|\w+\s*\(\)|.*<<")
+_KEYWORD = re.compile(r"(if|then|elif|else|fi)(?:\s+(.*))?", re.DOTALL)
+_CONTROL = re.compile(r"(for|while|until|case|function|exit|trap)\b|[({]|\w+\s*\(\)|.*<<")
 _TOX_KEYS = {"commands", "deps", "extras", "description", "usedevelop", "allowlist_externals"}
 
 
-def commands(script: str) -> list[str] | None:
-    """None if the script has branches or loops, so that its lines alone do not say what runs."""
+@dataclass(frozen=True)
+class Branch:
+    """An `if` of the shell."""
+
+    condition: str
+    then: list[str | Branch]
+    otherwise: list[str | Branch]
+
+    @property
+    def text(self) -> str:
+        parts = (*self.then, *self.otherwise)
+        return "\n".join(each if isinstance(each, str) else each.text for each in parts)
+
+
+def _block(parts: list[str], *ends: str) -> tuple[list[str | Branch], str, str]:
+    """Take commands off `parts` up to a keyword of `ends`. Also gives that, and its rest."""
+    found: list[str | Branch] = []
+    while parts:
+        keyword = _KEYWORD.fullmatch(part := parts.pop(0))
+        if _CONTROL.match(part) or (keyword and keyword[1] not in ("if", *ends)):
+            raise ValueError(part)
+        if keyword and keyword[1] != "if":
+            return found, keyword[1], keyword[2] or ""
+        found.append(_branch(keyword[2] or "", parts) if keyword else part)
+    if ends:
+        raise ValueError(ends)
+    return found, "", ""
+
+
+def _branch(condition: str, parts: list[str]) -> Branch:
+    more, _, first = _block(parts, "then")
+    parts[:0] = filter(None, [first])
+    then, end, rest = _block(parts, "elif", "else", "fi")
+    otherwise: list[str | Branch] = []
+    if end == "elif":
+        otherwise, rest = [_branch(rest, parts)], ""
+    elif end == "else":
+        parts[:0] = filter(None, [rest])
+        otherwise, _, rest = _block(parts, "fi")
+    if rest:
+        raise ValueError(rest)
+    return Branch(" && ".join([condition, *map(str, more)]), then, otherwise)
+
+
+def commands(script: str) -> list[str | Branch] | None:
+    """None if the script has loops or functions, so that its lines alone do not say what runs."""
     code = re.sub(rf"({_QUOTED})|(?<!\S)#.*", r"\1", re.sub(r"(?m)^\s*#.*", "", script))
-    found = [each.strip() for each in _COMMAND.findall(re.sub(r"\s*\\\n\s*", " ", code))]
-    return None if any(map(_CONTROL.match, found)) else list(filter(None, found))
+    found = (each.strip() for each in _COMMAND.findall(re.sub(r"\s*\\\n\s*", " ", code)))
+    with suppress(ValueError, RecursionError):
+        return _block(list(filter(None, found)))[0]
+    return None
+
+
+def holds(condition: str, folder: Path) -> bool | None:
+    """Whether a test of plain words or of a file is true. None if only a run can tell."""
+    word = r"""(?:[\w.+/][\w.+/-]*|"[\w .+/]*"|'[\w .+/]*')"""
+    inner = rf" +({word} +[=!]?= +{word}|-[nzf] +{word}) +"
+    if not (found := re.fullmatch(rf"\[{inner}\]|\[\[{inner}\]\]", condition)):
+        return None
+    match shlex.split(found[1] or found[2]):
+        case [left, operator, right]:
+            return (left == right) != (operator == "!=")
+        case ["-f", name]:
+            return None if re.search(r"^/|\.\.", name) else (folder / name).is_file()
+        case [flag, text]:
+            return bool(text) == (flag == "-n")
+    return None
 
 
 def with_variables(command: str, variables: Mapping[str, str]) -> str:
