@@ -101,7 +101,7 @@ on:
         type: boolean
         default: false
       max-file-size:
-        description: The server's limit for one file, in MiB.
+        description: The index's limit for one file, in MiB. `0` is no limit.
         type: string
         default: ''
       waive:

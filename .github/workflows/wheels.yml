@@ -99,6 +99,10 @@ on:
         description: 'Build one wheel for many cells, and test it on each. The value says what kind
           of wheel it is. Choices: `pure`, `abi3`, `any-python`, `stable-abi`, `any-variant`, `cuda-major`.'
         type: string
+      merge:
+        description: 'Merge the builds for each minor of torch, or for the CPU and each CUDA major,
+          into one wheel that picks its build on import. Choices: `torch`, `cuda`.'
+        type: string
       include:
         description: Keep only the cells that match one of these rules.
         type: string
@@ -340,6 +344,8 @@ jobs:
       count: ${{ steps.plan.outputs.count }}
       compile-matrix: ${{ steps.plan.outputs.compile-matrix }}
       compile-count: ${{ steps.plan.outputs.compile-count }}
+      merge-matrix: ${{ steps.plan.outputs.merge-matrix }}
+      merge-count: ${{ steps.plan.outputs.merge-count }}
       test-matrix: ${{ steps.plan.outputs.test-matrix }}
       test-count: ${{ steps.plan.outputs.test-count }}
       version: ${{ steps.plan.outputs.version }}
@@ -424,6 +430,7 @@ jobs:
           platform: ${{ inputs.platform }}
           companions: ${{ inputs.companions }}
           build-once: ${{ inputs.build-once }}
+          merge: ${{ inputs.merge }}
           include: ${{ inputs.include }}
           exclude: ${{ inputs.exclude }}
           overrides: ${{ inputs.overrides }}
@@ -815,9 +822,63 @@ jobs:
           retention-days: 30
           overwrite: true
 
+  merge:
+    needs: [plan, build]
+    # A wheel that lacks a part must not come to be.
+    if: ${{ !cancelled() && needs.plan.outputs.merge-count > 0 && needs.build.result == 'success' }}
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(startsWith(needs.plan.outputs.merge-matrix, '"') && fromJSON(needs.plan.outputs.merge-matrix) || needs.plan.outputs.merge-matrix) }}
+    runs-on: ${{ inputs.plan-runner }}
+    timeout-minutes: 30
+    permissions: {}
+    steps:
+      - name: Download the parts
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: ${{ matrix.parts }}
+          path: ${{ runner.temp }}/parts
+      - name: Merge and audit
+        uses: $/actions/merge-wheels
+        with:
+          wheels: ${{ runner.temp }}/parts
+          output-dir: ${{ runner.temp }}/wheels
+          label: ${{ matrix.local_label }}
+          max-file-size: ${{ matrix.max_file_size }}
+      - name: Keep the source distribution with the wheel
+        run: find "$RUNNER_TEMP/parts" -name '*.tar.gz' -exec mv {} "$RUNNER_TEMP/wheels" ';'
+        shell: bash
+      - name: Upload the wheel
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ matrix.artifact_name }}
+          path: ${{ runner.temp }}/wheels
+          if-no-files-found: error
+          compression-level: 0
+          retention-days: ${{ inputs.retention-days }}
+          overwrite: ${{ github.run_attempt != '1' }}
+      - id: record
+        name: Record the result
+        if: always()
+        uses: $/actions/record-cell
+        with:
+          cell: ${{ toJSON(matrix) }}
+          stage: build
+          status: ${{ job.status }}
+          wheels-dir: ${{ runner.temp }}/wheels
+          output-dir: ${{ runner.temp }}/record
+      - name: Hand the result to the gate
+        if: always() && steps.record.outcome == 'success'
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ steps.record.outputs.artifact }}
+          path: ${{ steps.record.outputs.file }}
+          retention-days: 30
+          overwrite: true
+
   test:
     name: test ${{ matrix.name }}${{ matrix.shard && format(' ({0})', matrix.shard) || '' }}
-    needs: [plan, build]
+    needs: [plan, build, merge]
     # One failed build must not keep the other wheels from being tested.
     if: ${{ !cancelled() && inputs.test && needs.plan.outputs.test-count > 0 }}
     strategy:
@@ -853,7 +914,7 @@ jobs:
           name: ${{ matrix.artifact_name }}
           path: ${{ runner.temp }}/wheels
       - name: Say why there is no wheel
-        if: failure() && steps.wheel.outcome == 'failure' && needs.build.result != 'success'
+        if: failure() && steps.wheel.outcome == 'failure' && (needs.build.result != 'success' || needs.merge.result == 'failure')
         run: echo "::error::There is no wheel to test, because its build failed. See that job."
       - name: Download torch
         if: inputs.torch-artifact != ''
@@ -976,7 +1037,7 @@ jobs:
           overwrite: true
 
   gate:
-    needs: [plan, build, test]
+    needs: [plan, build, merge, test]
     # A required check that is skipped counts as passed.
     if: always()
     runs-on: ${{ inputs.plan-runner }}
@@ -1000,10 +1061,12 @@ jobs:
           needs: |
             plan=${{ needs.plan.result }}
             build=${{ needs.build.result }}
+            merge=${{ needs.merge.result }}
             test=${{ needs.test.result }}
           # A plan is empty only when `missing-from` found nothing missing.
           allow-skipped: >-
             ${{ (startsWith(needs.plan.outputs.count, '0') || needs.plan.outputs.built == 'true') && 'build' || '' }}
+            ${{ startsWith(needs.plan.outputs.merge-count, '0') && 'merge' || '' }}
             ${{ (startsWith(needs.plan.outputs.count, '0') || !inputs.test) && 'test' || '' }}
           expected: ${{ needs.plan.outputs.count > 0 && toJSON(fromJSON(startsWith(needs.plan.outputs.matrix, '"') && fromJSON(needs.plan.outputs.matrix) || needs.plan.outputs.matrix || '{"include":[]}').include.*.artifact_name) || '' }}
           records: ${{ runner.temp }}/records

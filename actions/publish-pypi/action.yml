@@ -41,7 +41,8 @@ inputs:
     description: 'Which server''s rules to check before uploading. `auto` is `pypi` if the address''s
       path is `/legacy/`, as on PyPI and TestPyPI. Choices: `auto`, `pypi`, `none`. Default: `auto`.'
   max-file-size:
-    description: 'The server''s limit for one file, in MiB. Default: 100 under PyPI''s rules.'
+    description: 'The index''s limit for one file, in MiB. `0` is no limit. Default: 100 under PyPI''s
+      rules, and for a merged wheel with no label.'
   max-project-size:
     description: 'The server''s limit for all files of a project, in MiB. Default: 10240 under PyPI''s
       rules.'

@@ -58,6 +58,12 @@ inputs:
   build-once:
     description: 'Build one wheel for many cells, and test it on each. The value says what kind of wheel
       it is. Choices: `pure`, `abi3`, `any-python`, `stable-abi`, `any-variant`, `cuda-major`.'
+  merge:
+    description: 'Merge the builds for each minor of torch, or for the CPU and each CUDA major, into one
+      wheel that picks its build on import. Choices: `torch`, `cuda`.'
+  max-file-size:
+    description: 'The index''s limit for one file, in MiB. `0` is no limit. Default: 100 under PyPI''s
+      rules, and for a merged wheel with no label.'
   include:
     description: Keep only the cells that match one of these rules.
   exclude:
@@ -385,6 +391,8 @@ runs:
       TORCHSHIP_INPUT_PLATFORM: ${{ inputs.platform }}
       TORCHSHIP_INPUT_LIVE_VARIANTS: ${{ inputs.live-variants }}
       TORCHSHIP_INPUT_BUILD_ONCE: ${{ inputs.build-once }}
+      TORCHSHIP_INPUT_MERGE: ${{ inputs.merge }}
+      TORCHSHIP_INPUT_MAX_FILE_SIZE: ${{ inputs.max-file-size }}
       TORCHSHIP_INPUT_INCLUDE: ${{ inputs.include }}
       TORCHSHIP_INPUT_EXCLUDE: ${{ inputs.exclude }}
       TORCHSHIP_INPUT_ALLOW_FAILURE: ${{ inputs.allow-failure }}

@@ -45,7 +45,7 @@ WORKFLOWS = {
     "wheels.yml": Workflow(
         steps={
             "plan": f"""{_PROJECT} python-version torch-version torch-channel variant compiler
-                platform companions build-once include exclude overrides runner container
+                platform companions build-once merge include exclude overrides runner container
                 container-options timeout test-runner test-container test-container-options
                 test-job-timeout package-version distribution-name nightly-name nightly-version
                 local-label publish missing-from compile-shards sdist packages build-requirements

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import typing
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from torchship.ci import records
@@ -14,10 +15,11 @@ from torchship.core import documents, files, github, report, values
 from torchship.core.errors import BadInputError, UserCommandError, nearest
 from torchship.core.options import Outputs
 from torchship.matrix import outcomes
-from torchship.model.row import TRIAL_PREFIX
+from torchship.model.row import PART_PREFIX, TRIAL_PREFIX, merged_into
 from torchship.testing import coverage_report
 
 _WORDS = {"success": "passed", "failure": "FAILED", "cancelled": "CANCELLED"}
+_NOT_PUBLISHED = (TRIAL_PREFIX, PART_PREFIX)
 
 
 def _job_results(text: str) -> dict[str, str]:
@@ -74,7 +76,7 @@ def _show_torches(found: list[JobRecord]) -> None:
 
 
 def _pattern(expected: tuple[str, ...]) -> str:
-    names = [name for name in expected if not name.startswith(TRIAL_PREFIX)]
+    names = [name for name in expected if not name.startswith(_NOT_PUBLISHED)]
     return os.path.commonprefix(names) + "*" if names or not expected else "no-wheels"  # noqa: RUF071
 
 
@@ -91,6 +93,8 @@ def _shortfall(newest: Mapping[Path, JobRecord]) -> UserCommandError | None:
 
 
 def gate(options: GateOptions) -> Outputs:
+    merged = dict.fromkeys(filter(None, map(merged_into, options.expected)))
+    options = replace(options, expected=(*options.expected, *merged))
     results = _job_results(options.needs)
     if job := min(set(options.allow_skipped) - set(results), default=""):
         raise BadInputError(f"allow-skipped names no such job: {job}.", fix=nearest(job, results))
@@ -130,6 +134,6 @@ def gate(options: GateOptions) -> Outputs:
     if error:
         error.outputs = covered
         raise error
-    kept = (r for r in found if not (r.may_fail or r.artifact.startswith(TRIAL_PREFIX)))
+    kept = (r for r in found if not (r.may_fail or r.artifact.startswith(_NOT_PUBLISHED)))
     wheels = sorted({name for record in kept for name in record.wheels})
     return {"wheels": wheels, "artifact-pattern": _pattern(options.expected), **covered}

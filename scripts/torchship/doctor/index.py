@@ -81,6 +81,7 @@ class PublishedIndex:
 def _fits(entry: Entry, installation: Installation) -> bool:
     variant_fits = not {catalog.ANY_VARIANT, str(installation.variant)}.isdisjoint(entry.variants)
     minor_fits = entry.torch_minor in ("", str(installation.exports.minor))
+    minor_fits &= entry.has_build(str(installation.exports.minor), str(installation.variant))
     if not (entry.is_wheel and entry.channel in _CHANNELS and variant_fits and minor_fits):
         return False
     name, python = WheelName.parse(entry.filename), installation.python

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import functools
+import posixpath
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -30,7 +31,7 @@ class InstalledPackage:
 
     info: its dist-info or egg-info. origin: see `PathEntry`. conda_name: set if conda installed it.
     source: the folder or address that it was built from. roots: an editable install's folders.
-    fault: why its files are not known.
+    fault: why its files are not known. build: the one of a merged wheel that `libraries` are of.
     """
 
     name: str
@@ -46,6 +47,17 @@ class InstalledPackage:
     editable: bool = False
     roots: tuple[Path, ...] = ()
     fault: str = ""
+    build: record.MergedBuild | None = None
+
+    def as_built(self, build: record.MergedBuild) -> InstalledPackage:
+        """A merged wheel's package as if it held only this build."""
+        copies = {member: build.files.get(member, member) for member in self.libraries}
+        libraries = {
+            member: self.libraries[member].with_name(posixpath.basename(copy))
+            for member, copy in copies.items()
+            if copy
+        }
+        return replace(self, libraries=libraries, build=build)
 
     @property
     def public_version(self) -> str:
@@ -58,8 +70,8 @@ class InstalledPackage:
 
     @functools.cached_property
     def record(self) -> record.BuildRecord | None:
-        if not self.info:
-            return None
+        if self.build or not self.info:
+            return self.build.record if self.build else None
         return stored.recall(record.BuildRecord, self.info / record.FILE_NAME)
 
     @functools.cached_property

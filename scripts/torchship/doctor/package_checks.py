@@ -14,8 +14,10 @@ from torchship.doctor.installation import Installation
 from torchship.doctor.package import InstalledPackage
 from torchship.doctor.verdict import Problem, Verdict
 from torchship.model import requirements
+from torchship.model.record import MergedBuild
 from torchship.platforms.interfaces import Unmet
 from torchship.wheel import causes, torch_symbols
+from torchship.wheelfile import merged
 from torchship.wheelfile.contents import Binary, Contents
 from torchship.wheelfile.torch_use import TorchUse
 
@@ -177,11 +179,33 @@ def _of_its_files(
         yield Problem("no-binaries", text, "unjudged")
 
 
+def _without_build(
+    package: InstalledPackage, installation: Installation, builds: Sequence[MergedBuild]
+) -> Verdict:
+    """The verdict on a merged wheel that will refuse to import."""
+    version, holds = installation.exports.version, f"it holds builds for {merged.holds(builds)}"
+    fitting = [e for e in builds if merged.build_for([e], version, e.record.variants[0])]
+    nearest = (fitting or builds)[-1]
+    if not fitting:
+        problem = Problem("another-torch", f"another torch: {holds}")
+    elif installation.variant.kind == nearest.record.torch.variant.kind:
+        problem = Problem("another-cuda", f"another CUDA: {holds}")
+    else:
+        problem = Problem("variant", f"another variant: {holds}")
+    wanted = "" if fitting else nearest.torches
+    return Verdict(package.as_built(nearest), (problem,), wanted_torch=wanted)
+
+
 def examine(package: InstalledPackage, installation: Installation) -> Verdict | list[Problem]:
     """The verdict on a package.
 
     For one that does not use torch, only what could not be read of it.
     """
+    if package.record and (builds := package.record.builds):
+        build = merged.build_for(builds, installation.exports.version, installation.variant)
+        if build is None:
+            return _without_build(package, installation, builds)
+        package = package.as_built(build)
     strays = importable.unrecorded(package, installation)
     package = replace(package, libraries={**package.libraries, **strays})
     reader, judge = BinaryReader(package, installation), _Judge(package, installation)

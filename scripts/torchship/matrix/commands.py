@@ -17,6 +17,7 @@ from torchship.model.cell import Variant
 from torchship.model.row import Claim
 from torchship.pytorch.commands import TorchOptions
 from torchship.testing.commands import ShardOptions, TestOptions, require_gpu_option
+from torchship.wheelfile.options import max_file_size_option
 
 FULL_MATRIX_LABELS = ("full-matrix", "ciflow/binaries/all")
 # What an entry of `overrides` takes besides `select`, CellOptions and the two sets below.
@@ -188,6 +189,13 @@ class MatrixOptions(Options):
         help="Build one wheel for many cells, and test it on each. The value says what kind of "
         "wheel it is.",
     )
+    merge: tuple[Literal["torch", "cuda"], ...] = option(
+        (),
+        help="Merge the builds for each minor of torch, or for the CPU and each CUDA major, into "
+        "one wheel that picks its build on import.",
+        for_jobs=True,
+    )
+    max_file_size: float | None = max_file_size_option()
     include: tuple[str, ...] = option(
         (),
         help="Keep only the cells that match one of these rules.",
@@ -385,6 +393,9 @@ COMMANDS = (
             "compile-matrix": "The jobs that compile ahead of the builds: each a row, with its "
             "`compile_shard`.",
             "compile-count": "How many of those there are.",
+            "merge-matrix": "The jobs that merge: each with the pattern of its `parts`, and the "
+            "`artifact_name` of the merged wheel.",
+            "merge-count": "How many of those there are.",
             "name": "The project's name.",
             "version": "The wheels' version, without a local label.",
             "build-here": "With `build-on`: the only row of a pure library's pull request, which "

@@ -87,6 +87,11 @@ def complete(
     options = replace(options, cells=replace(options.cells, local_label=label))
     when, overrides = occasion_of(options.version, project), Overrides(options)
     rows = {index: Row.from_json(row) for index, row in enumerate(given) if "torch" in row}
+    if options.merge and not any(row.merged for row in rows.values()):
+        raise BadInputError(
+            "merge is set, and the given rows were not planned for it.",
+            fix="Let torchship plan the rows, or merge their wheels with merge-wheels.",
+        )
     # A row of this very event has passed its plan's check.
     foreign = (row for row in rows.values() if row.only_for not in ("", overrides.event))
     if when.publish and (other := next(foreign, None)):

@@ -20,6 +20,8 @@ def _show_wheels(planned: Plan) -> None:
     remarked = next(unsure, None)
 
     def wheel(row: Row) -> str:
+        if row.merged:
+            return f"a part of {row.wheel_name}"
         if row.cuda_minors:
             return f"{row.wheel_name} (for {', '.join(map(str, row.cuda_minors))})"
         return row.wheel_name + " (py3-none-any if it is pure)" * (row is remarked)
@@ -57,9 +59,12 @@ def show(planned: Plan, *, compile_jobs: object, test_jobs: object) -> None:
         dropped = [(each.name, each.reason) for each in planned.dropped]
         report.table("Dropped", ("Cell", "Reason"), dropped)
     cells = report.counted(sum(len(row.checks) for row in planned.rows), "cell")
-    jobs = {"compile": compile_jobs, "build": len(planned.rows), "test": test_jobs}
+    merged = {row.merged for row in planned.rows if row.merged}
+    jobs = {"compile": compile_jobs, "build": len(planned.rows), "merge": len(merged)}
+    jobs["test"] = test_jobs
+    count = len({row.wheel_artifact for row in planned.rows})
     listed = ", ".join(f"{number} to {work}" for work, number in jobs.items() if number)
-    total = f"{report.counted(len(planned.rows), 'wheel')}, tested on {cells}."
+    total = f"{report.counted(count, 'wheel')}, tested on {cells}."
     total += f" As a workflow's jobs: {listed}." if listed else ""
     report.explain(f"\n{total}")
     report.summary("In all", total)

@@ -14,7 +14,7 @@ from torchship.compat.test_infra.fields import row_json
 from torchship.core import changes, report
 from torchship.core.errors import BadInputError
 from torchship.core.options import Outputs
-from torchship.matrix import compile_jobs, display, document, locked, missing, plan, wheels
+from torchship.matrix import compile_jobs, display, document, locked, merging, missing, plan, wheels
 from torchship.matrix.commands import GenerateOptions, MatrixOptions
 from torchship.matrix.complete import Given, complete
 from torchship.matrix.document import Matrix
@@ -91,9 +91,11 @@ def _named(row: Row, name: str) -> Row:
 
     The name comes first, so that no other call's pattern matches the artifact.
     """
-    kind = TRIAL_PREFIX if row.artifact_name.startswith(TRIAL_PREFIX) else "wheel-"
+    old = row.wheel_artifact
+    kind = TRIAL_PREFIX if old.startswith(TRIAL_PREFIX) else "wheel-"
     prefix = f"{kind}{name}."
-    return replace(row, artifact=prefix + row.artifact_name.removeprefix(prefix).removeprefix(kind))
+    new = prefix + old.removeprefix(prefix).removeprefix(kind)
+    return replace(row, merged=new) if row.merged else replace(row, artifact=new)
 
 
 def _with_shards(check: Check, options: ShardOptions) -> Check:
@@ -126,7 +128,7 @@ def _is_quick(planned: Plan, project: Project, options: GenerateOptions) -> bool
     if not (event and event.is_proposal and len(planned.rows) == 1):
         return False
     (row,) = planned.rows
-    if row.runner.labels != (options.build_on,) or row.runner.container:
+    if row.runner.labels != (options.build_on,) or row.runner.container or row.merged:
         return False
     is_plain = not (options.build.is_scripted or row.settings or row.cell.variant.is_gpu)
     return "pure" in row.claim or (is_plain and not project.may_compile)
@@ -161,6 +163,8 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         planned = replace(planned, rows=tuple(_named(r, options.run_name) for r in planned.rows))
     outputs = _outputs(planned.rows, earlier, options.shards)
     outputs |= document.compile_outputs(outputs, *compiles)
+    merges = merging.jobs(planned.rows, options.matrix)
+    outputs |= {"merge-matrix": {"include": merges}, "merge-count": len(merges)}
     display.show(planned, compile_jobs=outputs["compile-count"], test_jobs=outputs["test-count"])
     rows = cast("dict[str, Given]", outputs["matrix"])["include"]
     here = rows[0] if is_quick and not outputs["compile-count"] else ""
@@ -174,6 +178,6 @@ def generate_matrix(options: GenerateOptions) -> Outputs:
         "kind": planned.occasion.kind,
         "channel": planned.occasion.channel,
         "publish": planned.occasion.publish,
-        "publish-artifacts": [row.artifact_name for row in planned.rows if row.publish],
+        "publish-artifacts": [*dict.fromkeys(r.wheel_artifact for r in planned.rows if r.publish)],
         "fetch-depth": 0 if project.reads_history else 1,
     }

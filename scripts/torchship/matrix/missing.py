@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from torchship.matrix.published_wheels import PublishedWheel, PublishedWheels
 
 _LABEL_FIX = 'Set local-label = "torch" to have a wheel for each minor.'
+_MERGED_FIX = "A merged wheel cannot be added to, so release a new version."
 
 
 def _channel_folder(row: Row, when: Occasion) -> str:
@@ -144,8 +145,14 @@ def keep(planned: Plan, given: str) -> Plan:
         elif served := _serving(row, release):
             wheel = served[row.cell]
             reasons[row.name] = f"{name} has {wheel.name}{', yanked' if wheel.yanked else ''}."
-            warnings += [f"{doubt} {_LABEL_FIX}" for doubt in _torch_doubts(row, served, index)]
+            fix = _MERGED_FIX if row.merged else _LABEL_FIX
+            warnings += [f"{doubt} {fix}" for doubt in _torch_doubts(row, served, index)]
             warnings += _unlisted(row, wheel, when, index)
+    held = {row.merged: reasons[row.name] for row in planned.rows if row.name in reasons}
+    for row in planned.rows:
+        if row.merged and row.merged in held and row.name not in reasons:
+            reasons[row.name] = held[row.merged]
+            warnings.append(f"No wheel is built for {row.cell.variant}. {_MERGED_FIX}")
     # A row that is never published is a second opinion on its twin, and is needed only with it.
     wanted = {row.wheel_name for row in planned.rows if row.publish and row.name not in reasons}
     for row in planned.rows:

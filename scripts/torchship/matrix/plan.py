@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from torchship.builder.run import Run
 from torchship.core import report
 from torchship.core.errors import RefusedError
-from torchship.matrix import named_torches, release, rules, selectors, wheels
+from torchship.matrix import merging, named_torches, release, rules, selectors, wheels
 from torchship.matrix.availability import Availability
 from torchship.matrix.cells import CellFinder
 from torchship.matrix.commands import MatrixOptions, VersionOptions
@@ -128,8 +128,9 @@ def plan(
         for cell in filter(available.has_python, cells)
     ]
     # A cell that only tests another's wheel needs no toolkit.
-    rows = wheels.merge(rows, run.build.compiling.cuda_architectures)
-    rows = wheels.mark_for_publishing(list(filter(available.has_toolkit, rows)))
+    rows = wheels.share(rows, run.build.compiling.cuda_architectures)
+    rows = wheels.mark_for_publishing(list(filter(available.has_toolkit, rows)), options.merge)
+    rows = merging.assign(rows, options, run.build)
     rows = [_with_checks(row, others) for row in rows]
     finder.dropped += available.dropped
     dropped = finder.dropped

@@ -15,7 +15,7 @@ from packaging.version import Version
 from torchship.builder.commands import SdistOptions
 from torchship.core import report
 from torchship.core.errors import BadInputError
-from torchship.matrix import cuda_major, labels
+from torchship.matrix import cuda_major, labels, merging
 from torchship.matrix.commands import MatrixOptions
 from torchship.matrix.identity import Identity
 from torchship.matrix.overrides import Overrides
@@ -32,7 +32,9 @@ def _claim(options: MatrixOptions, cell: Cell) -> tuple[Claim, ...]:
         "abi3": cell.python.free_threaded or "any-python" in options.build_once,
         "cuda-major": cell.variant.kind != "cuda",
     }
-    return tuple(claim for claim in dict.fromkeys(options.build_once) if not void.get(claim))
+    # A merged wheel holds one build for each CUDA major.
+    implied: list[Claim] = ["cuda-major"] if "cuda" in options.merge else []
+    return tuple(e for e in dict.fromkeys((*options.build_once, *implied)) if not void.get(e))
 
 
 def _variant_name(options: MatrixOptions, cell: Cell) -> str:
@@ -43,7 +45,10 @@ def _variant_name(options: MatrixOptions, cell: Cell) -> str:
 def _template(style: str | None, options: MatrixOptions) -> str:
     claims = set(options.build_once)
     if style is None:
-        named = (options.axes.variant or options.axes.live_variants) and "any-variant" not in claims
+        axes = options.axes
+        named = bool(axes.variant or axes.live_variants) and "any-variant" not in claims
+        is_single = len(axes.variant) < 2 and set(axes.live_variants) <= {"cpu"}
+        named &= not ("cuda" in options.merge or (options.merge and is_single))
         style = "variant" if named else "none"
     if style == "torch" and claims & {"pure", "stable-abi"}:
         style = "variant"
@@ -155,7 +160,7 @@ def _seniority(row: Row) -> tuple[Any, ...]:
     return row.may_fail, row.is_trial, elsewhere, Version(cell.torch.public_version), cell.python
 
 
-def merge(rows: Sequence[Row], architectures: Sequence[str] = ()) -> list[Row]:
+def share(rows: Sequence[Row], architectures: Sequence[str] = ()) -> list[Row]:
     """Build each shared wheel on its oldest torch and Python, and test it on all its cells.
 
     A cell that is only a trial builds for no other. A pure wheel is built on Linux if it can be.
@@ -176,21 +181,23 @@ def merge(rows: Sequence[Row], architectures: Sequence[str] = ()) -> list[Row]:
 
 
 _REMEDIES = {
-    "variant": 'Set local-label = "variant", put {variant} in its template or in distribution-name',
+    "variant": 'Set local-label = "variant", put {variant} in its template or in '
+    "distribution-name, add cuda to merge",
     "torch-version": 'Set local-label = "torch" (for different minors), put {torch_minor} or '
-    "{torch_patch} in its template",
+    "{torch_patch} in its template, add torch to merge",
     "python-version": "List each Python minor once",
     "environment": "Give the cells one environment and the same build options, or different names",
     "cuda-minors": "Take cuda-major out of build-once, which cannot join rows made elsewhere",
 }
 
 
-def mark_for_publishing(rows: Sequence[Row]) -> list[Row]:
+def mark_for_publishing(rows: Sequence[Row], merge: Sequence[str] = ()) -> list[Row]:
     """Of rows that differ only by compiler the first is published. Other clashes are refused."""
     owners: dict[tuple[str, ...], Row] = {}
     marked = []
     for row in rows:
-        owner = owners.setdefault(_file(row), row) if row.publish else row
+        file = (*_file(row), *merging.part_key(row, merge))
+        owner = owners.setdefault(file, row) if row.publish else row
         ours, theirs = (_axes(e) | {"cuda-minors": e.cuda_minors} for e in (row, owner))
         differing = [key for key in _REMEDIES if ours.get(key) != theirs.get(key)]
         if "compiler" in ours and ours["compiler"] != theirs["compiler"]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 from urllib.parse import unquote
 
@@ -40,6 +40,8 @@ class BuildRecord:
     only_for: the event whose overrides changed the build. Such a wheel is never published.
     torch_pin, require_device_code, external_libraries, waived: set by `finish`, so that a later
         audit judges the wheel as the first one did.
+    builds: those of a merged wheel, oldest first. The other fields are then one of theirs.
+    torchship: empty for a build that another tool made, of which only the cell is known.
     """
 
     FORMAT: ClassVar[int] = 1
@@ -60,14 +62,40 @@ class BuildRecord:
     require_device_code: bool = True
     external_libraries: tuple[str, ...] = ()
     waived: tuple[str, ...] = ()
+    builds: tuple[MergedBuild, ...] = ()
     torchship: str = __version__
 
     @property
     def cell(self) -> Cell:
         return Cell(self.python, self.torch, self.compiler, self.platform)
 
+    @property
+    def variants(self) -> tuple[Variant, ...]:
+        """All that it was built to serve, in order."""
+        merged = (variant for each in self.builds for variant in each.record.variants)
+        return tuple(sorted({self.torch.variant, *self.cuda_minors, *merged}))
+
     def to_json(self) -> dict[str, Any]:
-        return dict(stored.dump(replace(self, torch=_without_local_paths(self.torch))))
+        data = dict(stored.dump(replace(self, torch=_without_local_paths(self.torch))))
+        return {key: value for key, value in data.items() if value or key != "builds"}
 
     def __bytes__(self) -> bytes:
         return (json.dumps(self.to_json(), indent=2) + "\n").encode()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MergedBuild:
+    """One build in a merged wheel.
+
+    torches: a specifier for the torches that it serves.
+    files: for each file that is not this build's as it lies, the path of its own copy, or '' if it
+        has none. Both lead from site-packages.
+    """
+
+    record: BuildRecord
+    torches: str
+    files: dict[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def name(self) -> str:
+        return f"torch{self.record.torch.minor}-{self.record.torch.variant}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from packaging.requirements import InvalidRequirement, Requirement
@@ -82,6 +82,18 @@ def admitted_minors(specifier: str) -> tuple[Version, ...]:
         minors |= {(int(major), max(0, int(minor) + step)) for step in (-1, 0, 1)}
     texts = (f"{major}.{minor}" for major, minor in sorted(minors))
     return tuple(Version(text) for text in texts if admits_minor(specifier, text))
+
+
+def for_minors(minors: Sequence[Version]) -> str:
+    """A specifier for just these minors, which are in order."""
+    span = f">={minors[0]},<{minors[-1].major}.{minors[-1].minor + 1}"
+    gaps = (f"!={each}.*" for each in admitted_minors(span) if each not in minors)
+    return ",".join([span, *gaps])
+
+
+def is_open(specifier: str) -> bool:
+    """Whether it lets in every torch from some version on."""
+    return admits_minor(specifier, "3.39")
 
 
 def only_minor(specifier: str) -> str:

@@ -25,6 +25,7 @@ _TEST_FIELDS = (
 _FIX = "Pass a row of generate-matrix. Its `--complete` takes rows made elsewhere."
 # It starts the names of the artifacts that no pattern for wheels may match.
 TRIAL_PREFIX = "trial."
+PART_PREFIX = "part."
 PUBLIC_RUNNERS = {"x86_64": "ubuntu-latest", "aarch64": "ubuntu-24.04-arm"}
 # With Visual Studio 2022, the newest that every CUDA 12 and 13 accepts.
 _OTHER_RUNNERS = {"macos": "macos-15", "windows": "windows-2022"}
@@ -188,7 +189,8 @@ class Row:
     that overrides change. `torch_requirement` is the project's own, for the summary. `only_for`
     is the event whose overrides changed the build. Such a wheel is never published. `cuda_minors`
     are the variants that a `cuda-major` wheel serves, oldest first. `label_names_torch` is known
-    only to the plan that made the label, and no JSON stores it.
+    only to the plan that made the label, and no JSON stores it. With `merged`, the wheel is a part
+    of the one in that artifact, which `checks` test and which is published in its place.
     """
 
     cell: Cell
@@ -209,6 +211,7 @@ class Row:
     torch_requirement: str = ""
     only_for: str = ""
     cuda_minors: tuple[Variant, ...] = ()
+    merged: str = ""
     label_names_torch: bool = field(default=False, compare=False)
 
     @property
@@ -223,9 +226,19 @@ class Row:
 
     @property
     def artifact_name(self) -> str:
-        project = re.sub(r"[^a-z0-9]+", "_", self.project_name.lower())
-        name = self.artifact or "-".join(filter(None, ("wheel", project, self.name)))
+        if self.merged:
+            return f"{PART_PREFIX}{self.merged}--{self.name}"
+        name = self.artifact or self.artifact_for(self.name)
         return re.sub("^wheel-", TRIAL_PREFIX, name) if self.is_trial else name
+
+    @property
+    def wheel_artifact(self) -> str:
+        """The artifact with the wheel that is tested and published."""
+        return self.merged or self.artifact_name
+
+    def artifact_for(self, cell: str) -> str:
+        project = re.sub(r"[^a-z0-9]+", "_", self.project_name.lower())
+        return "-".join(filter(None, ("wheel", project, cell)))
 
     @property
     def changes(self) -> tuple[object, ...]:
@@ -290,13 +303,12 @@ class Row:
                 torch_requirement=self.torch_requirement,
                 only_for=self.only_for,
                 cuda_minors=list(map(str, self.cuda_minors)),
+                merged=self.merged,
             ),
         }
         # A job's outputs hold 1 MiB, so a test lists only what differs from its row.
-        tests = [
-            {key: value for key, value in check.to_json().items() if value != fields.get(key)}
-            for check in self.checks
-        ]
+        whole = (check.to_json() | {"artifact_name": self.wheel_artifact} for check in self.checks)
+        tests = [{key: each[key] for key in each if each[key] != fields.get(key)} for each in whole]
         return {**fields, "tests": tests}
 
     @classmethod
@@ -337,7 +349,14 @@ class Row:
             torch_requirement=text("torch_requirement"),
             only_for=text("only_for"),
             cuda_minors=_minors(data, cell),
+            merged=text("merged"),
         )
+
+
+def merged_into(artifact: str) -> str:
+    """The artifact of the merged wheel that this one holds a part of, or ''."""
+    is_part = artifact.startswith(PART_PREFIX)
+    return artifact.removeprefix(PART_PREFIX).rpartition("--")[0] if is_part else ""
 
 
 def _minors(data: Mapping[str, Any], cell: Cell) -> tuple[Variant, ...]:

@@ -17,7 +17,7 @@ from packaging.version import Version
 from torchship.core.errors import BadInputError
 from torchship.model import requirements
 from torchship.model.cell import Platform, Python, Variant
-from torchship.model.record import BuildRecord
+from torchship.model.record import BuildRecord, MergedBuild
 from torchship.model.versions import variant_within
 
 # Folders that `find_packages()` sweeps into a wheel by accident.
@@ -28,6 +28,9 @@ STRAYS = frozenset(
 _MODULE = re.compile(
     r"(\w+)(?:/.*\.(?:py|so|pyd)|\.py|\.(?:cpython[\w-]+|abi3)\.so|(?:\.cp3[\w-]+)?\.pyd)"
 )
+# It starts the name of the module that picks a merged wheel's build.
+CHOOSER_PREFIX = "_torchship_"
+_VARIANT_WHEEL = re.compile(r"([^-]+-[^-]+(-\d[^-]*)?-[^\d-][^-]*-[^-]+-[^-]+)-([0-9a-z._]+)\.whl")
 _PYTHONS = [Python(minor) for minor in range(8, 30)]
 _PYTHONS += [Python(minor, free_threaded=True) for minor in range(13, 30)]
 
@@ -56,6 +59,13 @@ class WheelName:
         try:
             parse_wheel_filename(text)
         except (InvalidWheelFilename, ValueError) as error:
+            if found := _VARIANT_WHEEL.fullmatch(text):
+                raise BadInputError(
+                    f"{text!r} is a wheel variant (PEP 825) with the label {found[3]!r}, and "
+                    "torchship does not read those.",
+                    fix="Use the wheel that it was made from. To serve several CUDAs, give each "
+                    "wheel a local label, or merge them.",
+                ) from error
             raise BadInputError(
                 f"{text!r} is not the name of a wheel: {error}.",
                 fix="Keep the name that its build gave it: NAME-VERSION-PYTHON-ABI-PLATFORM.whl.",
@@ -139,7 +149,8 @@ def allows(requires_python: str, python: Python) -> bool:
 class WheelInfo:
     """What a wheel says about itself.
 
-    `files` are the paths that it installs, from site-packages.
+    `files` are the paths that it installs, from site-packages. With a `build`, this describes a
+    merged wheel as that build's torch sees it.
     """
 
     path: Path
@@ -148,6 +159,26 @@ class WheelInfo:
     requires_python: str = ""
     files: tuple[str, ...] = field(default=(), repr=False)
     record: BuildRecord | None = None
+    build: MergedBuild | None = None
+
+    @property
+    def builds(self) -> tuple[MergedBuild, ...]:
+        return self.record.builds if self.record else ()
+
+    def as_built(self, build: MergedBuild) -> WheelInfo:
+        """A merged wheel as if it held only this build."""
+        copies = {copy for each in self.builds for copy in each.files.values()}
+        return replace(
+            self,
+            requires_dist=(*self.requires_dist, f"torch{build.torches}"),
+            files=tuple(f for f in self.files if f not in copies and build.files.get(f, f)),
+            record=build.record if build.record.torchship else None,
+            build=build,
+        )
+
+    def located(self, file: str) -> str:
+        """Where the content of one of its `files` lies."""
+        return self.build.files.get(file, file) if self.build else file
 
     @property
     def name(self) -> str:
@@ -190,9 +221,17 @@ class WheelInfo:
     @property
     def variant(self) -> Variant | None:
         """What it is built for. The torch beside a pure wheel's build says nothing about it."""
-        if self.record and not self.file_name.is_pure:
-            return self.record.torch.variant
+        record = self.build.record if self.build else self.record
+        if record and not self.file_name.is_pure:
+            return record.torch.variant
         return self.labelled_variant
+
+    @property
+    def variants(self) -> tuple[Variant, ...]:
+        """All that it is built to serve."""
+        if self.record and not self.file_name.is_pure:
+            return self.record.variants
+        return tuple(filter(None, [self.variant]))
 
     def torch_requirements(
         self, python: Python | None = None, platform: Platform | None = None
@@ -212,7 +251,7 @@ class WheelInfo:
     def packages(self) -> list[str]:
         """The top-level packages and modules."""
         found = {match[1] for file in self.files if (match := _MODULE.fullmatch(file))}
-        names = {name for name in found if name.isidentifier() and not name.startswith("__")}
+        names = {n for n in found if n.isidentifier() and not n.startswith(("__", CHOOSER_PREFIX))}
         return sorted(names - STRAYS or names)
 
     @property

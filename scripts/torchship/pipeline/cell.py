@@ -31,6 +31,8 @@ from torchship.testing.commands import TestOptions
 from torchship.testing.run import conclude, options_of, run_shards
 from torchship.wheelfile.archive import read_info
 
+_Planned = tuple[Check, TestOptions, Needs]
+
 
 @dataclass
 class Progress:
@@ -45,37 +47,56 @@ class Progress:
     kept: failed_wheel.Kept | None = None
     error: TorchshipError | None = None
     tested: Tested = field(default_factory=Tested)
+    plans: list[_Planned] = field(default_factory=list)
+    part: Built | None = None
 
 
 def make(progress: Progress, run: Run, output: Path, tests: TestOptions | None = None) -> None:
     """Build the row's wheel. It reaches `output` only after the tests that it must pass."""
     building, needs = _plan_build(progress, run)
+    progress.plans = _plan_tests(progress.row, run, building, tests)
+    with scratch() as folder, ahead(progress.plans[0][2] if progress.plans else None):
+        built = _build(progress, building, needs, folder)
+        test(progress, run, built.wheel)
+        deliver(progress, built, run, output)
+
+
+def make_part(progress: Progress, run: Run, folder: Path, tests: TestOptions | None) -> None:
+    """Build a part of a merged wheel in `folder`. Its tests are planned, and wait for the whole."""
+    building, needs = _plan_build(progress, run)
+    progress.plans = _plan_tests(progress.row, run, building, tests)
+    progress.part = _build(progress, building, needs, folder)
+
+
+def _build(progress: Progress, run: Run, needs: Needs, folder: Path) -> Built:
     row = progress.row
-    plans = [(check, *_plan_test(check, run, building, tests)) for check in row.checks if tests]
 
     def wheel(needs: Needs) -> Built:
         with (
             provision(needs, progress.seconds) as environment,
-            build.build(environment, building, row) as raw,
+            build.build(environment, run, row) as raw,
         ):
             return build.finish(raw, folder)
 
-    with scratch() as folder, ahead(plans[0][2] if plans else None):
-        built = pure_build.attempt(building, needs, wheel) or wheel(needs)
-        if run.occasion.publish and row.publish:
-            require_siblings_allowed(built.wheel)
-        times.record(row, built.cache_use)
-        progress.cache_use, progress.seconds = built.cache_use, progress.seconds | built.seconds
-        for check, options, test_needs in plans:
-            with progress.tested.recording(row, check) as results:
-                planned = stages.plan(options, run.project, test_needs.sources, check.cell.name)
-                (target,) = targets.group([read_info(built.wheel)], check.cell.python, run.platform)
-                results.add(run_shards(target, planned, test_needs))
-                conclude(results, planned)
-            progress.seconds["test"] = progress.tested.seconds
-            if progress.tested.is_cut_short:
-                break
-        _deliver(progress, built, run, output)
+    built = pure_build.attempt(run, needs, wheel) or wheel(needs)
+    if run.occasion.publish and row.publish:
+        require_siblings_allowed(built.wheel)
+    times.record(row, built.cache_use)
+    progress.cache_use, progress.seconds = built.cache_use, progress.seconds | built.seconds
+    return built
+
+
+def test(progress: Progress, run: Run, wheel: Path) -> None:
+    """Test the wheel on each of the row's cells. `progress.tested` gets the outcomes."""
+    for check, options, needs in progress.plans:
+        with progress.tested.recording(progress.row, check) as results:
+            planned = stages.plan(options, run.project, needs.sources, check.cell.name)
+            (target,) = targets.group([read_info(wheel)], check.cell.python, run.platform)
+            results.add(run_shards(target, planned, needs))
+            conclude(results, planned)
+        progress.seconds["test"] = progress.tested.seconds
+        if progress.tested.is_cut_short:
+            break
 
 
 def compile_shard(progress: Progress, run: Run) -> None:
@@ -107,6 +128,10 @@ def _plan_build(progress: Progress, run: Run) -> tuple[Run, Needs]:
     return run, needs
 
 
+def _plan_tests(row: Row, run: Run, building: Run, tests: TestOptions | None) -> list[_Planned]:
+    return [(check, *_plan_test(check, run, building, tests)) for check in row.checks if tests]
+
+
 def _plan_test(
     check: Check, run: Run, building: Run, tests: TestOptions
 ) -> tuple[TestOptions, Needs]:
@@ -133,7 +158,8 @@ def _plan_test(
     return tests, needs
 
 
-def _deliver(progress: Progress, built: Built, run: Run, output: Path) -> None:
+def deliver(progress: Progress, built: Built, run: Run, output: Path) -> None:
+    """Move what was built to `output`, or raise the failure of its tests."""
     row = progress.row
     if progress.tested.failure:
         check, error = progress.tested.failure

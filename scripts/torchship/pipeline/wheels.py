@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import shutil
 import traceback
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ from torchship.matrix.wheels import mark_for_sdist, wants_sdist, warn_of_other_t
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row, fields_of
 from torchship.model.shard import PEERS, CompileShard
-from torchship.pipeline import cell, failed_wheel, verdict
+from torchship.pipeline import cell, failed_wheel, merged, verdict
 from torchship.pipeline.cell import Progress
 from torchship.pipeline.commands import WheelsOptions
 from torchship.project.facts import Project
@@ -208,23 +208,27 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
     # Cells that differ only by compiler give wheels of one name.
     twins = len(rows) > 1
 
-    def make(row: Row, folder: Path) -> Progress:
-        occasion = row.occasion or Occasion.of(github.event())
-        own = replace(run, occasion=occasion, lock_dir=folder / str(groups.index(_group(row))))
-        outcome = Progress(row)
+    outcomes = list(map(Progress, rows))
+    limit = options.matrix.max_file_size
+    # A workflow's job builds one part, and another job merges.
+    whole = not (options.cell or options.compile_shard)
+    parts = {
+        name: [each for each in outcomes if each.row.merged == name]
+        for name in dict.fromkeys(row.merged for row in rows if row.merged and whole)
+    }
+
+    def output_of(row: Row, *, publish: bool) -> Path:
         output = options.paths.output_dir
         if _is_apart(row, options):
-            output = output / _TRIALS / row.name
-        elif twins and not row.publish:
-            output /= str(row.cell.compiler)
-        if at_once == 1:
-            report.info(f"Cell {row.name}")
+            return output / _TRIALS / row.name
+        return output / str(row.cell.compiler) if twins and not publish else output
+
+    @contextmanager
+    def for_cell(outcome: Progress) -> Iterator[None]:
+        row = outcome.row
         try:
             with report.labelled(row.name) if at_once > 1 else nullcontext():
-                if options.compile_shard:
-                    cell.compile_shard(outcome, own)
-                else:
-                    cell.make(outcome, own, output, tests)
+                yield
         except Exception as error:
             interruption.check()
             outcome.error = _explained(error)
@@ -233,10 +237,30 @@ def _make_all(rows: Sequence[Row], options: WheelsOptions, project: Path) -> lis
                 report.warning(f"{row.name} failed, which is allowed: {text}")
             elif len(rows) > 1:
                 report.error(f"{row.name}: {text}")
-        return outcome
+
+    def make(outcome: Progress, folder: Path) -> None:
+        row = outcome.row
+        occasion = row.occasion or Occasion.of(github.event())
+        own = replace(run, occasion=occasion, lock_dir=folder / str(groups.index(_group(row))))
+        if at_once == 1:
+            report.info(f"Cell {row.name}")
+        with for_cell(outcome):
+            if options.compile_shard:
+                cell.compile_shard(outcome, own)
+            elif row.merged in parts:
+                merged.require_room(parts[row.merged], limit)
+                cell.make_part(outcome, own, folder / row.name, tests)
+            else:
+                cell.make(outcome, own, output_of(row, publish=row.publish), tests)
+
+    def merge(group: Sequence[Progress]) -> None:
+        output = output_of(group[0].row, publish=all(each.row.publish for each in group))
+        merged.finish(group, run, output, limit, for_cell)
 
     with scratch() as folder:
-        return threads.each(lambda row: make(row, folder), rows, workers=at_once)
+        threads.each(lambda outcome: make(outcome, folder), outcomes, workers=at_once)
+        threads.each(merge, parts.values(), workers=at_once)
+    return outcomes
 
 
 def _describe(outcome: Progress) -> dict[str, Any]:
@@ -261,6 +285,7 @@ def _show_table(
 ) -> None:
     def title(outcome: Progress) -> object:
         failure = "failed, allowed" if outcome.row.may_fail else "FAILED"
+        failure = failure if outcome.error else "is not merged"
         return (
             outcome.wheel.relative_to(output) if outcome.wheel else f"{outcome.row.name} {failure}"
         )
@@ -349,7 +374,7 @@ def wheels(options: WheelsOptions) -> Outputs:
     made = [each.wheel for each in outcomes if each.wheel and not _is_apart(each.row, options)]
     sdist = next((outcome.sdist for outcome in outcomes if outcome.sdist), None)
     outputs: Outputs = {
-        "wheels": made,
+        "wheels": list(dict.fromkeys(made)),
         "output-dir": output,
         "sdist": sdist or "",
         "cells": described,

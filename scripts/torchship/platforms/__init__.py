@@ -9,8 +9,12 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from pathlib import Path
+
     from torchship.model.cell import Compiler, Platform
     from torchship.platforms.interfaces import BinaryFormat, Host, Toolchain
+    from torchship.wheelfile.contents import Binary
 
 
 def host() -> Host:
@@ -62,3 +66,10 @@ def binary_format(target: Platform) -> BinaryFormat:
     from torchship.platforms.linux import binaries
 
     return binaries
+
+
+def redirect_needs(path: Path, binary: Binary, copies: Mapping[str, str]) -> None:
+    """Have the binary at `path` need other files. Only Linux's wheels are merged, and need this."""
+    from torchship.platforms.linux import repair
+
+    repair.redirect_needs(path, binary, copies)

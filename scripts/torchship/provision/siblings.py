@@ -22,6 +22,7 @@ from torchship.model.cell import Platform, Python, Torch
 from torchship.model.wheel import WheelInfo
 from torchship.project import members
 from torchship.pytorch import installed
+from torchship.wheelfile import merged
 from torchship.wheelfile.archive import read_info
 
 
@@ -89,8 +90,9 @@ def _fits(wheel: WheelInfo, python: Python, platform: Platform, torch: Torch | N
         return False
     if not torch:
         return True
-    served = (wheel.variant, *(wheel.record.cuda_minors if wheel.record else ()))
-    other_gpu = wheel.variant and wheel.variant.is_gpu and torch.variant not in served
+    if wheel.builds:
+        return bool(merged.build_for(wheel.builds, torch.version, torch.variant))
+    other_gpu = wheel.variant and wheel.variant.is_gpu and torch.variant not in wheel.variants
     return not other_gpu and requirements.admits(wheel.torch_range(python, platform), torch.version)
 
 

@@ -128,12 +128,11 @@ def _is_chosen(options: BatchOptions, variants: Sequence[Variant | None], minor:
 
 
 def _served(package: Package) -> Sequence[Variant | None]:
-    record = package.wheel and package.wheel.record
-    return package.variant, *(record.cuda_minors if record else ())
+    return package.variant, *(package.wheel.variants if package.wheel else ())
 
 
 def _built_minor(wheel: WheelInfo) -> str:
-    if wheel.record and not wheel.file_name.is_pure:
+    if wheel.record and not (wheel.file_name.is_pure or wheel.builds):
         return wheel.record.torch.minor
     return requirements.only_minor(str(wheel.torch_range()))
 
@@ -167,6 +166,17 @@ def _cell_differences(built: Cell, planned: Cell, *, pure: bool) -> list[str]:
     return _differing(pairs)
 
 
+def _build_differences(wheel: WheelInfo, row: Row) -> list[str]:
+    """Why the row is no part of this wheel, where one of them is merged."""
+    if not (wheel.builds and row.merged):
+        kinds = [
+            "one build" if not each else "merged builds" for each in (wheel.builds, row.merged)
+        ]
+        return [f"{kinds[0]} where the plan has {kinds[1]}"]
+    cells = (each.record.cell for each in wheel.builds)
+    return min((_cell_differences(each, row.cell, pure=False) for each in cells), key=len)
+
+
 def _name_differences(package: Package, row: Row) -> list[str]:
     name = canonicalize_name(row.distribution_name or row.project_name or package.project)
     public = Version(package.version.public)
@@ -187,6 +197,8 @@ def _differences(package: Package, row: Row, rows: Sequence[Row]) -> list[str]:
     A source distribution is of every row of its version, whichever artifact it came in.
     """
     found, wheel, folders = _name_differences(package, row), package.wheel, package.path.parts
+    if wheel and (wheel.builds or row.merged):
+        return found + _build_differences(wheel, row)
     if wheel is None or row.artifact_name in folders:
         return found
     if other := next((each for each in rows if each.artifact_name in folders), None):
@@ -260,7 +272,7 @@ def _audit(batch: Batch, package: Package, options: BatchOptions) -> None:
         batch.waived[batch.name(package.path)] = found.waivers
     for warning in found.warnings:
         report.warning(f"{package.filename}: {warning}")
-    if found.facts.pure or found.facts.stable_abi or found.torch.served:
+    if found.facts.pure or found.facts.stable_abi or found.torch.served or found.builds:
         batch.portable.add(package.path)
 
 

@@ -10,6 +10,7 @@ from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split
 from torchship.model.cell import Variant
 from torchship.wheelfile.finding_names import FindingName
+from torchship.wheelfile.options import max_file_size_option
 
 # A finding about the files together, which no build or audit has.
 MIXED_VERSIONS = "mixed-versions"
@@ -89,12 +90,7 @@ class ServerOptions(Options):
         help="Which server's rules to check before uploading. `auto` is `pypi` if the address's "
         "path is `/legacy/`, as on PyPI and TestPyPI.",
     )
-    max_file_size: float | None = option(
-        None,
-        help="The server's limit for one file, in MiB.",
-        default_text="100 under PyPI's rules",
-        metavar="MIB",
-    )
+    max_file_size: float | None = max_file_size_option()
     max_project_size: float | None = option(
         None,
         help="The server's limit for all files of a project, in MiB.",

@@ -77,10 +77,12 @@ class Package:
 
     @property
     def cuda_minors(self) -> tuple[Variant, ...]:
-        """The variants that it serves, if it is for a CUDA major."""
+        """The CUDAs that it serves, if it is for a CUDA major or is merged."""
         wheel = self.wheel
         if not (wheel and wheel.record) or wheel.labelled_variant:
             return ()
+        if wheel.builds:
+            return tuple(each for each in wheel.variants if each.is_gpu)
         return wheel.record.cuda_minors
 
 

@@ -155,9 +155,8 @@ def _on_old_systems(
     # With each system, what it leaves open of a tag's claim.
     by_system: dict[tuple[OldSystem, str], list[str]] = defaultdict(list)
     for wheel in target.wheels:
-        if own := [
-            path for each in wheels.libraries(wheel) if (path := str(site / each)) in loaded
-        ]:
+        paths = map(str, wheels.library_files(wheel, site).values())
+        if own := [path for path in paths if path in loaded]:
             system, gap = platforms.host().oldest_system(wheel.file_name.platforms, target.platform)
             if system:
                 by_system[system, gap] += own

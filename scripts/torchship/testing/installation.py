@@ -40,7 +40,11 @@ def hold_torch(environment: Environment, target: Target) -> str:
 
 def note_other_torch(version: str, target: Target) -> None:
     built = target.recorded_torch
-    if built and Version(built.public_version) != Version(Version(version).public):
+    if (
+        built
+        and not target.wheels[0].builds
+        and Version(built.public_version) != Version(Version(version).public)
+    ):
         report.warning(f"Testing on torch {version}; the wheel was built against {built.version}.")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -34,6 +34,8 @@ class ProbeRequest(TypedDict):
     libraries: Sequence[str]
     imports: Sequence[str]
     packages: Sequence[str]
+    # For a merged wheel's copy of a library, the path that names its module.
+    places: NotRequired[dict[str, str]]
     load_first: NotRequired[Sequence[str]]
 
 
@@ -128,7 +130,7 @@ def _check_torch(found: ProbeEvent, target: Target, site: Path) -> None:
             or abi in (None, wheel.record.cxx11_abi)
         ):
             continue
-        if not any(_uses_torch_classes(site / library) for library in wheels.libraries(wheel)):
+        if not any(map(_uses_torch_classes, wheels.library_files(wheel, site).values())):
             continue
         raise RefusedError(
             f"{wheel.path.name} was built with the C++11 ABI {'off' if abi else 'on'}, and this "
@@ -174,7 +176,7 @@ def _case(event: ProbeEvent, site: Path, target: Target, torch_version: str) -> 
     title = f"{kind} {name}"
     if not (error := event["error"].replace(f"{site}{os.sep}", "")):
         return Case(title, "passed", seconds=seconds, kind=kind)
-    own = [site / each for wheel in target.wheels for each in wheels.libraries(wheel)]
+    own = [e for wheel in target.wheels for e in wheels.library_files(wheel, site).values()]
     if (fault := platforms.host().load_fault(error, own)).driver:
         reason = f"{NEEDS_DRIVER} ({fault.driver}): {title}"
         return Case(title, "skipped", reason, seconds, kind=kind)
@@ -234,11 +236,11 @@ def _gil(events: Sequence[ProbeEvent], target: Target) -> tuple[list[str], list[
     return warnings, notes
 
 
-def _for_other_torches(site: Path, libraries: Sequence[str], torch_version: str) -> list[str]:
+def _for_other_torches(libraries: Mapping[str, Path], torch_version: str) -> list[str]:
     """The libraries for other torches, in a wheel with one for each minor, this one among them."""
     if not torch_version or len(set(filter(None, map(minor_in, libraries)))) < 2:
         return []
-    minors = one_for_each_minor(each for each in libraries if _uses_torch_classes(site / each))
+    minors = one_for_each_minor(each for each in libraries if _uses_torch_classes(libraries[each]))
     others = [e for e in minors if minors[e].release != Version(torch_version).release[:2]]
     return others if len(others) < len(minors) else []
 
@@ -247,9 +249,11 @@ def request(
     site: Path, target: Target, options: LoadOptions, torch_version: str
 ) -> tuple[ProbeRequest, list[Case]]:
     """What the probe is to do, and the libraries that it is to leave out."""
-    libraries = [library for wheel in target.wheels for library in wheels.libraries(wheel)]
+    libraries = dict(
+        pair for each in target.wheels for pair in wheels.library_files(each, site).items()
+    )
     left_out = dict.fromkeys(
-        _for_other_torches(site, libraries, torch_version), "For another version of torch"
+        _for_other_torches(libraries, torch_version), "For another version of torch"
     )
     skipped = (each for each in libraries if _is_left_out(each, options.test_skip_libraries))
     left_out |= dict.fromkeys(skipped, "In test-skip-libraries")
@@ -257,7 +261,8 @@ def request(
     asked: ProbeRequest = {
         "torch": bool(torch_version),
         "site": str(site),
-        "libraries": [str(site / each) for each in libraries if each not in left_out],
+        "libraries": [str(file) for each, file in libraries.items() if each not in left_out],
+        "places": {str(file): str(site / each) for each, file in libraries.items()},
         "imports": imports,
         "packages": imports,
     }
@@ -301,6 +306,7 @@ def check(
 ) -> tuple[Results, list[str]]:
     """Load and import after torch, with all that the environment holds, as a docs build does."""
     site, start = workspace.environment.site_packages, [workspace.environment.python]
+    target = target.beside(site) if torch_version else target
     asked, skipped = request(site, target, options, torch_version)
     events = probe(workspace, asked, timeout, start)
     if warning := lend_runtime(events, workspace):

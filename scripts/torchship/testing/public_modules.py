@@ -39,18 +39,16 @@ def is_named_in(code: str, module: str) -> bool:
     )
 
 
-def _top_libraries(installed: Sequence[WheelInfo]) -> dict[str, str]:
-    tops = (each for wheel in installed for each in wheels.libraries(wheel) if "/" not in each)
-    return {name: each for each in tops if (name := each.partition(".")[0]).isidentifier()}
+def _top_libraries(installed: Sequence[WheelInfo], site: Path) -> dict[str, Path]:
+    found = (pair for wheel in installed for pair in wheels.library_files(wheel, site).items())
+    tops = ((each.partition(".")[0], file) for each, file in found if "/" not in each)
+    return {name: file for name, file in tops if name.isidentifier()}
 
 
 def extensions(installed: Sequence[WheelInfo], site: Path) -> dict[str, Path]:
     """The files of the top-level extension modules, by name."""
-    return {
-        name: site / file
-        for name, file in _top_libraries(installed).items()
-        if holds(site / file, rb"Py(Init|ModExport)_")
-    }
+    found = _top_libraries(installed, site).items()
+    return {name: file for name, file in found if holds(file, rb"Py(Init|ModExport)_")}
 
 
 def _code(installed: Sequence[WheelInfo], site: Path) -> Iterator[str]:
@@ -58,7 +56,7 @@ def _code(installed: Sequence[WheelInfo], site: Path) -> Iterator[str]:
         packages = wheel.packages
         for file in wheel.files:
             if file.endswith(".py") and file.partition("/")[0].removesuffix(".py") in packages:
-                yield (site / file).read_text(encoding="utf-8", errors="replace")
+                yield (site / wheel.located(file)).read_text(encoding="utf-8", errors="replace")
 
 
 def find(installed: Sequence[WheelInfo], site: Path) -> list[str]:
@@ -69,7 +67,7 @@ def find(installed: Sequence[WheelInfo], site: Path) -> list[str]:
     compiled = extensions(installed, site)
     names = list(dict.fromkeys([*(n for wheel in installed for n in wheel.imports), *compiled]))
     # A library of operators is named as a module is, though nothing can import it.
-    private = _top_libraries(installed).keys() - compiled.keys()
+    private = _top_libraries(installed, site).keys() - compiled.keys()
     private |= {name for name in names if name.startswith("_")}
     if undecided := compiled.keys() - private:
         for code in _code(installed, site):

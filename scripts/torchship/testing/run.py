@@ -148,6 +148,8 @@ def _test_all(
             "These wheels need several Pythons, and one environment has one.",
             fix="Leave out --prefix, or choose one with --python-version.",
         )
+    if not (cell or prefix or axes.torch_version):
+        grouped = [each for whole in grouped for each in whole.for_each_build(axes.one_variant)]
     runs = [
         (target, wanted)
         for target in grouped

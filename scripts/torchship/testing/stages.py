@@ -256,6 +256,7 @@ def test(environment: Environment, target: Target, planned: TestPlan) -> Results
     """Run one of the plans that `by_environment` gives."""
     options = planned.options
     torch = installation.hold_torch(environment, target)
+    target = target.beside(environment.site_packages) if torch else target
     with (
         files.scratch("test") as scratch,
         secret_file(options.test_secret, options.test_secret_file_variable) as secret,

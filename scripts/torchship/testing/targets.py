@@ -4,17 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from torchship.core import report
-from torchship.core.errors import NoMatchError
+from torchship.core import files, report
+from torchship.core.errors import NoMatchError, RefusedError
 from torchship.environment.prefix import host_python, project_of
 from torchship.model.axes import Axes
 from torchship.model.cell import Platform, Python, Torch, Variant
 from torchship.model.versions import VersionSpec
 from torchship.model.wheel import WheelInfo
+from torchship.pytorch import metadata
 from torchship.pytorch.commands import TorchOptions
 from torchship.pytorch.resolve import Resolver, spelled_out
 from torchship.testing.wheels import clash, fits, libraries, uses_torch
+from torchship.wheelfile import merged
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,31 @@ class Target:
         own = next(filter(None, (wheel.variant for wheel in self.wheels)), None)
         return own or (built.variant if built else None)
 
+    def beside(self, site: Path) -> Target:
+        """With each merged wheel as the torch in `site` sees it."""
+        if not any(wheel.builds for wheel in self.wheels):
+            return self
+        values = metadata.version_values(files.read_text(site / "torch" / "version.py"))
+        torch = (values.get("__version__", ""), metadata.stated_variant(values))
+
+        def seen(wheel: WheelInfo) -> WheelInfo:
+            if build := merged.build_for(wheel.builds, *torch):
+                return wheel.as_built(build)
+            if wheel.builds:
+                raise RefusedError(
+                    merged.refusal(wheel.path.name, wheel.builds, *torch),
+                    fix="Test on one of those, or add this torch to the matrix.",
+                )
+            return wheel
+
+        return replace(self, wheels=tuple(map(seen, self.wheels)))
+
+    def for_each_build(self, variant: Variant | None) -> list[Target]:
+        """One for each build of its first wheel that serves `variant`, or itself."""
+        first, *others = self.wheels
+        builds = (e for e in first.builds if not variant or variant in e.record.variants)
+        return [replace(self, wheels=(first.as_built(e), *others)) for e in builds] or [self]
+
     @property
     def is_for_gpu(self) -> bool:
         return bool(self.variant and self.variant.is_gpu)
@@ -59,6 +87,8 @@ def _belongs(wheel: WheelInfo, target: Target) -> bool:
         return False
     if not (wheel.record and libraries(wheel) and (torch := target.recorded_torch)):
         return True
+    if wheel.builds:
+        return bool(merged.build_for(wheel.builds, torch.version, torch.variant))
     return (torch.version, torch.variant) == (wheel.record.torch.version, wheel.variant)
 
 
@@ -66,7 +96,9 @@ def group(wheels: Sequence[WheelInfo], python: Python | None, platform: Platform
     """A library and its plugin share an environment; two builds of one library do not."""
     targets: list[Target] = []
     unfit = []
-    for wheel in sorted(wheels, key=lambda each: (not libraries(each), not each.record)):
+    for wheel in sorted(
+        wheels, key=lambda each: (not libraries(each), not each.record, bool(each.builds))
+    ):
         own = python or _own_python(wheel)
         if own is None or not fits(wheel, own):
             unfit.append(wheel.path.name)

@@ -22,6 +22,11 @@ def libraries(wheel: WheelInfo) -> list[str]:
     return list(filter(platforms.host().is_library, wheel.files))
 
 
+def library_files(wheel: WheelInfo, site: Path) -> dict[str, Path]:
+    """The installed file of each library. In a merged wheel, that is its build's copy."""
+    return {each: site / wheel.located(each) for each in libraries(wheel)}
+
+
 @functools.cache
 def _machine_tags() -> frozenset[str]:
     return frozenset(("any", *tags.platform_tags()))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,14 @@ from torchship.core import report
 from torchship.core.errors import BadInputError, RefusedError
 from torchship.model import record
 from torchship.model.cell import Variant
+from torchship.model.record import MergedBuild
 from torchship.model.wheel import WheelName
+from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheel.checks import (
     building_torch,
     gpu,
     members,
+    merged,
     python_abi,
     structure,
     torch_requirement,
@@ -56,6 +59,7 @@ class Report:
 
     waivers: the names that are waived, by the caller or by the wheel's build.
     unread: the binaries of which nothing is known.
+    builds: for a merged wheel, a report on each build, whose findings are among the wheel's.
     """
 
     path: Path
@@ -68,6 +72,7 @@ class Report:
     torch: TorchUse
     waivers: tuple[str, ...]
     unread: tuple[str, ...]
+    builds: Mapping[MergedBuild, Report] = field(default_factory=dict)
 
     def adding(self, findings: Iterable[Finding]) -> Report:
         judged = (replace(each, waived=each.check in self.waivers) for each in findings)
@@ -136,6 +141,38 @@ def _facts(subject: Subject, findings: list[Finding]) -> Facts:
     )
 
 
+def _binary_findings(subject: Subject, binaries: BinaryFormat) -> Iterator[Finding]:
+    yield from binaries.check(subject)
+    for each in (python_abi, torch_requirement, gpu, building_torch):
+        yield from each.check(subject, binaries)
+    yield from unread.check(subject)
+
+
+def _report(subject: Subject, findings: list[Finding]) -> Report:
+    return Report(
+        path=subject.wheel.path,
+        file_name=subject.wheel.file_name,
+        findings=(),
+        facts=_facts(subject, findings),
+        record=subject.record,
+        variant=subject.variant,
+        contents=subject.contents,
+        torch=subject.torch,
+        waivers=subject.waivers,
+        unread=tuple(subject.unread),
+    ).adding(findings)
+
+
+def _of_builds(builds: Mapping[MergedBuild, Report]) -> Iterator[Finding]:
+    """Each finding once, with the names of its builds unless it holds for all."""
+    for finding in dict.fromkeys(f for each in builds.values() for f in each.findings):
+        names = [build.name for build, each in builds.items() if finding in each.findings]
+        if len(names) == len(builds):
+            yield finding
+        elif finding.level != "suggestion":
+            yield replace(finding, message=f"For {some(names)}: {finding.message}")
+
+
 def audit(path: Path, expected: Expectations | None = None) -> Report:
     """Run every check on a wheel.
 
@@ -151,19 +188,21 @@ def audit(path: Path, expected: Expectations | None = None) -> Report:
         binaries = platforms.binary_format(info.platform)
         found = scan(wheel, binaries)
         subject = Subject(wheel, info, found, binaries.torch_use(found), expected or Expectations())
-        findings += [*structure.check(subject), *members.check(subject), *binaries.check(subject)]
-        for each in (python_abi, torch_requirement, gpu, building_torch):
-            findings += each.check(subject, binaries)
-        findings += unread.check(subject)
-    return Report(
-        path=path,
-        file_name=wheel.file_name,
-        findings=(),
-        facts=_facts(subject, findings),
-        record=info.record,
-        variant=subject.variant,
-        contents=found,
-        torch=subject.torch,
-        waivers=subject.waivers,
-        unread=tuple(subject.unread),
-    ).adding(findings)
+        findings += [*structure.check(subject), *members.check(subject), *merged.check(subject)]
+        views = list(merged.subjects(subject, binaries))
+        builds = {
+            view.info.build: _report(view, list(_binary_findings(view, binaries)))
+            for view in views
+            if view.info.build
+        }
+        if not info.builds:
+            return _report(subject, [*findings, *_binary_findings(subject, binaries)])
+    whole = _report(subject, findings)
+    abi3 = all(each.facts.abi3 for each in builds.values())
+    return replace(
+        whole,
+        findings=(*whole.findings, *_of_builds(builds)),
+        facts=replace(whole.facts, abi3=abi3 and whole.facts.abi3),
+        waivers=tuple(sorted({*whole.waivers, *(n for e in builds.values() for n in e.waivers)})),
+        builds=builds,
+    )

@@ -39,11 +39,12 @@ def _expectations(options: AuditOptions) -> Expectations:
 
 
 def _with_oldest_cuda(audited: Report) -> Report:
-    if not (audited.record and audited.record.cuda_minors):
+    built = [e for e in (audited, *audited.builds.values()) if e.record and e.record.cuda_minors]
+    if not built:
         return audited
     from torchship.wheel import oldest_cuda
 
-    return audited.adding(oldest_cuda.findings(audited))
+    return audited.adding(finding for each in built for finding in oldest_cuda.findings(each))
 
 
 def _verdicts(reports: list[Report], options: AuditOptions) -> dict[Path, list[Compatibility]]:

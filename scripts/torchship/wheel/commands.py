@@ -10,7 +10,7 @@ from torchship.core.options import Command, Options, group, option
 from torchship.core.values import Split
 from torchship.model.cell import Variant
 from torchship.pytorch.commands import TorchOptions
-from torchship.wheelfile.options import CheckOptions, FinishOptions
+from torchship.wheelfile.options import CheckOptions, FinishOptions, max_file_size_option
 
 
 def _wheels() -> Any:
@@ -76,6 +76,19 @@ class RepairOptions(Options):
     finish: FinishOptions = group(FinishOptions)
 
 
+@dataclass(frozen=True, kw_only=True)
+class MergeOptions(Options):
+    wheels: tuple[Path, ...] = _wheels()
+    output_dir: Path = option(
+        Path("wheelhouse"), help="Where finished wheels go.", config="shared", common=True
+    )
+    label: str = option(
+        "", help="A local label for the merged wheels, such as `cu130`. PyPI takes none."
+    )
+    max_file_size: float | None = max_file_size_option()
+    checks: CheckOptions = group(CheckOptions)
+
+
 COMMANDS = (
     Command(
         name="audit-wheel",
@@ -96,5 +109,12 @@ COMMANDS = (
         options=RepairOptions,
         function="torchship.wheel.repair_command:repair_wheels",
         outputs={"wheels": "The paths of the repaired wheels, as a JSON list."},
+    ),
+    Command(
+        name="merge-wheels",
+        summary="Merge the wheels for several torches and CUDAs into one that picks on import.",
+        options=MergeOptions,
+        function="torchship.wheel.merging.merge:merge_wheels",
+        outputs={"wheels": "The paths of the merged wheels, as a JSON list."},
     ),
 )

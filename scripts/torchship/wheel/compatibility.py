@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from packaging.specifiers import SpecifierSet
 
 from torchship import platforms
 from torchship.model import requirements
-from torchship.model.cell import Platform
+from torchship.model.accelerators import VariantKind
+from torchship.model.cell import Platform, Variant
 from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheel import torch_symbols
 from torchship.wheel.audit import Report
 from torchship.wheel.causes import explain
+from torchship.wheelfile import merged
 from torchship.wheelfile.torch_use import TorchExports
 
 
@@ -52,7 +54,22 @@ def format_of(audited: Report) -> BinaryFormat:
     return platforms.binary_format(audited.file_name.target or Platform())
 
 
+def _of_merged(audited: Report, torch: TorchExports) -> Compatibility:
+    """A torch's symbols do not tell its CUDA, so it is taken to be one that the wheel has."""
+    builds = list(audited.builds)
+    held = (v for each in builds for v in each.record.variants if v.kind == torch.kind)
+    variants = [*held, Variant(cast("VariantKind", torch.kind))]
+    found = (merged.build_for(builds, torch.version, each) for each in variants)
+    if build := next(filter(None, found), None):
+        return compare(audited.builds[build], torch)
+    allowed = requirements.admits(SpecifierSet(audited.facts.torch_requirement), torch.version)
+    cause = f"another torch: the wheel holds builds only for {merged.holds(builds)}"
+    return Compatibility(torch.version, 0, {}, (), (cause,), allowed)
+
+
 def compare(audited: Report, torch: TorchExports) -> Compatibility:
+    if audited.builds:
+        return _of_merged(audited, torch)
     binaries, found = format_of(audited), audited.contents.binaries
     lacking = torch_symbols.lacking(audited.contents, audited.torch, torch, binaries)
     needed, missing, absent = lacking.needed, lacking.symbols, lacking.libraries

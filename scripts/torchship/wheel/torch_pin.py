@@ -10,7 +10,7 @@ from packaging.version import Version
 from torchship.core.errors import RefusedError
 from torchship.model.cell import Torch
 from torchship.model.record import BuildRecord
-from torchship.model.requirements import admits, admitted_minors, on_torch
+from torchship.model.requirements import admits, for_minors, on_torch
 from torchship.model.versions import is_source_build
 from torchship.wheelfile.torch_use import TorchUse
 
@@ -37,18 +37,10 @@ def _lower_bound(torch: Torch, use: TorchUse) -> str:
     return f">={torch.public_version if Version(torch.version) < floor else floor}"
 
 
-def _served(minors: list[Version]) -> str:
-    """A specifier for just the minors that the wheel has a library for."""
-    span = f">={minors[0]},<{minors[-1].major}.{minors[-1].minor + 1}"
-    return ",".join(
-        [span, *(f"!={each}.*" for each in admitted_minors(span) if each not in minors)]
-    )
-
-
 def pin(kind: str, torch: Torch, use: TorchUse) -> str | None:
     """The specifier to add, which may be empty; None if the wheel need not name torch."""
     if kind == "auto" and Version(torch.minor) in use.served and _is_final(torch):
-        return _served(use.served)
+        return for_minors(use.served)
     if kind == "auto" and use.cpp:
         kind = "minor" if _is_final(torch) else "exact"
     elif kind == "auto" and use.stable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import functools
 import glob
 import hashlib
@@ -181,6 +182,11 @@ class Wheel:
     @functools.cached_property
     def wheel_file(self) -> Headers:
         return Headers.parse(self.read(f"{self.dist_info}/WHEEL", METADATA_LIMIT))
+
+    @property
+    def timestamp(self) -> int:
+        year, month, *rest = self.members[f"{self.dist_info}/METADATA"].date_time
+        return calendar.timegm((year, min(month or 1, 12), *rest))
 
     def record(self) -> BuildRecord | None:
         """The build record, or None if torchship did not build the wheel."""

@@ -4,12 +4,25 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from torchship.core.errors import BadInputError
 from torchship.core.options import Options, group, option
 from torchship.core.values import Split
 from torchship.wheelfile.finding_names import FindingName
+
+PYPI_FILE_MIB = 100
+
+
+def max_file_size_option() -> Any:
+    return option(
+        None,
+        help="The index's limit for one file, in MiB. `0` is no limit.",
+        default_text=f"{PYPI_FILE_MIB} under PyPI's rules, and for a merged wheel with no label",
+        metavar="MIB",
+        config="shared",
+        for_jobs=True,
+    )
 
 
 @dataclass(frozen=True, order=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import calendar
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -103,8 +102,7 @@ def stamp(
     with Wheel(path) as wheel:
         draft = Draft(wheel, {member: wheel.digest(member) for member in wheel.members})
         draft.rename(name, version, local_label)
-        year, month, *rest = wheel.members[f"{wheel.dist_info}/METADATA"].date_time
-        return draft.write(destination_dir, calendar.timegm((year, min(month or 1, 12), *rest)))
+        return draft.write(destination_dir, wheel.timestamp)
 
 
 def following(requirement: str, own: str, name: str) -> str:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -283,6 +283,14 @@ def _without_zlib(binary: Binary) -> Binary:
     needed = tuple(name for name in old.needed if name != _ZLIB)
     versions = {name: each for name, each in old.versions.items() if name != _ZLIB}
     return replace(binary, linking=replace(old, needed=needed, versions=versions))
+
+
+def redirect_needs(path: Path, binary: Binary, copies: Mapping[str, str]) -> None:
+    """`copies` has, for each needed name to replace, the new file's path from site-packages."""
+    folders = [posixpath.dirname(each) or "." for each in copies.values()]
+    search_path = _search_path(binary.linking.search_path, folders, binary.folder or ".")
+    renamed = {name: posixpath.basename(each) for name, each in copies.items()}
+    relink.relink(path, relink.Changes(search_path, renamed))
 
 
 def _search_path(own: Sequence[str], wanted: Sequence[str], folder: str) -> tuple[str, ...]:

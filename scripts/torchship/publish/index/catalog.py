@@ -57,7 +57,8 @@ class Entry:
     `torch` is the version it was built against, and `torch_minor` is set if it loads with no other
     minor. `requires_torch` is a specifier, '' for any torch or none. With a `url`, the file is
     there and not in the index. A wheel for a CUDA major has that as its `variant`, such as 'cu12',
-    and is also listed under its `cuda_minors`.
+    and is also listed under its `cuda_minors`. A merged wheel's `builds` are each a minor and a
+    variant, such as '2.13/cu130'.
     """
 
     channel: str
@@ -73,6 +74,13 @@ class Entry:
     torch_minor: str = ""
     url: str = ""
     cuda_minors: tuple[str, ...] = ()
+    builds: tuple[str, ...] = ()
+
+    def has_build(self, minor: str, variant: str) -> bool:
+        """False only where a merged wheel serves that minor and that variant, but not together."""
+        minors = {each.partition("/")[0] for each in self.builds}
+        is_named = minor in minors and variant in ("cpu", *self.cuda_minors)
+        return not (is_named and self.cuda_minors) or f"{minor}/{variant}" in self.builds
 
     @property
     def variants(self) -> tuple[str, ...]:
@@ -130,6 +138,8 @@ class _Document:
                 raise ValueError(f"{entry.path} is not the place of a wheel")
             if not all(re.fullmatch(CUDA.label, each) for each in entry.cuda_minors):
                 raise ValueError(f"{entry.path} is listed under what is no CUDA variant")
+            if not all(re.fullmatch(r"\d+\.\d+/\w+", each) for each in entry.builds):
+                raise ValueError(f"{entry.path} is said to hold what is no build")
             if entry.url and not is_link(entry.url):
                 raise ValueError(f"{entry.url!r} is not a web address")
             parse_version(entry.version.public)
@@ -138,7 +148,7 @@ class _Document:
 
 
 class _SecondDocument(_Document):
-    """No wheel for a CUDA major, no layout and no old page, which an earlier release would harm."""
+    """No merged or CUDA major's wheel, layout or old page, which an earlier release would harm."""
 
     FORMAT: ClassVar[int] = 2
 
@@ -150,7 +160,7 @@ class _FirstDocument(_Document):
 
 
 def _line(entry: Entry) -> str:
-    optional = ("url", "cuda_minors")
+    optional = ("url", "cuda_minors", "builds")
     return json.dumps({k: value for k, value in vars(entry).items() if value or k not in optional})
 
 
@@ -207,7 +217,7 @@ class IndexCatalog:
         plain = all(each.is_wheel and not each.url for each in self.entries.values())
         plain &= not any(path.endswith((".tar.gz", ".zip")) for path in self.removing)
         kind: type[_Document] = _FirstDocument if plain else _SecondDocument
-        if self.has_own_form or any(each.cuda_minors for each in self.entries.values()):
+        if self.has_own_form or any(e.cuda_minors or e.builds for e in self.entries.values()):
             kind = _Document
         head = f'"format": {kind.FORMAT}, "removing": {removing}'
         if self.has_own_form:

@@ -68,7 +68,7 @@ def _choices(listed: Sequence[Listing]) -> list[dict[str, str]]:
         if entry.variant == ANY_VARIANT and each.variant != ANY_VARIANT:
             continue
         # A visitor picks the minor, which torch's own index goes by.
-        if entry.cuda_minors and each.variant == entry.variant:
+        if entry.cuda_minors and each.variant == entry.variant != "cpu":
             continue
         interpreter, abi, platform = entry.filename.removesuffix(".whl").split("-")[-3:]
         answers = (

@@ -77,7 +77,8 @@ def _listing(entry: Entry, variant: str, minor: str) -> landing.Listing:
 def _wheel_listings(
     wheels: Sequence[Entry], variants: Sequence[str], usual: Sequence[str]
 ) -> Iterator[landing.Listing]:
-    minors = sorted({_built_minor(entry) for entry in wheels} - {""})
+    merged = {build.partition("/")[0] for entry in wheels for build in entry.builds}
+    minors = sorted({*map(_built_minor, wheels), *merged} - {""})
     for entry in wheels:
         fitting = [entry.torch_minor]
         if not entry.torch_minor:
@@ -86,7 +87,8 @@ def _wheel_listings(
             ]
         everywhere = entry.variant == ANY_VARIANT
         for variant in dict.fromkeys((*variants, *usual)) if everywhere else entry.variants:
-            yield from (_listing(entry, variant, minor) for minor in ("", *fitting))
+            held = (minor for minor in ("", *fitting) if entry.has_build(minor, variant))
+            yield from (_listing(entry, variant, minor) for minor in held)
         if everywhere:
             yield from (_listing(entry, ANY_VARIANT, minor) for minor in {"", entry.torch_minor})
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from torchship.core import github
 from torchship.model import requirements
-from torchship.model.cell import Channel
+from torchship.model.cell import Channel, Variant
 from torchship.model.occasion import Occasion
 from torchship.model.row import Row
 from torchship.model.versions import channel_of_version
@@ -63,7 +63,10 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
         return _source_entry(batch, package, options)
     variant = package.variant or options.default_variant
     minors = package.cuda_minors
-    if not minors and _serves_any_variant(wheel, rows):
+    has_cpu_build = wheel.builds and Variant() in wheel.variants
+    if not minors and (
+        _serves_any_variant(wheel, rows) or (has_cpu_build and not wheel.labelled_variant)
+    ):
         variant = None
     elif variant is None:
         batch.blame(
@@ -76,7 +79,7 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
         minor = wheel.record.torch.minor
     return Entry(
         channel=options.channel or _channel(package, rows),
-        variant=minors[0].major if minors else str(variant or ANY_VARIANT),
+        variant=minors[0].major if minors and not has_cpu_build else str(variant or ANY_VARIANT),
         project=package.project,
         filename=package.filename,
         sha256=package.sha256,
@@ -87,6 +90,9 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
         torch=wheel.record.torch.public_version if wheel.record else "",
         torch_minor=minor,
         cuda_minors=tuple(map(str, minors)),
+        builds=tuple(
+            f"{e.record.torch.minor}/{v}" for e in wheel.builds for v in e.record.variants
+        ),
     )
 
 

@@ -11,6 +11,7 @@ from twine.utils import DEFAULT_REPOSITORY, TEST_REPOSITORY
 from torchship.core.errors import BadInputError
 from torchship.core.url import Url, require_safe_transport
 from torchship.publish.commands import ServerOptions
+from torchship.wheelfile.options import PYPI_FILE_MIB
 
 MIB = 2**20
 _NAMED = {"": DEFAULT_REPOSITORY, "pypi": DEFAULT_REPOSITORY, "testpypi": TEST_REPOSITORY}
@@ -86,6 +87,6 @@ def find(options: ServerOptions) -> Server:
         listing_wait=options.listing_wait,
         is_public=url.origin in (_PYPI_UPLOAD.origin, _TEST_UPLOAD.origin),
         pypi_rules=pypi_rules,
-        max_file_size=limit(options.max_file_size, 100),
+        max_file_size=limit(options.max_file_size, PYPI_FILE_MIB),
         max_project_size=limit(options.max_project_size, 10240),
     )

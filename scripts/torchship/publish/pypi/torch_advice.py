@@ -9,7 +9,7 @@ from contextlib import suppress
 from packaging.version import Version
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-from torchship.core import report
+from torchship.core import report, threads
 from torchship.core.errors import RemoteError
 from torchship.model import versions
 from torchship.model.cell import Channel, Variant
@@ -17,6 +17,8 @@ from torchship.model.wheel import WheelInfo, WheelName
 from torchship.publish.index.catalog import channel_folder
 from torchship.pytorch import links, metadata, remote
 from torchship.pytorch.commands import OFFICIAL_INDEX
+from torchship.pytorch.links import Link
+from torchship.wheelfile import merged
 
 
 def _pinned(wheel: WheelInfo) -> Version | None:
@@ -36,18 +38,30 @@ def _never_on_pypi(wheel: WheelInfo, variant: Variant | None) -> bool:
     return bool(variant and not variant.accelerator.on_pypi)
 
 
-def _missing(wheel: WheelInfo, variant: Variant | None, page: remote.Page) -> bool:
+def _loads_with(wheel: WheelInfo, variant: Variant | None, torch: Link) -> bool:
+    if not (wheel.builds or (variant and variant.kind == "cuda")):
+        return True
+    theirs = metadata.Reader(remote.Client()).variant(torch, wheel.platform)
+    if variant and not wheel.builds:
+        return theirs.version[:1] == variant.version[:1]
+    return bool(merged.build_for(wheel.builds, str(torch.version), theirs))
+
+
+def _misfits(wheel: WheelInfo, variant: Variant | None, page: remote.Page) -> list[str] | None:
+    """The admitted minors of torch that it cannot load with, or None if it can with none.
+
+    PyPI has one build of each version, and a wheel loads only with its own CUDA major.
+    """
     platform, allowed = wheel.platform, wheel.torch_range()
     fitting = [
         each
         for each in page.wheels
         if WheelName.parse(each.filename).serves(None, platform) and allowed.contains(each.version)
     ]
-    if not fitting or not variant or variant.kind != "cuda":
-        return not fitting
-    # PyPI has one CUDA build of each version, and a wheel loads only with its own major.
-    theirs = metadata.Reader(remote.Client()).variant(links.newest_first(fitting)[0], platform)
-    return theirs.version[:1] != variant.version[:1]
+    newest = {f"{e.version.major}.{e.version.minor}": e for e in links.newest_first(fitting)[::-1]}
+    loads = threads.each(lambda each: _loads_with(wheel, variant, each), newest.values())
+    misfits = [minor for minor, fits in zip(newest, loads, strict=True) if not fits]
+    return misfits if any(loads) else None
 
 
 def _command(wheel: WheelInfo, variant: Variant | None) -> str:
@@ -77,7 +91,14 @@ def warn(published: Iterable[tuple[WheelInfo, Variant | None]], index_url: str) 
         if index_url and not missing:
             try:
                 page = page or remote.Client().page(f"{index_url}torch/")
-                missing, lacking = bool(page.wheels) and _missing(wheel, variant, page), asked
+                misfits = _misfits(wheel, variant, page) if page.wheels else []
+                missing, lacking = misfits is None, asked
+                if misfits:
+                    warnings.append(
+                        f"{wheel.name} {wheel.version} admits torch {', '.join(misfits)}, which "
+                        f"{asked} has only for another CUDA. Its users with that torch must run: "
+                        f"{_command(wheel, variant)}"
+                    )
                 if not page.wheels:
                     report.notice(f"{asked} lists no torch, so users get theirs elsewhere.")
                     index_url = ""

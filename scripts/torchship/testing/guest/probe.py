@@ -135,14 +135,15 @@ def load(path: str, site: str, first: tuple[str, ...] = (), by_name: bool = Fals
     for sibling in first:
         ctypes.CDLL(sibling, NOW | GLOBAL)
     library = ctypes.CDLL(path, NOW)
-    name = module_name(path, site)
+    name = module_name(request.get("places", {}).get(path, path), site)
     if not name or not hasattr(library, "PyInit_" + name.rpartition(".")[2]):
         return
     try:
         if by_name:
             importlib.import_module(name)
         else:
-            spec = importlib.util.spec_from_file_location(name, path)
+            loader = importlib.machinery.ExtensionFileLoader(name, path)
+            spec = importlib.util.spec_from_file_location(name, path, loader=loader)
             assert spec and spec.loader
             sys.modules[name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(sys.modules[name])
