@@ -37,7 +37,7 @@ audit.audit(wheel).raise_for_errors()
 STAMP = """
 import sys
 from pathlib import Path
-from torchship.wheel.stamp import stamp
+from torchship.wheelfile.stamp import stamp
 
 stamp(Path(sys.argv[1]), Path(sys.argv[2]), name="big-nightly")
 """

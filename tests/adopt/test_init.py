@@ -260,3 +260,13 @@ STABLE = "#include <torch/csrc/stable/library.h>\n#include <torch/headeronly/a.h
 )
 def test_the_settings_follow_from_the_project(tmp_path, files, publish, expected):
     assert proposal.settings(survey.survey(write(tmp_path, files)), publish, docs=False) == expected
+
+
+def test_a_compiled_library_on_pypi_is_offered_one_wheel_for_every_torch(adopt):
+    files = {"setup.py": SETUP.format(NATIVE), "csrc/a.cu": ""}
+    assert "init with --merge" in adopt(files, publish="pypi").steps
+    taken = adopt(files, merge=True)
+    assert taken.settings["merge"] == ["torch", "cuda"] and "--merge" not in taken.steps
+    assert not taken.settings.keys() & {"local-label", "distribution-name"}
+    assert "-<variant>" not in taken.steps and "all" in taken.settings["torch-version"][0]
+    assert "--merge" not in adopt({"demo/__init__.py": ""}).steps

@@ -10,7 +10,8 @@ from support.indexes import hashes, install
 from support.releases import make_built, make_sdist
 from support.torch_index import make_torch
 from support.wheels import make_wheel
-from torchship.model.cell import Cell, Compiler, Platform, Python, Torch
+from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
+from torchship.model.record import BuildRecord
 from torchship.model.row import Row
 from torchship.publish.commands import ServerOptions
 from torchship.publish.pypi import server
@@ -127,6 +128,16 @@ def test_a_torch_that_pypi_lacks_gets_its_install_command(
     if requirement:
         assert f"pip install {requirement} --index-url " in log
         assert f"{folder} && pip install demo==1.0" in log
+
+
+def test_every_torch_that_the_wheel_admits_is_compared(upload, pypi, dist, tmp_path):
+    for version, cuda in (("2.10.0", "12.8"), ("2.13.0", "13.0")):
+        tag = "cp311-cp311-manylinux_2_28_x86_64"
+        pypi.hold(make_torch(tmp_path, version, tag=tag, cuda=cuda))
+    record = BuildRecord(python=Python(11), torch=Torch("2.10.0+cu130", Variant.parse("cu130")))
+    files = {"demo/__init__.py": "", "demo-1.0.dist-info/torchship.json": bytes(record)}
+    make_wheel(dist, tag=tag, files=files, requires=["torch>=2.10"])
+    assert "demo 1.0 admits torch 2.10, which" in upload(pypi, "--dry-run").stderr
 
 
 def test_a_server_with_no_torch_at_all_is_not_called_pypi(upload, pypi, dist):

@@ -25,6 +25,9 @@ class InitOptions(Options):
         "index on S3, or with `github` such an index on the branch `gh-pages`.",
         default_text="`pypi`; for CUDA code `github`, or `index` if the old jobs upload to S3",
     )
+    merge: bool = option(
+        False, help="Publish one wheel for every torch and CUDA to PyPI, for a compiled library."
+    )
     docs: bool | None = option(
         None,
         help="Write a workflow that builds the docs, and deploys them unless they have a site.",

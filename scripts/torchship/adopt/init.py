@@ -175,13 +175,19 @@ def init(options: InitOptions) -> Outputs:
     taken = [run for run in all_runs if run.occasions and run.job.file not in copies]
     repository = plans.with_old_tags(repository, taken)
     found = proposal.migrate(found, taken, migration, docs=docs)
-    publish = options.publish or proposal.where_to_publish(found, taken)
+    publish = (
+        options.publish
+        or ("pypi" if options.merge else None)
+        or proposal.where_to_publish(found, taken)
+    )
     from_matrices.carry_torches(found, taken, migration, publish)
     carried_suites = suites.carry(found, taken, migration)
     if repository.tag_pattern not in ("v*", "[0-9]*"):
         migration.carry("the tags", "tag-prefix", repository.tag_pattern.removesuffix("*"))
     jobs = list(dict.fromkeys(run.job for run in taken))
     settings = proposal.settings(found, publish, docs=docs, jobs=jobs, migration=migration)
+    if options.merge:
+        proposal.for_merging(found, settings)
     needs_gpu = suites.need_a_gpu(found, taken)
     proposal.for_gpus(found, taken, settings, needed=needs_gpu)
     suites.for_each_torch(taken, settings)

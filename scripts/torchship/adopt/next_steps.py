@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ def _first_try(found: Survey, settings: Mapping[str, Any]) -> str:
     if len(pythons := settings.get("python-version", ())) > 1:
         ordinary = [each for each in pythons if not each.endswith("t")] or pythons
         words.append(f"--python-version {ordinary[-1]}")
-    if len(settings.get("torch-version", ())) > 1:
+    if len(settings.get("torch-version", ())) > 1 or "torch" in settings.get("merge", ()):
         words.append("--torch-version latest")
     if found.compiled and found.cuda:
         words.append(f"--variant {'cpu' if found.cpu else 'cu130'}")
@@ -138,7 +139,16 @@ def listed(
         steps.append("This folder is not in git. GitHub reads .github only at a repository's root.")
     elif git.ask(repository.root, "check-ignore", *paths):
         steps.append("git ignores the new workflows. Add them with git add --force.")
-    steps += _publishing(found, repository, wheels, paths[0].name, site)
+    is_merged = "merge" in new.settings
+    # A merged wheel is one project on PyPI, whatever its variants.
+    named = replace(found, cuda=False) if is_merged else found
+    steps += _publishing(named, repository, wheels, paths[0].name, site)
+    is_tied = found.compiled and (found.cuda or not found.stable_abi)
+    if is_tied and not is_merged and (wheels.to_pypi or wheels.publish == "pypi"):
+        steps.append(
+            "A wheel on PyPI fits one torch, and pip replaces a user's torch to install it. For "
+            "one wheel that fits them all, run init with --merge --overwrite."
+        )
     if wheels.to_pypi and wheels.publish != "pypi" and not wheels.pypi_secret:
         steps.append("Set the secret PYPI_TOKEN, with which the source distribution goes to PyPI.")
     if new.copied:

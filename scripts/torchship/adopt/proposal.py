@@ -22,7 +22,11 @@ from torchship.adopt.old_workflows import DOCS, TESTS, WorkflowJob
 from torchship.adopt.runs import Run
 from torchship.adopt.survey import Survey
 from torchship.core import values
+from torchship.core.errors import BadInputError
 from torchship.model.requirements import COMPANIONS
+
+# Where the project names no oldest torch, every minor that there is would be too large for PyPI.
+_MERGED_FROM = "2.10"
 
 
 def _turns_cuda_off(name: str, value: str) -> bool:
@@ -167,6 +171,22 @@ def for_pull_requests(chosen: dict[str, Any]) -> None:
     if ends:
         entry = {"select": "event:pull_request;variant:cu*", "cuda-architectures": ends}
         chosen["overrides"] = [*entries, entry]
+
+
+def for_merging(found: Survey, chosen: dict[str, Any]) -> None:
+    """One wheel with no label, in the place of one for each torch and variant."""
+    axes = {"torch": not found.stable_abi, "cuda": found.cuda}
+    if not (found.compiled and any(axes.values())):
+        raise BadInputError(
+            "There is nothing to merge: one build of this project serves every torch.",
+            fix="Leave out --merge.",
+        )
+    chosen["merge"] = list(filter(axes.get, axes))
+    chosen.pop("local-label", None)
+    if "{variant}" in chosen.get("distribution-name", ""):
+        del chosen["distribution-name"]
+    if axes["torch"] and len(chosen.get("torch-version", ())) < 2:
+        chosen["torch-version"] = ["all" if found.oldest_torch else f"all>={_MERGED_FROM}"]
 
 
 def where_to_publish(found: Survey, runs: Sequence[Run]) -> str:

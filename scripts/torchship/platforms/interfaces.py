@@ -355,7 +355,10 @@ class Library:
 
 @dataclass(frozen=True)
 class Surroundings:
-    """Where a wheel was built, and what the user asked for. `work` is a scratch folder."""
+    """Where a wheel was built, and what the user asked for. `work` is a scratch folder.
+
+    The repair adds each library that it bundles to `bundled`.
+    """
 
     architecture: str
     variant: Variant
@@ -363,3 +366,4 @@ class Surroundings:
     library_dirs: Sequence[Path]
     options: FinishOptions
     work: Path
+    bundled: list[Path] = field(default_factory=list)

@@ -187,6 +187,8 @@ def audit(path: Path, expected: Expectations | None = None) -> Report:
             findings.append(Finding("error", "build-record", error.message, error.fix))
         binaries = platforms.binary_format(info.platform)
         found = scan(wheel, binaries)
+        for stand_in in (place for e in info.builds for place, copy in e.files.items() if copy):
+            found.damaged.pop(stand_in, None)
         subject = Subject(wheel, info, found, binaries.torch_use(found), expected or Expectations())
         findings += [*structure.check(subject), *members.check(subject), *merged.check(subject)]
         views = list(merged.subjects(subject, binaries))

@@ -15,7 +15,7 @@ from torchship.core import files, report
 from torchship.core.errors import RefusedError
 from torchship.model.record import FILE_NAME, BuildRecord
 from torchship.platforms.interfaces import BinaryFormat, Surroundings
-from torchship.wheel import torch_pin
+from torchship.wheel import bundled, torch_pin
 from torchship.wheel.scan import scan
 from torchship.wheelfile import writer
 from torchship.wheelfile.archive import Wheel, installed_path
@@ -141,6 +141,7 @@ def finish(
             left_out = binaries.repair(draft, found, around)
         except CorruptBinaryError as error:
             raise _damaged([str(error)]) from error
+        bundled.describe(draft, around.bundled)
         record = replace(
             record,
             torch_pin=options.torch_pin,

@@ -96,6 +96,6 @@ def repair_wheels(options: RepairOptions) -> Outputs:
             wheel = _repair(path, torch, torch_folder, options, folder)
             with files.replacing(destination := options.output_dir / wheel.name) as partial:
                 shutil.move(wheel, partial)
-        report.result(str(destination))
+        report.show(str(destination))
         written.append(str(destination.absolute()))
     return {"wheels": written}

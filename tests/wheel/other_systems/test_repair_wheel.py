@@ -34,6 +34,11 @@ def repair(torchship, tmp_path):
     return run
 
 
+def test_with_json_nothing_else_is_printed(repair):
+    result, wheel = repair(WINDOWS, {"demo/_C.pyd": dll(exports=MODULE)}, "--json")
+    assert result.json["wheels"] == [str(wheel)]
+
+
 def members(path):
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}

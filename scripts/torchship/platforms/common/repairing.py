@@ -35,6 +35,11 @@ def of_another_package(path: Path, around: Surroundings) -> str | None:
     return folder
 
 
+def note_bundled(path: Path, around: Surroundings) -> None:
+    report.info(f"Bundling {path.name}")
+    around.bundled.append(path)
+
+
 def refuse_missing(missing: Sequence[str], around: Surroundings) -> None:
     if missing and "libraries" not in around.options.checks.waive:
         raise RefusedError(

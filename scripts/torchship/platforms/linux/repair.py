@@ -194,7 +194,7 @@ class Repair:
             # This patcher only takes notes; `relink` sets the name with the other changes.
             name, copy = copylib(source, self._work, ElfPatcher(""))
             self._bundled[source] = name
-            report.info(f"Bundling {source.name}")
+            repairing.note_bundled(source, self._around)
             binary = Binary(f"{self._bundle_folder}/{name}", linking)
             self._binaries.append(binary)
             search = [Path(libraries.expanded(e, str(source.parent))) for e in linking.search_path]

@@ -199,7 +199,7 @@ class Repair:
 
     def _bundle(self, source: Path, linking: MachOLinking, inherited: Sequence[str]) -> _File:
         if not (file := self._bundled.get(source.name)):
-            report.info(f"Bundling {source.name}")
+            repairing.note_bundled(source, self._around)
             member = f"{self._bundle_folder}/{source.name}"
             file = self._bundled[source.name] = _File(member, member, linking, source)
             self._plan(file, inherited)

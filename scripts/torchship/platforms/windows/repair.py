@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from torchship.core import process, report
+from torchship.core import process
 from torchship.core.errors import RefusedError
 from torchship.platforms import extras
 from torchship.platforms.common import checks, repairing
@@ -90,7 +90,7 @@ class Repair:
             if repairing.of_another_package(path, self._around):
                 self._left_out.add(name)
             else:
-                report.info(f"Bundling {path.name}")
+                repairing.note_bundled(path, self._around)
                 self._bundled[name] = path
                 self._plan(path.name, linking)
             return True

@@ -64,9 +64,7 @@ def _entry(batch: Batch, package: Package, options: PlacingOptions) -> Entry:
     variant = package.variant or options.default_variant
     minors = package.cuda_minors
     has_cpu_build = wheel.builds and Variant() in wheel.variants
-    if not minors and (
-        _serves_any_variant(wheel, rows) or (has_cpu_build and not wheel.labelled_variant)
-    ):
+    if not minors and _serves_any_variant(wheel, rows):
         variant = None
     elif variant is None:
         batch.blame(

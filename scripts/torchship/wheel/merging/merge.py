@@ -151,5 +151,5 @@ def merge_wheels(options: MergeOptions) -> Outputs:
         for wheel in made:
             with files.replacing(output / wheel.name) as partial:
                 shutil.move(wheel, partial)
-            report.result(str(output / wheel.name))
+            report.show(str(output / wheel.name))
     return {"wheels": [str((output / each.name).absolute()) for each in made]}
