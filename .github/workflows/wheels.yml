@@ -845,6 +845,7 @@ jobs:
           output-dir: ${{ runner.temp }}/wheels
           label: ${{ matrix.local_label }}
           max-file-size: ${{ matrix.max_file_size }}
+          settings: ${{ inputs.settings }}
       - name: Keep the source distribution with the wheel
         run: find "$RUNNER_TEMP/parts" -name '*.tar.gz' -exec mv {} "$RUNNER_TEMP/wheels" ';'
         shell: bash

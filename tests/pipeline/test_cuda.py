@@ -110,3 +110,19 @@ def test_clang_is_nvcc_s_host_compiler(build, tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         (library,) = (name for name in archive.namelist() if name.endswith(".so"))
         assert b"clang version" in archive.read(library)
+
+
+def test_axpy_merged_for_the_cpu_and_cuda_loads_each_ones_build(torchship, torch_wheel, tmp_path):
+    flags = ["--python-version=3.11", "--torch-version=2.13+cpu,2.14.1+cu130", "--merge=torch,cuda"]
+    flags += ["--cuda-architectures=8.0", "--torch-sources=local,pypi"]
+    has_kernel = "torch._C._dispatch_has_kernel_for_dispatch_key('axpy::axpy', 'CUDA')"
+    check = f"import axpy, torch; assert {has_kernel} == bool(torch.version.cuda)"
+    flags.append(f'--test-command=python -c "{check}" && pytest {{project}}/tests')
+    env = {"PIP_FIND_LINKS": torch_wheel.parent}
+    found = torchship("wheels", ROOT / "examples/axpy", "--json", *flags, env=env).json
+    (wheel,) = found["wheels"]
+    assert [each.name for each in read_info(Path(wheel)).builds] == [
+        "torch2.13-cpu",
+        "torch2.14-cu130",
+    ]
+    assert by_the_audit(torchship, wheel) == ["sm_80"]
