@@ -23,6 +23,7 @@ import ctypes, glob, os, demo, torch
 assert ctypes.CDLL(path).answer() == int(torch.__version__.split(".")[1])
 assert torch.__version__[:4] != os.environ.get("BROKEN")
 """
+FILES = {"setup.py": SETUP, "check.py": CHECK, "MANIFEST.in": "include value.h"}
 SORTS = """\
 import torch, torchsort
 ranks = torchsort.soft_rank(torch.tensor([[8.0, 0.0, 5.0]]), regularization_strength=0.01)
@@ -33,7 +34,7 @@ assert ranks.tolist() == [[3.0, 1.0, 2.0]]
 @pytest.fixture
 def demo(wheels, tmp_path):
     make_torch(tmp_path / "links", "2.12.0+cpu")
-    project = projects.native(tmp_path / "demo", {"setup.py": SETUP, "check.py": CHECK})
+    project = projects.native(tmp_path / "demo", FILES)
     flags = ["--python-version=3.11", "--torch-version=2.12,2.13", "--merge=torch"]
     flags.append("--test-command=python {project}/check.py")
     return lambda *more, **options: wheels(project, *flags, *more, **options)
@@ -61,12 +62,10 @@ def test_no_more_is_built_once_the_wheel_is_too_large(demo):
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("name", ["torch-scatter", "torchsort", "clip"])
 def test_a_real_library_installs_beside_three_real_torches(torchship, torch_wheel, tmp_path, name):
-    source = {
-        "torch-scatter": projects.torch_scatter,
-        "torchsort": lambda: sources.fetch("torchsort", "0.1.10", DEV_DIR / "sources"),
-        "clip": lambda: ROOT / "examples/cmake",
-    }[name]()
-    project = projects.write(shutil.copytree(source, tmp_path / "library"), {"sorts.py": SORTS})
+    project = ROOT / "examples/cmake"
+    if version := {"torch-scatter": "2.1.2", "torchsort": "0.1.10"}.get(name):
+        archive = sources.fetch(name, version, DEV_DIR / "sources")
+        project = projects.write(sources.unpack(archive, tmp_path / "library"), {"sorts.py": SORTS})
     tests = {"torch-scatter": "pytest -q {project}/test", "torchsort": "python {project}/sorts.py"}
     command = ["--test-command", tests[name]] if name in tests else []
     env = {"PIP_FIND_LINKS": torch_wheel.parent, "TORCHSHIP_TORCH_SOURCES": "local,conda-forge"}
