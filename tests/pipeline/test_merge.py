@@ -24,11 +24,20 @@ assert ctypes.CDLL(path).answer() == int(torch.__version__.split(".")[1])
 assert torch.__version__[:4] != os.environ.get("BROKEN")
 """
 FILES = {"setup.py": SETUP, "check.py": CHECK, "MANIFEST.in": "include value.h"}
-SORTS = """\
+# Their source distributions hold no tests.
+CALLS = {
+    "torch-scatter": """\
+import torch, torch_scatter
+most, _ = torch_scatter.scatter_max(torch.tensor([1.0, 5.0, 3.0]), torch.tensor([0, 0, 1]))
+assert most.tolist() == [5.0, 3.0]
+""",
+    "torchsort": """\
 import torch, torchsort
 ranks = torchsort.soft_rank(torch.tensor([[8.0, 0.0, 5.0]]), regularization_strength=0.01)
 assert ranks.tolist() == [[3.0, 1.0, 2.0]]
-"""
+""",
+    "clip": "import clip, torch\nassert clip.clip(torch.tensor([3.0]), 1.0).item() == 1\n",
+}
 
 
 @pytest.fixture
@@ -65,9 +74,9 @@ def test_a_real_library_installs_beside_three_real_torches(torchship, torch_whee
     project = ROOT / "examples/cmake"
     if version := {"torch-scatter": "2.1.2", "torchsort": "0.1.10"}.get(name):
         archive = sources.fetch(name, version, DEV_DIR / "sources")
-        project = projects.write(sources.unpack(archive, tmp_path / "library"), {"sorts.py": SORTS})
-    tests = {"torch-scatter": "pytest -q {project}/test", "torchsort": "python {project}/sorts.py"}
-    command = ["--test-command", tests[name]] if name in tests else []
+        project = sources.unpack(archive, tmp_path / "library")
+    (script := tmp_path / "calls.py").write_text(CALLS[name])
+    command = [f"--test-command=python {script}"]
     env = {"PIP_FIND_LINKS": torch_wheel.parent, "TORCHSHIP_TORCH_SOURCES": "local,conda-forge"}
     cell = ["--python-version=3.11", "--variant=cpu"]
     flags = [f"--torch-version={','.join(REAL)}", "--merge=torch", "--output-dir=dist"]
@@ -91,7 +100,7 @@ def test_a_real_library_installs_beside_three_real_torches(torchship, torch_whee
                 own = {**variables, "UV_PYTHON": str(python)}
                 subprocess.run([*pip, "install", name], env=own, check=True)
                 module = name.replace("-", "_")
-                subprocess.run([python, "-c", f"import {module}"], cwd=prefix, check=True)
+                subprocess.run([python, script], check=True)
                 assert versions_in(site)["torch"] == before
                 subprocess.run([python, "-m", "pip", "uninstall", "-y", name], check=True)
                 assert not list(site.glob(f"*{module}*"))
