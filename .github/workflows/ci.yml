@@ -98,7 +98,7 @@ jobs:
       directory: examples/axpy
       python-version: "3.12"
       platform: windows-x86_64
-      variant: cu130
+      variant: cu130, cu132
       cuda-architectures: "8.0"
       package-version: 0.0.${{ github.run_number }}
 

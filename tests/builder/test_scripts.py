@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,7 @@ from torchship.builder.run import Run
 from torchship.environment.prefix import Environment
 from torchship.model.cell import Cell, Compiler, Platform, Python, Torch, Variant
 from torchship.model.row import Row
-from torchship.platforms.linux import gpu
+from torchship.platforms.linux import machine_toolkits
 from torchship.platforms.linux.toolchain import LinuxToolchain
 from torchship.pytorch.commands import TorchOptions
 
@@ -50,7 +51,8 @@ def test_a_pre_script_passes_variables_and_paths_on(build, actions, tmp_path, in
 
 def toolkit(home, program, version=""):
     (home / "bin").mkdir(parents=True)
-    (home / "bin" / program).touch(0o755)
+    (home / "bin" / program).write_text("#!/bin/sh\n")
+    (home / "bin" / program).chmod(0o755)
     if version:
         projects.write(home, {".info/version": version})
     return home
@@ -60,6 +62,7 @@ def toolkit(home, program, version=""):
 def session(gcc, tmp_path, monkeypatch):
     """Opens a build for a variant, of a project that needs nothing installed."""
     monkeypatch.setenv("TORCHSHIP_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("PYTORCH_ROCM_ARCH", "gfx900")
     pyproject = '[build-system]\nrequires = []\nbuild-backend = "none"\n'
     project = projects.write(tmp_path / "p", {"pyproject.toml": pyproject})
 
@@ -97,12 +100,13 @@ def test_the_architectures_are_those_that_the_build_saw(
 def test_icpx_is_on_path_and_hides_nothing(session, tmp_path, monkeypatch):
     home, other = toolkit(tmp_path / "oneapi", "icpx"), toolkit(tmp_path / "other", "icpx")
     (home / "bin/python").touch(0o755)
+    projects.write(home, {"include/sycl.hpp": ""})
     monkeypatch.setenv("CMPLR_ROOT", str(home))
     with session("xpu") as opened:
         path = opened.compilers.variables["PATH"]
-    assert shutil.which("icpx", path=path) == str(home / "bin/icpx")
+        (Path(shutil.which("icpx", path=path)).parents[1] / "include/sycl.hpp").stat()
     assert shutil.which("python", path=path) != str(home / "bin/python")
-    both = gpu.with_program(f"/first:{other}/bin", home / "bin/icpx")
+    both = machine_toolkits.with_program(f"/first:{other}/bin", home / "bin/icpx")
     assert both.split(os.pathsep) == ["/first", f"{home}/bin", f"{other}/bin"]
 
 

@@ -229,11 +229,12 @@ def test_no_code_for_the_gpu(doctor, cuda, tmp_path):
 )
 def test_which_code_a_gpu_runs(gpu, runs, does_not):
     (found,) = gpus.named([gpu]).found
-    assert all(found.runs([code]) for code in runs.split()) and not found.runs(does_not.split())
+    assert all(found.architecture.runs([code]) for code in runs.split())
+    assert not found.architecture.runs(does_not.split())
 
 
 @given(st.integers(50, 129), st.integers(50, 129))
 def test_ptx_runs_wherever_its_machine_code_does(built, device):
-    (found,) = gpus.named([f"sm_{device}"]).found
+    found = gpus.named([f"sm_{device}"]).found[0].architecture
     assert found.runs([f"compute_{built}"]) >= found.runs([f"sm_{built}"])
     assert found.runs([f"sm_{device}"])

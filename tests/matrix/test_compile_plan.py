@@ -41,7 +41,7 @@ TIED = {f"op{n}.cpp": BINDING * 2000 for n in range(9)}
     ],
 )
 def test_jobs(tmp_path, files, pythons, shards, overrides, expected):
-    torches = [Torch(f"2.13.0+{each}", Variant.parse(each)) for each in ("cpu", "cu130", "rocm7.2")]
+    torches = [Torch(f"2.13.0+{each}", Variant.parse(each)) for each in ("cpu", "cu130")]
     rows = [Row(Cell(Python(n), t, Compiler(), Platform())) for t in torches for n in pythons]
     options = MatrixOptions(cells=CellOptions(compile_shards=shards), overrides=overrides)
     asked, paying = compile_jobs.plan(rows, Overrides(options), projects.write(tmp_path, files))

@@ -27,6 +27,8 @@ FOR_CONTAINERS = {
     "runc": ("runc",),
     **({"uidmap": ("newuidmap",)} if os.geteuid() else {}),
 }
+FOR_ROCM = {"hipcc": ("hipcc",)}
+FOR_ARM = {"qemu-user": ("qemu-aarch64",)}
 FOR_WINE = {
     "bubblewrap": ("bwrap",),
     **{name: FOR_CONTAINERS[name] for name in ("debian-archive-keyring", "mmdebstrap")},

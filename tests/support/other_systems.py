@@ -58,17 +58,21 @@ class System:
         return make_wheel(folder, "torch", version, tag=self.tag, files=files)
 
     def from_pypi(self, requirement):
-        """The wheel for Python 3.12. It is kept for the next run."""
-        folder = DEV_DIR / "other-systems" / self.name / requirement
-        if not folder.exists():
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-                download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
-                download += ["--only-binary=:all:", "--python-version=3.12", requirement]
-                download += [f"--platform={self.pypi_tag}", "--dest", f"{scratch}/wheel"]
-                subprocess.run(download, check=True)
-                Path(scratch, "wheel").rename(folder)
-        return next(folder.glob("*.whl"))
+        return from_pypi(requirement, self.pypi_tag)
+
+
+def from_pypi(requirement, *tags):
+    """The wheel for Python 3.12 with one of these platform tags. It is kept for the next run."""
+    folder = DEV_DIR / "other-systems" / tags[0] / requirement
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps"]
+            download += ["--only-binary=:all:", "--python-version=3.12", requirement]
+            download += [*(f"--platform={tag}" for tag in tags), "--dest", f"{scratch}/wheel"]
+            subprocess.run(download, check=True)
+            Path(scratch, "wheel").rename(folder)
+    return next(folder.glob("*.whl"))
 
 
 MACOS = System(

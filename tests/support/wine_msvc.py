@@ -86,7 +86,7 @@ def link():
             if not (path := next(filter(Path.is_file, places), None)):
                 sys.exit(f"LINK : fatal error LNK1181: cannot open input file '{word}'")
             words.append(str(path))
-        elif not re.fullmatch(f"/(?:{_LINK_IGNORED}|LIBPATH:.+)", word):
+        elif not re.fullmatch(f"[/-](?:{_LINK_IGNORED}|LIBPATH:.+)", word):
             sys.exit(f"LINK : fatal error LNK1117: syntax error in option '{word}'")
     return mingw(*words)
 

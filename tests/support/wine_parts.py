@@ -27,8 +27,9 @@ from torchship.environment import channels
 
 FOLDER = DEV_DIR / "wine" / hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]
 ROOT, CHANNEL, PYTHON = FOLDER / "root", FOLDER / "channel", FOLDER / "python"
-PYTHON_VERSION, TORCH_VERSION = "3.13", "2.10.0"
-_PYTHON = [f"python {PYTHON_VERSION}.*", "python_abi * *_cp313", "pip"]
+# The launcher takes the oldest Python that it can, which on GitHub's runners is this one.
+PYTHON_VERSION, TORCH_VERSION = "3.11", "2.10.0"
+_PYTHON = [f"python {PYTHON_VERSION}.*", "python_abi * *_cp311", "pip"]
 _REAL = [*_PYTHON, "zlib", "m2-bash"]
 _WINDOWS = [
     rattler.GenericVirtualPackage(

@@ -53,7 +53,7 @@ def test_an_action_starts_the_launcher_from_gits_shell(wine):
     (runner := wine.home / "runner").mkdir(exist_ok=True)
     actions = cli.Actions(runner)
     variables = {**actions.env(), "GITHUB_ACTION_PATH": ROOT / "actions/setup-conda"}
-    variables |= {"TORCHSHIP_INPUT_PYTHON_VERSION": "3.13", "TORCHSHIP_INPUT_COMPILER": "none"}
+    variables |= {"TORCHSHIP_INPUT_PYTHON_VERSION": "3.11", "TORCHSHIP_INPUT_COMPILER": "none"}
     # The runner saves a step with CRLF. The shell must not take this name for a path of its own.
     variables["TORCHSHIP_INPUT_PREFIX"] = str(wine.home / "from-action")
     (step := runner / "step.sh").write_text(
@@ -88,10 +88,20 @@ def test_an_environment_is_activated_in_cmd_in_bash_and_by_exec(wine, prefix):
     wine.torchship("exec", "--prefix", prefix, "--", "python", script, code=7)
 
 
+def test_gits_bash_hands_our_flags_on_as_they_are(wine, prefix, visual_studio):
+    project = copied(wine, "pure", "through-bash")
+    (project / "say.py").write_text(
+        "import os; exit(f\"<{os.environ['CL']}|{os.environ['LINK']}>\")"
+    )
+    flags = ["--prefix", prefix, "--build-command=exec python say.py"]
+    log = wine.torchship("build-wheel", ".", *flags, cwd=project, env={"CL": "/W4"}, code=1)
+    assert "<-D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR /W4|-Brepro>" in log
+
+
 def test_the_pure_example_is_built_and_tested(wine):
     project = copied(wine, "pure", "a pure projèct")
     found = outputs(wine.torchship("wheels", ".", PYTHON, *TORCH, "--json", cwd=project))
-    assert found["cells"][0]["name"] == "py3.13-torch2.10.0-cpu-none-windows-x86_64"
+    assert found["cells"][0]["name"] == "py3.11-torch2.10.0-cpu-none-windows-x86_64"
     assert "test" in found["cells"][0]["seconds"]
     assert (project / "wheelhouse/swish-0.1.0-py3-none-any.whl").exists()
 
@@ -106,7 +116,7 @@ def test_a_build_command_gives_a_wheel_that_is_repaired_audited_and_tested(wine,
     log = wine.torchship("wheels", ".", PYTHON, *TORCH, *flags, cwd=project, env=mingw)
 
     assert "Bundling zlib.dll" in log and "clamp is right on torch 2.10.0" in log
-    (wheel,) = project.glob("wheelhouse/stable_clamp-0.1.0-cp313-cp313-win_amd64.whl")
+    (wheel,) = project.glob("wheelhouse/stable_clamp-0.1.0-cp311-cp311-win_amd64.whl")
     libraries = [name for name in zipfile.ZipFile(wheel).namelist() if name.endswith(".dll")]
     assert [name.partition("-")[0] for name in libraries] == ["stable_clamp.libs/zlib"]
 
@@ -124,8 +134,8 @@ def test_torchs_own_builder_works_with_visual_studio(wine, prefix, mingw, visual
     wine.torchship("build-wheel", ".", "--prefix", prefix, cwd=project, env=variables)
 
     calls = (project / "msvc.log").read_text()
-    assert r"14.50.1\bin\Hostx64\x64\cl.exe /D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR" in calls
-    assert r"link.exe /Brepro" in calls
+    assert r"14.50.1\bin\Hostx64\x64\cl.exe -D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR" in calls
+    assert r"link.exe -Brepro" in calls
     (wheel,) = project.glob("wheelhouse/stable_clamp-0.1.0-cp310-abi3-win_amd64.whl")
     log = wine.torchship("test-wheel", wheel, "--prefix", prefix, cwd=project)
     assert "clamp is right on torch 2.10.0" in log
@@ -175,7 +185,17 @@ def test_cuda_gets_the_newest_msvc_that_it_accepts(wine, visual_studio):
     assert "14.44" in found["VCTOOLSINSTALLDIR"] and found["DISTUTILS_USE_SDK"] == "1"
     assert found["CUDA_HOME"] == found["CUDA_PATH"] == spelled(home)
     assert found["LIB"].startswith(spelled(home / "lib/x64"))
-    assert found["TORCH_CUDA_ARCH_LIST"] == "8.0"
+    assert found["TORCH_CUDA_ARCH_LIST"] == "8.0" and found["CMAKE_GENERATOR"] == "Ninja"
+    assert "-DUSE_CUDA" in found["NVCC_APPEND_FLAGS"] and "preprocessor" not in found["CL"]
+
+    (home / "include/targets/x64/cccl").mkdir(parents=True, exist_ok=True)
+    # As a job leaves it that has activated MSVC, and then starts a step in Git's shell.
+    active = {name: found[name] for name in ("VCTOOLSINSTALLDIR", "VSCMD_ARG_TGT_ARCH")}
+    active |= {"WINEPATH": wine.path_with_bash, "VARIANT": "cu132"}
+    newer = outputs(wine.python(script, home, env=active))
+    assert "-Zc:preprocessor" in newer["CL"]
+    assert spelled(home / "include/targets/x64/cccl") in newer["INCLUDE"]
+    assert newer["PATH"].index("Hostx64") < newer["PATH"].index("Library\\usr\\bin")
 
     header.write_text("#if _MSC_VER < 1910 || _MSC_VER >= 1940\n")
     assert "takes no MSVC from 14.40 on" in wine.python(script, home, code=1)

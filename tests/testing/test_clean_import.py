@@ -6,6 +6,7 @@ import zipfile
 
 import pytest
 
+from support.installed import with_kernels
 from support.servers import Reply
 from support.wheels import make_wheel
 from torchship import platforms
@@ -160,6 +161,21 @@ def test_an_old_system_that_cannot_be_had_is_named(library):
     )
     result = library.test(wheel, "--offline", f"--cache-dir={library.folder / 'empty'}")
     assert "Not loaded on the oldest system: glibc 2.28 with libstdc++ 8 could not" in result.stdout
+
+
+def test_a_required_gpu_must_be_one_that_the_wheel_has_code_for(library):
+    library.use_new_prefix()
+    cuda = """class cuda:
+    is_available = device_count = lambda: 1
+    get_device_properties = lambda _: types.SimpleNamespace(major=int(os.getenv("GPU")), minor=0)
+"""
+    library.torch("2.14.1+cu130", code=cuda)
+    files = {"demo/libops.so": with_kernels(library.compile("int x;"), "sm_80", "compute_90")}
+    wheel = library.wheel(files, torch="2.14.1+cu130", version="1.0+cu130")
+    for major in ("8", "12"):
+        library.test(wheel, "--test-require-gpu", env={"GPU": major})
+    said = library.test(wheel, "--test-require-gpu", env={"GPU": "7"}, expect=1).stderr
+    assert "no code for this machine's GPU, sm_70: it has sm_80, compute_90" in said
 
 
 def test_a_row_or_an_option_can_require_a_gpu(library):

@@ -131,11 +131,13 @@ class Session:
             add_packages(environment, packages)
             places = (environment.prefix, environment.site_packages)
             gpu_libraries.install(environment, self.toolchain.gpu_libraries(variant, *places))
-        lock = environment.lock
+        lock, variables = environment.lock, environment.isolated_variables(self.options.environment)
+        if self.torch and self.toolchain.compiler.family != "none":
+            gpu_libraries.complete_rocm(environment, self.torch.torch, self.run.sources, variables)
         return BuildSite(
             prefix=environment.prefix,
             site_packages=environment.site_packages,
-            variables=environment.isolated_variables(self.options.environment),
+            variables=variables,
             packages={each.name: each.sha256 for each in lock.packages} if lock else {},
             folder=self.folder,
             root=self.source.root,

@@ -5,13 +5,12 @@ from __future__ import annotations
 import contextvars
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +80,14 @@ def _end_tree(process: subprocess.Popen[bytes], tree: ProcessTree) -> None:
     process.kill()
 
 
+def windows_program(name: str, folders: Iterable[str]) -> str | None:
+    """The file that Windows runs for this name. Before Python 3.12, `shutil.which` misses it."""
+    endings = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
+    endings = [""] if name.lower().endswith(tuple(filter(None, endings))) else endings
+    paths = (os.path.join(folder, name + ending) for folder in folders for ending in endings)
+    return next(filter(os.path.isfile, paths), None)
+
+
 def _words(argv: Argv, env: Mapping[str, str], cwd: Path | None = None) -> list[str]:
     """`argv` as text, on Windows with the program's whole path.
 
@@ -89,8 +96,8 @@ def _words(argv: Argv, env: Mapping[str, str], cwd: Path | None = None) -> list[
     program, *arguments = map(str, argv)
     if sys.platform == "win32":
         folders = [""] if os.path.dirname(program) else env.get("PATH", "").split(os.pathsep)
-        found = (shutil.which(os.path.join(cwd or os.curdir, each, program)) for each in folders)
-        program = next(filter(None, found), program)
+        places = (os.path.join(cwd or os.curdir, each) for each in folders)
+        program = windows_program(program, places) or program
         if program.lower().endswith((".bat", ".cmd")) and re.search(_CMD_READS, "".join(arguments)):
             raise BadInputError(
                 f"cmd.exe would take a part of the arguments of {program} for its own commands.",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,7 +23,8 @@ def memory(*, available: bool = False) -> int:
     import psutil
 
     status = psutil.virtual_memory()
-    amount: int = status.available if available else status.total
+    # macOS fills its memory with what it can compress, and counts little as available.
+    amount: int = status.available if available and sys.platform != "darwin" else status.total
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
             amount = min(amount, int((CGROUP / name).read_text()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +14,6 @@ from torchship.model.gpu import GpuArchitecture
 from torchship.system import host
 
 _QUERY = ("--query-gpu=name,compute_cap,driver_version", "--format=csv,noheader")
-# Jetson's GPUs run no machine code but their own, and no other GPU runs theirs.
-_APART = frozenset({53, 62, 72, 87, 101})
 
 
 @dataclass(frozen=True)
@@ -27,28 +25,6 @@ class Gpu:
     def __str__(self) -> str:
         code = self.architecture.codes[0]
         return f"{self.model} ({code})" if self.model else code
-
-    def _runs(self, code: str) -> bool:
-        own = self.architecture.codes[0]
-        if self.architecture.kind == "rocm":
-            family = code.removesuffix("-generic").replace("-", "")
-            is_generic = code.endswith("-generic") and own.startswith(family)
-            return is_generic or code in (own, "amdgcnspirv")
-        if not (found := re.fullmatch(r"(sm|compute)_(\d+)([af]?)", code)):
-            return False
-        built, device = int(found[2]), int(re.sub(r"\D", "", own))
-        if found[1] == "compute" and not found[3]:
-            return built <= device
-        if found[3] == "a" or _APART & {built, device}:
-            return built == device
-        return built // 10 == device // 10 and built <= device
-
-    def runs(self, codes: Iterable[str]) -> bool:
-        """Whether any of this code runs on it.
-
-        Machine code runs within its major version, and the driver compiles PTX for any later.
-        """
-        return any(map(self._runs, codes))
 
 
 @dataclass(frozen=True)

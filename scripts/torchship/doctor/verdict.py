@@ -103,6 +103,6 @@ def without_code(codes: Iterable[str], gpus: Sequence[Gpu]) -> Iterator[Problem]
     A machine may have a small GPU for its screen, so one that is served is enough to work.
     """
     held = gpu.ordered(codes)
-    if held and (unserved := [each for each in gpus if not each.runs(held)]):
+    if held and (unserved := [each for each in gpus if not each.architecture.runs(held)]):
         text = f"no code for the GPU {some(map(str, unserved))}: it has {some(held, 12)}"
         yield Problem("gpu", text, "misfit" if len(unserved) == len(gpus) else "risk")

@@ -9,6 +9,8 @@ from typing import Literal
 
 VariantKind = Literal["cpu", "cuda", "rocm", "xpu"]
 
+# From this ROCm on, torch requires its SDK as Python packages.
+ROCM_FROM_PIP = (7, 14)
 _GB = 10**9
 
 
@@ -36,7 +38,6 @@ class Accelerator:
     on_pypi: PyPI has such builds of torch.
     reports_version: torch itself tells the version that its label has.
     brings_openmp: that torch comes with another OpenMP runtime than GNU's.
-    is_cached: its objects go through the compiler cache, on Linux.
     architecture_variable: lists the GPUs to compile for.
     source_switch: turns it on in a build of torch itself.
     machine_toolkit: None if torchship installs the toolkit, or none is needed.
@@ -59,7 +60,6 @@ class Accelerator:
     on_pypi: bool = False
     reports_version: bool = False
     brings_openmp: bool = False
-    is_cached: bool = False
     architecture_variable: str = ""
     source_switch: str = ""
     machine_toolkit: MachineToolkit | None = None
@@ -87,7 +87,6 @@ CPU = Accelerator(
     systems=("linux", "macos", "windows"),
     space=_GB,
     on_pypi=True,
-    is_cached=True,
 )
 CUDA = Accelerator(
     kind="cuda",
@@ -101,7 +100,6 @@ CUDA = Accelerator(
     space=7 * _GB,
     on_pypi=True,
     reports_version=True,
-    is_cached=True,
     architecture_variable="TORCH_CUDA_ARCH_LIST",
     source_switch="USE_CUDA",
     torch_libraries=("cuda", "nvrtc", "nvshmem"),

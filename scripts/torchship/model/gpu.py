@@ -37,6 +37,8 @@ _ADDED_BY_TORCH = {
 }
 _DROPPED_BY_TORCH = {"10.1": (2, 9), "10.1a": (2, 9)}
 _NEWEST_SURVEYED = (2, 16)
+# Jetson's GPUs run no machine code but their own, and no other GPU runs theirs.
+_APART = frozenset({53, 62, 72, 87, 101})
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,28 @@ class GpuArchitecture:
             return [self.name.partition(":")[0]]
         kinds = {"sm": self.machine_code, "compute": self.ptx}
         return [f"{kind}_{self.name.replace('.', '')}" for kind, held in kinds.items() if held]
+
+    def _runs(self, code: str) -> bool:
+        own = self.codes[0]
+        if self.kind == "rocm":
+            family = code.removesuffix("-generic").replace("-", "")
+            is_generic = code.endswith("-generic") and own.startswith(family)
+            return is_generic or code in (own, "amdgcnspirv")
+        if not (found := re.fullmatch(r"(sm|compute)_(\d+)([af]?)", code)):
+            return False
+        built, device = int(found[2]), int(re.sub(r"\D", "", own))
+        if found[1] == "compute" and not found[3]:
+            return built <= device
+        if found[3] == "a" or _APART & {built, device}:
+            return built == device
+        return built // 10 == device // 10 and built <= device
+
+    def runs(self, codes: Iterable[str]) -> bool:
+        """Whether any of this code runs on such a GPU.
+
+        Machine code runs within its major version, and the driver compiles PTX for any later.
+        """
+        return any(map(self._runs, codes))
 
     def __str__(self) -> str:
         return f"{self.name}+PTX" if self.ptx else self.name

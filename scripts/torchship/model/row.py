@@ -255,7 +255,7 @@ class Row:
         """Whether its build can share compiled objects. Only Linux's compilers do."""
         cell = self.cell
         compiles = "pure" not in self.claim and cell.compiler.family != "none"
-        return compiles and cell.platform.system == "linux" and cell.variant.accelerator.is_cached
+        return compiles and cell.platform.system == "linux"
 
     @property
     def sharing_key(self) -> tuple[object, ...]:

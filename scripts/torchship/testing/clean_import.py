@@ -13,11 +13,11 @@ from torchship import platforms
 from torchship.core import files, process, report, threads
 from torchship.platforms.interfaces import OldSystem
 from torchship.pytorch import installed
-from torchship.testing import clean_view, loading, old_system, public_modules, wheels
+from torchship.testing import clean_view, loading, old_system, public_modules, required_gpu, wheels
 from torchship.testing.clean_view import CleanView, DeclaredPackages
 from torchship.testing.commands import TestOptions
 from torchship.testing.loading import ProbeEvent, ProbeRequest
-from torchship.testing.results import Case, Results
+from torchship.testing.results import Results
 from torchship.testing.targets import Target
 from torchship.testing.workspace import Workspace
 
@@ -175,17 +175,6 @@ def _on_old_systems(
     return merged
 
 
-def _missing_gpu(events: Sequence[ProbeEvent], torch: str) -> list[Case]:
-    if (found := _torch_event(events).get("value")) and found.get("devices"):
-        return []
-    sees = f"torch {torch} sees none" if torch else "there is no torch to look for one"
-    message = (
-        f"A GPU is required, and {sees}.\nCheck the runner, its driver, the container's "
-        "`--gpus all` and the variant. To test without one, set test-require-gpu to false."
-    )
-    return [Case("GPU", "failed", message)]
-
-
 def check(
     workspace: Workspace,
     target: Target,
@@ -239,5 +228,5 @@ def check(
     found.results.add(explained)
     found.warnings += [*doubts, *_swallowed(events, site)]
     if options.test_require_gpu:
-        found.results.cases += _missing_gpu(events, torch)
+        found.results.cases += required_gpu.check(_torch_event(events), target, site, torch)
     return found

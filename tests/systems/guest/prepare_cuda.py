@@ -16,7 +16,7 @@ site = BuildSite(
     **dict.fromkeys(("prefix", "site_packages", "folder", "root", "project"), here),
     variables=os.environ,
     packages={},
-    variant=Variant.parse("cu130"),
+    variant=Variant.parse(os.environ.get("VARIANT", "cu130")),
     architectures=GpuArchitecture.parse_list(["8.0"]),
     cuda_home=Path(sys.argv[1]),
     precompiled_header="auto",

@@ -109,13 +109,18 @@ def _words(name: str, text: str) -> str:
         raise BadInputError(f"{name}: {error}.", fix="Close each quote.") from error
 
 
-def _run_script(folder: Path, name: str, script: str, through: str = "") -> list[str]:
+def _run_script(
+    folder: Path, name: str, script: str, through: str = "", *, or_command: bool = False
+) -> list[str]:
     if not script:
         return []
     # Looked for only now, since BUILD_ENV_FILE may have changed folder.
     quoted = shlex.quote(script)
     message = shlex.quote(f"The {name} {script} does not exist. Its path starts at the repository.")
-    check = f"[ -f {quoted} ] || {{ printf '%s\\n' {message} >&2; exit 1; }}"
+    otherwise = f"printf '%s\\n' {message} >&2; exit 1"
+    if or_command and len(words := script.split()) > 1:
+        otherwise = f"{through}{shlex.join(words)}; exit"
+    check = f"[ -f {quoted} ] || {{ {otherwise}; }}"
     is_batch = script.lower().endswith((".bat", ".cmd"))
     call = f'"$(cygpath -aw {quoted})"' if is_batch else f"bash -- {quoted}"
     return [_in_shell(folder, check, through + call)]
@@ -151,7 +156,9 @@ def _build_command(options: TestInfraCellOptions, folder: Path, row: Row) -> str
     if name := row.cell.variant.accelerator.architecture_variable:
         # BUILD_ENV_FILE may have changed them, and the audit must know.
         build.insert(0, f'printenv {name} > "${{{ARCHITECTURES_FILE}:-/dev/null}}" || true')
-    post = _run_script(folder, "post-script", options.post_script, through)
+    # Only on Windows does test-infra run it as a command, and split it at spaces.
+    on_windows = row.cell.platform.system == "windows"
+    post = _run_script(folder, "post-script", options.post_script, through, or_command=on_windows)
     return "\n".join([_in_shell(folder, *build), *post])
 
 

@@ -1,4 +1,7 @@
-"""The GPU architectures in a binary, from the headers of its CUDA fatbins and ROCm bundles."""
+"""The GPU architectures in a binary, from the headers of its CUDA fatbins and ROCm bundles.
+
+SYCL's images are in sections that are named for their target.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +29,7 @@ _COMPRESSED_HEADERS = {
     3: struct.Struct("<6xHQ16x"),
 }
 _BUNDLE_HEAD = 1 << 16
+_SYCL_SECTION = re.compile(r"__CLANG_OFFLOAD_BUNDLE__sycl-(spir64(?:_gen)?)(?:-.*)?")
 
 
 def _skip_padding(file: Window, offset: int, end: int) -> int:
@@ -112,9 +116,11 @@ _READERS = {".nv_fatbin": _cuda, ".nv_fatb": _cuda, ".hip_fatbin": _rocm, ".hip_
 def architectures(file: Window, sections: Mapping[str, tuple[int, int]]) -> frozenset[str]:
     """The GPUs that it has code for, such as sm_90a (machine code), compute_90 (PTX) and gfx90a.
 
+    For XPU they are spir64, which the driver compiles, and spir64_gen.
     `sections` has the offset and the size of each, by name.
     """
-    return frozenset(
+    sycl = (_SYCL_SECTION.fullmatch(name) for name, (_, size) in sections.items() if size)
+    return frozenset(each[1] for each in sycl if each) | frozenset(
         found
         for name, (offset, size) in sections.items()
         if name in _READERS

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from packaging.version import Version
+
+from torchship.model import requirements
 from torchship.model.cell import Platform
 from torchship.platforms.common import checks, required_symbols
 from torchship.platforms.common.demangle import demangle
@@ -14,6 +17,8 @@ from torchship.wheelfile.findings import Finding, Subject, some
 from torchship.wheelfile.options import Manylinux
 
 _REPAIR = "Build it with `torchship build-wheel`, which repairs that."
+# From this torch on, its own wheels need this level.
+_TORCH_NEEDS = (Version("2.7"), Manylinux(28))
 _TORCH_CORE = re.compile(r"lib(c10|torch_cpu|torch_cuda|torch_python)([-.][0-9a-f]{8})?\.so")
 
 
@@ -55,6 +60,22 @@ def _musl(subject: Subject) -> Iterator[Finding]:
         yield Finding("warning", "platform", message, "Check them with auditwheel.")
 
 
+def _harms_no_user(subject: Subject, binary: Binary, fitting: Manylinux | None) -> bool:
+    """Whether another tool's wheel works, though this binary needs more than the tag says.
+
+    It may be a plugin for one kind of GPU, or need no more than the wheel's oldest torch does.
+    """
+    if subject.record:
+        return False
+    needed = (name for each in subject.contents.binaries for name in each.linking.needed)
+    for_gpu = any(map(libraries.gpu_kind, binary.linking.needed))
+    if for_gpu and not (libraries.is_surely_loaded(binary) or binary.name in needed):
+        return True
+    torch, level = _TORCH_NEEDS
+    oldest = requirements.admitted_minors(str(subject.info.torch_range()))[:1]
+    return bool(fitting and fitting <= level and oldest and oldest[0] >= torch)
+
+
 def _level(subject: Subject, level: Manylinux, architecture: str) -> Iterator[Finding]:
     policy = manylinux.policy(level, architecture)
     own = subject.contents.libraries
@@ -63,10 +84,19 @@ def _level(subject: Subject, level: Manylinux, architecture: str) -> Iterator[Fi
         if newer := policy.violations(binary, own):
             fitting = manylinux.oldest_fitting([binary], architecture, own)
             yield Finding(
-                "error",
+                "warning" if _harms_no_user(subject, binary, fitting) else "error",
                 "manylinux",
                 f"{binary.member} needs {manylinux.describe(binary, newer)}, which {level} lacks.",
                 "Build for an older system" + (f", or tag it {fitting}." if fitting else "."),
+            )
+        outside = subject.contents.outside_imports(binary)
+        if names := [name for name in policy.unversioned(binary) if name in outside]:
+            yield Finding(
+                "error" if subject.record else "warning",
+                "manylinux",
+                f"{binary.member} needs {some(names)}, which the glibc of {level} lacks.",
+                "Some object in it was compiled with the machine's own headers. Have the build "
+                "use $CC and $CXX, or give that compiler their --sysroot.",
             )
         yield from _forbidden(subject, binary, policy)
     yield from _outside_libraries(subject, binaries, policy)

@@ -61,10 +61,13 @@ def _asked_for(root: Path) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Nvcc:
-    path: Path
+class GpuCompiler:
+    """nvcc, hipcc or icpx. `version` tells one from another. `takes_seed` is only nvcc's."""
+
+    tool: str
+    command: list[str]
     version: str
-    takes_seed: bool
+    takes_seed: bool = False
 
 
 class Wrappers:
@@ -80,7 +83,7 @@ class Wrappers:
         self._site = site
         self._folder = site.folder
         self._bin = site.folder / "bin"
-        self._from_conda = compiler.family in ("gcc", "clang")
+        self.is_from_conda = compiler.family in ("gcc", "clang")
         self._ccache = self._find(["ccache"])
         self._cc, self._cxx = (
             self._find(wrapping.compiler_words(name, site.variables.get(name) or usual))
@@ -122,7 +125,7 @@ class Wrappers:
         Only our ccache gets these variables. The build's own environment has no password.
         """
         site, store = self._site, self._site.store
-        bases = [site.prefix, site.root] if self._from_conda else [site.prefix]
+        bases = [site.prefix, site.root] if self.is_from_conda else [site.prefix]
         return {
             "CCACHE_DIR": str(store.local),
             "CCACHE_BASEDIR": os.pathsep.join(map(str, dict.fromkeys(bases))),
@@ -131,7 +134,9 @@ class Wrappers:
             **({"CCACHE_RESHARE": "1"} if store.exports_hits else {}),
         }
 
-    def _write_plan(self, headers: Mapping[str, str], identity: str, nvcc: Nvcc | None) -> None:
+    def _write_plan(
+        self, headers: Mapping[str, str], identity: str, gpu: GpuCompiler | None
+    ) -> None:
         site = self._site
         searched = [path for glob in _CONDA_INCLUDES for path in sorted(site.prefix.glob(glob))]
         python_headers = _python_headers(site)
@@ -143,15 +148,15 @@ class Wrappers:
         scratch.mkdir()
         names = {} if site.for_debugger else {site.prefix: "/environment", site.root: "/source"}
         plan: Plan = {
-            "tools": {"cc": self._cc, "c++": self._cxx, "nvcc": [str(nvcc.path)] if nvcc else []},
-            "nvcc_takes_seed": bool(nvcc and nvcc.takes_seed),
+            "tools": {"cc": self._cc, "c++": self._cxx, **({gpu.tool: gpu.command} if gpu else {})},
+            "nvcc_takes_seed": bool(gpu and gpu.takes_seed),
             "ccache": self._ccache,
             "identity": identity,
-            "nvcc_identity": files.fingerprint(
-                identity, nvcc and nvcc.version, self._hashes("cuda-nv")
+            "gpu_identity": files.fingerprint(
+                identity, gpu and gpu.version, self._hashes("cuda-nv")
             ),
             "build": files.fingerprint(identity, site.torch),
-            "linker": ["-B", f"{self._folder}/linker/"] if self._from_conda else [],
+            "linker": ["-B", f"{self._folder}/linker/"] if self.is_from_conda else [],
             "prefix_maps": [f"-ffile-prefix-map={real}={name}" for real, name in names.items()],
             "for_debugger": site.for_debugger,
             "headers": dict(headers),
@@ -174,7 +179,7 @@ class Wrappers:
             "lock_dir": str(site.store.lock_dir),
             "settings": self._settings(),
             "started": scratch.stat().st_ctime,
-            "searched": list(map(str, searched if self._from_conda else _SYSTEM_INCLUDES)),
+            "searched": list(map(str, searched if self.is_from_conda else _SYSTEM_INCLUDES)),
             "root": str(site.root),
             "prefix": str(site.prefix),
             "folder": str(site.folder),
@@ -191,16 +196,16 @@ class Wrappers:
 
         A compiler's date differs on every machine, and its driver is not all of it.
         """
-        if self._from_conda:
+        if self.is_from_conda:
             return files.fingerprint(self._hashes(*_COMPILER_PACKAGES), extra)
         versions = [process.capture([*each, "--version"]).stdout for each in (self._cc, self._cxx)]
         return files.fingerprint(versions, files.sha256(Path(self._cxx[0])), extra)
 
-    def variables(self, headers: Mapping[str, str], nvcc: Nvcc | None) -> dict[str, str]:
+    def variables(self, headers: Mapping[str, str], gpu: GpuCompiler | None) -> dict[str, str]:
         """The build's environment, with the wrappers in place of its compilers."""
         if not self.usable:
             return dict(self._site.variables)
-        if any(character.isspace() for character in str(self._folder)) and self._from_conda:
+        if any(character.isspace() for character in str(self._folder)) and self.is_from_conda:
             raise BadInputError(
                 f"Compilers cannot work from {self._site.prefix}, which holds a space.",
                 fix="Choose a --prefix without one. The project's own path may have spaces.",
@@ -209,14 +214,14 @@ class Wrappers:
         for tool, name in zip(("cc", "c++"), own, strict=True):
             self.wrap(tool, self._bin / tool)
             self.wrap(tool, self._bin / name)
-        if self._from_conda:
+        if self.is_from_conda:
             write_script(self._folder / "linker/ld", *linker.script(self._site))
         plain = [os.path.basename(path) for path, header in headers.items() if not header]
         # Objects for a debugger hold these paths, and a precompiled header shapes an object.
         salt = [str(self._site.prefix), str(self._site.root)] if self._site.for_debugger else []
         precompiled = [sorted(set(headers.values())), *plain]
         identity = self._identity([wrapping.CACHE_GENERATION, salt, precompiled])
-        self._write_plan(headers, identity, nvcc)
+        self._write_plan(headers, identity, gpu)
         return {
             **ccache_variables.for_build(dict(self._site.variables)),
             "CC": str(self._bin / own[0]),
@@ -227,5 +232,5 @@ class Wrappers:
         }
 
     def warm_up(self, variables: Mapping[str, str]) -> None:
-        if self._from_conda:
+        if self.is_from_conda:
             linker.make_compat_library(self._site, variables)

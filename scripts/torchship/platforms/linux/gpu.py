@@ -1,24 +1,22 @@
-"""GPU toolkits for a machine that need not have a GPU."""
+"""CUDA's toolkit, for a machine that need not have a GPU."""
 
 from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchship.core import files, process, report
-from torchship.core.errors import BadInputError, RefusedError
-from torchship.model.accelerators import ROCM
+from torchship.core import files, process
+from torchship.core.errors import BadInputError
 from torchship.model.cell import Compiler, Platform, Variant
 from torchship.platforms.common import cuda
 from torchship.platforms.interfaces import BuildSite
 from torchship.platforms.linux import cuda_libraries
 from torchship.platforms.linux.compilers import (
     DEFAULT_COMPILER_VERSIONS,
-    Nvcc,
+    GpuCompiler,
     Wrappers,
 )
 
@@ -27,18 +25,16 @@ _NVCC_TOOLS = (
     *("bin2c", "crt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "ptxas"),
     *("tileiras", "__nvcc_device_query"),
 )
-# From this ROCm on, torch requires its SDK as Python packages. It looks in them in this order.
-_ROCM_FROM_PIP = (7, 14)
-_ROCM_PACKAGES = ("_rocm_sdk_devel", "_rocm_sdk_core")
 
 
 @dataclass(frozen=True)
 class Toolkit:
     variables: Mapping[str, str]
     library_dirs: tuple[Path, ...] = ()
-    nvcc: Nvcc | None = None
-    # A compiler that builds call by its bare name.
+    compiler: GpuCompiler | None = None
+    # A compiler that builds call by its bare name, and its wrapper if that lies apart.
     program: Path | None = None
+    wrapper: Path | None = None
 
 
 def host_compiler(compiler: Compiler, variant: Variant) -> Compiler:
@@ -123,74 +119,6 @@ def cuda_toolkit(site: BuildSite, wrappers: Wrappers, platform: Platform) -> Too
         variables["TORCH_DONT_CHECK_COMPILER_ABI"] = "1"
     # nvcc searches there unasked, so ccache would miss a new header that `__has_include` asks for.
     identity = " ".join([version, *sorted(os.listdir(home / "include"))])
-    return Toolkit(variables, (home / "lib64",), Nvcc(nvcc, identity, takes_seed))
-
-
-def _toolkit_home(variant: Variant, variables: Mapping[str, str], from_pip: Sequence[Path]) -> Path:
-    toolkit = variant.accelerator.machine_toolkit
-    assert toolkit
-    homes = [*filter(None, map(variables.get, toolkit.variables)), *from_pip, toolkit.usual_folder]
-    search = os.pathsep.join([*(f"{home}/bin" for home in homes), variables.get("PATH", "")])
-    if not (found := shutil.which(toolkit.compiler, path=search)):
-        raise RefusedError(
-            f"A {variant} build needs {toolkit.compiler}, and this machine has none.",
-            fix=f"Build in a container with that toolkit, or set {toolkit.variables[0]} to its "
-            "folder.",
-        )
-    return Path(found).parent.parent
-
-
-def require_toolkit(variant: Variant, variables: Mapping[str, str]) -> None:
-    """Refuse a machine that lacks a toolkit that it must bring, before torch is installed."""
-    if variant.kind != "rocm" or variant.version < _ROCM_FROM_PIP:
-        _toolkit_home(variant, variables, ())
-
-
-def _report_on_rocm(home: Path, site: BuildSite) -> None:
-    if home.parent == site.site_packages:
-        installed = site.site_packages.glob("rocm_sdk_core-*.dist-info")
-        version = next((each.stem.partition("-")[2] for each in installed), "")
-    else:
-        record = home / ".info/version"
-        version = record.read_text(errors="replace") if record.is_file() else ""
-    if not (found := cuda.numbers(version)):
-        report.notice(f"{home} does not say which ROCm it is, so it may not be {site.variant}.")
-    elif found != site.variant.version[:2]:
-        report.warning(
-            f"Building {site.variant} with ROCm {'.'.join(map(str, found))}, from {home}. "
-            f"The wheel may not load. Set ROCM_HOME to ROCm {site.variant.number}."
-        )
-    if home.name == _ROCM_PACKAGES[-1]:
-        report.warning(
-            "This ROCm lacks the headers of hipBLAS and the other libraries. If the build needs "
-            "them, install rocm[devel] and run `rocm-sdk init` first, or use a container."
-        )
-
-
-def with_program(path: str, program: Path) -> str:
-    """PATH with the program's folder on it.
-
-    Its folder comes as late as it can, since it may also hold a Python or a compiler.
-    """
-    folders = path.split(os.pathsep)
-    holders = (place for place, each in enumerate(folders) if shutil.which(program.name, path=each))
-    folders.insert(next(holders, len(folders)), str(program.parent))
-    return os.pathsep.join(dict.fromkeys(folders))
-
-
-def container_toolkit(site: BuildSite) -> Toolkit:
-    """The machine's ROCm or oneAPI, or the ROCm that pip installed with torch."""
-    rocm = site.variant.kind == "rocm"
-    toolkit = site.variant.accelerator.machine_toolkit
-    assert toolkit
-    from_pip = [site.site_packages / name for name in _ROCM_PACKAGES if rocm]
-    home = _toolkit_home(site.variant, site.variables, from_pip)
-    added = dict.fromkeys(toolkit.variables, str(home))
-    targets = [each.name for each in site.architectures if each.kind == "rocm"]
-    if rocm:
-        _report_on_rocm(home, site)
-        added |= {
-            "FORCE_CUDA": "1",
-            **({ROCM.architecture_variable: ";".join(targets)} if targets else {}),
-        }
-    return Toolkit(added, (home / "lib",), program=home / "bin" / toolkit.compiler)
+    return Toolkit(
+        variables, (home / "lib64",), GpuCompiler("nvcc", [str(nvcc)], identity, takes_seed)
+    )

@@ -16,6 +16,12 @@ from torchship.wheelfile.options import Manylinux
 _LOADER = re.compile(r"ld-linux|ld64\.so")
 # Only some builds of Python have these, so no level allows them.
 _SOME_PYTHONS = re.compile(r"PyFPE_(jbuf|dummy|counter)$|PyUnicodeUCS2_")
+# What newer headers of glibc make code use unasked, by the minor that added it.
+_FROM_NEWER_HEADERS = {
+    30: re.compile(r"pthread_(cond_clockwait|mutex_clocklock|rwlock_clock(rd|wr)lock)"),
+    32: re.compile(r"__libc_single_threaded"),
+    38: re.compile(r"__isoc23_\w+"),
+}
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,12 @@ class Policy:
             for version in sorted(versions)
             if not self.allows(version)
         ]
+
+    def unversioned(self, binary: Binary) -> list[str]:
+        """The symbols of a newer glibc that the linker did not find, and so gave no version."""
+        newer = [each for minor, each in _FROM_NEWER_HEADERS.items() if minor > self.level.glibc]
+        bare = (name for name, version in binary.linking.imports.items() if not version)
+        return sorted(name for name in bare if any(each.fullmatch(name) for each in newer))
 
     def forbidden(self, binary: Binary, own: Collection[str] = ()) -> dict[str, list[str]]:
         """By library, the symbols that `binary` needs and some systems of this level lack."""

@@ -13,7 +13,7 @@ from torchship.model.gpu import GpuArchitecture
 from torchship.platforms.common import cuda, messages
 from torchship.platforms.common.other_torches import without_others
 from torchship.platforms.interfaces import BuildSite, Compilers, Message
-from torchship.platforms.linux import gpu, hide_gpus, precompiled
+from torchship.platforms.linux import gpu, hide_gpus, machine_toolkits, precompiled
 from torchship.platforms.linux.compilers import DEFAULT_COMPILER_VERSIONS, Wrappers
 
 _PROGRAMS = {"gcc": {"CC": "gcc", "CXX": "g++"}, "clang": {"CC": "clang", "CXX": "clang++"}}
@@ -62,7 +62,7 @@ class LinuxToolchain:
         if variant.kind == "cuda" and self.compiler.family != "none":
             cuda.architectures(asked, variant, self.target)
         elif variant.accelerator.machine_toolkit and self.compiler.family != "none":
-            gpu.require_toolkit(variant, os.environ)
+            machine_toolkits.require_toolkit(variant, os.environ)
 
     def prepare(self, site: BuildSite) -> Compilers:
         kind = site.variant.kind
@@ -73,16 +73,20 @@ class LinuxToolchain:
             toolkit = gpu.Toolkit({})
         elif kind == "cuda":
             toolkit = gpu.cuda_toolkit(site, wrappers, self.target)
+        elif kind == "rocm":
+            toolkit = machine_toolkits.rocm(site, wrappers)
         else:
-            toolkit = gpu.container_toolkit(site)
+            toolkit = machine_toolkits.oneapi(site, wrappers)
         headers = precompiled.plan(
             site.project, wrappers.family, site.precompiled_header, unties=site.unties
         )
-        variables = {**wrappers.variables(headers, toolkit.nvcc), **toolkit.variables}
+        variables = {**wrappers.variables(headers, toolkit.compiler), **toolkit.variables}
         if home := toolkit.variables.get("CUDA_HOME"):
             variables["PATH"] = f"{home}/bin{os.pathsep}{variables['PATH']}"
         elif toolkit.program:
-            variables["PATH"] = gpu.with_program(variables["PATH"], toolkit.program)
+            path = machine_toolkits.with_program(variables["PATH"], toolkit.program)
+            first = [str(toolkit.wrapper.parent)] if toolkit.wrapper else []
+            variables["PATH"] = os.pathsep.join([*first, path])
         elif not site.variant.is_gpu:
             variables |= hide_gpus.without_gpus(variables, site.prefix, site.folder / "path")
         folders = (site.prefix / "lib", *toolkit.library_dirs)

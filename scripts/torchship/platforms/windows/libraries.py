@@ -24,6 +24,12 @@ _VISUAL_CXX = re.compile(
 )
 # In torch/lib. Windows' builds hold their CUDA libraries, where Linux's require packages.
 _BESIDE_TORCH = re.compile(r"(libiomp5md|libiompstubs5md|uv|asmjit|fbgemm|zlibwapi)\.dll")
+# delvewheel's list is of Windows 7. torch needs Windows 10, which also has these.
+_WINDOWS_10 = re.compile(
+    r"(bcryptprimitives|combase|coremessaging|d3d1[12]|d3d11on12|d3dcompiler_47|dcomp|dxcore|dxva2"
+    r"|icu|kernelbase|mfcore|mfsensorgroup|mscms|shcore|ucrtbase|windows\.[\w.]+"
+    r"|winsqlite3|xaudio2_9|xinput1_4)\.dll"
+)
 _MACHINES = {"x86": "I386", "x86_64": "AMD64", "arm64": "ARM64"}
 
 
@@ -71,7 +77,7 @@ def every_user_has(name: str, architecture: str) -> bool:
     """Whether it comes with Windows, with Python, or with what torch itself needs."""
     machine = _dll_list.MachineType[_MACHINES.get(architecture, "AMD64")]
     of_windows = name in _dll_list.ignore_names[machine] or name.startswith("ext-ms-")
-    patterns = (*_dll_list.ignore_regexes, _VISUAL_CXX)
+    patterns = (*_dll_list.ignore_regexes, _VISUAL_CXX, _WINDOWS_10)
     return of_windows or any(each.fullmatch(name) for each in patterns)
 
 

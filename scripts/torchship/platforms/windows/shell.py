@@ -62,7 +62,7 @@ def _plain_words(command: str, project: Path | None, variables: Variables) -> li
     if find_bash():
         own = variables.get("VIRTUAL_ENV") or variables.get("CONDA_PREFIX")
         folders = [each for each in folders if own and Path(each).is_relative_to(own)]
-    return words if any(shutil.which(os.path.join(each, words[0])) for each in folders) else []
+    return words if process.windows_program(words[0], folders) else []
 
 
 def shell(

@@ -21,7 +21,13 @@ from torchship.platforms.windows import visual_studio
 # torch's headers include theirs. Its wheels for Windows hold only the DLLs.
 _CUDA_LIBRARIES = ("libcublas-dev", "libcurand-dev", "libcusolver-dev", "libcusparse-dev")
 # Without it, code from MSVC 14.40 or later crashes in std::mutex on an older msvcp140.dll.
-_COMPILER_FLAGS = "/D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR"
+# No flag of ours starts with a slash, which Git's bash would take for a path.
+_COMPILER_FLAGS = "-D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR"
+# Nor is that bash to rewrite the user's own flags.
+_NOT_PATHS = ("CL=", "_CL_=", "LINK=", "_LINK_=")
+# From this CUDA on, its headers refuse MSVC's traditional preprocessor.
+_STANDARD_PREPROCESSOR = (13, 2)
+_GENERATOR = ("CMAKE_GENERATOR", "CMAKE_GENERATOR_PLATFORM", "CMAKE_GENERATOR_TOOLSET")
 
 
 def _first(variables: Variables, name: str, *values: object, separator: str = os.pathsep) -> str:
@@ -71,8 +77,17 @@ class VisualStudio(SystemToolchain):
         nvcc = home / "bin" / "nvcc.exe"
         cuda.check_nvcc(nvcc, site.variant)
         chosen = cuda.architectures(site.architectures, site.variant, self.target)
+        flags = ["-Zc:preprocessor"] * (site.variant.version >= _STANDARD_PREPROCESSOR)
+        # conda-forge keeps <nv/target> and Thrust there, and only nvcc looks there by itself.
+        headers = (home / "include/targets/x64", home / "include/targets/x64/cccl")
         return {
             **cuda.variables(site, home, nvcc, chosen),
+            "CL": _first(variables, "CL", *flags, separator=" "),
+            "INCLUDE": _first(variables, "INCLUDE", *filter(Path.is_dir, headers)),
+            # Without it, torch/extension.h does not compile in a .cu file.
+            "NVCC_APPEND_FLAGS": _first(
+                variables, "NVCC_APPEND_FLAGS", "-DUSE_CUDA", separator=" "
+            ),
             "PATH": _first(variables, "PATH", nvcc.parent),
             # torch names only the first, and conda-forge's CUDA 12 uses the second.
             "LIB": _first(variables, "LIB", home / "lib/x64", home / "lib"),
@@ -92,14 +107,21 @@ class VisualStudio(SystemToolchain):
         ours = [
             e for e in variables["PATH"].split(os.pathsep) if Path(e).is_relative_to(site.prefix)
         ]
-        paths = (*ours, *active["PATH"].split(os.pathsep))
+        # Where MSVC was active already, Git's shell has since put its own `link` first.
+        tools = filter(None, [active.get("VCTOOLSINSTALLDIR")])
+        msvc = (str(Path(each, "bin/Hostx64/x64")) for each in tools)
+        paths = (*ours, *msvc, *active["PATH"].split(os.pathsep))
+        if not any(map(active.get, _GENERATOR)):
+            # Visual Studio's generator ignores the chosen MSVC, and needs NVIDIA's MSBuild files.
+            active["CMAKE_GENERATOR"] = "Ninja"
         active |= {
             "PATH": os.pathsep.join(dict.fromkeys(paths)),
             # With MSVC active, torch's BuildExtension refuses to work without it.
             "DISTUTILS_USE_SDK": "1",
             "CL": _first(active, "CL", _COMPILER_FLAGS, separator=" "),
             # No time of day goes into a binary.
-            "LINK": _first(active, "LINK", "/Brepro", separator=" "),
+            "LINK": _first(active, "LINK", "-Brepro", separator=" "),
+            "MSYS2_ENV_CONV_EXCL": _first(active, "MSYS2_ENV_CONV_EXCL", *_NOT_PATHS),
             "INCLUDE": _first(active, "INCLUDE", own / "include"),
             "LIB": _first(active, "LIB", own / "lib"),
             "CMAKE_PREFIX_PATH": _first(active, "CMAKE_PREFIX_PATH", own),

@@ -243,14 +243,25 @@ def count_devices() -> int:
     return int(found or bool(mps and mps.is_available()))
 
 
+def gpu_architectures() -> list[str]:
+    """Those of the NVIDIA and AMD GPUs that torch sees, such as '9.0' or 'gfx90a'."""
+    import torch
+
+    found = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    on_rocm = getattr(torch.version, "hip", None)
+    return [each.gcnArchName if on_rocm else f"{each.major}.{each.minor}" for each in found]
+
+
 def describe_torch() -> dict[str, Any]:
     import torch
 
+    # Apart, because a process that has asked the driver can no longer fork safely.
+    devices = isolated(count_devices).get("value") or 0
     return {
         "version": str(torch.__version__),
         "cxx11_abi": getattr(getattr(torch, "_C", None), "_GLIBCXX_USE_CXX11_ABI", None),
-        # Apart, because a process that has asked the driver can no longer fork safely.
-        "devices": isolated(count_devices).get("value") or 0,
+        "devices": devices,
+        "architectures": isolated(gpu_architectures).get("value", []) if devices else [],
     }
 
 

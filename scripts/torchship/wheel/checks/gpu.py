@@ -34,12 +34,10 @@ def _libraries(subject: Subject, variant: Variant, binaries: BinaryFormat) -> It
 def _device_code(subject: Subject, variant: Variant | None) -> Iterator[Finding]:
     record, found = subject.record, subject.gpu_architectures
     kind = variant.kind if variant else ""
+    wants_code = subject.expected.require_device_code and (not record or record.require_device_code)
     if kind in _PREFIXES and not any(name.startswith(_PREFIXES[kind]) for name in found):
-        required = subject.expected.require_device_code and (
-            not record or record.require_device_code
-        )
         # A pure-Python library may still have one wheel for each variant.
-        if required and (subject.contents.binaries or subject.expected.cuda_architectures):
+        if wants_code and (subject.contents.binaries or subject.expected.cuda_architectures):
             yield Finding(
                 "error",
                 "device-code",
@@ -48,6 +46,16 @@ def _device_code(subject: Subject, variant: Variant | None) -> Iterator[Finding]
                 "FORCE_CUDA. If it has no kernels on purpose, set require-device-code to false.",
             )
         return
+    # Many a library has a wheel for XPU that only uses torch's own kernels.
+    is_read = subject.contents.binaries and subject.info.platform.system == "linux"
+    if kind == "xpu" and is_read and wants_code and not any(n.startswith("spir") for n in found):
+        yield Finding(
+            "warning",
+            "device-code",
+            "This is an xpu wheel, but it holds no SYCL device code.",
+            "Check that its .sycl files are built, and linked with -fsycl-link. If it has no "
+            "kernels on purpose, set require-device-code to false.",
+        )
     asked = subject.expected.cuda_architectures
     if not asked and record and kind in _PREFIXES:
         asked = record.cuda_architectures

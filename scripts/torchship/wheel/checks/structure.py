@@ -102,6 +102,8 @@ def _record(subject: Subject) -> Iterator[Finding]:
     except (ValueError, csv.Error):
         yield Finding("error", "record", "RECORD is not three columns of UTF-8 CSV.", _REBUILD)
         return
+    # Some tools for Windows write its separator. Installers and PyPI take that for a slash.
+    rows = [(name.replace("\\", "/"), stated, size) for name, stated, size in rows]
     rows = [row for row in rows if row[0] not in exempt and not row[0].endswith("/")]
     listed = {row[0]: row for row in rows}
     wrong = {row[0] for row in rows if row != listed[row[0]]}

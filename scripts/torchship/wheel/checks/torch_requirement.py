@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from packaging.specifiers import SpecifierSet
@@ -12,10 +13,25 @@ from torchship.platforms.interfaces import BinaryFormat
 from torchship.wheelfile.findings import Finding, Level, Subject, some
 from torchship.wheelfile.torch_use import OLDEST_STABLE
 
+_KIND = re.compile(r"cpu|cu|gpu|hip|rocm|xpu|mps|sm\d|avx")
+
 
 def _built_against(subject: Subject) -> Version:
     """The minor that built the wheel. It has every symbol, whatever our table says."""
     return Version(subject.record.torch.minor) if subject.record else subject.torch.newest_known[0]
+
+
+def _alternatives(subject: Subject) -> list[str]:
+    """The binaries on torch's C++ API, if they seem to be builds of one module: _C_old, _C_new."""
+    cpp = subject.torch.cpp
+    tied = [each for each in subject.contents.binaries if not cpp.isdisjoint(each.linking.imports)]
+    names = [each.name.partition(".")[0].rpartition("_") for each in tied]
+    stems = {(each.folder, stem) for each, (stem, _, _) in zip(tied, names, strict=True)}
+    is_one = len(stems) == 1 and all(stem and not _KIND.match(end) for stem, _, end in names)
+    # Modules that only share a prefix do different things, and need different parts of torch.
+    needs = [cpp & each.linking.imports.keys() for each in tied]
+    is_alike = all(2 * len(each) > len(cpp) for each in needs)
+    return [each.name for each in tied] if len(tied) > 1 and is_one and is_alike else []
 
 
 def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[Finding]:
@@ -36,6 +52,13 @@ def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[
                 f"for {some(unserved, 3)}, but {stated}.",
                 "Require only the minors that it has a library for.",
             )
+    elif use.cpp and len(minors) > 1 and not record and (modules := _alternatives(subject)):
+        yield Finding(
+            "warning",
+            "torch",
+            f"It may pick one of {some(modules)} by torch's version, and {stated}. Their names do "
+            "not say which minor each is for, so that is not checked.",
+        )
     elif use.cpp and len(minors) > 1:
         yield Finding(
             level,
@@ -48,6 +71,8 @@ def _bounds(subject: Subject, specifier: SpecifierSet, stated: str) -> Iterator[
         floor, symbol = use.newest_known
         # The table starts with the stable ABI, and many of its first functions are older.
         uncertain = floor == OLDEST_STABLE and minors[0] >= Version("2.1")
+        # Some projects leave torch out on purpose, so that no installer touches the user's.
+        uncertain |= not (record or subject.info.torch_requirements())
         yield Finding(
             "warning" if uncertain else level,
             "torch",

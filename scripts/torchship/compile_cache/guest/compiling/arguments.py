@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from .records import Call
 
-SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip", ".s", ".S")
+SOURCES = (".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".cu", ".hip", ".sycl", ".s", ".S")
 INCLUDE_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _FOLDER_FLAG = re.compile(
     r"((?:-I|-isystem|-iquote|-idirafter|--include-path|--system-include)=?)(.*)"

@@ -18,6 +18,7 @@ from . import (
     header_names,
     hidden_inputs,
     job_slots,
+    offload,
     precompile,
     survey,
     untie,
@@ -64,7 +65,7 @@ def _plain(plan: Plan, tool: str, words: list[str], sources: list[str]) -> list[
         return [*command, *words, *([] if plan["for_debugger"] else maps)]
     if survey.VARIABLE in os.environ and not sources and os.listdir(os.environ[survey.VARIABLE]):
         words = [*words, survey.ALLOW_UNDEFINED] if "-o" in words else words
-    return [*command, *plan["linker"] * ("-shared" in words), *words]
+    return [*command, *plan["linker"] * ("-shared" in words and tool not in offload.TOOLS), *words]
 
 
 def _relative(plan: Plan, path: str) -> str:
@@ -77,10 +78,10 @@ def _relative(plan: Plan, path: str) -> str:
 
 def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts, bytes]:
     tool, words, source = call["tool"], call["words"], call["source"]
-    identity = plan["nvcc_identity"] if tool == "nvcc" else plan["identity"]
+    identity = plan["identity"] if tool in ("cc", "c++") else plan["gpu_identity"]
     names = _UNWATCHED_BY_NVCC if tool == "nvcc" else _UNWATCHED
     unwatched = "".join(f" {n}={os.environ[n]}" for n in names if n in os.environ)
-    shortcut = header_names.digest(plan, words, [source])
+    shortcut = header_names.digest(plan, [*words, *offload.host_flags(words)], [source])
     variables = {
         # ccache splits these at spaces, so they are bare names that it finds on PATH.
         "CCACHE_PREFIX_CPP": "torchship-preprocess",
@@ -90,7 +91,13 @@ def _through_ccache(plan: Plan, call: Call, folder: str) -> tuple[int, Facts, by
         "CCACHE_COMPILERCHECK": f"string:{identity}{unwatched}",
         "CCACHE_STATSLOG": f"{folder}/statistics",
     }
-    if tool == "nvcc":
+    if tool in offload.TOOLS:
+        path, target = arguments.dependency_file(call)
+        told = ["-MD", "-MF", path, "-MT", target] if path else []
+        command = [plan["tools"][tool][0], *told, "-c", "-x", "c++", source, "-o", call["output"]]
+        shortcut += offload.settings(plan, call)
+        variables["CCACHE_COMPILERTYPE"] = "other"
+    elif tool == "nvcc":
         # ccache sees the simplest of commands. The real one reaches it as a digest.
         path, target = arguments.dependency_file(call)
         told = ["-MD", "-MF", path, "-MT", target] if path else []
@@ -149,7 +156,7 @@ def _attempt(plan: Plan, call: Call, folder: str, blanks: list[str]) -> tuple[in
 
 def _untied_if_possible(plan: Plan, call: Call, folder: str) -> tuple[int, Facts, bytes]:
     reason = ""
-    for blanks in untie.attempts(plan, call):
+    for blanks in untie.attempts(plan, call) if call["tool"] not in offload.TOOLS else ():
         code, facts, messages = _attempt(plan, call, folder, blanks)
         if "refused" not in facts:
             return code, facts, messages
@@ -173,7 +180,7 @@ def _obstacle(plan: Plan, tool: str, words: list[str], sources: list[str]) -> st
 
         for flag in filter(OWN_RUN_FLAG.fullmatch, words):
             return f"nvcc is given {flag}"
-    return hidden_inputs.in_command(words)
+    return hidden_inputs.in_command([*offload.own_flags(words), *offload.host_flags(words)])
 
 
 def _compile(plan: Plan, call: Call, folder: str) -> tuple[int, Facts, bytes]:
@@ -259,7 +266,13 @@ def main(plan_path: str, tool: str, *given: str) -> None:
     words = any_python.neutral(plan, words)
     if tool == "nvcc":
         words = arguments.without_threads(words)
-        words = arguments.with_paths(words, lambda path: _relative(plan, path))
+    if tool not in ("cc", "c++"):
+
+        def relative(own: list[str]) -> list[str]:
+            return arguments.with_paths(own, lambda path: _relative(plan, path))
+
+        words = relative(words)
+        words = offload.with_host_flags(words, lambda own: relative(any_python.neutral(plan, own)))
     call = _described(plan, tool, words, arguments.sources(words))
     if not call["obstacle"] and survey.may_defer(plan, call["source"], call["output"]):
         again = [plan["wrappers"][tool], *words]

@@ -7,7 +7,7 @@ import os
 import subprocess
 import sys
 
-from . import any_python, arguments, hidden_inputs, job_slots, precompile, untie
+from . import any_python, arguments, hidden_inputs, job_slots, offload, precompile, untie
 from .plan import CALL_VARIABLE, FACTS, cpu_seconds, exit_code, read, write
 
 TYPE_CHECKING = False
@@ -136,11 +136,25 @@ def _nvcc(plan: Plan, call: Call, folder: str, stage: str, command: list[str]) -
     return 0
 
 
+def _offload(plan: Plan, call: Call, folder: str, stage: str, command: list[str]) -> int:
+    if stage == "preprocess":
+        obstacle, passes, text = offload.preprocess(plan, call)
+        if obstacle:
+            return _refuse(folder, obstacle)
+        _hand_over(plan, call, folder, passes, text)
+        return 0
+    code = subprocess.call([*plan["tools"][call["tool"]], *call["words"], *plan["prefix_maps"]])
+    _tell(folder, {})
+    return exit_code(code)
+
+
 def main(plan_path: str, stage: str, *command: str) -> None:
     folder = os.environ[CALL_VARIABLE]
     plan: Plan = read(plan_path)
     call: Call = read(f"{folder}/call.json")
-    run = _nvcc if call["tool"] == "nvcc" else _host_compiler
+    run = {"nvcc": _nvcc, **dict.fromkeys(offload.TOOLS, _offload)}.get(
+        call["tool"], _host_compiler
+    )
     try:
         sys.exit(run(plan, call, folder, stage, list(command)))
     except untie.RefusedError as error:

@@ -11,7 +11,7 @@ from typing import TypedDict
 class Plan(TypedDict):
     """What torchship tells every compiler call of one build on Linux."""
 
-    # The real command for each of cc, c++ and nvcc, and the script that stands for it.
+    # The real command for cc, c++ and the GPU's compiler, and the script that stands for it.
     tools: dict[str, list[str]]
     wrappers: dict[str, str]
     nvcc_takes_seed: bool
@@ -25,7 +25,7 @@ class Plan(TypedDict):
     ccache: list[str]
     settings: dict[str, str]
     identity: str
-    nvcc_identity: str
+    gpu_identity: str
     # It is the same for the builds that differ only by their Python.
     build: str
     # Paths below these are made relative.

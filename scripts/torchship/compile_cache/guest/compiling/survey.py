@@ -31,7 +31,11 @@ _PROBE_SIZE = 4096
 def _looks_like_probe(plan: Plan, path: str) -> bool:
     """Whether the file is new and small, and includes none of the project's files."""
     status = os.stat(path)
-    if status.st_ctime < plan["started"] or status.st_size > _PROBE_SIZE or path.endswith(".cu"):
+    if (
+        status.st_ctime < plan["started"]
+        or status.st_size > _PROBE_SIZE
+        or path.endswith((".cu", ".hip", ".sycl"))
+    ):
         return False
     with open(path, "rb") as file:
         return not re.search(rb'#\s*include\s*("|<(torch|ATen|c10)/)', file.read())
