@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,16 @@ def test_rocm_comes_from_pip_and_another_version_is_reported(
     monkeypatch.setenv("ROCM_PATH", str(toolkit(tmp_path / "rocm", "hipcc", "6.4.1-83\n")))
     with session("rocm7.14"):
         assert "Building rocm7.14 with ROCm 6.4" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("platform", "runs"), [("windows", True), ("linux", False)])
+def test_test_infras_post_script_is_a_command_only_on_windows(
+    torchship, actions, tmp_path, platform, runs
+):
+    cell = Cell(Python(11), Torch("2.13.0"), Compiler("system"), Platform.parse(platform))
+    arguments = ["--cell", json.dumps(Row(cell, "demo").to_json()), "--post-script=touch a;b"]
+    arguments += ["--build-platform=python-build-package", "--build-command=true"]
+    torchship("test-infra-cell", *arguments, env=actions.env())
+    variables = {**os.environ, "BUILD_ENV_FILE": os.devnull}
+    ran = subprocess.run(["bash", "-ec", actions.outputs["build-command"]], env=variables)
+    assert (ran.returncode == 0) == (tmp_path / "a;b").exists() == runs

@@ -42,10 +42,14 @@ SYCL = """\
         sycl = ["icpx", "-fsycl", "-fsycl-targets=spir64"]
         subprocess.check_call([*sycl, *flags, *host, "-c", "-x", "c++", os.path.abspath("k.sycl"),
                                "-o", "k.o"])
-        subprocess.check_call([*sycl, "k.o", "-o", "d.o", "-fPIC", "-fsycl-link", "--offload-compress"])
+        subprocess.check_call([*sycl, "k.o", "-o", "d.o", "-fPIC", "-fsycl-link",
+                               "--offload-compress"])
 """
 # With the machine's own headers, that copy would need a symbol of glibc 2.32.
-COMMON = "#include <memory>\nstd::shared_ptr<int> kept;\nvoid keep(std::shared_ptr<int> p) { kept = p; }\n"
+COMMON = """#include <memory>
+std::shared_ptr<int> kept;
+void keep(std::shared_ptr<int> pointer) { kept = pointer; }
+"""
 KERNELS = {
     "rocm": """#include <hip/hip_runtime.h>
 #ifdef __HIP_DEVICE_COMPILE__
@@ -124,6 +128,14 @@ def test_a_kernel_is_compiled_once_for_all_pythons_and_again_when_it_changes(tor
         (wheel,), misses = build("3.11")
         assert misses == [1] and library_in(wheel) not in seen
         seen.add(library_in(wheel))
+
+
+def test_a_shard_compiles_the_kernel_for_a_later_build(torchship, cell):
+    project, flags, env, _ = cell
+    flags += ["--python-version=3.11", "--objects-dir=objects", "--compiler-cache=false"]
+    torchship("wheels", project, *flags, "--compile-shard=1/1", env=env)
+    (built,) = torchship("wheels", project, *flags, env=env).json["cells"]
+    assert (built["cache-hits"], built["cache-misses"]) == (2, 0)
 
 
 def test_an_architecture_of_torchs_that_the_build_drops_is_refused(torchship, tmp_path):

@@ -28,7 +28,7 @@ FOR_CONTAINERS = {
     **({"uidmap": ("newuidmap",)} if os.geteuid() else {}),
 }
 FOR_ROCM = {"hipcc": ("hipcc",)}
-FOR_ARM = {"qemu-user": ("qemu-aarch64",)}
+FOR_ARM = {"qemu-user": ("qemu-aarch64",), "g++-aarch64-linux-gnu": ("aarch64-linux-gnu-g++",)}
 FOR_WINE = {
     "bubblewrap": ("bwrap",),
     **{name: FOR_CONTAINERS[name] for name in ("debian-archive-keyring", "mmdebstrap")},

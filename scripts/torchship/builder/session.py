@@ -132,7 +132,7 @@ class Session:
             places = (environment.prefix, environment.site_packages)
             gpu_libraries.install(environment, self.toolchain.gpu_libraries(variant, *places))
         lock, variables = environment.lock, environment.isolated_variables(self.options.environment)
-        if self.torch and self.toolchain.compiler.family != "none":
+        if self.torch and compiler_in(lock).family != "none":
             gpu_libraries.complete_rocm(environment, self.torch.torch, self.run.sources, variables)
         return BuildSite(
             prefix=environment.prefix,

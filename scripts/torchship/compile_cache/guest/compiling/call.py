@@ -255,6 +255,9 @@ def main(plan_path: str, tool: str, *given: str) -> None:
         given = tuple(arguments.without_stripping(list(given)))
         words = [*arguments.without_stripping(words), "-g"]
     if not arguments.sources(words):
+        # Empty objects have no device code for icpx to link.
+        if "-fsycl-link" in words and survey.VARIABLE in os.environ and "-o" in words:
+            sys.exit(survey.empty_object(plan, arguments.value_of(words, "-o")))
         # setuptools links with Python's flags too, and clang refuses some of gcc's.
         if "clang" in os.path.basename(plan["tools"][tool][0]):
             given = tuple(any_python.with_common_flags(list(given)))

@@ -90,5 +90,9 @@ def defer(plan: Plan, call: Call, command: list[str], parts: list[str]) -> int:
     if target:
         with open(target, "w") as file:
             file.write(f"{call['output']}:\n")
-    command = [*plan["tools"]["cc"], "-c", "-xassembler", "-", "-o", call["output"]]
+    return empty_object(plan, call["output"])
+
+
+def empty_object(plan: Plan, output: str) -> int:
+    command = [*plan["tools"]["cc"], "-c", "-xassembler", "-", "-o", output]
     return subprocess.run([*command, "-Wa,--noexecstack"], input=_EMPTY.encode()).returncode
