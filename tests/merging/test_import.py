@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.installed import MODULE, python_module
+from support.installed import MODULE, TAG, python_module
 from support.merging import INIT, files_for, module_of, number, run_beside, unpack
+from support.wheels import make_wheel
 from torchship.wheel.merging.first_import import with_import
 
 REPORT = """
@@ -90,6 +91,22 @@ print(u.module_from_spec(spec).built)
             assert run_beside(torch, site, code).stdout.split() == [str(number(torch))] * 2
         assert run_beside(torch, site, by_path).stdout == f"{number(torch)}\n"
     assert "has no build for" in run_beside("2.9.0+cpu", site, "import demo_ext").stderr
+
+
+def test_two_merged_packages_share_a_process(merge, site, tmp_path):
+    others = [
+        make_wheel(
+            tmp_path / minor,
+            "other",
+            tag=TAG,
+            requires=[f"torch=={minor}.*"],
+            files={"other/__init__.py": f"MINOR = {minor}"},
+        )
+        for minor in ("2.11", "2.13")
+    ]
+    unpack(merge(*others, output="other"), site)
+    code = "import _torchship_demo, other, demo; print(other.MINOR, demo._C.built)"
+    assert run_beside("2.11.0+cpu", site, code).stdout == "2.11 1100\n"
 
 
 def test_the_package_still_decides_when_torch_is_imported(merge, part, tmp_path):

@@ -103,7 +103,9 @@ def rocm(site: BuildSite, wrappers: Wrappers) -> Toolkit:
     _report_on_rocm(home, site)
     name = ROCM.architecture_variable
     own = site.variables.get(name) and not any(each.kind == "rocm" for each in site.architectures)
-    if not (targets := site.variables[name] if own else ";".join(_rocm_architectures(site))):
+    targets = site.variables[name] if own else ";".join(_rocm_architectures(site))
+    # A build of torch itself has none to ask, and chooses by its own rules.
+    if site.torch and not targets:
         raise RefusedError(
             f"This {site.variant} torch does not say which GPUs it is built for.",
             fix="Name them in cuda-architectures, such as gfx90a and gfx942.",
@@ -118,7 +120,7 @@ def rocm(site: BuildSite, wrappers: Wrappers) -> Toolkit:
     variables = {
         **dict.fromkeys(("ROCM_HOME", "ROCM_PATH"), str(home)),
         "FORCE_CUDA": "1",
-        name: targets,
+        **({name: targets} if targets else {}),
         # With no GPU to ask, hipcc may take the machine for NVIDIA's.
         "HIP_PLATFORM": "amd",
         # CMake calls clang itself, and reads the second.

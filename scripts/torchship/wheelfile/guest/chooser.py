@@ -15,9 +15,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Mapping, Sequence
 
-PYTHON_COPY = "_py.build"
+PREFIX, PYTHON_COPY = "_torchship_", "_py.build"
 _SITE = os.path.dirname(os.path.abspath(__file__))
-# By file name, each place with the path of its copy. That is empty if the build has no such file.
+# By short name, each place with the path of its copy. That is empty if the build has no such file.
 _places: dict[str, list[tuple[str, str]]] = {}
 
 
@@ -75,11 +75,17 @@ def _execute(path: str, namespace: dict[str, Any]) -> None:
     exec(code, namespace)
 
 
+def _short_name(path: str) -> str:
+    """Enough of a path that few imports of other packages need a closer look."""
+    folder, name = os.path.split(path)
+    return os.path.basename(folder) if name == "__init__.py" else name
+
+
 def _copy_of(path: object) -> str | None:
     """The file to use for `path`. None if that is not one of ours, and empty if there is none."""
     if isinstance(path, (str, bytes, os.PathLike)):
         text = os.fsdecode(path)
-        for place, copy in _places.get(os.path.basename(text), ()):
+        for place, copy in _places.get(_short_name(text), ()):
             if os.sep in text and os.path.realpath(text) == os.path.realpath(place):
                 return copy
     return None
@@ -129,6 +135,14 @@ def _lead_imports() -> None:
     ExtensionFileLoader.create_module = create_module  # type: ignore[method-assign]
 
 
+def _caller() -> str:
+    """The module that called ctypes. Other merged packages may stand in between."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(PREFIX):
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__"))
+
+
 def _lead_ctypes() -> None:
     import ctypes
 
@@ -137,7 +151,7 @@ def _lead_ctypes() -> None:
     def load(self: ctypes.CDLL, name: Any, *arguments: Any, **options: Any) -> None:
         copy = _copy_of(name)
         if copy == "":
-            if sys._getframe(1).f_globals.get("__name__") != "torch._ops":
+            if _caller() != "torch._ops":
                 raise OSError(_absent(name))
             # A glob lists every build's files, and load_library keeps nothing of what it opens.
             name = None
@@ -153,6 +167,6 @@ def install(package: str, holds: str, builds: Sequence[Mapping[str, Any]]) -> No
         raise ImportError(refusal(package, holds, torch))
     for place, copy in builds[chosen]["files"].items():
         paths = (os.path.join(_SITE, place), copy and os.path.join(_SITE, copy))
-        _places.setdefault(os.path.basename(place), []).append(paths)
+        _places.setdefault(_short_name(place), []).append(paths)
     _lead_imports()
     _lead_ctypes()
