@@ -76,7 +76,8 @@ def test_the_command_that_repeats_a_cell_keeps_the_overrides_of_its_event(
     line = printed_command(wheels(project, "--python-version=3.11", env=env, expect=1))
 
     assert "--cell" not in line
-    assert "saw queue" in torchship(*line, expect=1).output
+    repeated = torchship(*line, env={"PIP_FIND_LINKS": tmp_path / "links"}, expect=1)
+    assert "saw queue" in repeated.output
 
 
 def test_a_lock_outranks_a_newer_torch_and_refuses_a_named_one(wheels, tmp_path):
