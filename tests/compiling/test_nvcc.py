@@ -116,4 +116,4 @@ def test_a_compile_error_is_nvccs_own(wheels, new_project):
     project = new_project([1], "cmake", cuda=True)
     projects.write(project, {"src/bad.cu": "\n__global__ void bad() { undeclared(); }\n"})
     output = wheels(project, *CUDA, "--cuda-architectures=8.0", expect=1).output
-    assert 'identifier "undeclared" is undefined' in output and "bad.cu:2" in output
+    assert f'{project}/src/bad.cu(2): error: identifier "undeclared" is undefined' in output

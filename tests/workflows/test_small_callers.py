@@ -9,7 +9,7 @@ from support import cli
 from support.github_api import GitHubApi
 from support.real_runner import scheduler
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.ci(packages=["sphinx"])]
 
 FILES = {
     "pyproject.toml": """\
