@@ -1,4 +1,5 @@
 import json
+import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,14 +50,16 @@ def adopt(tmp_path):
     Content that is no text is written as JSON, which is YAML too.
     """
 
-    def run(files, workflows=(), **options):
+    def run(files, workflows=(), subfolder="", **options):
         folder = Path(tempfile.mkdtemp(dir=tmp_path))
         old = {f".github/workflows/old-{n}.yml": each for n, each in enumerate(workflows, 1)}
         usual = {"pyproject.toml": '[project]\nname = "demo"\nversion = "1"\n'}
         contents = {name: as_saved(each) for name, each in (usual | files | old).items()}
         projects.write(folder, contents)
-        outputs = init(InitOptions(directory=folder, **options))
-        check_as_the_commands_do(found := config.load(folder))
+        if subfolder:
+            subprocess.run("git init -q && git add .", shell=True, cwd=folder, check=True)
+        outputs = init(InitOptions(directory=folder / subfolder, **options))
+        check_as_the_commands_do(found := config.load(folder / subfolder))
         left, steps = ("\n".join(outputs[key]) for key in ("not-carried", "next-steps"))
         ledger = {(each["workflow"], each["job"]): each for each in outputs["jobs"]}
         assert len(ledger) == len(outputs["jobs"])

@@ -416,3 +416,19 @@ def test_uvs_lock_still_chooses_the_versions(adopt):
     assert verdicts(result) == {("old-1.yml", "a"): "replaced"}
     assert result.settings["test-requirements-files"] == ["uv.lock"]
     assert result.settings["torch-version"] == ["2.8", "latest"]
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict"),
+    [
+        ({"run": "python -m cibuildwheel --output-dir dist ./ops/"}, "replaced"),
+        ({"run": "cibuildwheel", "working-directory": "ops"}, "replaced"),
+        ({"uses": "pypa/cibuildwheel@v4", "with": {"package-dir": "ops"}}, "replaced"),
+        ({"run": "cibuildwheel", "name": "Not ops"}, "partly replaced"),
+        ({"uses": "pypa/cibuildwheel@v4", "with": {"package-dir": "ops2"}}, "partly replaced"),
+    ],
+)
+def test_cibuildwheel_is_replaced_only_where_it_builds_this_package(adopt, step, verdict):
+    files = {"ops/setup.py": "setup(name='ops', ext_modules=[CppExtension()])"}
+    result = adopt(files, [workflow(step)], subfolder="ops")
+    assert verdicts(result) == {("old-1.yml", "a"): verdict}

@@ -84,3 +84,17 @@ def test_test_infras_callers(adopt):
     assert platforms(result) == "linux-x86_64,windows-x86_64"
     assert result.settings["pre-script"] == "pre.sh" and "overrides" not in result.settings
     assert "env-script. torchship activates Visual Studio" in result.left
+
+
+def test_merging_keeps_the_old_torches_and_leaves_other_systems_to_the_old_job(adopt):
+    old = workflow(["ubuntu-24.04-arm", "macos-15", "windows-2022"], {"run": "cibuildwheel"})
+    old["jobs"]["a"]["strategy"]["matrix"]["torch"] = ["2.8", "2.9"]
+    files = {**COMPILED, "pyproject.toml": CIBUILDWHEEL}
+    assert "No cell has torch 2.8." in adopt(files, [old]).left
+
+    result = adopt(files, [old], merge=True)
+
+    assert result.settings["torch-version"] == ["2.8", "2.9", "latest"]
+    assert platforms(result) == "linux-x86_64,linux-aarch64"
+    assert [each["select"] for each in result.settings["overrides"]] == ["platform:linux"]
+    assert "No cell is on macos-arm64." in result.left and "No cell has torch" not in result.left

@@ -108,7 +108,9 @@ def _keep_pairs(source: str, pairs: dict[str, set[str]], migration: Migration) -
             migration.carry(source, "exclude", [f"torch_version:{minor};python_version:{others}"])
 
 
-def carry_torches(found: Survey, runs: Sequence[Run], migration: Migration, publish: str) -> None:
+def carry_torches(
+    found: Survey, runs: Sequence[Run], migration: Migration, *, one_torch: bool
+) -> None:
     one_wheel = not found.compiled or found.stable_abi
     chosen = decisive(found, runs)
     if found.stable_abi:
@@ -121,8 +123,7 @@ def carry_torches(found: Survey, runs: Sequence[Run], migration: Migration, publ
     if all(run.torch == "nightly" for run in chosen):
         migration.carry(source, "torch-channel", "nightly")
         return
-    # PyPI holds a wheel for only one torch.
-    if not one_wheel and publish == "pypi":
+    if one_torch and not one_wheel:
         return
     pythons = migration.settings.get("python-version", ())
     kept = [run for run in chosen if _fits(found, run, pythons)]

@@ -180,14 +180,16 @@ def init(options: InitOptions) -> Outputs:
         or ("pypi" if options.merge else None)
         or proposal.where_to_publish(found, taken)
     )
-    from_matrices.carry_torches(found, taken, migration, publish)
+    # PyPI holds one wheel for each Python and platform.
+    one_torch = publish == "pypi" and not options.merge
+    from_matrices.carry_torches(found, taken, migration, one_torch=one_torch)
     carried_suites = suites.carry(found, taken, migration)
     if repository.tag_pattern not in ("v*", "[0-9]*"):
         migration.carry("the tags", "tag-prefix", repository.tag_pattern.removesuffix("*"))
     jobs = list(dict.fromkeys(run.job for run in taken))
     settings = proposal.settings(found, publish, docs=docs, jobs=jobs, migration=migration)
     if options.merge:
-        proposal.for_merging(found, settings)
+        proposal.for_merging(found, settings, migration)
     needs_gpu = suites.need_a_gpu(found, taken)
     proposal.for_gpus(found, taken, settings, needed=needs_gpu)
     suites.for_each_torch(taken, settings)

@@ -56,13 +56,8 @@ class Successor:
         entries = self.settings.get("overrides", ())
         return any(",".join(each.get("test-runner", ())) == run.runner for each in entries)
 
-    def _cell(self, run: Run) -> Iterator[str]:
+    def _python(self, run: Run) -> Iterator[str]:
         settings, project = self.settings, self.found.project
-        platforms = str(self.wheels.inputs.get("platform", "linux-x86_64")).split(",")
-        if run.platform and run.platform not in platforms:
-            yield f"No cell is on {run.platform}."
-        if run.did("cibuildwheel"):
-            return
         pythons = settings.get("python-version", [run.python])
         on_requests = re.findall(r"3\.\w+", str(settings.get("pull-request-cells")))
         on_requests += [run.python] * ("*" in str(settings.get("pull-request-cells")))
@@ -77,6 +72,15 @@ class Successor:
             yield f"No cell has Python {run.python}."
         elif "pull_request" in run.does.get("tests", ()) and run.python not in ("", *on_requests):
             yield f"Pull requests may not test Python {run.python}."
+
+    def _cell(self, run: Run) -> Iterator[str]:
+        settings = self.settings
+        platforms = str(self.wheels.inputs.get("platform", "linux-x86_64")).split(",")
+        if run.platform and run.platform not in platforms:
+            yield f"No cell is on {run.platform}."
+        # Under cibuildwheel, the job's Python only runs that tool.
+        if not run.did("cibuildwheel"):
+            yield from self._python(run)
         nightly = settings.get("torch-channel") == "nightly"
         torches = settings.get("torch-version", ["nightly" if nightly else "latest"])
         torch = from_matrices.torch_of(run)

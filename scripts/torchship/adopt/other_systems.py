@@ -92,3 +92,15 @@ def carry(found: Survey, runs: Sequence[Run], migration: Migration) -> None:
             changes[system]["publish"] = False
     entries = [{"select": f"platform:{name}", **each} for name, each in changes.items() if each]
     migration.carry(source, "overrides", entries)
+
+
+def keep_to_linux(chosen: dict[str, Any], migration: Migration) -> None:
+    """Take macOS and Windows out again, whose wheels cannot be merged."""
+    platforms = str(migration.inputs.get("platform", Platform())).split(",")
+    if not (others := [each for each in platforms if Platform.parse(each).system != "linux"]):
+        return
+    migration.inputs["platform"] = ",".join(each for each in platforms if each not in others)
+    migration.leave(migration.carried["platform"], ", ".join(others), "Only Linux is merged.")
+    gone = [f"platform:{system}" for system in _SYSTEMS]
+    if entries := [each for each in chosen.pop("overrides", ()) if each["select"] not in gone]:
+        chosen["overrides"] = entries

@@ -173,7 +173,7 @@ def for_pull_requests(chosen: dict[str, Any]) -> None:
         chosen["overrides"] = [*entries, entry]
 
 
-def for_merging(found: Survey, chosen: dict[str, Any]) -> None:
+def for_merging(found: Survey, chosen: dict[str, Any], migration: Migration) -> None:
     """One wheel with no label, in the place of one for each torch and variant."""
     axes = {"torch": not found.stable_abi, "cuda": found.cuda}
     if not (found.compiled and any(axes.values())):
@@ -183,6 +183,8 @@ def for_merging(found: Survey, chosen: dict[str, Any]) -> None:
         )
     chosen["merge"] = list(filter(axes.get, axes))
     chosen.pop("local-label", None)
+    migration.carried.pop("local-label", None)
+    other_systems.keep_to_linux(chosen, migration)
     if "{variant}" in chosen.get("distribution-name", ""):
         del chosen["distribution-name"]
     if axes["torch"] and len(chosen.get("torch-version", ())) < 2:

@@ -69,6 +69,13 @@ class CommandReader:
         path = posixpath.relpath(f"/{self.folder}", f"/{self.repository.subfolder}")
         return None if re.search(r"^\.\.|[^\w./-]", path) or self.folder[0] in "/~" else path
 
+    def _cibuildwheel(self, folder: str) -> bool:
+        """Whether that folder is the project's, and not another package's."""
+        self._does("wheel", "cibuildwheel")
+        return posixpath.normpath(posixpath.join(self.folder, folder)) == (
+            self.repository.subfolder or "."
+        )
+
     def _install(self, command: str) -> bool:
         self.run.needs.packages += known.ADDRESS.findall(command)
         command = known.ADDRESS.sub("pip", command)
@@ -253,8 +260,8 @@ class CommandReader:
         if known.BUILD.fullmatch(bare) and self._inside() == ".":
             sdist, wheel = (re.search(e, bare) for e in (r"sdist| -s\b", r"wheel| -w\b"))
             self._does(*["sdist"] * bool(sdist or not wheel), *["wheel"] * bool(wheel or not sdist))
-        elif re.fullmatch(r"cibuildwheel( (--output-dir \S+|\.))*", bare):
-            self._does("wheel", "cibuildwheel")
+        elif named := re.fullmatch(r"cibuildwheel(?: --output-dir \S+| ([\w.][\w./-]*))*", bare):
+            return self._cibuildwheel(named[1] or ".")
         elif re.fullmatch(r"coverage (xml|report|lcov)( -[mi])*", bare):
             self._does("coverage")
         elif known.DOCS_BUILD.fullmatch(bare):

@@ -99,8 +99,8 @@ class _Reader(CommandReader):
         if name == "pypa/gh-action-pypi-publish":
             return self._to_pypi(str(given))
         if name == "pypa/cibuildwheel":
-            self._does("wheel", "cibuildwheel")
-            return given.keys() <= {"output-dir"}
+            is_ours = self._cibuildwheel(given.get("package-dir", "."))
+            return is_ours and given.keys() <= {"output-dir", "package-dir"}
         if name == "softprops/action-gh-release":
             self._does("release")
             files = given.get("files", "").split()
