@@ -432,3 +432,19 @@ def test_cibuildwheel_is_replaced_only_where_it_builds_this_package(adopt, step,
     files = {"ops/setup.py": "setup(name='ops', ext_modules=[CppExtension()])"}
     result = adopt(files, [workflow(step)], subfolder="ops")
     assert verdicts(result) == {("old-1.yml", "a"): verdict}
+
+
+@pytest.mark.parametrize(("variables", "is_pure"), [({}, True), ({"BUILD_DEMO": "1"}, False)])
+def test_an_extension_that_no_old_release_turned_on_is_not_built(adopt, variables, is_pure):
+    script = "setup(ext_modules=[CUDAExtension()] if os.getenv('BUILD_DEMO', '0') == '1' else [])"
+    old = workflow({"run": "python -m build", "env": variables}, on=TAGS)
+    trial = workflow({"run": "python -m build", "env": {"BUILD_DEMO": "1"}})
+    result = adopt({**CUDA, "setup.py": script}, [old, trial])
+    assert (result.settings.get("build-once") == ["pure"]) == is_pure
+    assert ("No old release sets BUILD_DEMO" in result.steps) == is_pure
+    assert result.settings.get("environment", {}) == variables
+
+
+def test_the_names_of_data_files_declare_no_extension(adopt):
+    script = "setup(package_data={'demo.thrust': ['cmake/**', '*.cu']})"
+    assert adopt({**CUDA, "setup.py": script}).settings["build-once"] == ["pure"]

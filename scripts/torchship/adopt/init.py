@@ -171,6 +171,7 @@ def init(options: InitOptions) -> Outputs:
         for job in _ours(all_jobs, repository, options)
         for e in run_steps.of(job, found.project, repository)
     ]
+    found = proposal.as_released(found, all_runs)
     copies = {} if found.compiled else drop_in.copies(repository.root, [e.job for e in all_runs])
     taken = [run for run in all_runs if run.occasions and run.job.file not in copies]
     repository = plans.with_old_tags(repository, taken)

@@ -101,7 +101,12 @@ def _setup_script(found: Survey) -> list[str]:
 
 def _project(found: Survey, *, needs_gpu: bool, settings: Mapping[str, Any]) -> list[str]:
     steps = []
-    if found.unsure:
+    if found.unsure and found.extension_switch:
+        steps.append(
+            f"No old release sets {found.extension_switch}, so the wheel is taken for pure. To "
+            "compile its extension, set that in environment, and remove build-once."
+        )
+    elif found.unsure:
         steps.append(
             "The build declares no extension, so its C++ or CUDA files are taken for data. If it "
             "does compile them, the first build fails its audit: then remove build-once."

@@ -36,6 +36,20 @@ def _turns_cuda_off(name: str, value: str) -> bool:
     return bool(is_switch) and value.lower() in values.FALSE_WORDS
 
 
+def as_released(found: Survey, runs: Sequence[Run]) -> Survey:
+    """Takes a project for pure if its old releases all left its extension turned off."""
+    if not (found.compiled and (switch := found.extension_switch)):
+        return found
+    builds = [run for run in runs if run.did("wheel", "test-infra")]
+    builds = [run for run in builds if run.occasions & {"tag", "release"}] or builds
+    if not builds or any(
+        run.did("cibuildwheel", "test-infra") or switch in f"{run.job.body}{run.variables}"
+        for run in builds
+    ):
+        return found
+    return replace(found, compiled=False, cuda=False, abi3=False, stable_abi=False, unsure=True)
+
+
 def migrate(found: Survey, runs: Sequence[Run], migration: Migration, *, docs: bool) -> Survey:
     """Fills `migration`. The result lacks the kinds of variant that the old CI turned off."""
     project, jobs = found.project, list(dict.fromkeys(run.job for run in runs))

@@ -58,7 +58,7 @@ class SetupPy:
         calls = (node for node in self._nodes if isinstance(node, ast.Call))
         return [call for call in calls if pattern.search(ast.unparse(call.func))]
 
-    def _switches(self) -> dict[str, str]:
+    def switches(self) -> dict[str, str]:
         """The variables that are off unless set, each with the value that turns it on."""
         found: dict[str, str] = {}
         for call in self._calls(re.compile(r"(?i)env|flag")):
@@ -97,7 +97,7 @@ class SetupPy:
     @property
     def cuda_switch(self) -> dict[str, str]:
         """The project's own variable that turns CUDA on, where FORCE_CUDA does not do it."""
-        switches = self._switches()
+        switches = self.switches()
         if "FORCE_CUDA" in switches and not self.only_cuda:
             return {}
         names = [
@@ -137,7 +137,7 @@ class SetupPy:
     @property
     def build_switch(self) -> dict[str, str]:
         """The project's own variables that turn that download off."""
-        switches = self._switches() if self.wheel_download else {}
+        switches = self.switches() if self.wheel_download else {}
         return {name: on for name, on in switches.items() if _BUILD_SWITCH.search(name)}
 
     @property

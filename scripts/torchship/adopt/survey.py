@@ -22,7 +22,10 @@ _NOT_SHIPPED = frozenset({*TEST_NAMES, "docs", "doc", "examples", "benchmark", "
 _ABI3 = re.compile(r"""(py[-_]api|limited[-_]api)["']?\s*[=:]\s*["']?(True|true|cp3|py3)""")
 _ABI3_OFF = re.compile(r"""py_limited_api["']?\s*[=:]\s*False""")
 _CUDA_REQUIRED = re.compile(r"(?im)^project\s*\([^)]*[\s'](CUDA)[\s')]")
-_COMPILES = re.compile(r"ext[-_]modules|build_ext|scikit[-_]build|skbuild|maturin|mypyc|cffi|rust")
+_COMPILES = re.compile(
+    r"ext[-_]modules|build_ext|scikit[-_]build|skbuild|maturin|mypyc|cffi|[-_]rust"
+)
+_FILE_PATTERN = re.compile(r"""["'][^"'\s]*\*[^"'\s]*["']""")
 # Built only for AMD's GPUs, or someone else's, so they say nothing about the project's own ABI.
 _FOREIGN = re.compile(r"(^|/)(third[-_]?party|vendor|external|(hip|rocm)[^/]*)/|\.hip$")
 _STABLE_API = re.compile(rb"STABLE_TORCH_LIBRARY|torch/csrc/stable/")
@@ -56,6 +59,13 @@ class Survey:
     @property
     def rust(self) -> bool:
         return bool(re.search(r"maturin|setuptools[-_]rust", self.project.build_text))
+
+    @property
+    def extension_switch(self) -> str:
+        """The variable without which its setup.py compiles nothing, or ''."""
+        name = re.sub(r"\W", "_", self.project.name.upper())
+        form = rf"BUILD_{name}|({name}_)?(BUILD|WITH)_(EXT|EXTENSIONS?|OPS)"
+        return next((each for each in self.setup_py.switches() if re.fullmatch(form, each)), "")
 
     @property
     def companions(self) -> list[str]:
@@ -137,7 +147,8 @@ def _tests(project: Project) -> str:
 
 def _is_compiled(project: Project, sources: list[Path]) -> bool:
     """Only an extension that the build declares counts, and never a file that lies there."""
-    text = project.build_text
+    # Shipping `cmake/*` as data compiles nothing.
+    text = _FILE_PATTERN.sub("", project.build_text)
     if sources:
         return bool(_COMPILES.search(text) or re.search(r"(?i)cmake|meson|Extension\b", text))
     # A mention of CMake or Meson compiles nothing, unless the sources are still to be fetched.
