@@ -448,3 +448,25 @@ def test_an_extension_that_no_old_release_turned_on_is_not_built(adopt, variable
 def test_the_names_of_data_files_declare_no_extension(adopt):
     script = "setup(package_data={'demo.thrust': ['cmake/**', '*.cu']})"
     assert adopt({**CUDA, "setup.py": script}).settings["build-once"] == ["pure"]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        workflow({"run": "make style"}),
+        workflow({"run": "git clone https://example.invalid/b\ncd b\npytest theirs"}),
+        workflow({"run": "pytest npu"}, container="ascendai/cann", **{"runs-on": "linux-aarch64"}),
+    ],
+)
+def test_what_is_no_suite_of_this_project_on_a_cpu_is_not_its_test_command(adopt, other):
+    makefile = "style:\n\tif ruff check; then true; fi | cat\n\n# Runs pytest.\nt:\n\tpytest\n"
+    result = adopt({"Makefile": makefile, "tests/test_a.py": ""}, [other])
+    assert result.settings.get("test-command") in ("pytest {project}/tests", None)
+    assert verdicts(result)["old-1.yml", "a"] != "replaced"
+    assert "platform" not in written(result)["jobs"]["wheels"]["with"]
+
+
+def test_a_bot_that_names_pytest_does_not_put_a_gpu_suite_on_a_plain_runner(adopt):
+    bot = workflow({"run": "grep pytest comment | cut -c 2-"}, on=["issue_comment"])
+    gpu = workflow({"run": "pytest tests"}, container="any", **{"runs-on": "nvidia-h100"})
+    assert "test-command" not in adopt({"tests/test_a.py": ""}, [bot, gpu]).settings

@@ -2,7 +2,7 @@
 
 import re
 
-from torchship.adopt.old_workflows import BUILDS, DOCS, TESTS
+from torchship.adopt.old_workflows import BUILDS, DOCS, RUNS, TESTS
 
 # These only prepare the runner, as torchship's jobs do for themselves.
 PREPARING_ACTION = re.compile(
@@ -57,7 +57,7 @@ NOT_FOR_TESTS = "|".join(
 )
 # These say what a command is for, also where it is not understood.
 SIGNS = {
-    "tests": rf"{TESTS}|^(?!.*\binstall\b).*(\b(tox|nox)\b(?!.*(lint|typ|doc|format))"
+    "tests": rf"{TESTS}|{RUNS}(\b(tox|nox)\b(?!.*(lint|typ|doc|format))"
     r"|\bmake \S*test|\btest_all\w+|(run_\w*tests?|\btests?)\.(sh|py)\b)",
     "wheel": BUILDS,
     "docs": DOCS,

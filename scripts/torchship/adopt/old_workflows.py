@@ -16,10 +16,12 @@ from torchship.adopt.migration import Migration, listed, table
 from torchship.model.cell import System
 from torchship.project.facts import lookup
 
-TESTS = r"(?m)^(?!.*\binstall\b).*\b(pytest|unittest)\b"
-DOCS = r"(?m)^(?!.*\binstall\b).*(sphinx-build|-m sphinx|make\b.*\bhtml|mkdocs (build|gh-deploy))"
+# A comment or an install may name a tool, and does not run it.
+RUNS = r"^(?![ \t]*#|.*\binstall\b).*"
+TESTS = rf"(?m){RUNS}\b(pytest|unittest)\b"
+DOCS = rf"(?m){RUNS}(sphinx-build|-m sphinx|make\b.*\bhtml|mkdocs (build|gh-deploy))"
 BUILDS = (
-    r"(?m)^(?!.*\binstall\b).*(cibuildwheel|bdist_wheel|pip wheel|maturin"
+    rf"(?m){RUNS}(cibuildwheel|bdist_wheel|pip wheel|maturin"
     r"|\bbuild_\w+_(package|wheel)\b"
     r"|(-m|uv) build\b(?!.* (--sdist|-s)\b)|(-m|uv) build\b.* (--wheel|-w)\b)"
 )

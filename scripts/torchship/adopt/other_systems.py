@@ -38,7 +38,7 @@ def _served(runs: Sequence[Run], system: System) -> list[WorkflowJob]:
 def _carry_arm(runs: Sequence[Run], migration: Migration) -> None:
     for run in runs:
         is_arm = re.search(r"(?i)(linux|ubuntu).*(arm|aarch64)", run.runner)
-        if is_arm and run.did("tests", "wheel"):
+        if is_arm and run.did("tests", "wheel") and not run.on_other_device:
             migration.carry_input(run.job.file, "platform", "linux-x86_64,linux-aarch64")
 
 

@@ -134,7 +134,8 @@ class CommandReader:
             self.run.torch = self.run.torch or torches[-1]
 
     def _test(self, command: str, assigned: str) -> bool:
-        if (folder := self._inside()) is None:
+        # A folder that the checkout lacks was made by a step that is not carried over.
+        if (folder := self._inside()) is None or not (self.project.directory / folder).is_dir():
             return False
         command = f"{assigned}{command}"
         self.run.tests.append(command if folder == "." else f"(cd {folder} && {command})")

@@ -17,7 +17,7 @@ _HOSTED = {
     r"windows-(latest|20\d\d)": "windows-x86_64",
 }
 _GPU = re.compile(r"gpu|cuda|nvidia|\b([ahvb][12]00|a10g?|t4|l4|l40s?|g[456]\w*)\b")
-_OTHER_DEVICE = re.compile(r"rocm|amd\b|mi\d{3}|xpu|intel|npu|ascend|tpu|hpu|gaudi|mps")
+_OTHER_DEVICE = re.compile(r"rocm|amd\b|mi\d{3}|intel|ascend|gaudi|(?<![a-z])([xnth]pu|mps)")
 SECRET = re.compile(r"\$\{\{\s*secrets\.(\w+)\s*\}\}")
 
 
@@ -57,7 +57,9 @@ class Run:
 
     @property
     def on_other_device(self) -> bool:
-        return not self.platform and bool(_OTHER_DEVICE.search(self.runner.lower()))
+        container = self.job.body.get("container") or ""
+        named = f"{self.runner} {table(container).get('image', container)}"
+        return not self.platform and bool(_OTHER_DEVICE.search(named.lower()))
 
     @property
     def on_gpu(self) -> bool:

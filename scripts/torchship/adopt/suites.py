@@ -204,7 +204,8 @@ def gpu_runner(runs: Sequence[Run]) -> Run | None:
 
 
 def need_a_gpu(found: Survey, runs: Sequence[Run]) -> bool:
-    testing = [run for run in runs if run.did("tests")]
+    # A bot that reads a test command from a comment may run it anywhere.
+    testing = [run for run in runs if run.does.get("tests", set()) - {"issue_comment"}]
     if testing:
         return not any(run.on_cpu for run in testing)
     return (found.cuda and not found.cpu) or found.tests_assume_a_gpu
