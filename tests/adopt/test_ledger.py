@@ -466,7 +466,13 @@ def test_what_is_no_suite_of_this_project_on_a_cpu_is_not_its_test_command(adopt
     assert "platform" not in written(result)["jobs"]["wheels"]["with"]
 
 
-def test_a_bot_that_names_pytest_does_not_put_a_gpu_suite_on_a_plain_runner(adopt):
-    bot = workflow({"run": "grep pytest comment | cut -c 2-"}, on=["issue_comment"])
+@pytest.mark.parametrize(
+    "other",
+    [
+        workflow({"run": "grep pytest comment | cut -c 2-"}, on=["issue_comment"]),
+        workflow({"run": "docker run a pytest"}, **{"runs-on": "${{ needs.b.outputs.runner }}"}),
+    ],
+)
+def test_a_job_that_may_run_anywhere_does_not_put_a_gpu_suite_on_a_plain_runner(adopt, other):
     gpu = workflow({"run": "pytest tests"}, container="any", **{"runs-on": "nvidia-h100"})
-    assert "test-command" not in adopt({"tests/test_a.py": ""}, [bot, gpu]).settings
+    assert "test-command" not in adopt({"tests/test_a.py": ""}, [other, gpu]).settings

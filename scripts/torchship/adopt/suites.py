@@ -204,8 +204,8 @@ def gpu_runner(runs: Sequence[Run]) -> Run | None:
 
 
 def need_a_gpu(found: Survey, runs: Sequence[Run]) -> bool:
-    # A bot that reads a test command from a comment may run it anywhere.
+    # A bot that reads a command from a comment, or a runner that is computed, shows nothing.
     testing = [run for run in runs if run.does.get("tests", set()) - {"issue_comment"}]
-    if testing:
+    if testing := [run for run in testing if "${{" not in run.runner]:
         return not any(run.on_cpu for run in testing)
     return (found.cuda and not found.cpu) or found.tests_assume_a_gpu
