@@ -7,6 +7,15 @@ from maintenance import sources
 from support import ROOT, cli, projects
 
 GREEN = {job: ["success"] for job in ("plan", "build", "test", "gate")}
+SCATTER_TEST = """\
+import torch
+from torch_scatter import scatter_max
+
+
+def test_max():
+    largest, _ = scatter_max(torch.tensor([1, 5, 2]), torch.tensor([0, 0, 1]))
+    assert largest.tolist() == [5, 2]
+"""
 
 
 def adopted(ci, source):
@@ -48,13 +57,22 @@ def test_the_native_examples(ci, example, tag):
 
 @pytest.mark.slow
 @pytest.mark.timeout(3600)
-@pytest.mark.ci(prepare=projects.torch_scatter)
+@pytest.mark.ci(packages=["pytest-cov"], prepare=projects.torch_scatter)
 def test_torch_scatter(ci, tmp_path):
     source = sources.unpack(projects.torch_scatter(), tmp_path)
-    # A checkout has no PKG-INFO.
+    # A checkout has no PKG-INFO, and has tests for its workflow's pytest to find.
     (source / "PKG-INFO").unlink()
-    run = ci.run(adopted(ci, source), workflow="wheels.yml")
-    assert run.jobs == GREEN
+    projects.write(source, {"test/test_max.py": SCATTER_TEST})
+    library = adopted(ci, source)
+    config = library.path / "torchship.toml"
+    settings = tomlkit.parse(config.read_text())
+    # Its workflows name torches that the tests' index lacks.
+    assert "2.1+cu121" in settings["torch-version"]
+    settings["torch-version"] = ["latest+cpu"]
+    config.write_text(tomlkit.dumps(settings))
+    library.commit()
+    run = ci.run(library, workflow="wheels.yml")
+    assert run.jobs == GREEN | {"coverage": ["success"]}
     assert wheel_of(run).startswith("torch_scatter-2.1.2.dev")
 
 

@@ -62,6 +62,7 @@ ACTIONS = {
         {"name": "github-pages", "path": None, "include-hidden-files": "false"},
         ["artifact_id"],
     ),
+    "codecov/codecov-action": ({"files": None, "token": "", "fail_ci_if_error": "false"}, []),
 }
 
 
@@ -307,6 +308,14 @@ def upload_pages_artifact(inputs):
     stored = _artifacts(os.environ["GITHUB_RUN_ATTEMPT"]) / inputs["name"]
     shutil.copytree(_absolute(inputs["path"]), stored, ignore=shutil.ignore_patterns(*left_out))
     return {"artifact_id": 77}
+
+
+def codecov_action(inputs):
+    """Codecov counts only the files of an lcov report that the repository has."""
+    named = re.findall(r"(?m)^SF:(.+)", _absolute(inputs["files"]).read_text())
+    if not named or not all(name[0] != "/" and _absolute(name).is_file() for name in named):
+        sys.exit(f"Unusable report: {named}")
+    return {}
 
 
 def main(action):
