@@ -1,5 +1,6 @@
 """Compiled libraries in a cell: never a stale binary, and nothing of it in a later wheel."""
 
+import os
 import shutil
 import sys
 import tarfile
@@ -129,6 +130,14 @@ def test_no_binary_is_stale_or_reaches_a_wheel(dev, variables, torchship, tmp_pa
         assert not [n for n in sdist.getnames() if n.endswith(".so") or ".torchship" in n]
         assert wheel.read(f"demo/{binary.name}") != binary.read_bytes()
     assert answer(dev, project) == (2, False)
+
+
+def test_a_gpu_compiler_beside_the_machines_python_does_not_bring_that_python_in(dev, tmp_path):
+    machine = projects.write(tmp_path / "bin", dict.fromkeys(["nvcc", "python"], "#!/bin/sh\n"))
+    for program in machine.iterdir():
+        program.chmod(0o755)
+    path = {"PATH": f"{os.environ['PATH']}:{machine}"}
+    assert dev(library(tmp_path / "demo"), "--", "python", "-c", CALL, env=path).stdout == "1\n"
 
 
 def test_the_shell_in_a_terminal(variables, tmp_path):

@@ -42,7 +42,8 @@ def leave_outer_cell() -> None:
 def variables(wanted: Wanted, state: State) -> dict[str, str]:
     environment, given = wanted.environment, wanted.tests.test_environment
     inside = environment.isolated_variables(given) | state.variables
-    inside["PATH"] = os.pathsep.join([*state.path, inside["PATH"]])
+    folders = [*state.path, *inside["PATH"].split(os.pathsep), *state.end_of_path]
+    inside["PATH"] = os.pathsep.join(dict.fromkeys(folders))
     # torch.compile cannot work under a path with a space. Each build empties this folder.
     if " " not in str(environment.prefix):
         inside |= for_jit(environment.state_dir / "dev" / "jit")

@@ -50,7 +50,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class State:
-    """A finished build. `variables` and the folders of `path` lead to its compilers."""
+    """A finished build. `variables`, and the folders at each end of PATH, lead to its compilers."""
 
     FORMAT: ClassVar[int] = 1
 
@@ -62,6 +62,7 @@ class State:
     output_dates: str
     variables: dict[str, str]
     path: list[str]
+    end_of_path: list[str]
 
 
 def current(wanted: Wanted) -> State | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from torchship import platforms
@@ -97,15 +98,19 @@ def _link_beside_sources(libraries: list[Path], site: Path, project: Project) ->
                 break
 
 
-def _toolchain(session: Session) -> tuple[dict[str, str], list[str]]:
-    """The variables and the folders of PATH that the toolchain added."""
+def _toolchain(session: Session) -> tuple[dict[str, str], list[str], list[str]]:
+    """The toolchain's variables, and its folders of PATH before and after the machine's."""
     before = session.environment.isolated_variables(session.options.environment)
     added = dict(session.compilers.variables.items() - before.items())
     known = before["PATH"].split(os.pathsep)
-    path = [each for each in added.pop("PATH", "").split(os.pathsep) if each and each not in known]
+    machines = [e for e in known if not Path(e).is_relative_to(session.environment.prefix)]
+    path = list(filter(None, added.pop("PATH", "").split(os.pathsep)))
+    # A folder that the toolchain put further back may hold another Python.
+    first = list(takewhile(lambda each: each not in machines, path))
+    last = [each for each in path[len(first) :] if each not in known]
     # It is an option too, which a torchship in the shell would take for the user's.
     added.pop("TORCH_CUDA_ARCH_LIST", None)
-    return added | {name: session.variables[name] for name in _FOR_CMAKE}, path
+    return added | {name: session.variables[name] for name in _FOR_CMAKE}, first, last
 
 
 def update(wanted: Wanted) -> State:
@@ -133,7 +138,7 @@ def update(wanted: Wanted) -> State:
             build.opened(environment, run, pure=not compiles) as session,
         ):
             wheel = _compile(session)
-            variables, path = _toolchain(session)
+            variables, first, last = _toolchain(session)
         if (use := session.compilers.calls.cache_use()).files:
             report.info(f"Compiler cache hits: {use}")
         target = Target(cell.python, cell.platform, (read_info(wheel),))
@@ -150,7 +155,7 @@ def update(wanted: Wanted) -> State:
     made += [top / clean_in_place.DEV_RECORD, *clean_in_place.binaries_of_dev(top)]
     outputs = list(map(str, made))
     state = State(
-        wanted.key, read, dates, contents, outputs, inputs.dates(outputs), variables, path
+        wanted.key, read, dates, contents, outputs, inputs.dates(outputs), variables, first, last
     )
     stored.write(wanted.note, state)
     return state
