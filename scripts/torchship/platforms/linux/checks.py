@@ -15,6 +15,7 @@ from torchship.platforms.linux import instruction_set, libraries, loader_checks,
 from torchship.wheelfile.contents import Binary
 from torchship.wheelfile.findings import Finding, Subject, some
 from torchship.wheelfile.options import Manylinux
+from torchship.wheelfile.torch_use import one_for_each_minor
 
 _REPAIR = "Build it with `torchship build-wheel`, which repairs that."
 # From this torch on, its own wheels need this level.
@@ -63,7 +64,7 @@ def _musl(subject: Subject) -> Iterator[Finding]:
 def _harms_no_user(subject: Subject, binary: Binary, fitting: Manylinux | None) -> bool:
     """Whether another tool's wheel works, though this binary needs more than the tag says.
 
-    It may be a plugin for one kind of GPU, or need no more than the wheel's oldest torch does.
+    It may be a plugin for one kind of GPU, or need no more than its oldest torch does.
     """
     if subject.record:
         return False
@@ -72,7 +73,8 @@ def _harms_no_user(subject: Subject, binary: Binary, fitting: Manylinux | None) 
     if for_gpu and not (libraries.is_surely_loaded(binary) or binary.name in needed):
         return True
     torch, level = _TORCH_NEEDS
-    oldest = requirements.admitted_minors(str(subject.info.torch_range()))[:1]
+    own = one_for_each_minor(each.member for each in subject.contents.binaries).get(binary.member)
+    oldest = [own] if own else requirements.admitted_minors(str(subject.info.torch_range()))[:1]
     return bool(fitting and fitting <= level and oldest and oldest[0] >= torch)
 
 
