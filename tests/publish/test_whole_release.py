@@ -1,12 +1,12 @@
 """workflows/github-only.yml and new-torch.yml together, on a project for CUDA and the CPU."""
 
 import subprocess
-import sys
 
 import pytest
 
 from support import projects, servers
 from support.indexes import hashes, install, served
+from support.real_torch import INTERPRETER
 from support.torch_index import make_torch
 from torchship.model.cell import Variant
 from torchship.platforms.linux import gpu
@@ -87,12 +87,13 @@ def built(run):
 def built_against(site):
     """The torch that the installed extension was compiled with. It must be the one beside it."""
     code = "import demo; print(demo.core.__doc__)"
-    return subprocess.check_output([sys.executable, "-Sc", code], cwd=site, text=True).strip()
+    return subprocess.check_output([INTERPRETER, "-Sc", code], cwd=site, text=True).strip()
 
 
 def install_with_torch(ci, installer, site, index, torch, *more):
     torches = f"{ci.index.torch_url}/{torch.partition('+')[2]}"
-    install(installer, torches, site, f"--extra-index-url={index}", f"torch=={torch}", *more)
+    wanted = (f"--extra-index-url={index}", f"torch=={torch}", *more)
+    install(installer, torches, site, *wanted, python=INTERPRETER)
     return built_against(site)
 
 
@@ -169,7 +170,8 @@ def test_a_tag_then_a_new_torch_then_a_day_with_nothing_to_do(
 
     site = tmp_path / "from-source"
     torches = f"--extra-index-url={ci.index.torch_url}/cpu"
-    install("pip", ci.index.pypi_url, site, torches, f"-f{pypiserver.index_url}demo/", "demo")
+    wanted = (torches, f"-f{pypiserver.index_url}demo/", "demo")
+    install("pip", ci.index.pypi_url, site, *wanted, python=INTERPRETER)
     assert (site / "demo-1.0.dist-info").exists() and built_against(site) == "2.13.0+cpu"
 
     settled = library.git("rev-parse", "gh-pages"), len(github.changes)

@@ -120,12 +120,13 @@ def versions_in(site):
     return dict(path.stem.split("-") for path in site.glob("*.dist-info"))
 
 
-def install(installer, index_url, site, *arguments):
+def install(installer, index_url, site, *arguments, python=None):
     """Install into the folder `site`, and return what it then holds."""
     program = [sys.executable, "-m", "pip"] if installer == "pip" else ["uv", "pip"]
     command = [*program, "install", "--no-compile", "--target", site, *arguments]
+    other = dict.fromkeys(["PIP_PYTHON", "UV_PYTHON"], str(python)) if python else {}
     finished = subprocess.run(
-        command, env=installer_environment(index_url), capture_output=True, text=True
+        command, env=installer_environment(index_url) | other, capture_output=True, text=True
     )
     assert finished.returncode == 0, finished.stdout + finished.stderr
     return versions_in(site)

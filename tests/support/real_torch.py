@@ -14,6 +14,8 @@ from support import DEV_DIR
 
 TORCH_VERSION = "2.13.0+cpu"
 PYTHON_VERSION = "3.11"
+# The tests themselves may run on another.
+INTERPRETER = DEV_DIR / f"programs/bin/python{PYTHON_VERSION}"
 FOLDER = DEV_DIR / "torch"
 
 

@@ -14,8 +14,8 @@ PYTHON = Python(sys.version_info.minor)
 NATIVE = f"{PYTHON.abi_tag}-{PYTHON.abi_tag}-{sysconfig.get_platform().replace('-', '_')}"
 
 
-def new_venv(folder):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+def new_venv(folder, python=sys.executable):
+    subprocess.run([python, "-m", "venv", "--without-pip", folder], check=True)
     return folder
 
 
@@ -53,8 +53,8 @@ class Library:
     def torch(self, version, **details):
         return make_torch(self.folder / "torches", version, **details)
 
-    def use_new_prefix(self):
-        self.prefix = new_venv(self.folder / "venv")
+    def use_new_prefix(self, python=sys.executable):
+        self.prefix = new_venv(self.folder / "venv", python)
 
     def test(self, wheel, *arguments, env=None, **options):
         where = ["--prefix", self.prefix] if self.prefix else []

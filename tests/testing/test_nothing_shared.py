@@ -5,6 +5,8 @@ import os
 
 import pytest
 
+from support import real_torch
+
 SECRETS = {
     "MINE": "dummy1-5f2c9a71d3-5f2c9a71d3-5f2c9a71d3",
     "AWS_SECRET_ACCESS_KEY": "dummy2/5f2c+9a71",
@@ -82,7 +84,7 @@ def test_the_real_torch_compiles_again_when_only_its_headers_changed(library, to
     """
     source = '#include <made_up.h>\nextern "C" int value() { return VALUE; }\n'
     library.write({"check.py": script, "op.cpp": source})
-    library.use_new_prefix()
+    library.use_new_prefix(real_torch.INTERPRETER)
     wheel = library.wheel(requires=["torch"])
     for value in "12":
         env = {
