@@ -1,5 +1,4 @@
 import json
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +56,7 @@ def adopt(tmp_path):
         contents = {name: as_saved(each) for name, each in (usual | files | old).items()}
         projects.write(folder, contents)
         if subfolder:
-            subprocess.run("git init -q && git add .", shell=True, cwd=folder, check=True)
+            projects.committed(folder)
         outputs = init(InitOptions(directory=folder / subfolder, **options))
         check_as_the_commands_do(found := config.load(folder / subfolder))
         left, steps = ("\n".join(outputs[key]) for key in ("not-carried", "next-steps"))
